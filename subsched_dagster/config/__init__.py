@@ -1,0 +1,1 @@
+"""`subsched.yaml` and the task manifest, as pydantic models."""

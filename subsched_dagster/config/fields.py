@@ -1,0 +1,93 @@
+"""Value types shared by the settings and the manifest. Each error says what would be right."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
+        return {} if value is None else value
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a whole number")
+    return value
+
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION_PART = r"(\d+(?:\.\d+)?) *([dhms]) *"
+
+
+def parse_seconds(value: Any) -> int:
+    text = str(value).strip().lower()
+    text += "s" if text.isdecimal() else ""
+    seconds = 0.0
+    if re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, text))
+    if not 1 <= seconds <= 3650 * _SECONDS["d"]:
+        raise ValueError("expected a duration from one second to ten years, such as 90, 45s, 15m or 1h30m")
+    return round(seconds)
+
+
+def _needs_no_shell(command: str) -> str:
+    advice = f"commands run without a shell, so write: sh -c {shlex.quote(command.strip())}"
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise ValueError(f"{str(error).lower()}; close the quote, and use sh -c '...' for shell syntax") from None
+    if not words:
+        raise ValueError("expected a command, such as pytest")
+    unescaped = re.sub(r"""\\.|'[^']*'|("(?:\\.|[^"\\])*")""", r"\1", command.strip(), flags=re.DOTALL)
+    unquoted = re.sub(r'"(?:\\.|[^"\\])*"', "", unescaped, flags=re.DOTALL)
+    if found := re.search(r"[;&|<>\n]+", unquoted) or re.search(r"`|\$[\w({]", unescaped):
+        raise ValueError(f"{found[0]!r} is shell syntax; {advice}")
+    if re.match(r"\w+=", words[0]) or words[0] in ("cd", "source", "export"):
+        raise ValueError(f"{words[0]!r} is shell syntax; {advice}")
+    return command.strip()
+
+
+def _absolute(path: Path) -> Path:
+    if not (path := path.expanduser()).is_absolute():
+        raise ValueError("expected an absolute path")
+    return path
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("expected text without a NUL character")
+    return text
+
+
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Positive = Annotated[Integer, Field(ge=1)]
+Score = Annotated[Integer, Field(ge=0)]
+Seconds = Annotated[int, BeforeValidator(parse_seconds)]
+Text = Annotated[str, AfterValidator(_without_nul)]
+PlainCommand = Annotated[Text, AfterValidator(_needs_no_shell)]
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+Label = Annotated[str, AfterValidator(str.strip), matching(r".+", "a label's name")]
+RepoSlug = Annotated[str, matching(r"[\w-]+/(?!\.+$)[\w.-]+", "owner/name, such as acme/app")]
+BranchName = Annotated[
+    str,
+    matching(r"(?!.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w[\w./+@-]{0,254}", "a branch name, such as main or release/2.0"),
+]

@@ -1,0 +1,24 @@
+"""The errors that a person is meant to read. Anything else is a bug and keeps its traceback."""
+
+
+class SubschedError(Exception):
+    """An operation failed for a reason that the message names."""
+
+    exit_code = 1
+
+
+class InvalidInput(SubschedError):
+    """Bad usage, bad settings, or a refusal to start."""
+
+    exit_code = 2
+
+
+class Outage(SubschedError):
+    """A service that work needs cannot be used now. It delays tasks and is never their fault."""
+
+    def __init__(self, service: str, reason: str, *, retry_after: float | None = None, lasting: bool = False) -> None:
+        super().__init__(reason)
+        self.service = service
+        self.retry_after = retry_after
+        # A lasting outage, such as a missing image or a revoked token, ends only when the operator acts.
+        self.lasting = lasting
