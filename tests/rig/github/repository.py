@@ -1,0 +1,130 @@
+"""The real bare repository behind the double."""
+
+import os
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from .messages import Reply
+
+
+class Repository:
+    def __init__(self, root, default_branch, files):
+        root.mkdir(parents=True, exist_ok=True)
+        self.root = root.resolve()
+        self.path = self.root / "origin.git"
+        self.default_branch = default_branch
+        # Built from nothing, so that neither the machine's config nor a test's GIT_* variables reach git.
+        self._env = {
+            "PATH": os.environ["PATH"],
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            "GIT_AUTHOR_NAME": "maintainer",
+            "GIT_AUTHOR_EMAIL": "maintainer@example.com",
+            "GIT_COMMITTER_NAME": "maintainer",
+            "GIT_COMMITTER_EMAIL": "maintainer@example.com",
+        }
+        self.git("init", "--bare", "--template=", "-b", default_branch, str(self.path), cwd=self.root)
+        self.git("config", "receive.autogc", "false")  # a background gc would outlive the test
+        self.commit(default_branch, files, "Initial commit")
+
+    def git(self, *args, cwd=None, stdin=b"", env=None):
+        command = ["git", "-c", "maintenance.auto=false", *args]
+        done = subprocess.run(
+            command, cwd=cwd or self.path, env=self._env | (env or {}), input=stdin, capture_output=True
+        )
+        if done.returncode:
+            output = (done.stdout + done.stderr).decode(errors="replace")
+            raise RuntimeError(f"git {' '.join(args)} failed:\n{output}")
+        return done.stdout
+
+    def _text(self, *args, **options):
+        return self.git(*args, **options).decode(errors="replace")
+
+    def tips(self):
+        lines = self._text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").splitlines()
+        return dict(line.split(" ") for line in lines)
+
+    def read(self, branch, path):
+        try:
+            return self._text("cat-file", "blob", f"refs/heads/{branch}:{path}")
+        except RuntimeError:
+            return None
+
+    def messages(self, revisions):
+        log = self._text("log", "-z", "--date-order", "--format=%B", revisions, "--")
+        return [message.rstrip("\n") for message in log.split("\0")[:-1]]
+
+    def changes(self, base, head):
+        rows = [line.split("\t") for line in self._text("diff", "--numstat", f"{base}...{head}", "--").splitlines()]
+        return {
+            "commits": len(self.messages(f"{base}..{head}")),
+            "additions": sum(int(row[0]) for row in rows if row[0] != "-"),
+            "deletions": sum(int(row[1]) for row in rows if row[1] != "-"),
+            "changed_files": len(rows),
+        }
+
+    def related(self, base, head):
+        try:
+            self.git("merge-base", base, head)
+        except RuntimeError:
+            return False
+        return True
+
+    def commit(self, branch, files, message):
+        with self._checkout(branch) as work:
+            for name, text in files.items():
+                if text is None:
+                    (work / name).unlink()
+                else:
+                    (work / name).parent.mkdir(parents=True, exist_ok=True)
+                    (work / name).write_bytes(text.encode())
+            self.git("add", "--all", "--force", cwd=work)
+            return self._publish(work, branch, message)
+
+    def merge(self, base, head_sha, message, squash):
+        with self._checkout(base) as work:
+            self.git("merge", "--no-commit", "--squash" if squash else "--no-ff", head_sha, cwd=work)
+            return self._publish(work, base, message)
+
+    def delete(self, branch):
+        self.git("update-ref", "-d", f"refs/heads/{branch}")
+
+    @contextmanager
+    def _checkout(self, branch):
+        tips = self.tips()
+        with tempfile.TemporaryDirectory(dir=self.root) as work:
+            self.git("clone", "--shared", "--no-checkout", "--template=", str(self.path), work)
+            if start := tips.get(branch) or tips.get(self.default_branch):
+                self.git("checkout", "--detach", start, cwd=work)
+            yield Path(work)
+
+    def _publish(self, work, branch, message):
+        self.git("commit", "--allow-empty", "--file=-", cwd=work, stdin=message.encode())
+        self.git("push", "origin", f"HEAD:refs/heads/{branch}", cwd=work)
+        return self._text("rev-parse", "HEAD", cwd=work).strip()
+
+    def serve(self, request, path):
+        """Answer a smart HTTP request by running git's own CGI program."""
+        env = {
+            "GIT_PROJECT_ROOT": str(self.root),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": request.headers.get("git-protocol", ""),
+            "PATH_INFO": f"/{self.path.name}/{path}",
+            "QUERY_STRING": f"service={request.query.get('service', '')}",
+            "REQUEST_METHOD": request.method,
+            "CONTENT_TYPE": request.headers.get("content-type", ""),
+            "CONTENT_LENGTH": str(len(request.body)),
+            "REMOTE_USER": "maintainer",  # pushing is off for anonymous users
+        }
+        # The exit status is left alone: git also fails when it refuses a client, and its output says so.
+        done = subprocess.run(
+            ["git", "http-backend"], cwd=self.root, env=self._env | env, input=request.body, capture_output=True
+        )
+        head, blank, body = done.stdout.partition(b"\r\n\r\n")
+        if not blank:
+            raise RuntimeError(f"git http-backend gave no reply: {done.stderr.decode(errors='replace')}")
+        headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in head.decode().splitlines())}
+        return Reply(int(headers.pop("status", "200")[:3]), body, headers)

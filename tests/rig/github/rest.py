@@ -1,0 +1,138 @@
+"""The REST endpoints."""
+
+import hashlib
+import json
+import re
+from datetime import datetime
+from urllib.parse import urlencode
+
+from .messages import Refusal, Reply, json_reply
+from .payloads import REPOSITORY_ID, Payloads
+from .state import Ref, invalid_pull
+
+REPOSITORY = re.compile(rf"/(?:repos/(?P<repo>[^/]+/[^/]+)|repositories/{REPOSITORY_ID})(?P<rest>/.*)?")
+
+
+class Rest:
+    def __init__(self, url, state):
+        self.url = url
+        self.state = state
+        self.payloads = Payloads(url, state)
+        self.permissions = {"admin": False, "maintain": True, "push": True, "triage": True, "pull": True}
+
+    def answer(self, request):
+        with self.state.lock:
+            self.state.sync()
+            reply = self._route(request)
+        if request.method != "GET":
+            return reply
+        tag = f'"{hashlib.sha256(reply.body).hexdigest()}"'
+        # As on GitHub: a client that trusts this header sees nothing new for a minute.
+        caching = {
+            "etag": f"W/{tag}",
+            "cache-control": "private, max-age=60, s-maxage=60",
+            "vary": "Accept, Authorization",
+        }
+        if tag in request.headers.get("if-none-match", ""):
+            return Reply(304, headers=caching)
+        reply.headers |= caching
+        return reply
+
+    def _route(self, request):
+        if (request.method, request.path) == ("GET", "/user"):
+            return json_reply("PrivateUser", self.payloads.viewer())
+        found = REPOSITORY.fullmatch(request.path)
+        if not found:
+            raise Refusal(404, "Not Found")
+        repo, rest = found["repo"] or self.state.repo, found["rest"] or ""
+        ours = repo.lower() == self.state.repo.lower()
+        match request.method, *rest.split("/")[1:]:
+            case ("GET",) if ours:
+                return json_reply("FullRepository", self.payloads.repository() | {"permissions": self.permissions})
+            case "GET", "issues" if ours:
+                return self._page(request, rest, self._issues(request.query), "Issue", self.payloads.issue)
+            case "GET", "issues", number if number.isdecimal():
+                return json_reply("Issue", self.payloads.issue(self.state.find(Ref(repo, int(number)))))
+            case "GET", "issues", number, "dependencies", "blocked_by" | "blocking" as side if number.isdecimal():
+                items = getattr(self.state.find(Ref(repo, int(number))), side)
+                return self._page(request, rest if ours else None, items, "Issue", self.payloads.issue)
+            case "GET", "pulls" if ours:
+                pulls = self._pulls(request.query)
+                return self._page(request, rest, pulls, "PullRequestSimple", self.payloads.listed_pull)
+            case "POST", "pulls" if ours:
+                return json_reply("PullRequest", self.payloads.pull(self._create_pull(_fields(request))), 201)
+            case "GET" | "PATCH", "pulls", number if ours and number.isdecimal() and int(number) in self.state.pulls:
+                pull = self.state.pulls[int(number)]
+                if request.method == "PATCH":
+                    self.state.update_pull(pull, **_fields(request))
+                return json_reply("PullRequest", self.payloads.pull(pull))
+        raise Refusal(404, "Not Found")
+
+    def _issues(self, query):
+        labels = {name.strip().lower() for name in query.get("labels", "").split(",") if name.strip()}
+        items = [*self.state.issues.values(), *self.state.pulls.values()]
+        items = [item for item in items if labels <= {name.lower() for name in item.labels}]
+        if "since" in query:
+            since = datetime.fromisoformat(query["since"])
+            items = [item for item in items if item.updated_at >= since]
+        return _listing(items, query, "desc")
+
+    def _pulls(self, query):
+        pulls = [pull for pull in self.state.pulls.values() if query.get("base", pull.base) == pull.base]
+        owner, colon, branch = query.get("head", "").partition(":")
+        if colon:  # GitHub ignores a bare branch name
+            pulls = [pull for pull in pulls if (owner.lower(), branch) == (self.state.owner.lower(), pull.head)]
+        return _listing(pulls, query, "asc" if query.get("sort") == "updated" else "desc")
+
+    def _create_pull(self, fields):
+        owner, _, head = fields.get("head", "").rpartition(":")
+        if owner and owner.lower() != self.state.owner.lower():
+            raise invalid_pull(field="head")
+        return self.state.open_pull(
+            head, fields.get("base"), fields.get("title"), fields.get("body"), fields.get("draft", False)
+        )
+
+    def _page(self, request, rest, items, model, render):
+        size = min(_positive(request.query, "per_page", 30), 100)
+        page = _positive(request.query, "page", 1)
+        reply = json_reply(model, [render(item) for item in items[(page - 1) * size : page * size]])
+        neighbours = {"next": page + 1} if page * size < len(items) else {}
+        if page > 1:
+            neighbours["prev"] = page - 1
+        path = f"/repositories/{REPOSITORY_ID}{rest}" if rest else request.path
+        if neighbours:
+            reply.headers["link"] = ", ".join(
+                f'<{self.url}{path}?{urlencode(request.query | {"page": number})}>; rel="{relation}"'
+                for relation, number in neighbours.items()
+            )
+        return reply
+
+
+def _listing(items, query, default_direction):
+    state = _choice(query, "state", "open", "closed", "all")
+    sort = _choice(query, "sort", "created", "updated")
+    direction = _choice(query, "direction", default_direction, "asc", "desc")
+    chosen = (item for item in items if state in ("all", item.state))
+    return sorted(chosen, key=lambda item: getattr(item, f"{sort}_at"), reverse=direction == "desc")
+
+
+def _choice(query, name, default, *others):
+    value = query.get(name, default)
+    if value not in (default, *others):
+        raise Refusal(422, resource="Issue", code="invalid", field=name, value=value)
+    return value
+
+
+def _positive(query, name, default):
+    value = query.get(name, "")
+    return (value.isdecimal() and int(value)) or default
+
+
+def _fields(request):
+    try:
+        fields = json.loads(request.body)
+    except ValueError:
+        raise Refusal(400, "Problems parsing JSON") from None
+    if not isinstance(fields, dict):
+        raise Refusal(400, "Body should be a JSON object")
+    return fields
