@@ -1,0 +1,111 @@
+"""The Docker engine: hardened containers, their removal, and its failures in plain words."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from time import monotonic, sleep
+from typing import Any
+
+import docker
+from docker.errors import APIError, DockerException, ImageNotFound
+from docker.models.containers import Container
+from docker.types import LogConfig
+from requests import RequestException
+
+from subsched_dagster.errors import Outage
+
+Labels = Mapping[str, str]
+
+REMOVAL_SECONDS = 30
+
+
+@contextmanager
+def outages() -> Iterator[None]:
+    """Turn whatever goes wrong with the engine into an `Outage`."""
+    try:
+        yield
+    except APIError as error:
+        raise Outage("docker", f"Docker refused a request: {error.explanation or error}") from error
+    except (DockerException, RequestException, OSError) as error:
+        cause = _first_cause(error)
+        if isinstance(cause, PermissionError):
+            reason = "This user may not use Docker's socket. Add the user to the docker group, and log in again."
+            raise Outage("docker", reason, lasting=True) from error
+        reason = f"Docker does not answer ({cause}). Start it, or point DOCKER_HOST at it."
+        raise Outage("docker", reason) from error
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The system's own error, which the SDK wraps in three others."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, OSError) and cause.errno is not None:
+            return cause
+        cause = cause.__cause__ or cause.__context__
+    return error
+
+
+def hardening(*, cpus: float, memory: str, pids: int) -> dict[str, Any]:
+    """The options that every container of ours gets."""
+    return {
+        "read_only": True,
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        "init": True,
+        "nano_cpus": round(cpus * 1e9),
+        "mem_limit": memory,
+        "memswap_limit": memory,  # the sum of memory and swap, so no swap
+        "pids_limit": pids,
+        "log_config": LogConfig(type="none"),  # or the engine keeps a copy of all output
+        "healthcheck": {"test": ["NONE"]},
+        "use_config_proxy": False,  # the operator's own proxy settings may hold a password
+    }
+
+
+def create(client: docker.DockerClient, image: str, setting: str, **options: Any) -> Container:
+    """Make a container that waits for its stdin. This never pulls; `setting` is the key that named the image."""
+    try:
+        # With `detach`, the end of stdin would never reach the command.
+        return client.containers.create(image, stdin_open=True, detach=False, **options)
+    except ImageNotFound as error:
+        reason = f"Docker has no image {image}. Build or pull it, or correct {setting} in subsched.yaml."
+        raise Outage("docker", reason, lasting=True) from error
+
+
+def remove(client: docker.DockerClient, labels: Labels) -> None:
+    """Remove the containers and networks that have all these labels, and return once the engine lists none."""
+    filters: dict[str, Any] = {"label": [f"{key}={value}" for key, value in labels.items()]}
+    deadline = monotonic() + REMOVAL_SECONDS
+    with outages():
+        while True:
+            containers = client.api.containers(all=True, filters=filters)
+            networks = client.api.networks(filters=filters)
+            if not containers and not networks:
+                return
+            try:
+                for container in containers:
+                    client.api.remove_container(container["Id"], force=True, v=True)
+                for network in networks:
+                    client.api.remove_network(network["Id"])
+            except APIError:
+                # Usually another process is removing the same thing; the next listing tells.
+                if monotonic() > deadline:
+                    raise
+                sleep(0.1)
+
+
+@contextmanager
+def removing(client: docker.DockerClient, labels: Labels) -> Iterator[None]:
+    """Remove what has these labels, however the block ends. Labels also find what a cancel cut off half made."""
+    try:
+        try:
+            yield
+        except Exception:
+            remove(client, labels)
+            raise
+        remove(client, labels)
+    except BaseException as error:
+        # A cancel, in the block or in the removal itself. It stays a cancel even if the engine is gone.
+        if not isinstance(error, Exception):
+            with suppress(Outage):
+                remove(client, labels)
+        raise

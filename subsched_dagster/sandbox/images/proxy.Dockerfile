@@ -1,0 +1,8 @@
+# Squid and nothing else. Each sandbox gets its own copy, and its configuration is given at start.
+ARG BASE=debian:bookworm-slim
+FROM ${BASE}
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends squid \
+    && apt-get clean \
+    && rm -rf /var/lib/apt/lists/*
+USER proxy

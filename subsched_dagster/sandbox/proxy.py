@@ -1,0 +1,130 @@
+"""A sandbox's own network, and the Squid that is its only peer there."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from ipaddress import ip_network
+from typing import Any
+
+import docker
+from docker.errors import APIError
+from docker.models.containers import Container
+
+from subsched_dagster.errors import Outage
+from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox.allowlist import PORT, Allowlist
+from subsched_dagster.sandbox.attachment import STDOUT, Attachment
+from subsched_dagster.sandbox.ownership import UNPRIVILEGED
+
+START_SECONDS = 60
+MAX_NOTES = 100
+REFUSAL = re.compile(rb"([!-~]+) ([!-~]{1,255}) (\d+)")
+
+
+class Proxy:
+    """A running Squid. Nothing is removed here: the caller does that by the labels."""
+
+    def __init__(self, container: Container, attachment: Attachment, network: str, allowlist: Allowlist) -> None:
+        self._container, self._network, self._allowlist = container, network, allowlist
+        self._refused: set[str] = set()
+        self._notes: deque[str] = deque()
+        self._log = b""
+        self._listening = False
+        self._settled = threading.Event()
+
+        container.start()
+        self._reader = attachment.in_background(lambda: self._read(attachment))
+        # Its address is known only now. Listening on that alone keeps it from the default bridge's containers.
+        container.reload()
+        endpoint = container.attrs["NetworkSettings"]["Networks"][network]
+        self._address = endpoint["IPAddress"]
+        subnet = str(ip_network(f"{self._address}/{endpoint['IPPrefixLen']}", strict=False)) if self._address else ""
+        attachment.send(allowlist.squid_conf(self._address, subnet).encode())
+
+    @property
+    def env(self) -> dict[str, str]:
+        url = f"http://{self._address}:{PORT}"
+        env = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "localhost,127.0.0.1,::1"}
+        return env | {key.lower(): value for key, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    @property
+    def network_options(self) -> dict[str, Any]:
+        # Docker's resolver forwards unknown names even from an internal network, so it is given nobody to ask.
+        return {"network": self._network, "dns": ["127.0.0.1"], "dns_opt": ["timeout:1", "attempts:1"]}
+
+    @property
+    def alive(self) -> bool:
+        return self._reader.is_alive()
+
+    def wait_until_listening(self) -> None:
+        ended = self._settled.wait(START_SECONDS)
+        if not self._listening:
+            self._container.reload()  # if the engine is gone, say that instead
+            said = " ".join(self._log.decode(errors="replace").split())[-400:]
+            reason = f"The proxy did not start ({said}). Check that isolation.proxy_image is the Squid image."
+            raise Outage("docker", reason, lasting=ended and b"not found" in self._log)
+
+    def report(self, note: Callable[[str], None]) -> None:
+        """Pass on the refusals that have not been told yet."""
+        while self._notes:
+            note(self._notes.popleft())
+
+    def stop(self) -> None:
+        """End Squid and read its log to the end, so that a last refusal is not missed."""
+        with suppress(APIError):  # it has ended already
+            self._container.kill()
+        self._reader.join(5)
+
+    def _read(self, attachment: Attachment) -> None:
+        partial = b""
+        for stream, data in attachment.frames():
+            if stream == STDOUT:
+                *lines, partial = (partial + data).split(b"\n")
+                for line in lines:
+                    self._record(line)
+            elif not self._listening:
+                self._log += data
+                if b"Accepting HTTP" in self._log:
+                    self._listening = True
+                    self._settled.set()
+        self._settled.set()
+
+    def _record(self, line: bytes) -> None:
+        if not (refusal := REFUSAL.fullmatch(line)) or len(self._refused) > MAX_NOTES:
+            return
+        method, host, port = (part.decode() for part in refusal.groups())
+        if host not in self._refused:
+            self._refused.add(host)
+            flooded = len(self._refused) > MAX_NOTES
+            self._notes.append(
+                "The proxy refused more hosts than these." if flooded else self._allowlist.explain(method, host, port)
+            )
+
+
+@contextmanager
+def start_proxy(
+    client: docker.DockerClient, image: str, allowlist: Allowlist, name: str, labels: engine.Labels
+) -> Iterator[Proxy]:
+    with ExitStack() as stack:
+        with engine.outages():
+            container = engine.create(
+                client,
+                image,
+                "isolation.proxy_image",
+                name=f"{name}-proxy",
+                labels=dict(labels),
+                entrypoint=["/bin/sh", "-c", "cat > /tmp/squid.conf && exec squid -N -d1 -f /tmp/squid.conf"],
+                user=str(UNPRIVILEGED),
+                tmpfs={"/tmp": "size=4m"},
+                network="bridge",
+                sysctls={"net.ipv4.ip_forward": "0"},
+                **engine.hardening(cpus=1, memory="256m", pids=32),
+            )
+            # An internal network alone still reaches the host, at the bridge's own address; this one has none.
+            options = {"com.docker.network.bridge.inhibit_ipv4": "true"}
+            network = client.networks.create(name, driver="bridge", internal=True, options=options, labels=dict(labels))
+            network.connect(container)
+            proxy = Proxy(container, stack.enter_context(Attachment(container)), name, allowlist)
+        yield proxy

@@ -1,0 +1,65 @@
+"""The shell script around a sandboxed command, and the reading of what it prints."""
+
+import re
+import secrets
+
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.sandbox.base import Command
+
+# The credential is the first line of stdin, so neither the engine nor a process list ever shows it.
+#
+# Docker drops output that is still unread a few seconds after a container exits. So the script outlives the command:
+# it ends both streams with a mark and the exit code, and waits to be removed.
+SCRIPT = r"""
+mark=$1 variable=$2
+shift 2
+(
+    if [ -n "$variable" ]; then IFS= read -r "$variable" && export "$variable" || exit 125; fi
+    exec "$@"
+)
+code=$?
+printf '\000%s%03d' "$mark" "$code"
+printf '\000%s%03d' "$mark" "$code" >&2
+exec sleep 86400
+"""
+
+
+class Wrapper:
+    def __init__(self, command: Command) -> None:
+        self.mark = secrets.token_hex(16)
+        self.stdin = command.stdin
+        variable = ""
+        if credential := command.credential:
+            variable = credential.variable
+            if re.search(r"[\n\0]", credential.value):
+                raise InvalidInput(f"The credential for {variable} must be a single line of text.")
+            self.stdin = f"{credential.value}\n".encode() + command.stdin
+        self.entrypoint = ["/bin/sh", "-c", SCRIPT, "sandbox", self.mark, variable]
+
+
+class Output:
+    """One of the script's streams, parted into the command's bytes and its exit code."""
+
+    def __init__(self, mark: str) -> None:
+        self._mark = b"\0" + mark.encode()
+        self._ending = re.compile(re.escape(self._mark) + rb"(\d{3})")
+        self._held = b""
+        self.code: int | None = None
+
+    def feed(self, data: bytes) -> bytes:
+        """Return what is surely the command's. A tail that could begin the mark waits for more."""
+        if self.code is not None:
+            return b""
+        data, self._held = self._held + data, b""
+        if ending := self._ending.search(data):
+            self.code = int(ending[1])
+            return data[: ending.start()]
+        start = data.rfind(b"\0", -len(self._mark) - 2)
+        if start >= 0 and self._mark.startswith(data[start : start + len(self._mark)]):
+            data, self._held = data[:start], data[start:]
+        return data
+
+    def rest(self) -> bytes:
+        """What was waiting when the stream ended with no mark."""
+        rest, self._held = self._held, b""
+        return rest
