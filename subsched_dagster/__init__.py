@@ -1,0 +1,1 @@
+"""Labelled GitHub issues in, verified pull requests out."""

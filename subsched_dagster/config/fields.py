@@ -91,3 +91,12 @@ BranchName = Annotated[
     str,
     matching(r"(?!.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w[\w./+@-]{0,254}", "a branch name, such as main or release/2.0"),
 ]
+
+
+def only(supported: bool) -> AfterValidator:
+    def check(value: bool) -> bool:
+        if value is not supported:
+            raise ValueError(f"only {str(supported).lower()} is supported")
+        return value
+
+    return AfterValidator(check)

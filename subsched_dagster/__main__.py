@@ -1,0 +1,3 @@
+from subsched_dagster.cli import main
+
+main()

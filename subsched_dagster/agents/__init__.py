@@ -1,0 +1,1 @@
+"""The programs that do a task's work, and how to read what they say."""

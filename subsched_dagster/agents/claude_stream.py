@@ -1,0 +1,63 @@
+"""The fields that subsched reads from Claude Code's `stream-json` lines."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from subsched_dagster.text import one_line
+
+_TELLING_INPUTS = ("command", "file_path", "pattern", "description", "summary")
+
+
+class Block(BaseModel):
+    type: str
+    text: str = ""
+    name: str = ""
+    input: dict[str, Any] = Field(default_factory=dict)
+    is_error: bool | None = None
+    content: Any = None
+
+    @property
+    def activity(self) -> str | None:
+        if self.type == "tool_use":
+            return (
+                f"{self.name}: {one_line(next((str(self.input[k]) for k in _TELLING_INPUTS if k in self.input), ''))}"
+            )
+        if self.type == "tool_result" and self.is_error:
+            return f"Tool error: {one_line(str(self.content), 400)}"
+        return self.text or None
+
+
+class Message(BaseModel):
+    content: list[Block] | str = ""
+
+
+class RateLimit(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    status: str = ""
+    resets_at: datetime | None = None
+    rate_limit_type: str | None = None
+
+
+class Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+
+
+class Line(BaseModel):
+    type: str
+    subtype: str | None = None
+    model: str | None = None
+    message: Message | str | None = None
+    error: Any = None
+    rate_limit_info: RateLimit | None = None
+    is_error: bool = False
+    api_error: str | None = None
+    api_error_status: int | None = None
+    result: str | None = None
+    structured_output: Any = None
+    usage: Usage | None = None

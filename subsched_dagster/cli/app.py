@@ -1,0 +1,32 @@
+"""The list of commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from subsched_dagster.cli import config, demo, running, tasks
+
+app = Typer(
+    help="Turn labelled GitHub issues into verified pull requests, on flat-rate coding-agent subscriptions.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def options(
+    context: Context,
+    repository: Annotated[Path, Option(help="Act on the repository in this directory.")] = Path(),
+) -> None:
+    context.obj = repository
+
+
+for command in (
+    *(running.run, running.up, running.allow),
+    *(tasks.status, tasks.pause, tasks.resume, tasks.cancel, tasks.uncancel, tasks.resolve, tasks.checkout),
+    demo.demo,
+):
+    app.command()(command)
+app.add_typer(config.app, name="config")

@@ -1,0 +1,78 @@
+"""What the terminal shows. Text from issues and agents is never read as markup."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from subsched_dagster.core.board import Status
+from subsched_dagster.core.task import display
+from subsched_dagster.operations.status import TaskStatus, task_status
+from subsched_dagster.operations.watching import Progress
+from subsched_dagster.text import one_line, printable
+
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+_LIVE_ROWS = 12
+_COLOURS = {
+    Status.COMPLETE: "green",
+    Status.READY_FOR_REVIEW: "green",
+    Status.IN_PROGRESS: "cyan",
+    Status.VERIFYING: "cyan",
+    Status.NEEDS_HUMAN: "bold red",
+    Status.BLOCKED: "red",
+    Status.WAITING_CAPACITY: "yellow",
+    Status.RETRY: "yellow",
+    Status.CANCELLED: "dim",
+}
+
+
+def say(text: str, style: str | None = None) -> None:
+    console.print(printable(text), style=style)
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def show_tasks(tasks: Sequence[TaskStatus]) -> None:
+    """A line a task, never cut, so that it can be searched and its commands copied."""
+    names = max((len(display(task.key)) for task in tasks), default=0)
+    statuses = max((len(task.status) for task in tasks), default=0)
+    lines = []
+    for task in tasks:
+        status = (task.status.ljust(statuses), _COLOURS.get(task.status, ""))
+        lines.append(Text.assemble(display(task.key).ljust(names), "  ", status, "  ", one_line(task.title)))
+        if task.reason:
+            lines.append(Text(f"{'':{names}}  {one_line(task.reason, 1000)}", "dim"))
+    console.print(Text("\n").join([*lines, Text(_counts(task.status for task in tasks))]))
+
+
+def show_live(updates: Iterable[Progress]) -> Progress:
+    """Prints each event, and on a terminal keeps a table of the running tasks beneath. Returns the last."""
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        for progress in updates:
+            for event in progress.events:
+                if event.kind not in ("queued", "updated", "dispatched"):
+                    subject = f"{display(event.key)}  " if event.key else ""
+                    say(f"{event.at.astimezone():%H:%M:%S}  {subject}{one_line(event.message, 1000)}")
+            if console.is_terminal:
+                live.update(_board(progress), refresh=True)
+    return progress
+
+
+def _board(progress: Progress) -> Group:
+    table = Table.grid(padding=(0, 2))
+    unfinished = [standing for standing in progress.standings if not standing.task.complete]
+    for standing in sorted(unfinished, key=lambda standing: standing.task.claim is None)[:_LIVE_ROWS]:
+        task = task_status(standing)
+        about = Text(one_line(task.reason or task.title), "dim", no_wrap=True, overflow="ellipsis")
+        table.add_row(Text(display(task.key)), Text(task.status, _COLOURS.get(task.status, "")), task.agent, about)
+    return Group(Text(), table, Text(_counts(standing.status for standing in progress.standings), "bold"))
+
+
+def _counts(statuses: Iterable[Status]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in Counter(statuses).most_common()) or "No tasks."

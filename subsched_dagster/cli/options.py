@@ -1,0 +1,43 @@
+"""Options and arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Context, Option
+
+from subsched_dagster.home import Home
+from subsched_dagster.operations.projects import open_project
+from subsched_dagster.project import Project
+
+
+def _task_key(typed: str) -> str:
+    key = typed.strip().removeprefix("#")
+    if not key.lstrip("-").isdecimal():
+        return key
+    if int(key) < 1:
+        raise BadParameter("an issue's number is at least 1")
+    return str(int(key))
+
+
+Key = Annotated[str, Argument(metavar="KEY", parser=_task_key, help="An issue's number, or a manifest task's id.")]
+Config = Annotated[Path | None, Option(help="The settings file, instead of the repository's subsched.yaml.")]
+Repo = Annotated[str | None, Option(help="The GitHub repository, as owner/name.")]
+Labels = Annotated[str | None, Option("--label", help="Select the issues that have all these labels: a,b.")]
+Issues = Annotated[str | None, Option(help="Select these issues: 1,2 or all-open.")]
+Manifest = Annotated[Path | None, Option(help="Take the tasks from this JSON or YAML file.")]
+Native = Annotated[bool, Option("--allow-native", help="Let agents and commands run unattended.")]
+Billing = Annotated[
+    bool, Option("--subscription-billing-verified", help="You have checked that no login can be billed per token.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+PollSeconds = Annotated[int, Option(min=1, max=300, help="How often to read GitHub.")]
+Port = Annotated[int, Option(min=1, max=65535, help="The UI's port on 127.0.0.1.")]
+
+
+def directory(context: Context) -> Path:
+    chosen: Path = context.obj
+    return chosen
+
+
+def project_here(context: Context) -> Project:
+    return open_project(Home.locate(), directory(context))

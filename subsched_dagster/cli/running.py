@@ -1,0 +1,129 @@
+"""The commands that start work: `run`, `up` and `allow`."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from typer import Context, Option
+
+from subsched_dagster.cli import options
+from subsched_dagster.cli.display import say, show_live, show_tasks
+from subsched_dagster.config.fields import parse_seconds
+from subsched_dagster.core.board import clock
+from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
+from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.home import Home
+from subsched_dagster.operations import grants
+from subsched_dagster.operations.request import Request, read_request
+from subsched_dagster.operations.running import Patience, drive, serve
+from subsched_dagster.operations.status import task_status
+from subsched_dagster.operations.watching import outlasting_outages, selected_standings
+from subsched_dagster.project import Project
+
+
+def run(
+    context: Context,
+    repo: options.Repo = None,
+    label: options.Labels = None,
+    issues: options.Issues = None,
+    manifest: options.Manifest = None,
+    config: options.Config = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Queue the tasks, and start nothing.")] = False,
+    allow_native: options.Native = False,
+    billing_verified: options.Billing = False,
+    watch: Annotated[bool, Option("--watch", help="Also wait for capacity and for outages to end.")] = False,
+    watch_poll_seconds: options.PollSeconds = DEFAULT_POLL_SECONDS,
+    watch_timeout_seconds: Annotated[
+        int | None, Option(min=1, max=86400, help="With --watch, start nothing after this long.")
+    ] = None,
+) -> None:
+    """Queue the selected tasks and work on them until nothing can move."""
+    request = read_request(
+        options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
+    )
+    consents = None if dry_run else Consents(native=allow_native, billing_verified=billing_verified)
+    project = admit_and_queue(Home.locate(), request, consents)
+    if consents:
+        work(project, request, consents, Patience(watch, watch_timeout_seconds if watch else None, watch_poll_seconds))
+    else:
+        show_tasks([task_status(standing) for standing in selected_standings(project.board(), request.selection)])
+        say("This was a dry run: the tasks are queued, and nothing has started.")
+
+
+def up(
+    context: Context,
+    repo: options.Repo = None,
+    label: options.Labels = None,
+    issues: options.Issues = None,
+    manifest: options.Manifest = None,
+    config: options.Config = None,
+    allow_native: options.Native = False,
+    billing_verified: options.Billing = False,
+    port: options.Port = 3000,
+    poll_seconds: options.PollSeconds = DEFAULT_POLL_SECONDS,
+) -> None:
+    """Run the daemon and the UI until stopped. Work starts only with the consent flags."""
+    request = read_request(
+        options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
+    )
+    consents = Consents(native=allow_native, billing_verified=billing_verified)
+    project = request.admit(Home.locate(), consents if allow_native else None, needs_tasks=allow_native)
+    if request.selection:  # the sensors find what the settings select
+        _queue(project, request)
+    with serve(project, request.selection, consents, port, poll_seconds) as updates:
+        say(f"The UI is at http://127.0.0.1:{port}. Ctrl-C stops.", "bold")
+        if not allow_native:
+            say("Without --allow-native, this command discovers and shows tasks but starts none.")
+        show_live(updates)
+
+
+def allow(
+    context: Context,
+    repo: options.Repo = None,
+    label: options.Labels = None,
+    issues: options.Issues = None,
+    manifest: options.Manifest = None,
+    config: options.Config = None,
+    allow_native: options.Native = False,
+    billing_verified: options.Billing = False,
+    duration: Annotated[str | None, Option("--for", help="End the grant after this long, such as 12h.")] = None,
+    revoke: Annotated[bool, Option("--revoke", help="End the standing grant. Running work finishes.")] = False,
+) -> None:
+    """Store a standing grant, for a daemon that something else runs."""
+    if revoke:
+        say("Revoked." if grants.revoke(options.project_here(context)) else "There is no standing grant.")
+        return
+    try:
+        lasts = timedelta(seconds=parse_seconds(duration)) if duration is not None else None
+    except ValueError as error:
+        raise InvalidInput(f"--for: {error}") from None
+    request = read_request(
+        options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
+    )
+    consents = Consents(native=allow_native, billing_verified=billing_verified)
+    project = request.admit(Home.locate(), consents)
+    if request.selection:
+        _queue(project, request)
+    grant = grants.allow(project, consents, request.selection, lasts)
+    until = clock(grant.expires_at) if grant.expires_at else "`subsched allow --revoke`"
+    say(f"A daemon may work on {request.effective_selection} until {until}.")
+
+
+def admit_and_queue(home: Home, request: Request, consents: Consents | None) -> Project:
+    project = request.admit(home, consents)
+    _queue(project, request)
+    return project
+
+
+def _queue(project: Project, request: Request) -> None:
+    for notice in outlasting_outages(project, lambda: request.queue(project), say):
+        say(notice, "yellow")
+
+
+def work(project: Project, request: Request, consents: Consents, patience: Patience) -> None:
+    say(f"Working on {request.effective_selection}.")
+    with drive(project, request.selection, consents, patience) as updates:
+        last = show_live(updates)
+    say("")
+    show_tasks([task_status(standing) for standing in last.standings])
+    if last.outage and not patience.watch:
+        raise SubschedError(last.outage)

@@ -1,0 +1,69 @@
+"""The commands that look at the queue and steer it."""
+
+from typing import Annotated
+
+from typer import Context, Option
+
+from subsched_dagster.cli import options
+from subsched_dagster.cli.display import say, show_tasks, warn
+from subsched_dagster.core.board import clock
+from subsched_dagster.core.task import display
+from subsched_dagster.operations import control
+from subsched_dagster.operations.checkout import checkout as copy_work
+from subsched_dagster.operations.status import status as read_status
+
+
+def status(context: Context, as_json: options.Json = False) -> None:
+    """Show each task, why it waits, and each agent's capacity."""
+    report = read_status(options.project_here(context))
+    if as_json:
+        print(report.model_dump_json(indent=2, ensure_ascii=True))
+        return
+    show_tasks(report.tasks)
+    for capacity in report.capacities:
+        until = f" until {clock(capacity.reset_at)}" if capacity.reset_at else ""
+        say(f"{capacity.agent}: {capacity.state}{until}")
+    if report.paused:
+        say("Paused. `subsched resume` goes on.", "yellow")
+
+
+def pause(context: Context) -> None:
+    """Start nothing more in this repository. Running work goes on."""
+    control.pause(options.project_here(context))
+    say("Paused. Running work goes on.")
+
+
+def resume(context: Context) -> None:
+    """End a pause."""
+    control.resume(options.project_here(context))
+    say("Resumed.")
+
+
+def cancel(context: Context, key: options.Key) -> None:
+    """Stop a task and keep its work."""
+    control.cancel(options.project_here(context), key)
+    say(f"{display(key)} is cancelled. `subsched checkout {key}` shows any work done.")
+
+
+def uncancel(context: Context, key: options.Key) -> None:
+    """Queue a cancelled task again."""
+    control.uncancel(options.project_here(context), key)
+    say(f"{display(key)} is queued again.")
+
+
+def resolve(
+    context: Context,
+    key: options.Key,
+    note: Annotated[str, Option(help="Your answer or instruction. The agent sees it.")],
+) -> None:
+    """Queue a task that needs a human again."""
+    control.resolve(options.project_here(context), key, note)
+    say(f"{display(key)} is queued again.")
+
+
+def checkout(context: Context, key: options.Key) -> None:
+    """Copy a task's work, unfinished changes included, to .ai/worktrees, and print the path."""
+    path, notice = copy_work(options.project_here(context), key)
+    if notice:
+        warn(notice)
+    say(str(path))

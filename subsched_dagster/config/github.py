@@ -1,0 +1,79 @@
+"""The `github` section of `subsched.yaml`, and the selection of tasks that it or a flag makes."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, model_validator
+
+from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.fields import BranchName, Label, Positive, RepoSlug, Section, matching
+
+ALWAYS_EXCLUDED = "security-sensitive"
+ApiUrl = Annotated[
+    str,
+    matching(r"https?://[^\s@?#/]+(/[^\s?#]*)?", "a URL without credentials, such as https://github.example/api/v3"),
+    AfterValidator(lambda url: url.rstrip("/")),
+]
+
+
+class Selection(BaseModel, frozen=True):
+    mode: Literal["label", "all-open", "list", "manifest"]
+    labels: tuple[str, ...] = ()
+    keys: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        match self.mode:
+            case "label":
+                return f"issues labelled {' and '.join(self.labels)}"
+            case "list":
+                return "issues " + ", ".join(f"#{key}" for key in sorted(self.keys, key=int))
+            case "all-open":
+                return "all open issues"
+            case "manifest":
+                return f"the {len(self.keys)} tasks of a manifest"
+
+
+class Completion(Section):
+    create_pr: bool = True
+    """When false nothing is pushed, and a task is complete once it passes the gate."""
+    close_issue: bool = False
+    """Add `Closes #N.` to the pull request, so that its merge closes the issue."""
+
+
+class GitHubSettings(Section):
+    repo: RepoSlug | None = None
+    """The repository, as `owner/name`."""
+    api_url: ApiUrl = "https://api.github.com"
+    """The REST API's address; differs on GitHub Enterprise."""
+    base_branch: BranchName | None = None
+    """What work starts from and pull requests target; by default the repository's default branch."""
+    mode: Literal["label", "all-open", "list"] = "label"
+    """How issues are selected."""
+    include_labels: tuple[Label, ...] = ("ai-ready",)
+    """In label mode, an issue needs all of these."""
+    exclude_labels: tuple[Label, ...] = ("blocked", "human-only", ALWAYS_EXCLUDED)
+    """Any of these keeps an issue out. `security-sensitive` always does."""
+    issues: tuple[Positive, ...] = ()
+    """In list mode, the issues' numbers."""
+    completion: Completion = Completion()
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if self.mode == "label" and not self.include_labels:
+            raise Misfit(["include_labels"], "label mode needs at least one label; or set mode: all-open")
+        if self.mode == "list" and not self.issues:
+            raise Misfit(["mode"], "list mode needs issues, such as issues: [1, 2]")
+        if self.mode != "list" and self.issues:
+            raise Misfit(["issues"], "would be ignored; set mode: list")
+        if len(set(self.issues)) < len(self.issues):
+            raise Misfit(["issues"], "list each issue once")
+        return self
+
+    @property
+    def selection(self) -> Selection:
+        labels = self.include_labels if self.mode == "label" else ()
+        return Selection(mode=self.mode, labels=labels, keys=frozenset(map(str, self.issues)))
+
+    def excluding(self, labels: Iterable[str]) -> str | None:
+        excluded = {label.casefold() for label in (*self.exclude_labels, ALWAYS_EXCLUDED)}
+        return next((label for label in labels if label.casefold() in excluded), None)

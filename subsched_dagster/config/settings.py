@@ -1,0 +1,98 @@
+"""`subsched.yaml`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from subsched_dagster.config import document
+from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing
+from subsched_dagster.config.fields import Label, PlainCommand, Positive, Score, Seconds, Section, only
+from subsched_dagster.config.github import GitHubSettings
+from subsched_dagster.config.isolation import Isolation
+
+FILE_NAME = "subsched.yaml"
+MAX_BYTES = 1 << 20
+
+
+class Execution(Section):
+    concurrency: Positive = 1
+    """Tasks of this repository that run at once."""
+    max_agent_failures: Positive = 2
+    """Failures of one agent on one task before the next agent, or a person, is asked."""
+    max_verification_failures: Positive = 2
+    """Failed gates on one task before a person is asked."""
+    max_task_runtime: Seconds = 6 * 3600
+    """Time a task may spend inside stages. Waiting does not count."""
+    max_tasks_per_run: Positive = 50
+    """Tasks that one grant may hand to agents."""
+    pause_running_policy: Literal["continue"] = "continue"
+    """A pause lets running passes finish."""
+    agent_timeout_seconds: Seconds = 3600
+    """Time for one agent call or shell task."""
+    ci_monitoring: Annotated[bool, only(False)] = False
+    """CI results are not read."""
+    pr_review_enabled: Annotated[bool, only(False)] = False
+    """No agent reviews the change."""
+
+
+class Priority(Section):
+    label_scores: dict[Label, Score] = Field(default_factory=dict)
+    """An issue takes its labels' highest score; higher starts first."""
+    tie_break: Literal["issue_number_asc"] = "issue_number_asc"
+    """The lower number starts first."""
+
+
+class Queue(Section):
+    priority: Priority = Priority()
+
+
+class Handoff(Section):
+    continuous: bool = True
+    """Check the handoff after each agent call, and write one if the agent left none."""
+
+
+class Verification(Section):
+    commands: Annotated[tuple[PlainCommand, ...], Field(min_length=1)] = ("pytest", "ruff check .")
+    """The gate. Run in order, without a shell, until one fails."""
+    timeout_seconds: Seconds = 900
+    """Time for one command."""
+
+
+class Workflow(Section):
+    mode: Literal["standard"] = "standard"
+    """Implement, verify, deliver."""
+
+
+class Settings(Section):
+    github: GitHubSettings = GitHubSettings()
+    agents: Agents = DEFAULT_AGENTS
+    billing: Billing = Billing()
+    execution: Execution = Execution()
+    queue: Queue = Queue()
+    handoff: Handoff = Handoff()
+    verification: Verification = Verification()
+    workflow: Workflow = Workflow()
+    isolation: Isolation = Isolation()
+
+    @model_validator(mode="after")
+    def _providers_run_in_containers(self) -> Self:
+        if self.isolation.backend == "host" and "agents" in self.model_fields_set and self.providers:
+            message = f"{self.providers[0]} runs only in a container; set backend: container, or disable the agent"
+            raise document.Misfit(["isolation", "backend"], message)
+        return self
+
+    @property
+    def enabled_agents(self) -> dict[str, AgentSettings]:
+        if self.isolation.backend == "host" and "agents" not in self.model_fields_set:
+            return {}  # a project of shell tasks alone
+        return {name: agent for name, agent in self.agents.items() if agent.enabled}
+
+    @property
+    def providers(self) -> list[str]:
+        """The enabled agents that use a subscription."""
+        return [name for name in self.enabled_agents if name in PROVIDERS]
+
+
+def load_settings(path: Path) -> Settings:
+    return document.load(path, Settings, MAX_BYTES)

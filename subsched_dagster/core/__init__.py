@@ -1,0 +1,1 @@
+"""Pure scheduling rules: no clock, store, network or model."""

@@ -1,0 +1,77 @@
+"""Everything that a scheduling decision may look at, at one instant."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.capacity import Capacity
+from subsched_dagster.core.grant import Grant
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.core.task import Task
+from subsched_dagster.planning.graph import Layout, lay_out
+
+
+class Status(StrEnum):
+    READY = "READY"
+    DISPATCHED = "DISPATCHED"
+    IN_PROGRESS = "IN_PROGRESS"
+    VERIFYING = "VERIFYING"
+    PR_READY = "PR_READY"
+    READY_FOR_REVIEW = "READY_FOR_REVIEW"
+    RETRY = "RETRY"
+    WAITING_CAPACITY = "WAITING_CAPACITY"
+    WAITING_DEPENDENCY = "WAITING_DEPENDENCY"
+    BLOCKED = "BLOCKED"
+    NEEDS_HUMAN = "NEEDS_HUMAN"
+    CANCELLED = "CANCELLED"
+    COMPLETE = "COMPLETE"
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Why a task does not start now."""
+
+    reason: str
+    status: Status | None = None
+    """With none, the task keeps the status of its stage."""
+    until: datetime | None = None
+    brief: bool = False
+    """Ends soon and by itself, so a `run` stays for it."""
+    outage: bool = False
+
+
+@dataclass(frozen=True)
+class Board:
+    project: ProjectState
+    settings: Settings
+    tasks: Mapping[str, Task]
+    grants: Sequence[Grant]
+    """The live ones."""
+    capacities: Mapping[str, Capacity]
+    now: datetime
+
+    @cached_property
+    def layout(self) -> Layout:
+        """A finished task keeps its wave, but no cycle runs through it."""
+        edges = {key: task.spec.depends_on for key, task in self.tasks.items()}
+        if not (layout := lay_out(edges)).cycles:
+            return layout
+        finished = [key for key in layout.cycles if self.tasks[key].complete or self.tasks[key].spec.closed]
+        return lay_out(edges | dict.fromkeys(finished, ()))
+
+    @cached_property
+    def running(self) -> int:
+        return sum(task.claim is not None for task in self.tasks.values())
+
+    def with_task(self, task: Task) -> "Board":
+        return replace(self, tasks={**self.tasks, task.key: task})
+
+    def capacity(self, agent: str) -> Capacity:
+        return self.capacities.get(agent) or Capacity(agent=agent)
+
+
+def clock(moment: datetime) -> str:
+    return moment.astimezone().strftime("%a %H:%M:%S %Z")

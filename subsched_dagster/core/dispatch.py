@@ -1,0 +1,117 @@
+"""The one function that chooses what starts. The sensor, a stage's claim and `status` all ask it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.board import Board, Status, Wait, clock
+from subsched_dagster.core.dependencies import dependency_waits
+from subsched_dagster.core.grant import Grant, selects
+from subsched_dagster.core.routing import route
+from subsched_dagster.core.task import PASS_STAGES, Stage, Task, key_order
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    key: str
+    stages: tuple[Stage, ...]
+    grant: str
+    agent: str | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    dispatches: list[Dispatch]
+    waits: dict[str, Wait]
+
+
+def decide(board: Board, only: str | None = None) -> Decision:
+    """With `only`, that task goes ahead of the queue; every other rule still applies."""
+    tasks = board.tasks.values() if only is None else [board.tasks[only]]
+    blocked = dependency_waits(board)
+    grants = {grant.id: grant for grant in board.grants}
+    free = board.settings.execution.concurrency - board.running
+    decision = Decision([], {})
+    idle = (task for task in tasks if task.claim is None and not task.complete)
+    for task in sorted(idle, key=lambda task: _order(task, board.settings)):
+        if wait := _own_wait(board, task) or blocked.get(task.key) or _project_wait(board, task):
+            decision.waits[task.key] = wait
+        elif isinstance(grant := _grant_for(board, task, grants.values()), Wait):
+            decision.waits[task.key] = grant
+        elif wait := _outage_wait(board, task):
+            decision.waits[task.key] = wait
+        elif isinstance(agent := route(board, task) if task.needs_agent else None, Wait):
+            decision.waits[task.key] = agent
+        elif free <= 0:
+            decision.waits[task.key] = Wait("waits for a free slot (execution.concurrency)", brief=True)
+        else:
+            free -= 1
+            grants[grant.id] = grant.charged(task.key, board.now) if agent else grant
+            decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent))
+    return decision
+
+
+def stages_ahead(task: Task, settings: Settings) -> tuple[Stage, ...]:
+    stages = PASS_STAGES[PASS_STAGES.index(task.stage) :] if task.stage in PASS_STAGES else ()
+    if task.stage is Stage.PULL_REQUEST or delivers(task, settings):
+        return stages
+    return tuple(stage for stage in stages if stage is not Stage.PULL_REQUEST)
+
+
+def delivers(task: Task, settings: Settings) -> bool:
+    return not task.is_issue or settings.github.completion.create_pr
+
+
+def _order(task: Task, settings: Settings) -> tuple[bool, int, tuple[bool, int, str]]:
+    scores = {label.casefold(): score for label, score in settings.queue.priority.label_scores.items()}
+    score = max((scores.get(label.casefold(), 0) for label in task.spec.labels), default=task.spec.priority)
+    return (task.commits.seed is None, -score, key_order(task.key))
+
+
+def _own_wait(board: Board, task: Task) -> Wait | None:
+    hold = task.hold
+    if hold and task.cancelled:
+        return Wait(f"{hold.reason}; `subsched uncancel {task.key}` queues it again", Status.CANCELLED)
+    if task.spec.closed and (task.stage is not Stage.MERGE or hold):
+        return Wait("the issue is closed; reopen it to queue it again", Status.CANCELLED)
+    if hold and task.needs_human:
+        return Wait(f"{hold.reason}; `subsched resolve {task.key} --note TEXT` resumes it", Status.NEEDS_HUMAN)
+    if task.stage is Stage.MERGE:
+        return Wait(f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}")
+    if label := board.settings.github.excluding(task.spec.labels):
+        return Wait(f"the issue has the excluded label {label}; remove it to queue it again", Status.NEEDS_HUMAN)
+    if hold and hold.until and board.now < hold.until:
+        return Wait(f"{hold.reason}; tries again at {clock(hold.until)}", Status.RETRY, hold.until, brief=True)
+    return None
+
+
+def _project_wait(board: Board, task: Task) -> Wait | None:
+    if board.project.paused:
+        return Wait(f"{board.project.paused}; `subsched resume` goes on")
+    if board.settings.isolation.backend == "disabled":
+        return Wait("isolation.backend is disabled; set it to container, or to host for your own scripts")
+    return None
+
+
+def _outage_wait(board: Board, task: Task) -> Wait | None:
+    for service in ("github" if task.is_issue else "checkout", "docker", "disk"):
+        if down := board.project.down(service, board.now):
+            reason = f"{down.reason}; tries again at {clock(down.until)}"
+            return Wait(reason, until=down.until, brief=down.brief, outage=True)
+    return None
+
+
+def _grant_for(board: Board, task: Task, grants: Iterable[Grant]) -> Grant | Wait:
+    wait = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one")
+    budget = board.settings.execution.max_tasks_per_run
+    for grant in grants:
+        if not selects(grant.selecting(board.settings), task):
+            continue
+        spent = grant.spent(board.now)
+        if lacking := grant.consents.lacking(board.settings):
+            wait = Wait(f"its grant lacks {' and '.join(lacking)}")
+        elif task.needs_agent and task.key not in spent and len(spent) >= budget:
+            wait = Wait(f"this run has started its {budget} tasks (execution.max_tasks_per_run)")
+        else:
+            return grant
+    return wait

@@ -1,0 +1,43 @@
+"""Each task's status and reason, derived from the board."""
+
+from dataclasses import dataclass
+
+from subsched_dagster.core.board import Board, Status, Wait
+from subsched_dagster.core.dispatch import decide
+from subsched_dagster.core.task import Stage, Task, key_order
+
+_IDLE = {Stage.PULL_REQUEST: Status.PR_READY, Stage.MERGE: Status.READY_FOR_REVIEW, None: Status.COMPLETE}
+_WORKING = {Stage.IMPLEMENTATION: Status.IN_PROGRESS, Stage.VERIFICATION: Status.VERIFYING}
+
+
+@dataclass(frozen=True)
+class Standing:
+    task: Task
+    status: Status
+    wave: int | None
+    wait: Wait | None
+
+    @property
+    def moving(self) -> bool:
+        """Running, about to start, or in a wait that ends soon by itself."""
+        return self.wait.brief if self.wait else self.task.claim is not None or not self.task.complete
+
+    @property
+    def reason(self) -> str | None:
+        return self.wait.reason if self.wait else None
+
+
+def overview(board: Board) -> list[Standing]:
+    waits = decide(board).waits
+    return [
+        Standing(task, _status(task, waits.get(key)), board.layout.waves.get(key), waits.get(key))
+        for key, task in sorted(board.tasks.items(), key=lambda item: key_order(item[0]))
+    ]
+
+
+def _status(task: Task, wait: Wait | None) -> Status:
+    if task.cancelled:
+        return Status.CANCELLED
+    if task.claim and task.stage in _WORKING:
+        return _WORKING[task.stage] if task.claim.run_id else Status.DISPATCHED
+    return wait.status if wait and wait.status else _IDLE.get(task.stage, Status.READY)

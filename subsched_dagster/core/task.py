@@ -1,0 +1,177 @@
+"""A task: what was asked, how far it has come, and what holds it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        assert changes.keys() <= type(self).model_fields.keys(), changes.keys()
+        return self.model_copy(update=changes)
+
+
+class Stage(StrEnum):
+    IMPLEMENTATION = "implementation"
+    VERIFICATION = "verification"
+    PULL_REQUEST = "pull_request"
+    MERGE = "merge"
+
+
+PASS_STAGES = (Stage.IMPLEMENTATION, Stage.VERIFICATION, Stage.PULL_REQUEST)
+
+
+class HoldCode(StrEnum):
+    CANCELLED = "cancelled"
+    RETRY = "retry"
+    AGENT_ASKED = "agent_asked"
+    AGENT_FAILED = "agent_failed"
+    COMMAND_FAILED = "command_failed"
+    NO_CHANGE = "no_change"
+    GATE_FAILED = "gate_failed"
+    CONFLICT = "conflict"
+    OUT_OF_TIME = "out_of_time"
+    PR_CLOSED = "pr_closed"
+    REFUSED = "refused"
+    CRASHED = "crashed"
+
+
+class Hold(Record):
+    code: HoldCode
+    reason: str
+    until: datetime | None = None
+    """With none, only a person lifts it."""
+
+
+class Claim(Record):
+    """The right to work on a task. `dispatch` reserves it, and a run takes it over."""
+
+    expires_at: datetime
+    run_id: str | None = None
+    slot: int = 1
+    agent: str | None = None
+    """The agent leased for the current stage."""
+    stop: bool = False
+    """Asks the worker to stop and keep the work."""
+    integrating: bool = False
+    """This task's turn at the integration branch, from its rebase until its delivery."""
+
+
+class Spec(Record):
+    """What the forge says of a task. A sync replaces it whole."""
+
+    source: Literal["issue", "manifest"]
+    title: str
+    body: str = ""
+    url: str | None = None
+    labels: tuple[str, ...] = ()
+    closed: Literal["completed", "not_planned"] | None = None
+    command: str | None = None
+    priority: int = 0
+    depends_on: tuple[str, ...] = ()
+    """Task keys, or `owner/repo#7` for an issue elsewhere."""
+    closed_blockers: dict[str, Literal["completed", "not_planned"]] = Field(default_factory=dict)
+
+
+class Counters(Record):
+    """What a task has spent since a person last looked at it."""
+
+    agent_failures: dict[str, int] = Field(default_factory=dict)
+    verification_failures: int = 0
+    empty_results: int = 0
+    interruptions: int = 0
+    regates: int = 0
+    runtime_seconds: float = 0
+
+
+class Commits(Record):
+    seed: str | None = None
+    """What the workspace was cloned at."""
+    head: str | None = None
+    """The accepted work."""
+    base: str | None = None
+    """The base commit that `head` builds on."""
+    verified: str | None = None
+    pushed: str | None = None
+    """The remote branch's tip, as last seen or written."""
+    theirs: str | None = None
+    """A tip that a person pushed. Its history is never rewritten."""
+
+
+class PullRequest(Record):
+    number: int
+    url: str
+    state: Literal["open", "closed", "merged"]
+    head: str
+
+
+class Task(Record):
+    project: str
+    key: str
+    spec: Spec
+    version: int = 0
+    stage: Stage | None = Stage.IMPLEMENTATION
+    """The next stage; none once the task is complete."""
+    hold: Hold | None = None
+    claim: Claim | None = None
+    dispatches: int = 0
+    counters: Counters = Counters()
+    commits: Commits = Commits()
+    agent: str | None = None
+    """The agent that worked on it last."""
+    feedback: str = ""
+    """Why the last attempt was sent back; part of the next prompt."""
+    notes: tuple[str, ...] = ()
+    """The operator's answers; part of every prompt."""
+    summary: str = ""
+    pr: PullRequest | None = None
+
+    @property
+    def is_issue(self) -> bool:
+        return self.spec.source == "issue"
+
+    @property
+    def complete(self) -> bool:
+        return self.stage is None
+
+    @property
+    def cancelled(self) -> bool:
+        return self.hold is not None and self.hold.code is HoldCode.CANCELLED
+
+    @property
+    def needs_human(self) -> bool:
+        return self.hold is not None and self.hold.until is None and not self.cancelled
+
+    @property
+    def needs_agent(self) -> bool:
+        return self.stage is Stage.IMPLEMENTATION and self.spec.command is None
+
+    @property
+    def name(self) -> str:
+        return display(self.key)
+
+    @property
+    def slug(self) -> str:
+        return f"issue-{self.key}" if self.is_issue else f"task-{self.key}"
+
+    @property
+    def branch(self) -> str:
+        return f"subsched/{self.slug}"
+
+    def counting(self, **changes: Any) -> Self:
+        return self.but(counters=self.counters.but(**changes))
+
+    def at(self, **commits: str | None) -> Self:
+        return self.but(commits=self.commits.but(**commits))
+
+
+def display(key: str) -> str:
+    return f"#{key}" if key.isdecimal() else key
+
+
+def key_order(key: str) -> tuple[bool, int, str]:
+    return (not key.isdecimal(), int(key) if key.isdecimal() else 0, key)

@@ -1,0 +1,148 @@
+"""How each result moves a task. Every function returns the new task and the words for its event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.dispatch import delivers
+from subsched_dagster.core.outcome import Outcome, Verdict
+from subsched_dagster.core.routing import willing_agents
+from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Spec, Stage, Task
+from subsched_dagster.text import one_line
+
+MAX_EMPTY_RESULTS = 2
+MAX_ERRORS = 3
+MAX_KILLS = 10
+NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
+
+
+@dataclass(frozen=True)
+class Move:
+    task: Task
+    event: str
+    message: str
+
+
+def escalate(task: Task, code: HoldCode, reason: str) -> Move:
+    return Move(task.but(hold=Hold(code=code, reason=reason)), "needs_human", f"needs a human: {reason}")
+
+
+def complete(task: Task, message: str) -> Move:
+    return Move(task.but(stage=None, hold=None, feedback=""), "completed", message)
+
+
+def stopped(task: Task) -> Move:
+    return Move(task, "stopped", "stopped; the work is kept")
+
+
+def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
+    """`head` is the new work, or none if it leaves the base as it was."""
+    task = task.but(summary=outcome.summary)
+    if head:
+        task = task.at(head=head, verified=None).but(stage=Stage.VERIFICATION, feedback="")
+        return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
+    if task.spec.command is not None:
+        return complete(task, "complete: the command changed nothing")
+    task = task.counting(empty_results=task.counters.empty_results + 1).but(feedback=NOTHING_CHANGED)
+    if task.counters.empty_results >= MAX_EMPTY_RESULTS:
+        return escalate(task, HoldCode.NO_CHANGE, f"the agent changed nothing, twice: {one_line(outcome.summary)}")
+    return Move(task, "no_change", "the agent changed nothing; asking once more")
+
+
+def not_implemented(task: Task, outcome: Outcome, agent: str | None, settings: Settings) -> Move:
+    said = one_line(outcome.summary, 500)
+    if outcome.verdict is Verdict.STOPPED:
+        return stopped(task)
+    if agent is None:
+        return escalate(task, HoldCode.COMMAND_FAILED, f"the command failed: {said}")
+    if outcome.verdict is Verdict.UNAVAILABLE:
+        return Move(task, "agent_unavailable", f"{agent} cannot go on: {said}")
+    if outcome.verdict is Verdict.NEEDS_HUMAN:
+        return escalate(task, HoldCode.AGENT_ASKED, f"{agent} asks: {said}")
+    failures = task.counters.agent_failures
+    task = task.counting(agent_failures=failures | {agent: failures.get(agent, 0) + 1})
+    if not willing_agents(task, settings):
+        return escalate(task, HoldCode.AGENT_FAILED, f"every agent failed, last {agent}: {said}")
+    return Move(task, "agent_failed", f"{agent} failed: {said}")
+
+
+def gate_passed(task: Task, settings: Settings) -> Move:
+    task = task.at(verified=task.commits.head)
+    if not delivers(task, settings):
+        return complete(task, f"passed the gate; not pushed, see `subsched checkout {task.key}`")
+    return Move(task.but(stage=Stage.PULL_REQUEST), "gate_passed", "passed the gate")
+
+
+def gate_failed(task: Task, failure: str, output: str, settings: Settings) -> Move:
+    failures = task.counters.verification_failures + 1
+    feedback = f"The gate failed on a clean checkout of your work: {failure}. The end of its output:\n\n{output}"
+    task = task.counting(verification_failures=failures).but(stage=Stage.IMPLEMENTATION, feedback=feedback)
+    if task.spec.command is not None or failures >= settings.execution.max_verification_failures:
+        return escalate(task, HoldCode.GATE_FAILED, f"the gate failed: {failure}")
+    return Move(task, "gate_failed", f"the gate failed, back to the agent: {failure}")
+
+
+def conflicted(task: Task, files: Sequence[str]) -> Move:
+    return escalate(task, HoldCode.CONFLICT, f"its change conflicts in {one_line(', '.join(files), 500)}")
+
+
+def regate(task: Task, why: str) -> Move:
+    task = task.counting(regates=task.counters.regates + 1).but(stage=Stage.VERIFICATION)
+    return Move(task, "regate", f"{why}; rebasing and gating again")
+
+
+def pull_request_seen(task: Task, pr: PullRequest) -> Move:
+    was_closed = task.hold is not None and task.hold.code is HoldCode.PR_CLOSED
+    task = task.but(pr=pr, stage=Stage.MERGE, hold=None if was_closed else task.hold)
+    if pr.state == "merged":
+        return complete(task, f"merged: {pr.url}")
+    if pr.state == "closed":
+        return escalate(task, HoldCode.PR_CLOSED, f"{pr.url} was closed unmerged; reopen it, or say what to change")
+    return Move(task, "pr_opened", f"pull request open: {pr.url}")
+
+
+def interrupted(task: Task, why: str, limit: int, now: datetime) -> Move:
+    count = task.counters.interruptions + 1
+    task = task.counting(interruptions=count)
+    if count >= limit:
+        return escalate(task, HoldCode.CRASHED, f"{count} passes in a row broke off, last: {why}")
+    hold = Hold(code=HoldCode.RETRY, reason=why, until=now + timedelta(seconds=min(2 ** (count - 1), 60)))
+    return Move(task.but(hold=hold), "interrupted", f"{why}; it will resume")
+
+
+def cancel(task: Task, by: str) -> Move:
+    claim = task.claim.but(stop=True) if task.claim and task.claim.run_id else None
+    hold = Hold(code=HoldCode.CANCELLED, reason=f"cancelled {by}")
+    return Move(task.but(hold=hold, claim=claim), "cancelled", f"{hold.reason}; the work is kept")
+
+
+def redo(task: Task) -> Task:
+    """Start over on the base, or on the task's branch if a person has pushed to it."""
+    pushed = task.commits.pushed if task.commits.theirs is None else None
+    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed))
+
+
+def revive(task: Task, note: str | None = None) -> Move:
+    """Lift a hold that only a person can lift, with fresh counters."""
+    conflict = task.hold is not None and task.hold.code is HoldCode.CONFLICT
+    task = task.but(hold=None, counters=Counters(), notes=(*task.notes, note) if note else task.notes)
+    if conflict:  # the same commits would conflict again
+        task = redo(task)
+    elif task.pr and task.pr.state == "closed":
+        task = task.but(stage=Stage.IMPLEMENTATION, pr=None)
+    return Move(task, "resolved", f"queued again: {note}" if note else "queued again")
+
+
+def respecified(task: Task, spec: Spec) -> Move:
+    mended = not task.is_issue and (spec.command, spec.body) != (task.spec.command, task.spec.body)
+    if mended and task.needs_human:
+        return Move(revive(task.but(spec=spec)).task, "resolved", "queued again, as its manifest entry has changed")
+    return Move(task.but(spec=spec), "updated", "the issue has changed" if task.is_issue else "its entry has changed")
+
+
+def unless_cancelled(move: Move, before: Task) -> Move:
+    """A cancel outlives whatever result arrives after it, except a delivery that has happened."""
+    if before.cancelled and not move.task.complete:
+        return Move(move.task.but(hold=before.hold), move.event, move.message)
+    return move

@@ -1,0 +1,1 @@
+"""Dagster definitions. They display and execute; the rules are elsewhere."""

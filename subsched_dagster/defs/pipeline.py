@@ -1,0 +1,33 @@
+"""Builds the `pipeline` code location from the registered projects."""
+
+import warnings
+
+from dagster import AssetSelection, Definitions, PreviewWarning, define_asset_job, in_process_executor
+
+from subsched_dagster.core.task import PASS_STAGES, Stage
+from subsched_dagster.defs.assets import stage_asset, stage_spec
+from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.sensors import sensors
+from subsched_dagster.home import Home
+from subsched_dagster.store.database import Store
+
+
+def pipeline_definitions(home: Home) -> Definitions:
+    warnings.filterwarnings("ignore", category=PreviewWarning)  # checks with partitions
+    store = Store(home.store)
+    with store.read() as ledger:
+        projects = [_project_definitions(home, store, Names(state.name)) for state in ledger.projects()]
+    return Definitions.merge(Definitions(executor=in_process_executor), *projects)
+
+
+def _project_definitions(home: Home, store: Store, names: Names) -> Definitions:
+    job = define_asset_job(
+        names.of("pass"),
+        selection=AssetSelection.assets(*(names.asset(stage) for stage in PASS_STAGES)),
+        description="One pass: from a task's next stage onward, until a gate says no or the work is delivered.",
+    )
+    return Definitions(
+        assets=[*(stage_asset(home, names, stage) for stage in PASS_STAGES), stage_spec(names, Stage.MERGE)],
+        jobs=[job],
+        sensors=sensors(home, store, names, job),
+    )

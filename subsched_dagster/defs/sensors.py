@@ -1,0 +1,108 @@
+"""A project's sensors. `dispatch` is the only one that starts passes."""
+
+from collections.abc import Callable, Iterable
+
+from dagster import (
+    AssetMaterialization,
+    DagsterInstance,
+    DefaultSensorStatus,
+    RunRequest,
+    SensorDefinition,
+    SensorEvaluationContext,
+    SensorResult,
+    sensor,
+)
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+from filelock import FileLock
+
+from subsched_dagster.core.task import Stage
+from subsched_dagster.defs.metadata import metadata
+from subsched_dagster.defs.names import Names
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.home import Home
+from subsched_dagster.operations.dispatching import poll_github, reserve_next
+from subsched_dagster.operations.queueing import follow_pull_requests, sync_issues
+from subsched_dagster.project import Project
+from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
+from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.stages.runner import links
+from subsched_dagster.store.database import Store
+
+Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
+
+
+def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
+    def define(tick: Tick, job: UnresolvedAssetJobDefinition | None = None) -> SensorDefinition:
+        @sensor(
+            name=names.of(tick.__name__),
+            description=tick.__doc__,
+            job=job,
+            minimum_interval_seconds=1,  # the daemon's own floor is 5 s
+            default_status=DefaultSensorStatus.RUNNING,
+        )
+        def evaluate(context: SensorEvaluationContext) -> SensorResult:
+            try:
+                return tick(Project.named(home, names.project, store), context)
+            except SubschedError as error:
+                return SensorResult(skip_reason=str(error))
+
+        return evaluate
+
+    return [define(new_issues), define(pull_requests), define(dispatch, job)]
+
+
+def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResult:
+    """Stores the selected issues, and gives each task its partition."""
+    said = poll_github(project, "issues", sync_issues)
+    with project.read() as ledger:
+        keys = ledger.keys(project.name)
+    _add_partitions(project, context.instance, keys)
+    return SensorResult(skip_reason=said)
+
+
+def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
+    """Sees pull requests merged or closed, and records each delivered task's merge."""
+    said = poll_github(project, "pulls", follow_pull_requests)
+    with project.read() as ledger:
+        events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)
+        completed = [(event, ledger.task(project.name, event.key)) for event in events if event.key]
+    if not completed:
+        return SensorResult(skip_reason=said)
+    _add_partitions(project, context.instance, [task.key for _, task in completed])
+    merges = [
+        AssetMaterialization(
+            Names(project.name).asset(Stage.MERGE),
+            partition=task.key,
+            metadata=metadata({**links(task), "outcome": event.message, "agent": task.agent}),
+        )
+        for event, task in completed
+    ]
+    return SensorResult(asset_events=merges, cursor=str(events[-1].id))
+
+
+def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult:
+    """Frees the tasks of dead runs, and starts a pass for each task that may go."""
+    Daemon(project.home, project.store).note_tick(project.name)
+    reclaim(project, context.instance)
+    reserved = reserve_next(project)
+    if isinstance(reserved, str):
+        return SensorResult(skip_reason=reserved)
+    _add_partitions(project, context.instance, [task.key for task, _ in reserved])
+    requests = [
+        RunRequest(
+            run_key=dispatch_id(task),
+            partition_key=task.key,
+            asset_selection=[Names(project.name).asset(stage) for stage in chosen.stages],
+            tags={DISPATCH_TAG: dispatch_id(task)},
+        )
+        for task, chosen in reserved
+    ]
+    return SensorResult(run_requests=requests)
+
+
+def _add_partitions(project: Project, instance: DagsterInstance, keys: Iterable[str]) -> None:
+    name = Names(project.name).partition_set
+    known = set(instance.get_dynamic_partitions(name))
+    if missing := [key for key in keys if key not in known]:
+        with FileLock(project.home.path / "partitions.lock"):  # Dagster looks, then inserts, and sensors run at once
+            instance.add_dynamic_partitions(name, missing)

@@ -1,0 +1,1 @@
+"""A small backlog with scripted agents."""

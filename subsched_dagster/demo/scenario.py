@@ -1,0 +1,38 @@
+"""Makes the demo's scratch repository."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import yaml
+
+from subsched_dagster.config.settings import FILE_NAME
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.workspace.git import Git
+
+MANIFEST = "demo-tasks.yaml"
+
+
+def create_repository(path: Path) -> Path:
+    """An earlier demo's repository is left as it is, so that the demo resumes."""
+    if (path / MANIFEST).exists():
+        return path
+    try:
+        path.mkdir(parents=True)
+    except OSError as error:
+        raise InvalidInput(f"cannot make {path}: {error.strerror}; choose another --dir") from None
+    settings = {
+        "agents": {"scripted": {"command": [sys.executable, str(Path(__file__).with_name("agent.py"))]}},
+        "execution": {"concurrency": 2},
+        "verification": {"commands": [shlex.join([sys.executable, "-m", "unittest"])]},
+        "isolation": {"backend": "host"},
+    }
+    (path / FILE_NAME).write_text(yaml.safe_dump(settings, sort_keys=False))
+    (path / "README.md").write_text("# Till\n\nPrices a shopping basket.\n")
+    shutil.copyfile(Path(__file__).with_name(MANIFEST), path / MANIFEST)
+    git = Git(path, {"user.name": "subsched demo", "user.email": "demo@localhost"})
+    git("init", "--quiet", "--initial-branch", "main")
+    git("add", "--all")
+    git("commit", "--quiet", "--message", "Start the till")
+    return path

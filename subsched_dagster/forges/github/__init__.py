@@ -1,0 +1,1 @@
+"""GitHub: issues in, pull requests out."""

@@ -1,0 +1,130 @@
+"""GitHub's REST API: conditional requests, paging, and every kind of refusal as a typed error."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import httpx
+from githubkit import GitHub
+from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.forges.base import Rejected
+from subsched_dagster.forges.github.token import find_token
+from subsched_dagster.store.database import Store
+from subsched_dagster.text import one_line
+
+Reply = TypeVar("Reply", bound=BaseModel)
+Parsed = TypeVar("Parsed")
+API_VERSION = "2022-11-28"  # the newest that GitHub Enterprise Server also speaks
+TIMEOUT_SECONDS = 20
+
+
+class NotFound(SubschedError):
+    pass
+
+
+class _Page(BaseModel):
+    etag: str | None
+    next: str | None
+    body: Any
+
+
+class Client:
+    def __init__(self, api_url: str, store: Store) -> None:
+        self._api_url = api_url
+        self._store = store
+
+    @cached_property
+    def token(self) -> str:
+        return find_token(self._api_url)
+
+    @cached_property
+    def _github(self) -> GitHub[Any]:
+        # The ETags live in the store, because each run and each command is a process of its own.
+        return GitHub(self.token, base_url=self._api_url, http_cache=False, auto_retry=False, timeout=TIMEOUT_SECONDS)
+
+    def get(self, path: str, model: type[Reply]) -> Reply:
+        return self._page(self._api_url + path, TypeAdapter(model))[0]
+
+    def pages(self, path: str, model: type[Reply], query: Mapping[str, str] | None = None) -> Iterator[Reply]:
+        adapter: TypeAdapter[list[Reply]] = TypeAdapter(list[model])  # type: ignore[valid-type]
+        url: str | None = f"{self._api_url}{path}?{urlencode({**(query or {}), 'per_page': 100})}"
+        with self._github:  # one connection for all the pages
+            while url:
+                items, url = self._page(url, adapter)
+                yield from items
+
+    def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
+        return _parse(self._request(method, self._api_url + path, {}, body).content, TypeAdapter(model))
+
+    def _page(self, url: str, adapter: TypeAdapter[Parsed]) -> tuple[Parsed, str | None]:
+        with self._store.read() as ledger:
+            memo = ledger.memo(url)
+        page = _Page.model_validate_json(memo) if memo else None
+        if page and page.etag:
+            response = self._request("GET", url, {"If-None-Match": page.etag})
+            # A reply kept by another version may lack a field that this one reads.
+            if response.status_code == 304 and (value := _revive(page, adapter)) is not None:
+                return value, page.next
+        if not (page and page.etag) or response.status_code == 304:
+            response = self._request("GET", url, {})
+        value = _parse(response.content, adapter)
+        following = response.links.get("next", {}).get("url")
+        page = _Page(etag=response.headers.get("etag"), next=following, body=adapter.dump_python(value, mode="json"))
+        with self._store.write() as ledger:
+            ledger.put_memo(url, page.model_dump_json())
+        return value, page.next
+
+    def _request(self, method: str, url: str, headers: Mapping[str, str], body: object = None) -> httpx.Response:
+        try:
+            headers = {"X-GitHub-Api-Version": API_VERSION, **headers}
+            return self._github.request(method, url, headers=headers, json=body).raw_response
+        except RateLimitExceeded as error:
+            wait = error.retry_after.total_seconds()
+            raise Outage("github", "GitHub's rate limit is reached", retry_after=wait) from None
+        except RequestFailed as error:
+            raise _refusal(error.response.raw_response) from None
+        except RequestError as error:
+            raise Outage("github", f"cannot reach GitHub at {self._api_url}: {one_line(str(error.exc))}") from None
+
+
+def _revive(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:
+    try:
+        return adapter.validate_python(page.body)
+    except ValidationError:
+        return None
+
+
+def _parse(content: bytes, adapter: TypeAdapter[Parsed]) -> Parsed:
+    try:
+        return adapter.validate_json(content)
+    except ValidationError:
+        said = one_line(content.decode(errors="replace"))
+        raise Outage("github", f"GitHub's answer is not what was asked for: {said}") from None
+
+
+def _refusal(response: httpx.Response) -> SubschedError:
+    try:
+        reply = response.json()
+        said = " ".join([reply["message"], *(json.dumps(error) for error in reply.get("errors", []))])
+    except (ValueError, KeyError, TypeError):
+        said = response.reason_phrase
+    status = response.status_code
+    what = f"GitHub answered {status} to {response.request.method} {response.url.path}: {one_line(said, 400)}"
+    if status == 429 or (status == 403 and "rate limit" in said.lower()):
+        return Outage("github", "GitHub's rate limit is reached", retry_after=60)
+    if status == 401:
+        return Outage("github", f"{what}; renew GH_TOKEN, or run `gh auth login`", lasting=True)
+    if status == 403:
+        needed = response.headers.get("x-accepted-github-permissions") or "the repo scope"
+        return Outage("github", f"{what}; the token needs {needed}", lasting=True)
+    if status in (404, 410):
+        return NotFound(what)
+    if status == 422:
+        return Rejected(what)
+    wait = response.headers.get("retry-after", "")
+    return Outage("github", what, retry_after=int(wait) if wait.isdecimal() else None)

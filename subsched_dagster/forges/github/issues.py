@@ -1,0 +1,80 @@
+"""Reads issues and their native blocked-by edges."""
+
+from functools import cached_property
+
+from subsched_dagster.config.github import Selection
+from subsched_dagster.core.task import Spec, Task
+from subsched_dagster.errors import Outage
+from subsched_dagster.forges.github.client import Client, NotFound
+from subsched_dagster.forges.github.replies import Issue, Repo
+
+
+class Issues:
+    def __init__(self, client: Client, slug: str) -> None:
+        self._client = client
+        self._slug = slug
+
+    @cached_property
+    def repo(self) -> Repo:
+        try:
+            return self._client.get(f"/repos/{self._slug}", Repo)
+        except NotFound:
+            reason = f"GitHub has no repository {self._slug} that the token may read; check github.repo and the token"
+            raise Outage("github", reason, lasting=True) from None
+
+    @property
+    def path(self) -> str:
+        """Asks for the repository first, so that lost access never reads as a deleted issue."""
+        return f"/repos/{self.repo.full_name}"
+
+    def selected(self, selection: Selection) -> dict[str, Spec]:
+        """The open issues of a selection, by key."""
+        if selection.mode == "list":
+            return {key: spec for key in selection.keys if (spec := self.read(key)) and not spec.closed}
+        # By update time, any change shows on the first page, so no cached page can hide a new last one.
+        query = {"state": "open", "sort": "updated", "direction": "desc"}
+        query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
+        try:
+            issues = list(self._client.pages(f"{self.path}/issues", Issue, query))
+        except NotFound as error:
+            raise Outage("github", f"{error}; are issues turned on?", lasting=True) from None
+        return {str(issue.number): self._spec(issue) for issue in issues if not issue.pull_request}
+
+    def read(self, key: str) -> Spec | None:
+        """None for a pull request, and for an issue that was deleted or transferred."""
+        try:
+            issue = self._client.get(f"{self.path}/issues/{key}", Issue)
+        except NotFound:
+            return None
+        return None if issue.pull_request or self._ref(issue) != key else self._spec(issue)
+
+    def refresh(self, task: Task) -> Spec:
+        return self.read(task.key) or task.spec.but(closed="not_planned")
+
+    def _spec(self, issue: Issue) -> Spec:
+        blockers = {self._ref(blocker): blocker.closed for blocker in self._blockers(issue)}
+        return Spec(
+            source="issue",
+            title=issue.title,
+            body=issue.body or "",
+            url=issue.html_url,
+            labels=tuple(label if isinstance(label, str) else label.name for label in issue.labels),
+            closed=issue.closed,
+            depends_on=tuple(blockers),
+            closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
+        )
+
+    def _blockers(self, issue: Issue) -> list[Issue]:
+        summary = issue.issue_dependencies_summary
+        if summary and not summary.total_blocked_by:
+            return []
+        try:
+            return list(self._client.pages(f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue))
+        except NotFound as error:
+            if summary:
+                raise Outage("github", str(error)) from None
+            return []  # a server without issue dependencies
+
+    def _ref(self, issue: Issue) -> str:
+        here = issue.repo.casefold() == self.repo.full_name.casefold()
+        return str(issue.number) if here else f"{issue.repo}#{issue.number}"

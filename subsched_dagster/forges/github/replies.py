@@ -1,0 +1,68 @@
+"""The fields of GitHub's replies that subsched reads."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from subsched_dagster.core.task import PullRequest
+
+
+class Repo(BaseModel):
+    full_name: str
+    default_branch: str
+    clone_url: str
+
+
+class Label(BaseModel):
+    name: str = ""
+
+
+class DependencySummary(BaseModel):
+    total_blocked_by: int
+
+
+class MergeMark(BaseModel):
+    merged_at: str | None = None
+
+
+class Issue(BaseModel):
+    number: int
+    title: str
+    body: str | None = None
+    html_url: str
+    repository_url: str
+    state: str
+    state_reason: str | None = None
+    labels: list[Label | str]
+    pull_request: MergeMark | None = None
+    issue_dependencies_summary: DependencySummary | None = None
+
+    @property
+    def repo(self) -> str:
+        return "/".join(self.repository_url.split("/")[-2:])
+
+    @property
+    def closed(self) -> Literal["completed", "not_planned"] | None:
+        if self.state == "open":
+            return None
+        if self.pull_request:
+            return "completed" if self.pull_request.merged_at else "not_planned"
+        return "not_planned" if self.state_reason in ("not_planned", "duplicate") else "completed"
+
+
+class Tip(BaseModel):
+    sha: str
+
+
+class Pull(BaseModel):
+    number: int
+    html_url: str
+    state: Literal["open", "closed"]
+    body: str | None = None
+    merged_at: str | None = None
+    head: Tip
+
+    @property
+    def record(self) -> PullRequest:
+        state = "merged" if self.merged_at else self.state
+        return PullRequest(number=self.number, url=self.html_url, state=state, head=self.head.sha)

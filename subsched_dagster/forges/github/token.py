@@ -1,0 +1,18 @@
+"""Finds the operator's GitHub token."""
+
+import os
+import subprocess
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from subsched_dagster.errors import Outage
+
+
+def find_token(api_url: str) -> str:
+    if token := (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip():
+        return token
+    host = urlsplit(api_url).netloc.removeprefix("api.")
+    with suppress(OSError, subprocess.SubprocessError):
+        asked = ["gh", "auth", "token", "--hostname", host]
+        return subprocess.run(asked, capture_output=True, text=True, check=True, timeout=30).stdout.strip()
+    raise Outage("github", "no GitHub token: set GH_TOKEN, or run `gh auth login`", lasting=True)

@@ -1,0 +1,83 @@
+"""The local forge: tasks come from a manifest, and go to a branch of the operator's repository."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from subsched_dagster.config.manifest import ManifestTask
+from subsched_dagster.core.task import PullRequest, Spec, Task
+from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.forges.base import Base, Moved
+from subsched_dagster.text import one_line
+from subsched_dagster.workspace.git import Git, GitError
+from subsched_dagster.workspace.repository import Repository
+
+BRANCH = "subsched/integration"
+REF = f"refs/heads/{BRANCH}"
+# Whatever the repository's own config says, a push never updates the files of a checkout or runs a hook.
+_RECEIVE_PACK = "git -c receive.denyCurrentBranch=refuse -c core.hooksPath=/dev/null -c gc.auto=0 receive-pack"
+
+
+def spec_of(entry: ManifestTask) -> Spec:
+    instruction = "" if entry.in_shell else entry.command
+    body = "\n\n".join(text.strip() for text in (entry.description, instruction) if text.strip())
+    return Spec(
+        source="manifest",
+        title=one_line(body.partition("\n")[0]) or entry.id,
+        body=body,
+        command=entry.command if entry.in_shell else None,
+        priority=entry.priority,
+        depends_on=tuple(dict.fromkeys(entry.depends_on)),
+    )
+
+
+def start_integration_branch(checkout: Path) -> None:
+    git = Git(checkout, as_operator=True)
+    shallow = git.attempt("rev-parse", "--is-shallow-repository")
+    if shallow.returncode:
+        raise InvalidInput(f"{checkout} is not a git repository, so a manifest's work has nowhere to go")
+    if shallow.stdout.strip() == "true":
+        raise InvalidInput(f"{checkout} is a shallow clone; run: git fetch --unshallow")
+    if git.resolve(REF) is None:
+        if not (head := git.resolve("HEAD")):
+            raise InvalidInput(f"{checkout} has no commit yet for {BRANCH} to start from")
+        git("update-ref", REF, head, "")
+
+
+class LocalForge:
+    fast_forwards = True
+
+    def __init__(self, git_dir: Path, repository: Repository) -> None:
+        self._remote = str(git_dir)
+        self._repository = repository
+
+    def refresh(self, task: Task) -> Spec:
+        return task.spec
+
+    def fetch_base(self) -> Base:
+        with self._reaching():
+            return Base(BRANCH, self._repository.fetch(self._remote, REF, "refs/bases/local"))
+
+    def fetch_branch(self, task: Task) -> str | None:
+        return None
+
+    def find_pull_request(self, task: Task) -> PullRequest | None:
+        return None
+
+    def deliver(self, task: Task, cancelled: Callable[[], bool]) -> PullRequest | None:
+        push = ("push", "--porcelain", f"--receive-pack={_RECEIVE_PACK}", self._remote)
+        result = self._repository.git.attempt(*push, f"{task.commits.verified}:{REF}")
+        if "currently checked out" in result.stdout:
+            raise Outage("checkout", f"{BRANCH} is checked out, so it cannot move; switch away from it", lasting=True)
+        if "[rejected]" in result.stdout:
+            raise Moved(f"{BRANCH} has moved")
+        if result.returncode:
+            raise Outage("checkout", f"cannot move {BRANCH}: {one_line(result.stderr + result.stdout)}")
+        return None
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except GitError as error:
+            raise Outage("checkout", f"cannot read {BRANCH} in {self._remote}: {error}", lasting=True) from None

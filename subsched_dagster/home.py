@@ -1,0 +1,52 @@
+"""The one folder a user that holds the store, the Dagster instance, repositories and workspaces."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+from subsched_dagster.errors import SubschedError
+
+HOME_VARIABLE = "SUBSCHED_HOME"
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def locate(cls) -> Self:
+        return cls.at(Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_state_path("subsched")))
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        path = path.expanduser().resolve()
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SubschedError(f"cannot use {path} as {HOME_VARIABLE}: {error.strerror}") from None
+        return cls(path)
+
+    @property
+    def scope(self) -> str:
+        """Tells this home's containers from another's on the same engine."""
+        return hashlib.sha256(bytes(self.path)).hexdigest()[:12]
+
+    @property
+    def store(self) -> Path:
+        return self.path / "store" / "subsched.db"
+
+    @property
+    def dagster(self) -> Path:
+        return self.path / "dagster"
+
+    @property
+    def daemon(self) -> Path:
+        """The daemon's working directory, locks and log. No repository's `.env` is here."""
+        return self.path / "daemon"
+
+    def project(self, name: str) -> Path:
+        return self.path / "projects" / name

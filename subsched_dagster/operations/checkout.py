@@ -1,0 +1,49 @@
+"""A copy of a task's work that is safe to open: made from commits, with none of the agent's git config."""
+
+from pathlib import Path
+
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.project import Project
+from subsched_dagster.stages.implementation import commit_subject
+from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.repository import FETCH, task_ref
+
+_COPIED = "refs/subsched/copied"
+
+
+def checkout(project: Project, key: str) -> tuple[Path, str | None]:
+    """The copy's path, and a notice if it may lack the very latest changes."""
+    task = project.task(key)
+    commit, notice = _latest_work(project, task)
+    target = project.state.root / ".ai" / "worktrees" / task.slug
+    git = Git(target)
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (target.parent / ".gitignore").write_text("*\n")
+        project.repository.clone(target, task.branch, commit, "base", task.commits.base or commit)
+        if origin := Git(project.state.root, as_operator=True).attempt("remote", "get-url", "origin").stdout.strip():
+            git("remote", "add", "--", "origin", origin)
+    elif not (target / ".git").is_dir() or git.resolve(_COPIED) != git.resolve("HEAD") or git("status", "--porcelain"):
+        raise SubschedError(f"{target} has changes of its own; move or delete it to get a new copy")
+    else:
+        git(*FETCH, project.repository.path, commit)
+        git("reset", "--quiet", "--hard", commit)
+    git("update-ref", _COPIED, commit)
+    return target, notice
+
+
+def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
+    workspace, commits = project.workspace(task.key), task.commits
+    checkpoint = project.repository.git.resolve(task_ref(task.key, "checkpoint"))
+    if commits.seed and commits.head in (None, commits.seed) and workspace.path.exists():
+        try:
+            owner = f"{project.owner(task.key)}/checkout"
+            return workspace.snapshot(project.sandbox, owner, task, commit_subject(task), "checkout"), None
+        except SubschedError as error:
+            if not checkpoint:
+                raise
+            return checkpoint, f"this is the last checkpoint, because the workspace cannot be read: {error}"
+    if commit := commits.head or checkpoint:
+        return commit, None
+    raise SubschedError(f"no work has been done on {task.name} yet")

@@ -1,0 +1,96 @@
+"""Gives and ends grants."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from threading import Event, Thread
+
+from subsched_dagster.config.github import Selection
+from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
+from subsched_dagster.project import Project
+from subsched_dagster.store.database import StoreError
+from subsched_dagster.store.ledger import Ledger
+
+LEASE = timedelta(seconds=30)
+_FORGOTTEN_AFTER = timedelta(days=7)  # longer than a laptop sleeps with a `run` open
+
+
+def allow(project: Project, consents: Consents, selection: Selection | None, lasts: timedelta | None) -> Grant:
+    """A standing grant, for a daemon that something else runs. It replaces the one before."""
+    with project.write() as ledger:
+        grant = Grant(
+            id=f"standing-{project.name}",
+            project=project.name,
+            holder="allow",
+            consents=consents,
+            selection=selection,
+            expires_at=ledger.now + lasts if lasts else None,
+        )
+        ledger.put_grant(grant)
+        ledger.record(project.name, "granted", f"allowed: {grant.selecting(project.settings)}")
+    return grant
+
+
+def revoke(project: Project) -> bool:
+    with project.write() as ledger:
+        standing = [grant for grant in ledger.grants(project.name) if grant.holder == "allow"]
+        for grant in standing:
+            ledger.drop_grant(grant.id)
+            ledger.record(project.name, "revoked", "the standing grant is revoked")
+    return bool(standing)
+
+
+@contextmanager
+def holding_grant(
+    project: Project,
+    holder: str,
+    consents: Consents,
+    selection: Selection | None,
+    poll_seconds: int = DEFAULT_POLL_SECONDS,
+) -> Iterator[Grant]:
+    """A grant that lapses if this process is killed. An interrupt also stops the work that it alone allowed."""
+    with project.write() as ledger:
+        for stale in ledger.grants():
+            if not stale.live(ledger.now - _FORGOTTEN_AFTER):
+                ledger.drop_grant(stale.id)
+        grant = Grant(
+            id=uuid.uuid4().hex,
+            project=project.name,
+            holder=holder,
+            consents=consents,
+            selection=selection,
+            expires_at=ledger.now + LEASE,
+            poll_seconds=poll_seconds,
+        )
+        ledger.put_grant(grant)
+    over, interrupted = Event(), False
+    renewer = Thread(target=_renew, args=(project, grant, over), daemon=True)
+    renewer.start()
+    try:
+        yield grant
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
+    finally:
+        over.set()
+        renewer.join()
+        with project.write() as ledger:
+            ledger.drop_grant(grant.id)
+            if interrupted:
+                _stop_ungranted(ledger, project)
+
+
+def _renew(project: Project, grant: Grant, over: Event) -> None:
+    while not over.wait(5):
+        with suppress(StoreError), project.write() as ledger:
+            stored = next((held for held in ledger.grants(project.name) if held.id == grant.id), grant)
+            ledger.put_grant(stored.but(expires_at=ledger.now + LEASE))
+
+
+def _stop_ungranted(ledger: Ledger, project: Project) -> None:
+    board = ledger.board(project.name, project.settings)
+    selections = [grant.selecting(project.settings) for grant in board.grants if grant.consents.native]
+    for task in board.tasks.values():
+        if task.claim and not any(selects(selection, task) for selection in selections):
+            ledger.save(task.but(claim=task.claim.but(stop=True) if task.claim.run_id else None))

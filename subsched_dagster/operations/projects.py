@@ -1,0 +1,75 @@
+"""Finds a directory's project, and registers it on first use."""
+
+import itertools
+import re
+from pathlib import Path
+
+from subsched_dagster.core.project_state import Identity, ProjectState
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.home import Home
+from subsched_dagster.project import Project, settings_of
+from subsched_dagster.store.database import Store
+from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.workspace.git import Git
+
+
+def describe(directory: Path, settings_path: Path | None = None, repo: str | None = None) -> ProjectState:
+    """The project as its checkout and these flags define it. Stores nothing."""
+    if not directory.is_dir():
+        raise InvalidInput(f"{directory} is not a directory")
+    git = Git(directory, as_operator=True)
+    found = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+    root, git_dir = found.stdout.splitlines() if found.returncode == 0 else (directory, directory / ".git")
+    configured = {field: git.attempt("config", f"user.{field}").stdout.strip() for field in ("name", "email")}
+    return ProjectState(
+        name=re.sub(r"[^a-z0-9]+", "_", Path(root).resolve().name.lower()).strip("_")[:40] or "project",
+        root=Path(root).resolve(),
+        git_dir=Path(git_dir).resolve(),
+        settings_path=settings_path.resolve() if settings_path else None,
+        repo=repo,
+        identity=Identity(**{field: value for field, value in configured.items() if value}),
+    )
+
+
+def open_project(home: Home, directory: Path) -> Project:
+    """As it was last configured."""
+    described, store = describe(directory), Store(home.store)
+    with store.read() as ledger:
+        state = ledger.project_at(described.root)
+    if state is None:
+        with store.write() as ledger:
+            state = ledger.project_at(described.root) or _register(ledger, described)
+    return Project(home, store, state)
+
+
+def configure_project(home: Home, described: ProjectState) -> Project:
+    """For commands that queue or start work, whose flags the daemon must see too."""
+    settings_of(described)
+    store = Store(home.store)
+    with store.write() as ledger:
+        state = ledger.project_at(described.root) or _register(ledger, described)
+        flags = {"settings_path": described.settings_path, "repo": described.repo}
+        if any(grant.live(ledger.now) for grant in ledger.grants(state.name)):
+            flags = {}
+            _refuse_other_flags(state, described)
+        state = state.but(git_dir=described.git_dir, identity=described.identity, **flags)
+        project = Project(home, store, state.forgetting(lambda down: down.lasting))
+        project.check_repo()
+        ledger.put_project(project.state)
+    return project
+
+
+def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:
+    advice = "end that grant first (stop its `run` or `up`, or run `subsched allow --revoke`)"
+    if described.settings_path and described.settings_file != state.settings_file:
+        raise InvalidInput(f"work is granted here under {state.settings_file}; {advice}")
+    if described.repo and described.repo != (state.repo or settings_of(state).github.repo):
+        raise InvalidInput(f"work is granted here for another repository; {advice}")
+
+
+def _register(ledger: Ledger, described: ProjectState) -> ProjectState:
+    taken = {project.name for project in ledger.projects()}
+    names = itertools.chain([described.name], (f"{described.name}_{number}" for number in itertools.count(2)))
+    state = described.but(name=next(name for name in names if name not in taken))
+    ledger.put_project(state)
+    return state

@@ -1,0 +1,82 @@
+"""Brings tasks into the store, from a manifest or from GitHub."""
+
+from collections.abc import Collection, Iterable
+
+from subsched_dagster.config.github import Selection
+from subsched_dagster.config.manifest import Manifest
+from subsched_dagster.core import workflow
+from subsched_dagster.core.grant import selects
+from subsched_dagster.core.task import Spec, Stage, Task, key_order
+from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.forges.local import spec_of
+from subsched_dagster.project import Project
+
+
+def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
+    """Returns notices for the operator."""
+    specs = {entry.id: spec_of(entry) for entry in manifest.tasks}
+    with project.write() as ledger:
+        known = ledger.tasks(project.name)
+        spelled = {key.lower(): key for key in known}
+        if clash := next((key for key in specs if spelled.get(key.lower(), key) != key), None):
+            raise InvalidInput(f"the id {clash} differs only in case from the queued task {spelled[clash.lower()]}")
+        done = {key: task.spec for key, task in known.items() if task.complete and key in specs}
+        ledger.put_specs(project.name, {key: spec for key, spec in specs.items() if key not in done})
+    changed = [key for key, spec in done.items() if (spec.command, spec.body) != (specs[key].command, specs[key].body)]
+    return [f"{key} has changed but is complete; give it a new id to run it again" for key in changed]
+
+
+def queue_issues(project: Project, selection: Selection) -> list[str]:
+    """The operator's own request: a named issue must be open, and is revived if it was cancelled."""
+    found = project.github.issues.selected(selection)
+    named = selection.keys if selection.mode == "list" else frozenset()
+    with project.read() as ledger:
+        known = ledger.tasks(project.name)
+    if missing := sorted(named - found.keys() - known.keys(), key=key_order):
+        raise SubschedError(f"not an open issue of {project.repo_slug}: {', '.join(f'#{key}' for key in missing)}")
+    _store_issues(project, found, [selection], known.values())
+    with project.write() as ledger:
+        for key in named & found.keys() & known.keys():
+            if (task := ledger.task(project.name, key)).cancelled:
+                ledger.apply(workflow.revive(task))
+    excluded = {key: project.settings.github.excluding(found[key].labels) for key in sorted(found, key=key_order)}
+    return [f"#{key} is left out: it has the label {label}" for key, label in excluded.items() if label]
+
+
+def sync_issues(project: Project) -> None:
+    """For every selection in force, or the settings' own if nothing is granted."""
+    board = project.board()
+    selections = {grant.selecting(project.settings) for grant in board.grants} or {project.settings.github.selection}
+    selections = {selection for selection in selections if selection.mode != "manifest"}
+    if selections:
+        found = {key: spec for chosen in selections for key, spec in project.github.issues.selected(chosen).items()}
+        _store_issues(project, found, selections, board.tasks.values())
+
+
+def _store_issues(
+    project: Project, found: dict[str, Spec], selections: Collection[Selection], known: Iterable[Task]
+) -> None:
+    specs = {key: spec for key, spec in found.items() if not project.settings.github.excluding(spec.labels)}
+    for task in known:
+        expected = not task.spec.closed and any(selects(selection, task) for selection in selections)
+        if task.key in found:
+            specs[task.key] = found[task.key]
+        elif expected and not task.complete:  # it left the listing: closed, unlabelled, or missed between two pages
+            specs[task.key] = project.github.refresh(task)
+    with project.write() as ledger:
+        ledger.put_specs(project.name, specs)
+        if specs:
+            ledger.put_project(ledger.project(project.name).but(issues_from=project.repo_slug))
+
+
+def follow_pull_requests(project: Project) -> None:
+    for seen in project.board().tasks.values():
+        if (
+            seen.stage is Stage.MERGE
+            and seen.pr
+            and (pr := project.github.pull_request(seen.pr)).state != seen.pr.state
+        ):
+            with project.write() as ledger:
+                task = ledger.task(project.name, seen.key)
+                if task.stage is Stage.MERGE and task.pr == seen.pr:
+                    ledger.apply(workflow.unless_cancelled(workflow.pull_request_seen(task, pr), task))

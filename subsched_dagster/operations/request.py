@@ -1,0 +1,96 @@
+"""What `run`, `up` and `allow` share: flags become a checked project and selection."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from subsched_dagster.config.fields import RepoSlug
+from subsched_dagster.config.github import Selection
+from subsched_dagster.config.manifest import Manifest, load_manifest
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.grant import Consents
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.local import start_integration_branch
+from subsched_dagster.home import Home
+from subsched_dagster.operations import preflight
+from subsched_dagster.operations.projects import configure_project, describe
+from subsched_dagster.operations.queueing import follow_pull_requests, queue_issues, queue_manifest
+from subsched_dagster.project import Project, settings_of
+
+
+@dataclass(frozen=True)
+class Request:
+    described: ProjectState
+    settings: Settings
+    selection: Selection | None
+    """With none, the settings select."""
+    manifest: Manifest | None
+
+    @property
+    def effective_selection(self) -> Selection:
+        return self.selection or self.settings.github.selection
+
+    def admit(self, home: Home, consents: Consents | None, *, needs_tasks: bool = True) -> Project:
+        """Without consents nothing will start, so nothing has to be ready for it."""
+        project = configure_project(home, self.described)
+        if needs_tasks and not self.manifest and not project.repo_slug:
+            raise InvalidInput("name a repository with github.repo or --repo owner/name, or pass --manifest FILE")
+        if consents:
+            preflight.check_consents(project.settings, consents)
+            preflight.check_ready(project.settings, self.manifest)
+            if self.manifest:
+                start_integration_branch(project.state.root)
+        return project
+
+    def queue(self, project: Project) -> list[str]:
+        """Returns notices for the operator."""
+        if self.manifest:
+            return queue_manifest(project, self.manifest)
+        notices = queue_issues(project, self.selection or project.settings.github.selection)
+        follow_pull_requests(project)
+        return notices
+
+
+def read_request(
+    directory: Path,
+    *,
+    config: Path | None = None,
+    repo: str | None = None,
+    labels: str | None = None,
+    issues: str | None = None,
+    manifest: Path | None = None,
+) -> Request:
+    """Reads and checks every input, and changes nothing."""
+    if sum(flag is not None for flag in (labels, issues, manifest)) > 1:
+        raise InvalidInput("choose one of --label, --issues and --manifest")
+    try:
+        TypeAdapter(RepoSlug | None).validate_python(repo)
+    except ValidationError:
+        raise InvalidInput(f"--repo: expected owner/name, such as acme/app (found {repo!r})") from None
+    described = describe(directory, config, repo)
+    settings = settings_of(described)
+    if manifest:
+        loaded = load_manifest(manifest)
+        keys = frozenset(entry.id for entry in loaded.tasks)
+        return Request(described, settings, Selection(mode="manifest", keys=keys), loaded)
+    return Request(described, settings, _by_label(labels) if labels is not None else _by_number(issues), None)
+
+
+def _by_label(labels: str) -> Selection:
+    if not (names := tuple(filter(None, map(str.strip, labels.split(","))))):
+        raise InvalidInput("--label: expected one or more labels, such as ai-ready,backend")
+    return Selection(mode="label", labels=names)
+
+
+def _by_number(issues: str | None) -> Selection | None:
+    if issues is None:
+        return None
+    if issues.strip().lower() == "all-open":
+        return Selection(mode="all-open")
+    numbers = issues.replace(",", " ").split()
+    if not numbers or not all(re.fullmatch(r"#?0*[1-9][0-9]{0,9}", number) for number in numbers):
+        raise InvalidInput(f"--issues: expected numbers such as 1,2, or all-open (found {issues!r})")
+    return Selection(mode="list", keys=frozenset(number.lstrip("#0") for number in numbers))

@@ -1,0 +1,89 @@
+"""Holds a grant and keeps the daemon up, for as long as `run` or `up` lives."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from subsched_dagster.config.github import Selection
+from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.operations.grants import holding_grant
+from subsched_dagster.operations.watching import Progress, watch_progress
+from subsched_dagster.project import Project
+from subsched_dagster.runtime.daemon import Daemon
+
+_STOP_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Patience:
+    watch: bool = False
+    timeout: float | None = None
+    poll_seconds: int = DEFAULT_POLL_SECONDS
+
+
+@contextmanager
+def drive(
+    project: Project, selection: Selection | None, consents: Consents, patience: Patience
+) -> Iterator[Iterator[Progress]]:
+    """Progress until nothing can move. At the timeout the grant ends, and running work finishes."""
+    daemon = Daemon(project.home, project.store)
+    deadline = time.monotonic() + (patience.timeout or float("inf"))
+
+    def until_done(grant: ExitStack) -> Iterator[Progress]:
+        for progress in updates:
+            yield progress
+            late = time.monotonic() > deadline
+            if late:
+                grant.close()
+            if not (progress.running if late else progress.can_move(watch=patience.watch)):
+                return
+            daemon.ensure(project.name)
+
+    updates = watch_progress(project, selection, _last_event(project))
+    with daemon.in_use(), _awaiting_stops(project), ExitStack() as grant:
+        grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds))
+        yield until_done(grant)
+
+
+@contextmanager
+def serve(
+    project: Project, selection: Selection | None, consents: Consents, port: int, poll_seconds: int
+) -> Iterator[Iterator[Progress]]:
+    """Progress for ever, with the UI up."""
+    daemon = Daemon(project.home, project.store)
+
+    def for_ever() -> Iterator[Progress]:
+        for progress in updates:
+            yield progress
+            daemon.ensure(project.name)
+            if ui.poll() is not None:
+                raise SubschedError(f"the UI has stopped; see {project.home.daemon / 'ui.log'}")
+
+    updates = watch_progress(project, selection, _last_event(project))
+    with (
+        daemon.in_use(),
+        _awaiting_stops(project),
+        daemon.serving_ui(port) as ui,
+        holding_grant(project, "up", consents, selection, poll_seconds),
+    ):
+        yield for_ever()
+
+
+def _last_event(project: Project) -> int:
+    with project.read() as ledger:
+        return ledger.last_event_id()
+
+
+@contextmanager
+def _awaiting_stops(project: Project) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        deadline = time.monotonic() + _STOP_SECONDS
+        while time.monotonic() < deadline:
+            with project.read() as ledger:
+                if not any(task.claim and task.claim.stop for task in ledger.claimed_tasks()):
+                    break
+            time.sleep(0.2)

@@ -1,0 +1,74 @@
+"""The `status` report. Its JSON is an interface that scripts rely on."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from subsched_dagster.core.board import Board, Status
+from subsched_dagster.core.outcome import AgentState
+from subsched_dagster.core.overview import Standing, overview
+from subsched_dagster.core.task import Stage
+from subsched_dagster.project import Project
+
+
+class TaskStatus(BaseModel):
+    key: str
+    title: str
+    status: Status
+    stage: Stage | None
+    agent: str | None
+    pr: int | None
+    pr_url: str | None
+    depends_on: tuple[str, ...]
+    wave: int | None
+    reason: str | None
+
+
+class CapacityStatus(BaseModel):
+    agent: str
+    state: AgentState
+    used_percentage: float | None
+    reset_at: datetime | None
+    reason: str | None
+
+
+class Report(BaseModel):
+    paused: bool
+    tasks: list[TaskStatus]
+    capacities: list[CapacityStatus]
+
+
+def status(project: Project) -> Report:
+    board = project.board()
+    return Report(
+        paused=bool(board.project.paused),
+        tasks=[task_status(standing) for standing in overview(board)],
+        capacities=[_capacity_status(board, agent) for agent in board.settings.enabled_agents],
+    )
+
+
+def task_status(standing: Standing) -> TaskStatus:
+    task = standing.task
+    return TaskStatus(
+        key=task.key,
+        title=task.spec.title,
+        status=standing.status,
+        stage=task.stage,
+        agent=task.claim.agent if task.claim and task.claim.agent else task.agent,
+        pr=task.pr.number if task.pr else None,
+        pr_url=task.pr.url if task.pr else None,
+        depends_on=task.spec.depends_on,
+        wave=standing.wave,
+        reason=standing.reason,
+    )
+
+
+def _capacity_status(board: Board, agent: str) -> CapacityStatus:
+    rest = board.capacity(agent).resting(board.now)
+    return CapacityStatus(
+        agent=agent,
+        state=rest.state if rest else AgentState.AVAILABLE,
+        used_percentage=None,
+        reset_at=rest.until if rest else None,
+        reason=rest.reason if rest else None,
+    )

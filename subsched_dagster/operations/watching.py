@@ -1,0 +1,82 @@
+"""Follows the daemon's work from outside. It decides nothing: the dispatch sensor is the only scheduler."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from subsched_dagster.config.github import Selection
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.grant import selects
+from subsched_dagster.core.overview import Standing, overview
+from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.project import Project
+from subsched_dagster.store.ledger import Event
+
+_QUIET_REFRESH_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Progress:
+    events: list[Event]
+    standings: list[Standing]
+
+    @property
+    def outage(self) -> str | None:
+        return next((standing.reason for standing in self.standings if standing.wait and standing.wait.outage), None)
+
+    @property
+    def running(self) -> bool:
+        return any(standing.task.claim for standing in self.standings)
+
+    def can_move(self, *, watch: bool) -> bool:
+        return any(standing.moving or (watch and _ends_by_itself(standing)) for standing in self.standings)
+
+
+def _ends_by_itself(standing: Standing) -> bool:
+    return standing.wait is not None and standing.wait.until is not None
+
+
+def selected_standings(board: Board, selection: Selection | None) -> list[Standing]:
+    chosen = selection or board.settings.github.selection
+    return [standing for standing in overview(board) if selects(chosen, standing.task)]
+
+
+def watch_progress(project: Project, selection: Selection | None, after: int) -> Iterator[Progress]:
+    """Yields twice a second, for ever."""
+    standings: list[Standing] = []
+    refreshed = float("-inf")
+    while True:
+        with project.read() as ledger:
+            events = ledger.events(project.name, after)
+            if events or time.monotonic() - refreshed > _QUIET_REFRESH_SECONDS:
+                project = _with_current_settings(project)
+                standings = selected_standings(ledger.board(project.name, project.settings), selection)
+                refreshed = time.monotonic()
+        after = events[-1].id if events else after
+        yield Progress(events, standings)
+        time.sleep(0.5)
+
+
+def _with_current_settings(project: Project) -> Project:
+    """A file caught half saved is no reason to stop."""
+    fresh = Project(project.home, project.store, project.state)
+    try:
+        return fresh if fresh.settings else project
+    except InvalidInput:
+        return project
+
+
+def outlasting_outages(project: Project, action: Callable[[], list[str]], tell: Callable[[str], None]) -> list[str]:
+    """Tries again for as long as the outage is a brief one."""
+    while True:
+        try:
+            return action()
+        except Outage as outage:
+            project.suffer(outage, polling=True)
+            with project.read() as ledger:
+                down = ledger.project(project.name).downtimes[outage.service]
+            if not down.brief:
+                raise
+            seconds = max((down.until - ledger.now).total_seconds(), 0)
+            tell(f"{outage}; trying again in {seconds:.0f} s")
+            time.sleep(seconds)

@@ -1,0 +1,131 @@
+"""One project's settings, store, forges, sandbox and paths. Passed in, never global."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from subsched_dagster.config.settings import Settings, load_settings
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.forges.base import Forge
+from subsched_dagster.forges.local import LocalForge
+from subsched_dagster.home import Home
+from subsched_dagster.sandbox.base import Sandbox
+from subsched_dagster.sandbox.host import HostSandbox
+from subsched_dagster.store.database import Store
+from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.workspace.clone import Workspace
+from subsched_dagster.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from subsched_dagster.forges.github.forge import GitHubForge
+
+
+def settings_of(state: ProjectState) -> Settings:
+    """Always from the operator's checkout, never from a workspace."""
+    if not state.root.is_dir():
+        raise InvalidInput(f"the checkout {state.root} has been moved or deleted")
+    path = state.settings_file
+    return load_settings(path) if state.settings_path or path.exists() else Settings()
+
+
+@dataclass(frozen=True)
+class Project:
+    home: Home
+    store: Store
+    state: ProjectState
+    """As it was when the project was opened; `board` has it fresh."""
+
+    @classmethod
+    def named(cls, home: Home, name: str, store: Store | None = None) -> Self:
+        store = store or Store(home.store)
+        with store.read() as ledger:
+            return cls(home, store, ledger.project(name))
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    @property
+    def folder(self) -> Path:
+        return self.home.project(self.name)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.state)
+
+    @property
+    def repo_slug(self) -> str | None:
+        return self.state.repo or self.settings.github.repo or self.state.issues_from
+
+    def check_repo(self) -> None:
+        """A key is a bare issue number, so it means something in one repository only."""
+        known, slug = self.state.issues_from, self.repo_slug
+        if known and slug and known.casefold() != slug.casefold():
+            raise InvalidInput(f"this checkout's queue holds issues of {known}; use another checkout for {slug}")
+
+    def read(self) -> AbstractContextManager[Ledger]:
+        return self.store.read()
+
+    def write(self) -> AbstractContextManager[Ledger]:
+        return self.store.write()
+
+    def board(self) -> Board:
+        with self.read() as ledger:
+            return ledger.board(self.name, self.settings)
+
+    def task(self, key: str) -> Task:
+        with self.read() as ledger:
+            return ledger.task(self.name, key)
+
+    @cached_property
+    def repository(self) -> Repository:
+        return Repository(self.folder / "repo.git", self.state.identity)
+
+    def workspace(self, key: str, slot: int = 1) -> Workspace:
+        return Workspace(self.folder / "workspaces" / key / str(slot), self.repository)
+
+    def owner(self, key: str) -> str:
+        return f"{self.name}/{key}"
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        match self.settings.isolation.backend:
+            case "host":
+                return HostSandbox()
+            case "container":
+                from subsched_dagster.sandbox.container import ContainerSandbox  # `status` loads no network client
+
+                return ContainerSandbox(self.settings.isolation, self.home.scope)
+            case "disabled":
+                raise InvalidInput("isolation.backend is disabled; set it to container, or to host for your scripts")
+
+    @cached_property
+    def github(self) -> "GitHubForge":
+        from subsched_dagster.forges.github.forge import GitHubForge  # githubkit takes a second to import
+
+        if not (slug := self.repo_slug):
+            raise Outage("github", "no repository is named; set github.repo, or pass --repo owner/name", lasting=True)
+        self.check_repo()
+        return GitHubForge(slug, self.settings, self.store, self.repository)
+
+    def forge(self, task: Task) -> Forge:
+        return self.github if task.is_issue else LocalForge(self.state.git_dir, self.repository)
+
+    def suffer(self, outage: Outage, *, polling: bool = False) -> None:
+        with self.write() as ledger:
+            state = ledger.project(self.name)
+            if not (known := state.downtimes.get(outage.service)) or known.reason != str(outage):
+                ledger.record(self.name, "outage", f"waiting: {outage}")
+            ledger.put_project(state.suffering(outage, ledger.now, polling=polling))
+
+    def recover(self, *, polling: bool = False) -> None:
+        """After something has worked: the next outage backs off from the start."""
+        with self.write() as ledger:
+            state = ledger.project(self.name)
+            if state.downtimes:
+                ledger.put_project(state.forgetting(lambda down: down.until <= ledger.now and down.polling >= polling))

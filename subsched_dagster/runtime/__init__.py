@@ -1,0 +1,1 @@
+"""The Dagster instance: its daemon, run launcher and clean-up."""

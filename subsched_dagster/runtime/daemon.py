@@ -1,0 +1,133 @@
+"""Borrows the user's one daemon or starts it, and serves the UI. Imports no Dagster, so that it stays quick."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.home import HOME_VARIABLE, Home
+from subsched_dagster.runtime import locks
+from subsched_dagster.sandbox.tether import tethered
+from subsched_dagster.store.database import Store
+from subsched_dagster.text import tail
+
+SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
+WORKSPACE_FILE = "workspace.yaml"
+_FOREIGN_SILENCE = timedelta(seconds=20)
+_MAX_FAILED_STARTS = 3
+
+
+class Daemon:
+    def __init__(self, home: Home, store: Store) -> None:
+        self.home = home
+        self.lock = home.daemon / "daemon.lock"
+        self.log = home.daemon / "daemon.log"
+        self._store = store
+        self._users = home.daemon / "users.lock"
+        self._started: subprocess.Popen[bytes] | None = None
+        self._failed_starts = 0
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # Dagster needs none of these, and a stage has no use for what it could only leak.
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
+        return kept | {HOME_VARIABLE: str(self.home.path), "DAGSTER_HOME": str(self.home.dagster)}
+
+    @property
+    def wanted(self) -> bool:
+        """By a command that is running, a live grant, or a pass that has yet to end."""
+        with self._store.read() as ledger:
+            busy = any(grant.live(ledger.now) for grant in ledger.grants()) or bool(ledger.claimed_tasks())
+        return busy or locks.is_held(self._users, fcntl.LOCK_EX)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """The last user to leave waits for the daemon to end, so that nothing is left behind."""
+        try:
+            with locks.holding(self._users, fcntl.LOCK_SH):
+                yield
+        finally:
+            deadline = time.monotonic() + 30
+            while self._alive() and not self.wanted and time.monotonic() < deadline:
+                time.sleep(0.1)
+
+    def ensure(self, project: str | None) -> None:
+        if self._alive() or (project and self._served_elsewhere(project)):
+            return
+        if self._started and self._started.returncode > 0:
+            self._failed_starts += 1
+            if self._failed_starts >= _MAX_FAILED_STARTS:
+                output = tail(self.log.read_text(errors="replace"), 2000)
+                raise SubschedError(f"the Dagster daemon does not stay up. The end of {self.log}:\n{output}")
+        with self.log.open("ab") as log:
+            self._started = subprocess.Popen(
+                [sys.executable, "-m", "subsched_dagster.runtime.supervisor"],
+                cwd=self.home.daemon,
+                env=self.environment | {SUPERVISED_VARIABLE: "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def note_tick(self, project: str) -> None:
+        """Lets `run` borrow a daemon that something else runs, such as `dagster dev`."""
+        if SUPERVISED_VARIABLE not in os.environ:
+            with self._store.write() as ledger:
+                ledger.put_memo(f"tick:{project}", ledger.now.isoformat())
+
+    @contextmanager
+    def serving_ui(self, port: int) -> Iterator["subprocess.Popen[bytes]"]:
+        """Only on the loopback address, because the UI has no login."""
+        if not port_is_free(port):
+            raise InvalidInput(f"port {port} is in use; choose another with --port")
+        while not self._ready():
+            self.ensure(None)
+            time.sleep(0.2)
+        argv = [sys.executable, "-m", "dagster_webserver", "-w", WORKSPACE_FILE, "-h", "127.0.0.1", "-p", str(port)]
+        with (self.home.daemon / "ui.log").open("wb") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            with tethered(argv, grace=3, cwd=self.home.daemon, env=self.environment, **streams) as server:
+                while not _listening(port):
+                    if server.poll() is not None:
+                        raise SubschedError(f"the UI did not start; see {log.name}")
+                    time.sleep(0.2)
+                yield server
+
+    @property
+    def ready_mark(self) -> Path:
+        """Locked once the instance's storage exists, which two processes must not create at once."""
+        return self.home.daemon / "ready.lock"
+
+    def _ready(self) -> bool:
+        return locks.is_held(self.ready_mark)
+
+    def _alive(self) -> bool:
+        return (self._started is not None and self._started.poll() is None) or locks.is_held(self.lock)
+
+    def _served_elsewhere(self, project: str) -> bool:
+        with self._store.read() as ledger:
+            tick = ledger.memo(f"tick:{project}")
+        return tick is not None and ledger.now - datetime.fromisoformat(tick) < _FOREIGN_SILENCE
+
+
+def port_is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,115 @@
+"""Keeps the code server and Dagster's daemon running for as long as anything wants them."""
+
+import fcntl
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import yaml
+
+from subsched_dagster.home import Home
+from subsched_dagster.runtime import locks
+from subsched_dagster.runtime.daemon import WORKSPACE_FILE, Daemon
+from subsched_dagster.sandbox.tether import tethered
+from subsched_dagster.store.database import Store, StoreError
+
+# Relative to the shared working directory, because a socket's path may be only about 100 bytes.
+SOCKET = Path("pipeline.sock")
+MAX_LOG_BYTES = 20 << 20
+MAX_QUICK_DEATHS = 5
+
+
+class Child:
+    def __init__(self, *arguments: str) -> None:
+        self._argv = [sys.executable, "-m", *arguments, "--log-level", "warning"]
+        self._stack = ExitStack()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._started_at = 0.0
+        self._quick_deaths = 0
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self) -> None:
+        died_young = self._process and (self._process.poll() or 0) > 0 and time.monotonic() - self._started_at < 30
+        self._quick_deaths = self._quick_deaths + 1 if died_young else 0
+        if self._quick_deaths >= MAX_QUICK_DEATHS:
+            sys.exit(f"{' '.join(self._argv)} keeps failing")
+        self.stop()
+        self._process = self._stack.enter_context(tethered(self._argv, grace=1))
+        self._started_at = time.monotonic()
+
+    def stop(self) -> None:
+        self._stack.close()
+
+
+def main() -> None:
+    home = Home.locate()
+    store = Store(home.store)
+    daemon = Daemon(home, store)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with suppress(BlockingIOError), locks.holding(daemon.lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as lock:
+        lock.truncate(0)
+        print(os.getpid(), file=lock, flush=True)
+        _configure(home)
+        _supervise(daemon, lambda: _fingerprint(store))
+
+
+def _configure(home: Home) -> None:
+    home.dagster.mkdir(exist_ok=True)
+    shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home.dagster / "dagster.yaml")
+    location = {"grpc_server": {"socket": str(SOCKET), "location_name": "pipeline"}}
+    Path(WORKSPACE_FILE).write_text(yaml.safe_dump({"load_from": [location]}))
+
+
+def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
+    code = Child(
+        *("dagster", "api", "grpc", "--socket", str(SOCKET), "--empty-working-directory"),
+        *("--module-name", "subsched_dagster.definitions", "--attribute", "pipeline"),
+    )
+    scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
+    loaded, wanted, current = None, True, fingerprint()
+    with ExitStack() as stack:
+        stack.callback(code.stop)
+        stack.callback(scheduler.stop)
+        while wanted:
+            # The daemon and the UI notice a new code server, and load its definitions.
+            if current != loaded or not code.running:
+                code.stop()
+                SOCKET.unlink(missing_ok=True)
+                code.start()
+                if loaded is None:
+                    _create_storage(daemon.home)
+                    stack.enter_context(locks.holding(daemon.ready_mark))
+                loaded = current
+            if not scheduler.running and SOCKET.exists():
+                scheduler.start()
+            if daemon.log.stat().st_size > MAX_LOG_BYTES:
+                os.truncate(daemon.log, 0)
+            time.sleep(0.5)
+            with suppress(StoreError):  # a full disk passes; the daemon has to be there when it does
+                wanted, current = daemon.wanted, fingerprint()
+
+
+def _create_storage(home: Home) -> None:
+    if not (made := home.dagster / ".created").exists():
+        create = "import dagster; dagster.DagsterInstance.get().get_runs(limit=1)"
+        subprocess.run([sys.executable, "-c", create], check=True)
+        made.touch()
+
+
+def _fingerprint(store: Store) -> object:
+    """What the definitions are built from. Everything else in the settings is read at each use."""
+    with store.read() as ledger:
+        return [state.name for state in ledger.projects()]
+
+
+if __name__ == "__main__":
+    main()

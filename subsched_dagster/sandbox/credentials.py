@@ -1,0 +1,42 @@
+"""Reads a provider's secret from its dedicated folder, and refuses one that others could read or swap."""
+
+import os
+import shlex
+import stat
+from pathlib import Path
+
+from subsched_dagster.errors import InvalidInput
+
+MAX_BYTES = 64 << 10
+
+
+def check_folder(folder: Path) -> None:
+    try:
+        _check(folder, stat.S_IFDIR, 0o700)
+        for entry in folder.iterdir():
+            if not stat.S_ISDIR(entry.lstat().st_mode):
+                _check(entry, stat.S_IFREG, 0o600)
+    except OSError as error:
+        raise InvalidInput(f"cannot read the auth folder {folder}: {error.strerror}") from None
+
+
+def read_secret(folder: Path, name: str) -> str | None:
+    check_folder(folder)
+    path = folder / name
+    if not path.is_file():
+        return None
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InvalidInput(f"{path} is larger than a credential may be ({MAX_BYTES >> 10} KiB)")
+    return data.decode("utf-8-sig", errors="replace").strip()
+
+
+def _check(path: Path, kind: int, mode: int) -> None:
+    status = path.lstat()
+    if stat.S_IFMT(status.st_mode) != kind or (kind == stat.S_IFREG and status.st_nlink > 1):
+        raise InvalidInput(f"{path} must be a plain {'folder' if kind == stat.S_IFDIR else 'file'}, not a link")
+    if status.st_uid != os.getuid():
+        raise InvalidInput(f"{path} must belong to you; run: sudo chown $(id -u) {shlex.quote(str(path))}")
+    if status.st_mode & 0o077:
+        raise InvalidInput(f"others may use {path}; run: chmod {mode:o} {shlex.quote(str(path))}")

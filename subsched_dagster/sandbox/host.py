@@ -1,0 +1,73 @@
+"""Runs commands as plain processes with a scrubbed environment. It isolates nothing."""
+
+import os
+import selectors
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import Full
+from typing import Any
+
+from subsched_dagster.sandbox.base import Command, Deliveries, Ending, Exit, Listener, supervise
+from subsched_dagster.sandbox.tether import kill_group, tethered
+
+INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
+
+
+class HostSandbox:
+    def run(self, command: Command, listener: Listener) -> Exit:
+        assert command.credential is None, "a provider's credential never leaves a container"
+        with (
+            tempfile.TemporaryDirectory(prefix="subsched-", ignore_cleanup_errors=True) as home,
+            tempfile.TemporaryFile() as stdin,
+        ):
+            stdin.write(command.stdin)
+            stdin.seek(0)
+            env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+            env |= {"HOME": home, "TMPDIR": home, **command.env}
+            argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *command.argv]  # exits with 127 if there is no such program
+            deliveries, over = Deliveries(maxsize=64), threading.Event()
+            pipes: dict[str, Any] = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            with tethered(argv, cwd=command.workspace, env=env, **pipes) as process:
+                threading.Thread(target=_relay, args=(process, listener, deliveries, over), daemon=True).start()
+                try:
+                    ending = supervise(deliveries, command.timeout, listener)
+                finally:
+                    over.set()
+        return Exit(ending, process.returncode if ending is Ending.EXITED else None)
+
+    def reap(self, owner: str) -> None:
+        """Nothing can be left: each command's process group is tethered to its worker."""
+
+
+def _relay(
+    process: "subprocess.Popen[bytes]", listener: Listener, deliveries: Deliveries, over: threading.Event
+) -> None:
+    def put(delivery: Callable[[], None] | None) -> None:
+        while not over.is_set():
+            with suppress(Full):
+                return deliveries.put(delivery, timeout=0.2)
+        return None
+
+    assert process.stdout
+    assert process.stderr
+    with process.stdout, process.stderr, selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, listener.stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, listener.stderr)
+        exited = False
+        while selector.get_map() and not over.is_set():
+            # A child left in the background may hold the pipes open, so the leader's exit decides.
+            if not exited and (exited := process.poll() is not None):
+                kill_group(process)
+            if not (ready := selector.select(0.1)) and exited:
+                break
+            for pipe, _ in ready:
+                if chunk := os.read(pipe.fd, 1 << 16):
+                    put(partial(pipe.data, chunk))
+                else:
+                    selector.unregister(pipe.fileobj)
+    process.wait()
+    put(None)

@@ -1,0 +1,42 @@
+"""Turns a command's bytes into lines and a tail, in bounded memory."""
+
+from collections.abc import Callable
+
+from subsched_dagster.text import printable, tail
+
+MAX_LINE_BYTES = 16 << 20
+
+
+class Lines:
+    """Calls `on_line` for each line. An overlong one arrives in pieces."""
+
+    def __init__(self, on_line: Callable[[str], None]) -> None:
+        self._on_line = on_line
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        *ended, rest = chunk.split(b"\n")
+        for piece in ended:
+            self._pending += piece
+            self.flush()
+        self._pending += rest
+        if len(self._pending) > MAX_LINE_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        line = self._pending.decode(errors="replace").rstrip()
+        self._pending.clear()
+        if line:
+            self._on_line(line)
+
+
+class Tail:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._kept = b""
+
+    def feed(self, chunk: bytes) -> None:
+        self._kept = (self._kept + chunk)[-4 * self._limit :]
+
+    def __str__(self) -> str:
+        return tail(printable(self._kept.decode(errors="replace")).strip(), self._limit)

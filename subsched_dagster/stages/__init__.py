@@ -1,0 +1,1 @@
+"""One plain function a stage, and the runner that claims a task for it."""

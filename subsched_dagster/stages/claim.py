@@ -1,0 +1,140 @@
+"""Claims: taken before a stage acts, renewed while it works, and checked before its result is stored."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from threading import Event, Thread
+
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.dispatch import Dispatch, decide
+from subsched_dagster.core.task import Claim, Stage, Task
+from subsched_dagster.core.workflow import Move
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.project import Project
+from subsched_dagster.store.database import StoreError
+from subsched_dagster.store.ledger import Ledger
+
+LEASE = timedelta(seconds=60)
+_RENEW_SECONDS = 15
+
+
+class Refusal(SubschedError):
+    """The stage may not act on this task now."""
+
+
+def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
+    """Holds a slot for a run that has not started yet. A sensor's run request may be lost, so it expires."""
+    task = board.tasks[dispatch.key]
+    if dispatch.agent:
+        grant = next(grant for grant in ledger.grants(task.project) if grant.id == dispatch.grant)
+        ledger.put_grant(grant.charged(task.key, ledger.now))
+    claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent)
+    task = task.but(claim=claim, hold=None, dispatches=task.dispatches + 1)
+    return ledger.apply(Move(task, "dispatched", f"dispatched from {dispatch.stages[0]}"))
+
+
+def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
+    """Every launch ends up here, so nothing about a run can get it past the rules."""
+    with project.write() as ledger:
+        task = ledger.task(project.name, key)
+        claim = task.claim
+        if claim and claim.run_id not in (None, run_id):
+            raise Refusal(f"{task.name} is being worked on by run {claim.run_id}")
+        if task.stage is not stage:
+            state = f"its next stage is {task.stage}" if task.stage else "it is complete"
+            raise Refusal(f"{stage} does not run for {task.name}: {state}")
+        if claim and claim.run_id and not claim.stop:
+            return task
+        if claim and claim.stop:
+            refusal = "it was stopped"
+        else:
+            refusal, task = _admit(ledger, project, task, run_id)
+        if refusal and claim:
+            ledger.apply(Move(task.but(claim=None), "refused", f"not started: {refusal}"))
+    if refusal:
+        raise Refusal(f"{task.name} does not start: {refusal}")
+    return task
+
+
+def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[str, Task]:
+    board = ledger.board(project.name, project.settings).with_task(task.but(claim=None))
+    decision = decide(board, only=task.key)
+    if not decision.dispatches:
+        return decision.waits[task.key].reason, task
+    dispatch = decision.dispatches[0]
+    if task.claim is None:  # launched by hand
+        task = reserve(ledger, board, dispatch)
+    claim = Claim(expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent)
+    return "", ledger.save(task.but(claim=claim))
+
+
+class HeldClaim:
+    def __init__(self, project: Project, task: Task) -> None:
+        assert task.claim
+        self._project = project
+        self._run_id = task.claim.run_id
+        self._stop = Event()
+        self.task = task
+        self.agent = task.claim.agent
+        self.slot = task.claim.slot
+
+    def should_stop(self) -> bool:
+        """As of the last second."""
+        return self._stop.is_set()
+
+    def must_stop(self) -> bool:
+        """As of now."""
+        claim = self._project.task(self.task.key).claim
+        if not claim or claim.run_id != self._run_id or claim.stop:
+            self._stop.set()
+        return self.should_stop()
+
+    @contextmanager
+    def changing(self) -> Iterator[tuple[Ledger, Task]]:
+        """A transaction on the stored task, refused if the claim has passed to another run."""
+        with self._project.write() as ledger:
+            task = ledger.task(self._project.name, self.task.key)
+            if not task.claim or task.claim.run_id != self._run_id:
+                raise Refusal(f"this run has lost its claim on {task.name}, so its result is dropped")
+            yield ledger, task
+
+    def note(self, change: Callable[[Task], Task]) -> None:
+        with self.changing() as (ledger, task):
+            self.task = ledger.save(change(task))
+
+    def wait_for_turn(self) -> bool:
+        """Tasks bound for one branch gate in turn, as a gate on a base about to move is wasted. False if stopped."""
+        while True:
+            with self.changing() as (ledger, task):
+                assert task.claim
+                rivals = (
+                    other for other in ledger.claimed_tasks() if other.project == task.project and other.key != task.key
+                )
+                if not any(other.claim and other.claim.integrating for other in rivals):
+                    ledger.save(task.but(claim=task.claim.but(integrating=True)))
+                    return True
+            if self._stop.wait(0.2):
+                return False
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        over = Event()
+        watcher = Thread(target=self._watch, args=(over,), daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+
+    def _watch(self, over: Event) -> None:
+        renewed = time.monotonic()
+        while not over.wait(0.5):
+            with suppress(StoreError, Refusal):  # the next round tries again, or sees the loss
+                self.must_stop()
+                if time.monotonic() - renewed > _RENEW_SECONDS:
+                    with self.changing() as (ledger, task):
+                        assert task.claim
+                        ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + LEASE)))
+                    renewed = time.monotonic()

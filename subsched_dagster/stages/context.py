@@ -1,0 +1,57 @@
+"""What a stage is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from subsched_dagster.core.task import Task
+from subsched_dagster.core.workflow import Move
+from subsched_dagster.forges.base import Forge
+from subsched_dagster.project import Project
+from subsched_dagster.stages.claim import HeldClaim
+from subsched_dagster.stages.journal import Journal
+
+
+class Link(str):
+    """A fact that is a URL."""
+
+
+class Verbatim(str):
+    """A fact that is untrusted text of several lines."""
+
+
+Facts = Mapping[str, str | int | float | None]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class Result:
+    move: Callable[[Task], Move]
+    """Applied to the task as it is stored when the stage ends."""
+    facts: Facts | None = None
+    """Given only if the stage produced what it is for."""
+    checks: list[Check] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Context:
+    project: Project
+    claim: HeldClaim
+    journal: Journal
+
+    @property
+    def task(self) -> Task:
+        return self.claim.task
+
+    @property
+    def forge(self) -> Forge:
+        return self.project.forge(self.task)
+
+    @property
+    def owner(self) -> str:
+        return self.project.owner(self.task.key)

@@ -1,0 +1,124 @@
+"""Runs one stage for one task: claim, act, store the result, and keep or release the claim."""
+
+import errno
+import time
+from collections.abc import Callable, Collection
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from subsched_dagster.core import workflow
+from subsched_dagster.core.task import Stage, Task
+from subsched_dagster.core.workflow import Move
+from subsched_dagster.errors import Outage
+from subsched_dagster.project import Project
+from subsched_dagster.stages import claim
+from subsched_dagster.stages.claim import HeldClaim, Refusal
+from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
+from subsched_dagster.stages.implementation import implementation
+from subsched_dagster.stages.journal import Journal
+from subsched_dagster.stages.pull_request import pull_request
+from subsched_dagster.stages.verification import verification
+from subsched_dagster.text import one_line
+
+STAGES: dict[Stage, Callable[[Context], Result]] = {
+    Stage.IMPLEMENTATION: implementation,
+    Stage.VERIFICATION: verification,
+    Stage.PULL_REQUEST: pull_request,
+}
+
+
+@dataclass(frozen=True)
+class Pass:
+    run_id: str
+    key: str
+    stages: Collection[Stage]
+    announce: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Report:
+    message: str
+    facts: Facts | None = None
+    """With none, nothing is materialized and the pass ends."""
+    checks: list[Check] = field(default_factory=list)
+
+
+def run_stage(project: Project, stage: Stage, this: Pass) -> Report:
+    try:
+        _refresh(project, this)
+        held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
+        log = project.folder / "logs" / this.key / f"{held.task.dispatches:04}-{stage}.log"
+        with held.watched(), closing(Journal(log, this.announce)) as journal:
+            return _act(Context(project, held, journal), stage, this)
+    except Refusal as refusal:
+        return Report(str(refusal))
+
+
+def links(task: Task) -> Facts:
+    urls = {"issue": task.spec.url, "pull request": task.pr.url if task.pr else None}
+    return {"title": one_line(task.spec.title), **{name: Link(url) for name, url in urls.items() if url}}
+
+
+def _refresh(project: Project, this: Pass) -> None:
+    """The last poll may be half a minute old: an issue closed or unlabelled since then must not start."""
+    with project.read() as ledger:
+        if (task := ledger.find_task(project.name, this.key)) is None:
+            raise Refusal(f"there is no task {this.key}")
+        down = ledger.project(project.name).down("github", ledger.now)
+    if down or not task.is_issue or (task.claim and task.claim.run_id):
+        return
+    try:
+        spec = project.forge(task).refresh(task)
+    except Outage as outage:
+        project.suffer(outage)  # which the claim then sees
+        return
+    with project.write() as ledger:
+        ledger.put_specs(project.name, {task.key: spec})
+
+
+def _act(context: Context, stage: Stage, this: Pass) -> Report:
+    project, started = context.project, time.monotonic()
+    with context.claim.changing() as (ledger, task):
+        ledger.record(project.name, "started", " with ".join(filter(None, [stage, context.claim.agent])), task.key)
+    try:
+        result = STAGES[stage](context)
+    except Refusal:
+        raise
+    except Exception as error:
+        if not (outage := _as_outage(error)):
+            why = f"{stage} broke off: {one_line(str(error) or repr(error), 500)}"
+            _finish(
+                context, lambda task: workflow.interrupted(task, why, workflow.MAX_ERRORS, datetime.now(UTC)), 0, ()
+            )
+            raise
+        project.suffer(outage)
+        task, message = _finish(context, lambda task: Move(task, "delayed", f"delayed: {outage}"), 0, ())
+        return Report(message)
+    seconds = time.monotonic() - started
+    project.recover()
+    ahead = this.stages if result.facts is not None else ()
+    task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0)), seconds, ahead)
+    shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}
+    checks = [Check(check.name, check.passed, {**check.facts, **shared}) for check in result.checks]
+    return Report(message, None if result.facts is None else {**result.facts, **shared}, checks)
+
+
+def _finish(
+    context: Context, step: Callable[[Task], Move], seconds: float, ahead: Collection[Stage]
+) -> tuple[Task, str]:
+    with context.claim.changing() as (ledger, before):
+        assert before.claim
+        spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
+        move = workflow.unless_cancelled(step(spent), before)
+        goes_on = move.task.stage in ahead and move.task.hold is None and not before.claim.stop
+        task = move.task.but(claim=before.claim.but(agent=None) if goes_on else None)
+        return ledger.apply(Move(task, move.event, move.message)), move.message
+
+
+def _as_outage(error: Exception) -> Outage | None:
+    if isinstance(error, Outage):
+        return error
+    if getattr(error, "errno", None) == errno.ENOSPC or "No space left on device" in str(error):
+        return Outage("disk", "the disk is full")
+    return None

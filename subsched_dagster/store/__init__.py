@@ -1,0 +1,1 @@
+"""The store, which is the truth. Dagster executes and displays."""

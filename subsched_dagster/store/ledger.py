@@ -1,0 +1,145 @@
+"""What can be read and written inside one transaction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import Connection, Table, delete, func, insert, select, update
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.capacity import Capacity
+from subsched_dagster.core.grant import Grant
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.core.task import Spec, Task, display, key_order
+from subsched_dagster.core.workflow import Move, respecified
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.store import tables
+from subsched_dagster.text import one_line
+
+
+class StaleTask(SubschedError):
+    pass
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    key: str | None
+    kind: str
+    at: datetime
+    message: str
+
+
+class Ledger:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.now = datetime.now(UTC)
+
+    def board(self, project: str, settings: Settings) -> Board:
+        grants = [grant for grant in self.grants(project) if grant.live(self.now)]
+        return Board(self.project(project), settings, self.tasks(project), grants, self.capacities(), self.now)
+
+    def projects(self) -> list[ProjectState]:
+        return [ProjectState.model_validate_json(data) for data in self._select(tables.projects)]
+
+    def project(self, name: str) -> ProjectState:
+        return ProjectState.model_validate_json(self._select(tables.projects, name=name)[0])
+
+    def project_at(self, root: Path) -> ProjectState | None:
+        rows = self._select(tables.projects, root=str(root))
+        return ProjectState.model_validate_json(rows[0]) if rows else None
+
+    def put_project(self, project: ProjectState) -> None:
+        self._put(tables.projects, project.model_dump_json(), name=project.name, root=str(project.root))
+
+    def tasks(self, project: str) -> dict[str, Task]:
+        return {task.key: task for task in map(Task.model_validate_json, self._select(tables.tasks, project=project))}
+
+    def keys(self, project: str) -> list[str]:
+        return sorted(self.connection.scalars(select(tables.tasks.c.key).filter_by(project=project)), key=key_order)
+
+    def claimed_tasks(self) -> list[Task]:
+        """In every project."""
+        return [Task.model_validate_json(data) for data in self._select(tables.tasks, claimed=True)]
+
+    def find_task(self, project: str, key: str) -> Task | None:
+        return next(map(Task.model_validate_json, self._select(tables.tasks, project=project, key=key)), None)
+
+    def task(self, project: str, key: str) -> Task:
+        if not (task := self.find_task(project, key)):
+            raise SubschedError(f"there is no task {display(key)} here; `subsched status` lists them")
+        return task
+
+    def put_specs(self, project: str, specs: Mapping[str, Spec]) -> None:
+        """Queues the new tasks, and brings the known ones up to date."""
+        known = self.tasks(project)
+        for key in sorted(specs, key=key_order):
+            spec, task = specs[key], known.get(key)
+            if task is None:
+                self.apply(Move(Task(project=project, key=key, spec=spec), "queued", f"queued: {one_line(spec.title)}"))
+            elif task.spec != spec:
+                self.apply(respecified(task, spec))
+
+    def save(self, task: Task) -> Task:
+        """For bookkeeping alone. A change of state goes through `apply`, which records its event."""
+        saved = task.but(version=task.version + 1)
+        values = {"version": saved.version, "claimed": saved.claim is not None, "data": saved.model_dump_json()}
+        identity = {"project": task.project, "key": task.key}
+        if task.version == 0:
+            self.connection.execute(insert(tables.tasks), identity | values)
+            return saved
+        change = update(tables.tasks).filter_by(**identity, version=task.version).values(values)
+        if not self.connection.execute(change).rowcount:
+            raise StaleTask(f"{task.name} was changed by something else; try again")
+        return saved
+
+    def apply(self, move: Move) -> Task:
+        self.record(move.task.project, move.event, move.message, move.task.key)
+        return self.save(move.task)
+
+    def record(self, project: str, kind: str, message: str, key: str | None = None) -> None:
+        row = {"project": project, "key": key, "kind": kind, "at": self.now.isoformat(), "message": message}
+        self.connection.execute(insert(tables.events), row)
+
+    def events(self, project: str, after: int = 0, kind: str | None = None, limit: int | None = None) -> list[Event]:
+        query = select(tables.events).filter_by(project=project).where(tables.events.c.id > after)
+        query = query.filter_by(kind=kind) if kind else query
+        rows = self.connection.execute(query.order_by(tables.events.c.id).limit(limit))
+        return [Event(row.id, row.key, row.kind, datetime.fromisoformat(row.at), row.message) for row in rows]
+
+    def last_event_id(self) -> int:
+        return self.connection.scalar(select(func.max(tables.events.c.id))) or 0
+
+    def grants(self, project: str | None = None) -> list[Grant]:
+        rows = self._select(tables.grants, project=project) if project else self._select(tables.grants)
+        return [Grant.model_validate_json(data) for data in rows]
+
+    def put_grant(self, grant: Grant) -> None:
+        self._put(tables.grants, grant.model_dump_json(), id=grant.id, project=grant.project)
+
+    def drop_grant(self, grant_id: str) -> None:
+        self.connection.execute(delete(tables.grants).filter_by(id=grant_id))
+
+    def capacities(self) -> dict[str, Capacity]:
+        return {row.agent: row for row in map(Capacity.model_validate_json, self._select(tables.capacities))}
+
+    def capacity(self, agent: str) -> Capacity:
+        return self.capacities().get(agent) or Capacity(agent=agent)
+
+    def put_capacity(self, capacity: Capacity) -> None:
+        self._put(tables.capacities, capacity.model_dump_json(), agent=capacity.agent)
+
+    def memo(self, name: str) -> str | None:
+        return next(iter(self._select(tables.memos, name=name)), None)
+
+    def put_memo(self, name: str, data: str) -> None:
+        self._put(tables.memos, data, name=name)
+
+    def _select(self, table: Table, **where: object) -> list[str]:
+        return list(self.connection.scalars(select(table.c.data).filter_by(**where).order_by(*table.primary_key)))
+
+    def _put(self, table: Table, data: str, **identity: str) -> None:
+        if not self.connection.execute(update(table).filter_by(**identity).values(data=data)).rowcount:
+            self.connection.execute(insert(table).values(data=data, **identity))

@@ -1,0 +1,1 @@
+"""Git: the host's bare repository, the sandbox's clones, and how commits pass between them."""

@@ -1,0 +1,86 @@
+"""A task's workspace: a standalone clone that, once made, only the sandbox runs git in."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.sandbox.base import Command, Listener, Sandbox
+from subsched_dagster.sandbox.output import Tail
+from subsched_dagster.workspace import files, history
+from subsched_dagster.workspace.git import GitError
+from subsched_dagster.workspace.repository import EXCLUDED, Repository, task_ref
+
+MAX_BUNDLE_BYTES = 256 << 20
+SNAPSHOT_TIMEOUT_SECONDS = 600
+
+
+class HandOverError(SubschedError):
+    """What the sandbox left cannot be taken as commits."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    path: Path
+    repository: Repository
+
+    def seed(self, task: Task, commit: str, base_name: str, base: str) -> None:
+        """Clone afresh at `commit`. The notes in `.ai` carry over."""
+        fresh, stale = self._beside("fresh"), self._beside("stale")
+        files.remove(fresh)
+        self.repository.clone(fresh, task.branch, commit, base_name, base)
+        if self.path.exists():
+            files.remove(stale)
+            self.path.rename(stale)
+            stale.chmod(0o700)
+        fresh.rename(self.path)
+        if (notes := stale / ".ai").is_dir() and not notes.is_symlink():
+            notes.chmod(0o755)
+            files.remove(self.path / ".ai")
+            notes.rename(self.path / ".ai")
+        files.remove(stale)
+
+    def set_aside(self) -> Path:
+        """Keeps a workspace that cannot be handed over from being replaced."""
+        kept = Path(tempfile.mkdtemp(prefix=f"{self.path.name}.broken-", dir=self.path.parent))
+        return self.path.replace(kept)
+
+    def snapshot(self, sandbox: Sandbox, owner: str, task: Task, message: str, name: str = "checkpoint") -> str:
+        """Imports all the work, committed or not, under the task's ref `name`, and returns its tidied tip."""
+        seed = task.commits.seed
+        assert seed
+        with tempfile.NamedTemporaryFile(dir=self.path.parent, suffix=".bundle", buffering=0) as bundle:
+
+            def receive(chunk: bytes) -> None:
+                if bundle.tell() + len(chunk) > MAX_BUNDLE_BYTES:
+                    raise HandOverError(f"the change is larger than {MAX_BUNDLE_BYTES >> 20} MiB")
+                bundle.write(chunk)
+
+            errors = Tail(500)
+            ended = sandbox.run(self._bundling(owner, seed, message), Listener(stdout=receive, stderr=errors.feed))
+            if not ended.ok:
+                raise HandOverError(f"git in the workspace {ended}: {errors}")
+            try:
+                raw = self.repository.import_bundle(
+                    Path(bundle.name), "refs/heads/snapshot", task_ref(task.key, f"{name}-incoming")
+                )
+            except GitError as error:
+                raise HandOverError(str(error)) from None
+        if not self.repository.descends(raw, seed):
+            raise HandOverError("the commits do not descend from the task's head")
+        tip = history.tidy(self.repository, seed, raw)
+        self.repository.keep(task_ref(task.key, name), tip)
+        return tip
+
+    def _bundling(self, owner: str, seed: str, message: str) -> Command:
+        env = {"SEED": seed, "MESSAGE": message, "EXCLUDED": EXCLUDED, "GIT_CONFIG_GLOBAL": os.devnull}
+        for role in ("AUTHOR", "COMMITTER"):
+            env[f"GIT_{role}_NAME"] = self.repository.identity.name
+            env[f"GIT_{role}_EMAIL"] = self.repository.identity.email
+        script = Path(__file__).with_name("snapshot.sh").read_text()
+        return Command(("sh", "-c", script), self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, env=env, read_only=True)
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.name}.{suffix}")

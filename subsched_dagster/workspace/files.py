@@ -1,0 +1,72 @@
+"""Touches folders that a sandbox could write: never through a link, and never without a size cap."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+MAX_READ_BYTES = 64 << 10
+
+
+def read_text(root: Path, relative: str) -> str | None:
+    """The start of a plain file, or none if there is anything else."""
+    path = PurePosixPath(relative)
+    with suppress(OSError), _folder(root, path.parent, create=False) as folder:
+        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return os.read(descriptor, MAX_READ_BYTES).decode("utf-8-sig", errors="replace")
+        finally:
+            os.close(descriptor)
+    return None
+
+
+def write_text(root: Path, relative: str, text: str) -> None:
+    """Replaces whatever is in the way. No sandbox may be running in `root`."""
+    path = PurePosixPath(relative)
+    with _folder(root, path.parent, create=True) as folder:
+        remove(root / path)
+        descriptor = os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
+        with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+
+
+def make_folder(root: Path, relative: str) -> None:
+    with _folder(root, PurePosixPath(relative), create=True):
+        pass
+
+
+def remove(path: Path) -> None:
+    """Also what the sandbox made unreadable or unwritable."""
+    if not _is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    pending = [path]
+    while pending:
+        (folder := pending.pop()).chmod(0o700)
+        with os.scandir(folder) as entries:
+            pending += [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)]
+    shutil.rmtree(path)
+
+
+def _is_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir()
+
+
+@contextmanager
+def _folder(root: Path, relative: PurePosixPath, *, create: bool) -> Iterator[int]:
+    with ExitStack() as stack:
+        descriptor, path = None, Path()
+        for part in (str(root), *relative.parts):
+            path /= part
+            if create and _is_folder(path):
+                path.chmod(0o755)
+            elif create:
+                path.unlink(missing_ok=True)
+                path.mkdir()
+            descriptor = os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+            stack.callback(os.close, descriptor)
+        assert descriptor is not None
+        yield descriptor

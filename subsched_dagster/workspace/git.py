@@ -1,0 +1,72 @@
+"""Runs git on the host."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.text import one_line
+
+TIMEOUT_SECONDS = 1800
+_KEPT = ("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_EXEC_PATH")
+_CONFIG = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "http.lowSpeedLimit": "1000",
+    "http.lowSpeedTime": "60",
+}
+
+
+class GitError(SubschedError):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    directory: Path
+    config: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Passed in the environment, where no process list shows it."""
+    as_operator: bool = False
+    """Obey the operator's own git config, which is only for reading their checkout."""
+
+    def __call__(self, *args: str | Path, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        result = self.attempt(*args, stdin=stdin, env=env)
+        if result.returncode:
+            raise GitError(f"git {args[0]} failed: {one_line(result.stderr or result.stdout, 800)}")
+        return result.stdout.removesuffix("\n")
+
+    def attempt(
+        self, *args: str | Path, stdin: str = "", env: Mapping[str, str] | None = None
+    ) -> "subprocess.CompletedProcess[str]":
+        try:
+            done = subprocess.run(
+                ["git", "-C", self.directory, *args],
+                input=stdin.encode(errors="surrogateescape"),
+                env=self._environment() | dict(env or {}),
+                capture_output=True,
+                timeout=TIMEOUT_SECONDS,
+            )
+        except FileNotFoundError:
+            raise GitError("git is not installed; subsched needs git 2.39 or newer") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {args[0]} timed out") from None
+        # Not text mode, which would turn a carriage return in a file name into a line feed.
+        out, err = (stream.decode(errors="surrogateescape") for stream in (done.stdout, done.stderr))
+        return subprocess.CompletedProcess(done.args, done.returncode, out, err)
+
+    def resolve(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip() or None
+
+    def _environment(self) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT}
+        env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        if not self.as_operator:
+            env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ASKPASS": "true"}
+        config = _CONFIG | dict(self.config)
+        for index, (key, value) in enumerate(config.items()):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return env | {"GIT_CONFIG_COUNT": str(len(config))}

@@ -1,0 +1,79 @@
+"""The notes in a workspace's `.ai`: the task file, the checkpoint and the handoff."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+
+from subsched_dagster.core.task import Record, Task
+from subsched_dagster.text import fenced, one_line
+from subsched_dagster.workspace import files
+
+HANDOFF_SECTIONS = (
+    "Goal",
+    "Current Plan",
+    "Completed",
+    "Current Work",
+    "Decisions",
+    "Known Broken State",
+    "Next Action",
+    "Timestamp",
+)
+
+
+class Checkpoint(Record):
+    """The scheduler's own account of a call, which does not depend on the agent's word."""
+
+    task: str
+    agent: str
+    outcome: str
+    summary: str
+    commit: str
+    diff_stat: str
+    at: datetime
+
+
+def task_path(key: str) -> str:
+    return f".ai/tasks/{key}.md"
+
+
+def handoff_path(key: str) -> str:
+    return f".ai/handoffs/{key}.md"
+
+
+def checkpoint_path(key: str) -> str:
+    return f".ai/checkpoints/{key}.json"
+
+
+def write_task(workspace: Path, task: Task) -> None:
+    parts = [f"# {task.name}: {task.spec.title}", task.spec.url, task.spec.body]
+    files.write_text(workspace, task_path(task.key), "\n\n".join(filter(None, parts)) + "\n")
+    files.make_folder(workspace, ".ai/handoffs")
+
+
+def write_checkpoint(workspace: Path, checkpoint: Checkpoint) -> None:
+    files.write_text(workspace, checkpoint_path(checkpoint.task), checkpoint.model_dump_json(indent=2) + "\n")
+
+
+def read_handoff(workspace: Path, key: str) -> str | None:
+    return files.read_text(workspace, handoff_path(key))
+
+
+def is_usable(handoff: str | None) -> bool:
+    headings = {heading.casefold() for heading in re.findall(r"^#+ +(.+?)[ :\r]*$", handoff or "", re.MULTILINE)}
+    return all(section.casefold() in headings for section in HANDOFF_SECTIONS)
+
+
+def write_handoff(workspace: Path, task: Task, checkpoint: Checkpoint, earlier: str | None) -> None:
+    """Stands in for the handoff that the agent did not write."""
+    sections = (
+        one_line(task.spec.title),
+        f"Not recorded. Work it out from {task_path(task.key)} and the changes so far.",
+        fenced(checkpoint.diff_stat) if checkpoint.diff_stat else "No file has changed yet.",
+        f"{checkpoint.agent} ended with {checkpoint.outcome}: {one_line(checkpoint.summary, 1000)}",
+        f"Earlier notes, which may be out of date:\n\n{fenced(earlier[:8000])}" if earlier else "None recorded.",
+        "Unknown. Run the tests before you trust the tree.",
+        "Read `git status` and `git log`, then finish the task.",
+        checkpoint.at.isoformat(timespec="seconds"),
+    )
+    body = "\n\n".join(f"## {title}\n\n{text}" for title, text in zip(HANDOFF_SECTIONS, sections, strict=True))
+    files.write_text(workspace, handoff_path(task.key), f"# Handoff, written by the scheduler\n\n{body}\n")

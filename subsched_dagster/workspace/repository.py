@@ -1,0 +1,87 @@
+"""The project's bare repository, which only the host writes."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from subsched_dagster.core.project_state import Identity
+from subsched_dagster.workspace.git import Git
+
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+# Left out of every commit even where the repository does not ignore them.
+EXCLUDED = "/.ai/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
+
+
+class Repository:
+    def __init__(self, path: Path, identity: Identity) -> None:
+        self.path = path
+        self.identity = identity
+
+    @cached_property
+    def git(self) -> Git:
+        self.path.mkdir(parents=True, exist_ok=True)
+        git = Git(self.path, {"user.name": self.identity.name, "user.email": self.identity.email})
+        if not (self.path / "objects").exists():
+            with self._writing():
+                git("init", "--quiet", "--bare", "--template=")
+        return git
+
+    def fetch(self, remote: str, source: str, ref: str, config: Mapping[str, str] | None = None) -> str:
+        git = self.git
+        with self._writing(ref):
+            Git(self.path, config or {})(*FETCH, "--", remote, f"+{source}:{ref}")
+            return git("rev-parse", ref)
+
+    def keep(self, ref: str, commit: str) -> None:
+        git = self.git
+        with self._writing(ref):
+            git("update-ref", ref, commit)
+
+    def import_bundle(self, bundle: Path, source: str, ref: str) -> str:
+        """Nothing arrives unless all of it passes fsck."""
+        # git 2.39 skips fsck when it fetches from a bundle, so the bundle stops over in a scratch repository.
+        with tempfile.TemporaryDirectory(dir=bundle.parent) as directory:
+            scratch = Git(Path(directory))
+            scratch("init", "--quiet", "--bare", "--template=")
+            Path(directory, "objects/info/alternates").write_text(f"{self.path / 'objects'}\n")
+            scratch(*FETCH, bundle, f"{source}:refs/heads/incoming")
+            return self.fetch(directory, "refs/heads/incoming", ref, {"fetch.fsckObjects": "true"})
+
+    def clone(self, target: Path, branch: str, commit: str, base_name: str, base: str) -> None:
+        """A standalone clone that holds nothing but these two commits' history."""
+        target.mkdir(parents=True)
+        git = Git(target)
+        git("init", "--quiet", "--template=", "--initial-branch", branch)
+        git(*FETCH, self.path, commit, f"{base}:refs/remotes/origin/{base_name}")
+        git("reset", "--quiet", "--hard", commit)
+        git("config", "user.name", self.identity.name)
+        git("config", "user.email", self.identity.email)
+        (target / ".git/info").mkdir(exist_ok=True)
+        (target / ".git/info/exclude").write_text(EXCLUDED)
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        return self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
+
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
+    def changes_anything(self, base: str, commit: str) -> bool:
+        return bool(self.git("diff", "--name-only", f"{base}...{commit}"))
+
+    def diff_stat(self, base: str, commit: str) -> str:
+        return self.git("diff", "--stat=100", "--stat-count=50", f"{base}...{commit}")
+
+    @contextmanager
+    def _writing(self, ref: str | None = None) -> Iterator[None]:
+        with FileLock(self.path.with_suffix(".lock")):
+            if ref:  # every writer of refs holds the lock above, so git's own can only be a killed one's
+                (self.path / f"{ref}.lock").unlink(missing_ok=True)
+            yield
+
+
+def task_ref(key: str, name: str) -> str:
+    return f"refs/tasks/{key}/{name}"

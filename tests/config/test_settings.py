@@ -1,0 +1,122 @@
+import pytest
+
+from subsched_dagster.config.settings import Settings, load_settings
+
+CLEAN = """\
+github:
+  repo: acme/app
+  include_labels: [prêt]
+  completion:
+    close_issue: true
+execution:
+  concurrency: 3
+  max_task_runtime: 5400
+"""
+
+
+def load(tmp_path, content):
+    (path := tmp_path / "subsched.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_settings(path)
+
+
+def test_defaults_are_the_originals_with_longer_timeouts():
+    settings = Settings()
+    assert settings.execution.agent_timeout_seconds == 3600
+    assert settings.verification.timeout_seconds == 900
+    assert settings.verification.commands == ("pytest", "ruff check .")
+    assert settings.github.include_labels == ("ai-ready",)
+    assert settings.isolation.backend == "disabled"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN + "verification:\nqueue:\n  priority:\nagents:\n",
+        CLEAN.replace("5400", "1h30m"),
+        CLEAN.replace("5400", "1.5H"),
+        CLEAN.replace("3", '"3"'),
+        CLEAN.replace("true", "yes"),
+        "---\n# comment\n" + CLEAN.rstrip(),
+    ],
+)
+def test_a_file_as_people_save_it_means_the_same(tmp_path, content):
+    settings = load(tmp_path, content)
+    assert settings.model_dump() == load(tmp_path, CLEAN).model_dump()
+    assert (settings.execution.concurrency, settings.execution.max_task_runtime) == (3, 5400)
+
+
+def test_an_empty_file_is_the_defaults(tmp_path):
+    assert load(tmp_path, "") == Settings()
+
+
+def test_words_that_yaml_would_convert_stay_as_typed(tmp_path):
+    settings = load(tmp_path, "github: {base_branch: 1.10, include_labels: [no]}\nverification: {commands: [true]}")
+    assert (settings.github.base_branch, settings.github.include_labels) == ("1.10", ("no",))
+    assert settings.verification.commands == ("true",)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("github:\n  repo: a/b\n  repo: c/d\n", ":3: repo: duplicate key, first on line 2"),
+        ("execution:\n  concurency: 2\n", ":2: execution.concurency: unknown key; did you mean concurrency?"),
+        ("agents:\n  claude:\n    Priority: 2\n", ":3: agents.claude.Priority: unknown key; did you mean priority?"),
+        ("zzz: 1\n", ":1: zzz: unknown key; expected one of github, agents"),
+        ("execution:\n\n  concurrency: 0\n", ":3: execution.concurrency: expected greater than or equal to 1"),
+        ("execution:\n  concurrency: yes\n", ":2: execution.concurrency: expected a valid integer"),
+        ("execution:\n  max_task_runtime: soon\n", ":2: execution.max_task_runtime: expected a duration"),
+        ("github:\n  repo: app\n", ":2: github.repo: expected owner/name"),
+        ("github:\n  base_branch: --upload-pack=x\n", ":2: github.base_branch: expected a branch name"),
+        ("github:\n  mode: list\n", ":2: github.mode: list mode needs issues"),
+        ("github:\n  issues: [1]\n", ":2: github.issues: would be ignored; set mode: list"),
+        ("github:\n  include_labels: ai-ready\n", ":2: github.include_labels: expected a list"),
+        ("billing:\n  api_fallback: true\n", ":2: billing.api_fallback: only false is supported"),
+        ("agents:\n  cluade:\n", ":2: agents.cluade: not a built-in agent"),
+        ("agents:\n  claude: {enabled: off}\n", ":1: agents: enable at least one agent"),
+        (
+            "agents: {claude: {}}\nisolation:\n  backend: host\n",
+            ":3: isolation.backend: claude runs only in a container",
+        ),
+        ("isolation:\n  memory: 1g\n", ":1: isolation: memory would be ignored"),
+        ("isolation:\n  backend: container\n  image: python:3\n", ":3: isolation.image: expected an image pinned"),
+        ("github:\n\trepo: a/b\n", ":2: indented with a tab"),
+        ("github: [\n", ":2: did not find expected"),
+        ("- a\n", ":1: top level: expected a section"),
+        ("a: !!python/object/apply:os.getpid []\n", ":1: could not determine a constructor"),
+        ("[" * 100_000, ": nested more than 30 levels deep"),
+        ("# ok\n# prêt\n".encode("latin-1"), ":2: not UTF-8"),
+        (CLEAN.encode("utf-16"), ":1: not UTF-8"),
+        ("#" * (2 << 20), ": larger than the limit of 1 MiB"),
+    ],
+    ids=lambda value: ascii(value[:30]),
+)
+def test_a_fault_exits_2_with_file_line_key_and_remedy(site, content, message):
+    (site.root / "subsched.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert f"{site.root / 'subsched.yaml'}{message}" in site.cli("config", "validate", code=2).err
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["true && false", "a|b", "pytest > log", "a; b", "echo 'open", 'echo "$HOME"', "echo `id`", "CI=1 pytest", "cd x"],
+)
+def test_g3_shell_syntax_in_a_gate_command_is_refused(site, command):
+    site.configure(verification={"commands": ["true", command]})
+    message = site.cli("config", "validate", code=2).err
+    assert "verification.commands[1]" in message
+    assert "sh -c" in message
+
+
+@pytest.mark.parametrize(
+    "command", ["sh -c 'true && echo $HOME'", 'pytest -k "a or b|c"', r"find . -exec true {} \;", "grep 'x$' \"it's\""]
+)
+def test_quoted_shell_syntax_is_only_an_argument(site, command):
+    site.configure(verification={"commands": [command]})
+    assert site.project.settings.verification.commands == (command,)
+
+
+def test_validate_prints_settings_that_load_to_the_same(site, tmp_path):
+    printed = site.cli("config", "validate").out
+    assert load(tmp_path, printed).model_dump() == site.project.settings.model_dump()

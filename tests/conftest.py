@@ -1,0 +1,55 @@
+import os
+
+import pytest
+
+from tests.rig.github import GitHubDouble
+from tests.rig.site import Site
+
+pytest_plugins = ["tests.rig.engine", "tests.rig.browser"]
+
+_NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
+
+
+@pytest.fixture(autouse=True)
+def _scrubbed_environment(monkeypatch, tmp_path):
+    """No test sees the machine's own logins, git config or subsched home."""
+    for name in list(os.environ):
+        if name.startswith(_NEVER_INHERITED):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SUBSCHED_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    # Without an engine of the test's own, nothing may find the machine's.
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine.sock")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A checkout for manifests, with the host backend and a scripted `command` agent."""
+    with Site(tmp_path) as site:
+        yield site
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    with GitHubDouble(tmp_path / "github") as github:
+        monkeypatch.setenv("GH_TOKEN", github.token)
+        yield github
+
+
+@pytest.fixture
+def hub(tmp_path, github):
+    """Like `site`, as a clone of the GitHub double's repository."""
+    with Site(tmp_path, github) as site:
+        yield site
+
+
+@pytest.fixture
+def boxed(tmp_path, monkeypatch, engine, model):
+    """Like `hub`, with the real Claude Code in real containers."""
+    with GitHubDouble(tmp_path / "github", host=engine.address) as github, Site(tmp_path, github) as site:
+        monkeypatch.setenv("GH_TOKEN", github.token)
+        site.use_containers(engine)
+        yield site

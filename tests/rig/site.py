@@ -1,0 +1,235 @@
+"""An operator's checkout and home, driven through the real command line."""
+
+import contextlib
+import io
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from dataclasses import dataclass
+from unittest import mock
+
+import yaml
+
+from subsched_dagster.cli import main
+from subsched_dagster.home import Home
+from subsched_dagster.operations.dispatching import reserve_next
+from subsched_dagster.operations.projects import open_project
+from subsched_dagster.operations.queueing import follow_pull_requests, sync_issues
+from subsched_dagster.runtime import locks
+from subsched_dagster.stages.runner import Pass, run_stage
+
+CONSENT = ("--allow-native", "--subscription-billing-verified")
+CLAUDE_TOKEN = "made-up-claude-token"
+WRITE_A_FILE = 'echo "$SUBSCHED_TASK" > "file-$SUBSCHED_TASK.txt"'
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+
+def git(directory, *args):
+    identity = ["-c", "user.name=Operator", "-c", "user.email=operator@example.invalid"]
+    done = subprocess.run(["git", "-C", directory, *identity, *args], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def until(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.2)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def merged(base, changes):
+    both = {key for key in changes if isinstance(base.get(key), dict) and isinstance(changes[key], dict)}
+    result = base | changes | {key: merged(base[key], changes[key]) for key in both}
+    return {key: value for key, value in result.items() if value is not None}
+
+
+class Site:
+    def __init__(self, folder, github=None, name="app"):
+        self.folder, self.github = folder, github
+        self.root, self.home = folder / name, Home.locate()
+        self.scratch = folder / f"{name}-scratch"
+        """For what a scripted agent tells the test; its scripts know it as $OUT."""
+        self.scratch.mkdir()
+        self.log, self._started = [], []
+        self.settings = {"verification": {"commands": ["true"]}, "isolation": {"backend": "host"}}
+        if github:
+            git(folder, "clone", "-q", github.bare, name)
+            self.settings["github"] = {"repo": "acme/app", "api_url": github.url}
+        else:
+            git(folder, "init", "-q", "-b", "main", name)
+            self.commit({"README.md": "An app.\n"})
+        self.agent(WRITE_A_FILE)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.kill()
+            process.wait()
+        for pid in [self.daemon_pid, *self.worker_pids]:
+            if pid:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        for log in [*self.home.daemon.glob("**/*.log"), *self.scratch.glob("*.out")]:
+            print(f"--- {log.name}\n{log.read_text()[-4000:]}")
+
+    def configure(self, **sections):
+        self.settings = merged(self.settings, sections)
+        (self.root / "subsched.yaml.new").write_text(yaml.safe_dump(self.settings))
+        (self.root / "subsched.yaml.new").replace(self.root / "subsched.yaml")
+
+    def agent(self, script, name="scripted", **settings):
+        """$CALL counts this task's calls from 1, over all agents."""
+        prelude = f"""OUT='{self.scratch}'; echo {name} >> "$OUT/$SUBSCHED_TASK.calls"
+            CALL=$(($(wc -l < "$OUT/$SUBSCHED_TASK.calls"))); cat > "$OUT/$SUBSCHED_TASK.$CALL.prompt"\n"""
+        self.configure(agents={name: {"command": ["sh", "-c", prelude + script], **settings}})
+
+    def use_containers(self, engine):
+        auth = self.folder / "auth-claude"
+        auth.mkdir(mode=0o700, exist_ok=True)
+        (auth / "oauth-token").write_text(CLAUDE_TOKEN + "\n")
+        (auth / "oauth-token").chmod(0o600)
+        images = {"image": engine.image, "proxy_image": engine.proxy_image}
+        self.configure(
+            agents={"scripted": None, "claude": {}},
+            isolation={"backend": "container", **images, "auth": {"claude": str(auth)}},
+        )
+
+    def calls(self, key):
+        """The agents that were called for the task, in order."""
+        path = self.scratch / f"{key}.calls"
+        return path.read_text().split() if path.exists() else []
+
+    def prompt(self, key, call=1):
+        return (self.scratch / f"{key}.{call}.prompt").read_text()
+
+    def commit(self, files, message="Change"):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text)
+        git(self.root, "add", "--", *files)
+        git(self.root, "commit", "-qm", message)
+
+    def manifest(self, *tasks):
+        path = self.folder / f"{self.root.name}-tasks.json"
+        path.write_text(json.dumps({"tasks": [{"id": task} if isinstance(task, str) else task for task in tasks]}))
+        return path
+
+    def delivered(self, path):
+        return git(self.root, "show", f"subsched/integration:{path}")
+
+    def cli(self, *args, code=0):
+        """In this process, which is quicker by an import."""
+        out, err = io.StringIO(), io.StringIO()
+        argv, handler = ["subsched", "--repository", str(self.root), *map(str, args)], signal.getsignal(signal.SIGTERM)
+        with mock.patch("sys.argv", argv), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            try:
+                main()
+            except SystemExit as exited:
+                ran = Ran(exited.code or 0, out.getvalue(), err.getvalue())
+            finally:
+                signal.signal(signal.SIGTERM, handler)
+        assert ran.code == code, ran
+        return ran
+
+    def start(self, *args):
+        """As a process of its own; `output` reads what it has printed."""
+        with (self.scratch / f"{len(self._started)}.out").open("w") as out:
+            argv = [sys.executable, "-m", "subsched_dagster", *map(str, args)]
+            process = subprocess.Popen(argv, cwd=self.root, stdout=out, stderr=out, start_new_session=True)
+        process.output = (self.scratch / f"{len(self._started)}.out").read_text
+        self._started.append(process)
+        return process
+
+    @property
+    def daemon_pid(self):
+        lock = self.home.daemon / "daemon.lock"
+        return int(lock.read_text() or 0) if locks.is_held(lock) else None
+
+    @property
+    def worker_pids(self):
+        files = self.home.daemon.glob("workers/*.pid")
+        return [int(file.read_text()) for file in files if locks.is_held(file.with_suffix(".lock"))]
+
+    @property
+    def project(self):
+        return open_project(self.home, self.root)
+
+    def tasks(self):
+        return {task["key"]: task for task in json.loads(self.cli("status", "--json").out)["tasks"]}
+
+    def status(self, key):
+        return self.tasks().get(str(key), {}).get("status")
+
+    def reason(self, key):
+        return self.tasks()[str(key)]["reason"]
+
+    def statuses(self):
+        return {key: task["status"] for key, task in self.tasks().items()}
+
+    def events(self, kind=None):
+        project = self.project
+        with project.read() as ledger:
+            return ledger.events(project.name, kind=kind)
+
+    # The rest does by hand what the sensors and runs do, for tests of the rules that need no daemon.
+
+    def allow(self, *flags):
+        self.cli("allow", *CONSENT, *flags)
+        if "--manifest" not in flags:
+            self.poll()
+
+    def allow_tasks(self, *tasks):
+        self.allow("--manifest", self.manifest(*tasks))
+
+    def poll(self):
+        sync_issues(self.project)
+        follow_pull_requests(self.project)
+
+    def reserve(self):
+        reserved = reserve_next(self.project)
+        return [] if isinstance(reserved, str) else [dispatch for _, dispatch in reserved]
+
+    def launch(self, key, *stages):
+        """Returns the last stage's report."""
+        this = Pass(uuid.uuid4().hex, str(key), stages, self.log.append)
+        for stage in stages:
+            if (report := run_stage(self.project, stage, this)).facts is None:
+                break
+        return report
+
+    def step(self):
+        dispatches = self.reserve()
+        for dispatch in dispatches:
+            self.launch(dispatch.key, *dispatch.stages)
+        return dispatches
+
+    def drain(self):
+        for _ in range(100):
+            if not self.step():
+                return self.statuses()
+        raise AssertionError("the queue never came to rest")
