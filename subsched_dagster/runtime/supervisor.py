@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -63,7 +64,13 @@ def main() -> None:
 
 
 def _configure(home: Home) -> None:
-    home.dagster.mkdir(exist_ok=True)
+    if not home.dagster.exists():
+        # Dagster's storage is ruined if two processes create it at once, or if one is killed doing so.
+        with tempfile.TemporaryDirectory(dir=home.path) as scratch:
+            (made := Path(scratch, "dagster")).mkdir()
+            create = [sys.executable, "-c", "import dagster; dagster.DagsterInstance.get().get_runs(limit=1)"]
+            subprocess.run(create, env=os.environ | {"DAGSTER_HOME": str(made)}, check=True)
+            made.rename(home.dagster)
     shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home.dagster / "dagster.yaml")
     location = {"grpc_server": {"socket": str(SOCKET), "location_name": "pipeline"}}
     Path(WORKSPACE_FILE).write_text(yaml.safe_dump({"load_from": [location]}))
@@ -77,6 +84,7 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
     scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
     loaded, wanted, current = None, True, fingerprint()
     with ExitStack() as stack:
+        stack.enter_context(locks.holding(daemon.ready_mark))
         stack.callback(code.stop)
         stack.callback(scheduler.stop)
         while wanted:
@@ -85,9 +93,6 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
                 code.stop()
                 SOCKET.unlink(missing_ok=True)
                 code.start()
-                if loaded is None:
-                    _create_storage(daemon.home)
-                    stack.enter_context(locks.holding(daemon.ready_mark))
                 loaded = current
             if not scheduler.running and SOCKET.exists():
                 scheduler.start()
@@ -96,13 +101,6 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
             time.sleep(0.5)
             with suppress(StoreError):  # a full disk passes; the daemon has to be there when it does
                 wanted, current = daemon.wanted, fingerprint()
-
-
-def _create_storage(home: Home) -> None:
-    if not (made := home.dagster / ".created").exists():
-        create = "import dagster; dagster.DagsterInstance.get().get_runs(limit=1)"
-        subprocess.run([sys.executable, "-c", create], check=True)
-        made.touch()
 
 
 def _fingerprint(store: Store) -> object:

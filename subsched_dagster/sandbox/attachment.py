@@ -5,7 +5,7 @@ import struct
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from docker.models.containers import Container
 
@@ -17,8 +17,8 @@ class Attachment:
     """Make it before the container starts, or the first output is missed."""
 
     def __init__(self, container: Container) -> None:
-        self._stream: Any = container.attach_socket(params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
-        self._socket: socket.socket = self._stream._sock if hasattr(self._stream, "_sock") else self._stream
+        self._stream = cast(Any, container.attach_socket(params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
+        self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
         self._socket.settimeout(None)  # a command may be silent for longer than the client's timeout
         self._threads: list[threading.Thread] = []
         self.closed = False

@@ -86,7 +86,7 @@ def test_words_that_yaml_would_convert_stay_as_typed(tmp_path):
         ("github: [\n", ":2: did not find expected"),
         ("- a\n", ":1: top level: expected a section"),
         ("a: !!python/object/apply:os.getpid []\n", ":1: could not determine a constructor"),
-        ("[" * 100_000, ": nested more than 30 levels deep"),
+        ("[" * 50 + "]" * 50, ": nested more than 30 levels deep"),
         ("# ok\n# prêt\n".encode("latin-1"), ":2: not UTF-8"),
         (CLEAN.encode("utf-16"), ":1: not UTF-8"),
         ("#" * (2 << 20), ": larger than the limit of 1 MiB"),

@@ -56,7 +56,7 @@ def test_a_labelled_issue_becomes_a_verified_pull_request(boxed, engine, model, 
     with DagsterInstance.from_config(str(boxed.home.dagster)) as instance:
         *later, first = instance.get_runs()
     assert {run.status.value for run in (first, *later)} <= {"SUCCESS", "STARTED"}
-    shows(f"/runs/{first.run_id}?logs=query%3ABash", "Bash: echo 'import unittest")
+    shows(f"/runs/{first.run_id}?logs=Bash", "Bash: echo 'import unittest")
 
     up.send_signal(signal.SIGINT)
     assert up.wait(60) == 130
