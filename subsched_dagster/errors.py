@@ -22,3 +22,8 @@ class Outage(SubschedError):
         self.retry_after = retry_after
         # A lasting outage, such as a missing image or a revoked token, ends only when the operator acts.
         self.lasting = lasting
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """The system's, git's and SQLite's ways to say it."""
+    return "No space left on device" in str(error) or "disk is full" in str(error)

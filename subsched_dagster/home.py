@@ -48,5 +48,9 @@ class Home:
         """The daemon's working directory, locks and log. No repository's `.env` is here."""
         return self.path / "daemon"
 
+    def lock(self, name: str) -> Path:
+        """Beside the store, where every run worker sees the same file."""
+        return self.store.parent / "locks" / f"{name}.lock"
+
     def project(self, name: str) -> Path:
         return self.path / "projects" / name

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 
 def settings_of(state: ProjectState) -> Settings:
     """Always from the operator's checkout, never from a workspace."""
-    if not state.root.is_dir():
-        raise InvalidInput(f"the checkout {state.root} has been moved or deleted")
     path = state.settings_file
+    if not path.exists() and not state.root.is_dir():
+        raise InvalidInput(f"the checkout {state.root} has been moved or deleted")
     return load_settings(path) if state.settings_path or path.exists() else Settings()
 
 
@@ -67,6 +67,10 @@ class Project:
         known, slug = self.state.issues_from, self.repo_slug
         if known and slug and known.casefold() != slug.casefold():
             raise InvalidInput(f"this checkout's queue holds issues of {known}; use another checkout for {slug}")
+        if self.state.issues_api not in (None, self.settings.github.api_url):
+            raise InvalidInput(
+                f"this checkout's queue holds issues from {self.state.issues_api}; set github.api_url to it"
+            )
 
     def read(self) -> AbstractContextManager[Ledger]:
         return self.store.read()
@@ -89,6 +93,9 @@ class Project:
     def workspace(self, key: str, slot: int = 1) -> Workspace:
         return Workspace(self.folder / "workspaces" / key / str(slot), self.repository)
 
+    def caches(self, key: str) -> Path:
+        return self.folder / "workspaces" / key / "caches"
+
     def owner(self, key: str) -> str:
         return f"{self.name}/{key}"
 
@@ -100,9 +107,9 @@ class Project:
             case "container":
                 from subsched_dagster.sandbox.container import ContainerSandbox  # `status` loads no network client
 
-                return ContainerSandbox(self.settings.isolation, self.home.scope)
+                return ContainerSandbox(self.settings.isolation, self.home)
             case "disabled":
-                raise InvalidInput("isolation.backend is disabled; set it to container, or to host for your scripts")
+                raise InvalidInput("isolation.backend is disabled; set it up with `subsched isolation setup`")
 
     @cached_property
     def github(self) -> "GitHubForge":

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.rig.github import GitHubDouble
-from tests.rig.site import Site
+from tests.rig.site import WRITE_A_FILE, Site
 
 pytest_plugins = ["tests.rig.engine", "tests.rig.browser"]
 
@@ -44,6 +44,14 @@ def hub(tmp_path, github):
     """Like `site`, as a clone of the GitHub double's repository."""
     with Site(tmp_path, github) as site:
         yield site
+
+
+@pytest.fixture
+def contained(engine, site):
+    """Like `site`, in real containers."""
+    site.use_containers(engine)
+    site.contained_agent(WRITE_A_FILE)
+    return site
 
 
 @pytest.fixture

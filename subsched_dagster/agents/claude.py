@@ -23,7 +23,12 @@ _ARGV = (
     *("claude", "--print", "--output-format", "stream-json", "--verbose"),
     *("--setting-sources", "", "--strict-mcp-config", "--permission-mode", "bypassPermissions"),
 )
-_ENV = {"CLAUDE_CODE_MAX_RETRIES": "3", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+FLAGS = (*(word for word in _ARGV if word.startswith("--")), "--json-schema")
+_ENV = {
+    "CLAUDE_CODE_MAX_RETRIES": "3",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "IS_SANDBOX": "1",  # or it refuses to work when the operator is root
+}
 
 
 def credential(folder: Path | None) -> Credential:

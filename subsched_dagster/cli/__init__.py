@@ -10,7 +10,8 @@ from subsched_dagster.text import printable
 def main() -> None:
     from subsched_dagster.cli.app import app
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is as clean as Ctrl-C
+    for number in (signal.SIGINT, signal.SIGTERM):  # a script's or a service manager's stop is as clean as Ctrl-C
+        signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="subsched")
     except SubschedError as error:

@@ -54,7 +54,11 @@ def show_tasks(tasks: Sequence[TaskStatus]) -> None:
 def show_live(updates: Iterable[Progress]) -> Progress:
     """Prints each event, and on a terminal keeps a table of the running tasks beneath. Returns the last."""
     with Live(console=console, auto_refresh=False, transient=True) as live:
+        problem = None
         for progress in updates:
+            if progress.problem and progress.problem != problem:
+                say(f"Nothing starts until this is mended: {progress.problem}", "red")
+            problem = progress.problem
             for event in progress.events:
                 if event.kind not in ("queued", "updated", "dispatched"):
                     subject = f"{display(event.key)}  " if event.key else ""

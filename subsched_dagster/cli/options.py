@@ -10,7 +10,7 @@ from subsched_dagster.operations.projects import open_project
 from subsched_dagster.project import Project
 
 
-def _task_key(typed: str) -> str:
+def task_key(typed: str) -> str:
     key = typed.strip().removeprefix("#")
     if not key.lstrip("-").isdecimal():
         return key
@@ -19,7 +19,7 @@ def _task_key(typed: str) -> str:
     return str(int(key))
 
 
-Key = Annotated[str, Argument(metavar="KEY", parser=_task_key, help="An issue's number, or a manifest task's id.")]
+Key = Annotated[str, Argument(metavar="KEY", parser=task_key, help="An issue's number, or a manifest task's id.")]
 Config = Annotated[Path | None, Option(help="The settings file, instead of the repository's subsched.yaml.")]
 Repo = Annotated[str | None, Option(help="The GitHub repository, as owner/name.")]
 Labels = Annotated[str | None, Option("--label", help="Select the issues that have all these labels: a,b.")]

@@ -66,7 +66,7 @@ def up(
         options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
     )
     consents = Consents(native=allow_native, billing_verified=billing_verified)
-    project = request.admit(Home.locate(), consents if allow_native else None, needs_tasks=allow_native)
+    project = request.admit(Home.locate(), consents if allow_native else None, say, needs_tasks=allow_native)
     if request.selection:  # the sensors find what the settings select
         _queue(project, request)
     with serve(project, request.selection, consents, port, poll_seconds) as updates:
@@ -100,7 +100,7 @@ def allow(
         options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
     )
     consents = Consents(native=allow_native, billing_verified=billing_verified)
-    project = request.admit(Home.locate(), consents)
+    project = request.admit(Home.locate(), consents, say)
     if request.selection:
         _queue(project, request)
     grant = grants.allow(project, consents, request.selection, lasts)
@@ -109,13 +109,13 @@ def allow(
 
 
 def admit_and_queue(home: Home, request: Request, consents: Consents | None) -> Project:
-    project = request.admit(home, consents)
-    _queue(project, request)
+    project = request.admit(home, consents, say)
+    _queue(project, request, dry=consents is None)
     return project
 
 
-def _queue(project: Project, request: Request) -> None:
-    for notice in outlasting_outages(project, lambda: request.queue(project), say):
+def _queue(project: Project, request: Request, *, dry: bool = False) -> None:
+    for notice in outlasting_outages(project, lambda: request.queue(project, dry=dry), say):
         say(notice, "yellow")
 
 

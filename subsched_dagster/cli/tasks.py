@@ -11,6 +11,7 @@ from subsched_dagster.core.task import display
 from subsched_dagster.operations import control
 from subsched_dagster.operations.checkout import checkout as copy_work
 from subsched_dagster.operations.status import status as read_status
+from subsched_dagster.text import tail
 
 
 def status(context: Context, as_json: options.Json = False) -> None:
@@ -24,7 +25,10 @@ def status(context: Context, as_json: options.Json = False) -> None:
         until = f" until {clock(capacity.reset_at)}" if capacity.reset_at else ""
         say(f"{capacity.agent}: {capacity.state}{until}")
     if report.paused:
-        say("Paused. `subsched resume` goes on.", "yellow")
+        say(f"Paused: {report.pause_reason}", "yellow")
+        if report.pause_output:
+            say(tail(report.pause_output, 2000), "dim")
+        say("`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause.")
 
 
 def pause(context: Context) -> None:
@@ -33,10 +37,15 @@ def pause(context: Context) -> None:
     say("Paused. Running work goes on.")
 
 
-def resume(context: Context) -> None:
+def resume(
+    context: Context,
+    only: Annotated[
+        str | None, Option(metavar="KEY", parser=options.task_key, help="Run just this task until it is complete.")
+    ] = None,
+) -> None:
     """End a pause."""
-    control.resume(options.project_here(context))
-    say("Resumed.")
+    control.resume(options.project_here(context), only)
+    say(f"Only {display(only)} may run until it is complete." if only else "Resumed.")
 
 
 def cancel(context: Context, key: options.Key) -> None:

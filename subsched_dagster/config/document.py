@@ -104,6 +104,12 @@ def _parse_yaml(path: Path, text: str) -> Any:
         problem = " ".join(filter(None, [error.problem, error.context]))
         if re.match(r" *\t", line):
             problem = "indented with a tab; YAML needs spaces"
+        elif line.startswith("```"):
+            problem = "a Markdown fence; remove this line"
+        elif blanks := [
+            n for n, each in enumerate(text.splitlines()[: number + 1]) if "\xa0" in each and n >= number - 1
+        ]:
+            number, problem = blanks[0], "a non-breaking space, as a web page pastes it; type an ordinary one"
         raise InvalidInput(f"{path}:{number + 1}: {problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InvalidInput(f"{path}: not valid YAML: {one_line(str(error))}") from None

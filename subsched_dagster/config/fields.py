@@ -1,5 +1,6 @@
 """Value types shared by the settings and the manifest. Each error says what would be right."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -67,7 +68,7 @@ def _needs_no_shell(command: str) -> str:
 
 
 def _absolute(path: Path) -> Path:
-    if not (path := path.expanduser()).is_absolute():
+    if not (path := Path(os.path.expanduser(path))).is_absolute():
         raise ValueError("expected an absolute path")
     return path
 
@@ -86,6 +87,11 @@ Text = Annotated[str, AfterValidator(_without_nul)]
 PlainCommand = Annotated[Text, AfterValidator(_needs_no_shell)]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 Label = Annotated[str, AfterValidator(str.strip), matching(r".+", "a label's name")]
+# The last label begins with a letter, which rules out every way to write an address.
+HOST_NAME = r"\.?([a-z0-9_][a-z0-9_-]*\.)*[a-z][a-z0-9-]*"
+HostName = Annotated[
+    str, AfterValidator(str.lower), matching(HOST_NAME, "a host's name alone, such as example.com or .example.com")
+]
 RepoSlug = Annotated[str, matching(r"[\w-]+/(?!\.+$)[\w.-]+", "owner/name, such as acme/app")]
 BranchName = Annotated[
     str,

@@ -1,15 +1,21 @@
 """The `isolation` section of `subsched.yaml`."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from subsched_dagster.config.fields import AbsolutePath, Positive, Section, matching
+from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.fields import AbsolutePath, HostName, Positive, Section, matching
 
 PinnedImage = Annotated[
     str, matching(r"([^\s@]+@)?sha256:[0-9a-f]{64}", "an image pinned as name@sha256:DIGEST, or its id, sha256:ID")
 ]
 Size = Annotated[str, AfterValidator(str.lower), matching(r"[1-9]\d*[kmg]", "a size, such as 512m or 8g")]
+Toolchain = Literal["python", "node", "go", "rust"]
+NetworkName = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,127}", "a Docker network's name")]
+ProxyUrl = Annotated[str, matching(r"http://[A-Za-z0-9][\w.-]*:\d{1,5}/?", "http://CONTAINER:PORT")]
+_FOR_SETUP = {"allow_hosts", "toolchain", "dockerfile"}
 
 
 class AuthFolders(Section):
@@ -26,6 +32,18 @@ class Isolation(Section):
     """The sandbox image."""
     proxy_image: PinnedImage | None = None
     """The Squid image."""
+    toolchain: Toolchain | None = None
+    """What `isolation setup` builds the sandbox on; by default what it detects."""
+    dockerfile: Path | None = None
+    """Your own Debian-based Dockerfile to build it on instead, relative to the repository."""
+    allow_hosts: tuple[HostName, ...] = ()
+    """What agents and `verification.setup` may reach on port 443, besides an agent's own provider."""
+    network: NetworkName | None = None
+    """An internal network of your own, used by one sandbox at a time."""
+    proxy_url: ProxyUrl | None = None
+    """Your own proxy, which must be that network's only member."""
+    run_worker: Literal["container", "host"] | None = None
+    """Where a pass's own code runs; by default in a container, except on Docker Desktop or a remote engine."""
     auth: AuthFolders = AuthFolders()
     """Each provider's dedicated credential folder."""
     cpus: Annotated[float, Field(ge=0.01, allow_inf_nan=False)] = 4
@@ -38,10 +56,19 @@ class Isolation(Section):
     """Size of a sandbox's HOME, and of its /tmp."""
 
     @model_validator(mode="after")
-    def _keys_fit_the_backend(self) -> Self:
-        if self.backend == "container":
-            if missing := [key for key in ("image", "proxy_image") if getattr(self, key) is None]:
-                raise ValueError(f"backend: container also needs {' and '.join(missing)}")
-        elif unused := sorted(self.model_fields_set - {"backend", "runtime"}):
-            raise ValueError(f"{', '.join(unused)} would be ignored; set backend: container, or remove them")
+    def _keys_fit_together(self) -> Self:
+        given = self.model_fields_set
+        if self.backend != "container":
+            # What `init` writes waits here for `isolation setup`.
+            allowed = {"backend", "runtime"} | (_FOR_SETUP if self.backend == "disabled" else set())
+            if unused := sorted(given - allowed):
+                raise ValueError(f"{', '.join(unused)} would be ignored; set backend: container, or remove them")
+        elif missing := [key for key in ("image", "proxy_image") if key not in given]:
+            raise ValueError(f"backend: container also needs {' and '.join(missing)}; run `subsched isolation setup`")
+        if bool(self.network) != bool(self.proxy_url):
+            raise ValueError("network and proxy_url go together; remove both to let subsched make them")
+        if self.network and self.allow_hosts:
+            raise Misfit(["allow_hosts"], "would be ignored, because your own proxy decides; allow the hosts there")
+        if self.toolchain and self.dockerfile:
+            raise Misfit(["toolchain"], "would be ignored, because dockerfile is set; keep one of them")
         return self

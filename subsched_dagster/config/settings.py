@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing
@@ -52,9 +52,15 @@ class Handoff(Section):
     """Check the handoff after each agent call, and write one if the agent left none."""
 
 
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 class Verification(Section):
     commands: Annotated[tuple[PlainCommand, ...], Field(min_length=1)] = ("pytest", "ruff check .")
     """The gate. Run in order, without a shell, until one fails."""
+    setup: Annotated[tuple[PlainCommand, ...], BeforeValidator(_listed)] = ()
+    """Installs dependencies, before the gate and before an agent. It may reach `isolation.allow_hosts`."""
     timeout_seconds: Seconds = 900
     """Time for one command."""
 

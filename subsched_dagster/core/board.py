@@ -9,7 +9,7 @@ from functools import cached_property
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.capacity import Capacity
 from subsched_dagster.core.grant import Grant
-from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.core.project_state import Pause, ProjectState
 from subsched_dagster.core.task import Task
 from subsched_dagster.planning.graph import Layout, lay_out
 
@@ -65,6 +65,12 @@ class Board:
     @cached_property
     def running(self) -> int:
         return sum(task.claim is not None for task in self.tasks.values())
+
+    @property
+    def pause(self) -> Pause | None:
+        """A pause with a mender ends when that task's work is in the base."""
+        pause = self.project.paused
+        return None if pause and pause.mender and self.tasks[pause.mender].complete else pause
 
     def with_task(self, task: Task) -> "Board":
         return replace(self, tasks={**self.tasks, task.key: task})

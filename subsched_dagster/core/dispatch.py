@@ -62,10 +62,11 @@ def delivers(task: Task, settings: Settings) -> bool:
     return not task.is_issue or settings.github.completion.create_pr
 
 
-def _order(task: Task, settings: Settings) -> tuple[bool, int, tuple[bool, int, str]]:
+def _order(task: Task, settings: Settings) -> tuple[bool, bool, int, tuple[bool, int, str]]:
     scores = {label.casefold(): score for label, score in settings.queue.priority.label_scores.items()}
     score = max((scores.get(label.casefold(), 0) for label in task.spec.labels), default=task.spec.priority)
-    return (task.commits.seed is None, -score, key_order(task.key))
+    # An outage that only this task meets must not keep it at the head of the queue.
+    return (task.counters.delays > 1, task.commits.seed is None, -score, key_order(task.key))
 
 
 def _own_wait(board: Board, task: Task) -> Wait | None:
@@ -86,15 +87,15 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
 
 
 def _project_wait(board: Board, task: Task) -> Wait | None:
-    if board.project.paused:
-        return Wait(f"{board.project.paused}; `subsched resume` goes on")
+    if board.pause and board.pause.mender != task.key:
+        return Wait(f"{board.pause.reason}; `subsched resume` goes on")
     if board.settings.isolation.backend == "disabled":
-        return Wait("isolation.backend is disabled; set it to container, or to host for your own scripts")
+        return Wait("isolation.backend is disabled; run `subsched isolation setup`, or use host for your scripts")
     return None
 
 
 def _outage_wait(board: Board, task: Task) -> Wait | None:
-    for service in ("github" if task.is_issue else "checkout", "docker", "disk"):
+    for service in ("github" if task.is_issue else "checkout", "repository", "setup", "docker", "disk"):
         if down := board.project.down(service, board.now):
             reason = f"{down.reason}; tries again at {clock(down.until)}"
             return Wait(reason, until=down.until, brief=down.brief, outage=True)

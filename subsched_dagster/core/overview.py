@@ -29,6 +29,9 @@ class Standing:
 
 def overview(board: Board) -> list[Standing]:
     waits = decide(board).waits
+    if down := board.project.down("docker", board.now):  # nobody can tell whether these are still running
+        lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
+        waits |= {key: lost for key, task in board.tasks.items() if task.claim}
     return [
         Standing(task, _status(task, waits.get(key)), board.layout.waves.get(key), waits.get(key))
         for key, task in sorted(board.tasks.items(), key=lambda item: key_order(item[0]))

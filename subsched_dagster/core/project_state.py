@@ -1,5 +1,7 @@
 """What the store knows of a project, apart from its tasks."""
 
+import hashlib
+import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -7,9 +9,10 @@ from pathlib import Path
 from pydantic import Field
 
 from subsched_dagster.config.settings import FILE_NAME
-from subsched_dagster.core.task import Record
+from subsched_dagster.core.task import Record, display, key_order
 from subsched_dagster.errors import Outage
 
+MAX_ALIKE = 3
 MAX_BACKOFF_SECONDS = 300
 BRIEF_OUTAGE = timedelta(minutes=5)
 
@@ -33,6 +36,20 @@ class Downtime(Record):
         return not self.lasting and self.until - self.since <= BRIEF_OUTAGE
 
 
+class Pause(Record):
+    reason: str
+    output: str = ""
+    mender: str | None = None
+    """The one task that may run, in order to mend the cause."""
+
+
+class Streak(Record):
+    """The tasks that have failed alike since a gate last passed."""
+
+    symptom: str = ""
+    keys: frozenset[str] = frozenset()
+
+
 class ProjectState(Record):
     name: str
     root: Path
@@ -43,14 +60,25 @@ class ProjectState(Record):
     """Given by `--repo`; wins over the settings."""
     issues_from: str | None = None
     """The repository that the stored issue numbers belong to."""
+    issues_api: str | None = None
+    """And its server, so that losing the settings file never sends the token to another."""
     identity: Identity = Identity()
-    paused: str | None = None
-    """Why the project is paused."""
+    paused: Pause | None = None
+    streak: Streak = Streak()
     downtimes: dict[str, Downtime] = Field(default_factory=dict)
 
     @property
     def settings_file(self) -> Path:
         return self.settings_path or self.root / FILE_NAME
+
+    def failing(self, key: str, output: str) -> "ProjectState":
+        """Different tasks that fail alike point at the machine or the settings, which no agent can mend."""
+        symptom = hashlib.sha256(re.sub(r"[\d\s]+", " ", output).encode()).hexdigest()
+        keys = {key} | (self.streak.keys if symptom == self.streak.symptom else set())
+        if len(keys) < MAX_ALIKE:
+            return self.but(streak=Streak(symptom=symptom, keys=frozenset(keys)))
+        names = ", ".join(display(key) for key in sorted(keys, key=key_order))
+        return self.but(streak=Streak(), paused=Pause(reason=f"paused, because {names} failed alike", output=output))
 
     def down(self, service: str, now: datetime) -> Downtime | None:
         downtime = self.downtimes.get(service)

@@ -36,7 +36,8 @@ class HoldCode(StrEnum):
     CONFLICT = "conflict"
     OUT_OF_TIME = "out_of_time"
     PR_CLOSED = "pr_closed"
-    REFUSED = "refused"
+    UNUSABLE = "unusable"
+    REJECTED = "rejected"
     CRASHED = "crashed"
 
 
@@ -55,6 +56,8 @@ class Claim(Record):
     slot: int = 1
     agent: str | None = None
     """The agent leased for the current stage."""
+    contained: bool = False
+    """Its commands run in containers, which outlive a killed worker."""
     stop: bool = False
     """Asks the worker to stop and keep the work."""
     integrating: bool = False
@@ -85,6 +88,7 @@ class Counters(Record):
     empty_results: int = 0
     interruptions: int = 0
     regates: int = 0
+    delays: int = 0
     runtime_seconds: float = 0
 
 
@@ -100,6 +104,8 @@ class Commits(Record):
     """The remote branch's tip, as last seen or written."""
     theirs: str | None = None
     """A tip that a person pushed. Its history is never rewritten."""
+    squash: bool = False
+    """The history holds something that the forge rejects, so only its result may be pushed."""
 
 
 class PullRequest(Record):
@@ -165,7 +171,7 @@ class Task(Record):
     def counting(self, **changes: Any) -> Self:
         return self.but(counters=self.counters.but(**changes))
 
-    def at(self, **commits: str | None) -> Self:
+    def at(self, **commits: str | bool | None) -> Self:
         return self.but(commits=self.commits.but(**commits))
 
 

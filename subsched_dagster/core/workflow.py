@@ -117,6 +117,10 @@ def cancel(task: Task, by: str) -> Move:
     return Move(task.but(hold=hold, claim=claim), "cancelled", f"{hold.reason}; the work is kept")
 
 
+def delayed(task: Task, why: str) -> Move:
+    return Move(task.counting(delays=task.counters.delays + 1), "delayed", f"delayed: {why}")
+
+
 def redo(task: Task) -> Task:
     """Start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
@@ -125,10 +129,12 @@ def redo(task: Task) -> Task:
 
 def revive(task: Task, note: str | None = None) -> Move:
     """Lift a hold that only a person can lift, with fresh counters."""
-    conflict = task.hold is not None and task.hold.code is HoldCode.CONFLICT
+    hold = task.hold
     task = task.but(hold=None, counters=Counters(), notes=(*task.notes, note) if note else task.notes)
-    if conflict:  # the same commits would conflict again
-        task = redo(task)
+    if hold and hold.code is HoldCode.CONFLICT:  # the same commits would conflict again
+        task = redo(task).but(feedback=f"An earlier attempt was dropped, because {hold.reason}. Start again.")
+    elif hold and hold.code is HoldCode.REJECTED:
+        task = task.at(squash=True).but(stage=Stage.IMPLEMENTATION, feedback=hold.reason)
     elif task.pr and task.pr.state == "closed":
         task = task.but(stage=Stage.IMPLEMENTATION, pr=None)
     return Move(task, "resolved", f"queued again: {note}" if note else "queued again")

@@ -45,7 +45,7 @@ def stage_spec(names: Names, stage: Stage) -> AssetSpec:
 def stage_asset(home: Home, names: Names, stage: Stage) -> AssetsDefinition:
     key = names.asset(stage)
     checks = [
-        AssetCheckSpec(name, asset=key, description=description, partitions_def=names.partitions)
+        AssetCheckSpec(name, asset=key, description=description, blocking=True, partitions_def=names.partitions)
         for name, description in _CHECKS.get(stage, {}).items()
     ]
 

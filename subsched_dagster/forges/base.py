@@ -26,6 +26,9 @@ class Forge(Protocol):
     fast_forwards: bool
     """Delivery moves the base itself, so only a commit gated on its very tip can be delivered."""
 
+    @property
+    def base_name(self) -> str: ...
+
     def refresh(self, task: Task) -> Spec: ...
 
     def fetch_base(self) -> Base: ...

@@ -46,6 +46,7 @@ def start_integration_branch(checkout: Path) -> None:
 
 class LocalForge:
     fast_forwards = True
+    base_name = BRANCH
 
     def __init__(self, git_dir: Path, repository: Repository) -> None:
         self._remote = str(git_dir)

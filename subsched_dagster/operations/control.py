@@ -1,24 +1,34 @@
 """Pause, resume, cancel and resolve."""
 
 from subsched_dagster.core import workflow
+from subsched_dagster.core.project_state import Pause
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
 
 
 def pause(project: Project) -> None:
-    _set_paused(project, "the project is paused", "paused", "paused; running work goes on")
-
-
-def resume(project: Project) -> None:
-    _set_paused(project, None, "resumed", "resumed")
-
-
-def _set_paused(project: Project, paused: str | None, kind: str, message: str) -> None:
     with project.write() as ledger:
         state = ledger.project(project.name)
-        if bool(state.paused) != bool(paused):
-            ledger.put_project(state.but(paused=paused))
-            ledger.record(project.name, kind, message)
+        if not state.paused or state.paused.mender:
+            ledger.put_project(state.but(paused=Pause(reason="the project is paused")))
+            ledger.record(project.name, "paused", "paused; running work goes on")
+
+
+def resume(project: Project, only: str | None = None) -> None:
+    """With `only`, the pause lasts until that task is complete, and holds every task but that one."""
+    with project.write() as ledger:
+        state = ledger.project(project.name)
+        if only is None:
+            if state.paused:
+                ledger.put_project(state.but(paused=None))
+                ledger.record(project.name, "resumed", "resumed")
+            return
+        if (task := ledger.task(project.name, only)).complete:
+            raise SubschedError(f"{task.name} is complete, so it can mend nothing")
+        output = state.paused.output if state.paused else ""
+        pause = Pause(reason=f"paused until {task.name} is complete", output=output, mender=only)
+        ledger.put_project(state.but(paused=pause))
+        ledger.record(project.name, "resumed", pause.reason)
 
 
 def cancel(project: Project, key: str) -> None:

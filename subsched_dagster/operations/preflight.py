@@ -1,10 +1,13 @@
 """Refuses, before anything starts, work that could only fail later in the night."""
 
+from collections.abc import Callable
+
 from subsched_dagster.agents import claude
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.grant import Consents
-from subsched_dagster.errors import InvalidInput
+from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.project import Project
 
 _MEANINGS = {
     "--allow-native": "lets agents and commands run unattended",
@@ -18,10 +21,40 @@ def check_consents(settings: Settings, consents: Consents) -> None:
         raise InvalidInput(f"starting work needs {needs}. `subsched run --dry-run` only queues.")
 
 
-def check_ready(settings: Settings, manifest: Manifest | None) -> None:
+def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str], None]) -> None:
+    settings = project.settings
     if settings.isolation.backend == "disabled":
-        raise InvalidInput("isolation.backend is disabled; set it to container, or to host for your own scripts")
+        raise InvalidInput(
+            "isolation.backend is disabled; run `subsched isolation setup`, or use host for your scripts"
+        )
     if not settings.enabled_agents and not (manifest and all(entry.in_shell for entry in manifest.tasks)):
         raise InvalidInput("these tasks need an agent; the host backend takes only agents.NAME.command")
     if "claude" in settings.providers:
-        claude.credential(settings.isolation.auth.claude)
+        check_login(project)
+    if settings.isolation.backend == "container":
+        try:
+            _check_containers(project, say)
+        except Outage as outage:
+            raise InvalidInput(str(outage)) from None
+
+
+def check_login(project: Project) -> None:
+    folder = project.settings.isolation.auth.claude
+    if folder and folder.resolve().is_relative_to(project.state.root):
+        raise InvalidInput(f"{folder} is inside the repository, where it could be committed; use a folder outside it")
+    claude.credential(folder)
+
+
+def _check_containers(project: Project, say: Callable[[str], None]) -> None:
+    # Only a command that starts containers pays for importing their client.
+    from subsched_dagster.runtime import worker_image
+    from subsched_dagster.sandbox import attestation, engine
+
+    client, isolation = engine.connect(), project.settings.isolation
+    with engine.outages():
+        attestation.check_engine(client.info())
+    for setting in ("image", "proxy_image"):
+        engine.inspect_image(client, getattr(isolation, setting), f"isolation.{setting}")
+    if worker_image.is_wanted(isolation, client) and not worker_image.find(client):
+        say("Building the run worker's image for this version of subsched")
+        worker_image.build(client, say)

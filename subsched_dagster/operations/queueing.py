@@ -26,8 +26,8 @@ def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
     return [f"{key} has changed but is complete; give it a new id to run it again" for key in changed]
 
 
-def queue_issues(project: Project, selection: Selection) -> list[str]:
-    """The operator's own request: a named issue must be open, and is revived if it was cancelled."""
+def queue_issues(project: Project, selection: Selection, *, revive: bool) -> list[str]:
+    """The operator's own request: a named issue must be open."""
     found = project.github.issues.selected(selection)
     named = selection.keys if selection.mode == "list" else frozenset()
     with project.read() as ledger:
@@ -36,7 +36,7 @@ def queue_issues(project: Project, selection: Selection) -> list[str]:
         raise SubschedError(f"not an open issue of {project.repo_slug}: {', '.join(f'#{key}' for key in missing)}")
     _store_issues(project, found, [selection], known.values())
     with project.write() as ledger:
-        for key in named & found.keys() & known.keys():
+        for key in named & found.keys() & known.keys() if revive else ():
             if (task := ledger.task(project.name, key)).cancelled:
                 ledger.apply(workflow.revive(task))
     excluded = {key: project.settings.github.excluding(found[key].labels) for key in sorted(found, key=key_order)}
@@ -66,7 +66,8 @@ def _store_issues(
     with project.write() as ledger:
         ledger.put_specs(project.name, specs)
         if specs:
-            ledger.put_project(ledger.project(project.name).but(issues_from=project.repo_slug))
+            source = {"issues_from": project.repo_slug, "issues_api": project.settings.github.api_url}
+            ledger.put_project(ledger.project(project.name).but(**source))
 
 
 def follow_pull_requests(project: Project) -> None:

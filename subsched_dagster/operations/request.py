@@ -1,6 +1,7 @@
 """What `run`, `up` and `allow` share: flags become a checked project and selection."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,23 +34,27 @@ class Request:
     def effective_selection(self) -> Selection:
         return self.selection or self.settings.github.selection
 
-    def admit(self, home: Home, consents: Consents | None, *, needs_tasks: bool = True) -> Project:
+    def admit(
+        self, home: Home, consents: Consents | None, say: Callable[[str], None], *, needs_tasks: bool = True
+    ) -> Project:
         """Without consents nothing will start, so nothing has to be ready for it."""
         project = configure_project(home, self.described)
         if needs_tasks and not self.manifest and not project.repo_slug:
             raise InvalidInput("name a repository with github.repo or --repo owner/name, or pass --manifest FILE")
         if consents:
             preflight.check_consents(project.settings, consents)
-            preflight.check_ready(project.settings, self.manifest)
+            preflight.check_ready(project, self.manifest, say)
             if self.manifest:
                 start_integration_branch(project.state.root)
         return project
 
-    def queue(self, project: Project) -> list[str]:
+    def queue(self, project: Project, *, dry: bool) -> list[str]:
         """Returns notices for the operator."""
         if self.manifest:
             return queue_manifest(project, self.manifest)
-        notices = queue_issues(project, self.selection or project.settings.github.selection)
+        # Naming a cancelled issue revives it, unless a dry run would start it that way under another's grant.
+        revive = self.selection is not None and not (dry and project.board().grants)
+        notices = queue_issues(project, self.selection or project.settings.github.selection, revive=revive)
         follow_pull_requests(project)
         return notices
 
@@ -66,10 +71,7 @@ def read_request(
     """Reads and checks every input, and changes nothing."""
     if sum(flag is not None for flag in (labels, issues, manifest)) > 1:
         raise InvalidInput("choose one of --label, --issues and --manifest")
-    try:
-        TypeAdapter(RepoSlug | None).validate_python(repo)
-    except ValidationError:
-        raise InvalidInput(f"--repo: expected owner/name, such as acme/app (found {repo!r})") from None
+    check_repo_flag(repo)
     described = describe(directory, config, repo)
     settings = settings_of(described)
     if manifest:
@@ -77,6 +79,13 @@ def read_request(
         keys = frozenset(entry.id for entry in loaded.tasks)
         return Request(described, settings, Selection(mode="manifest", keys=keys), loaded)
     return Request(described, settings, _by_label(labels) if labels is not None else _by_number(issues), None)
+
+
+def check_repo_flag(repo: str | None) -> None:
+    try:
+        TypeAdapter(RepoSlug | None).validate_python(repo)
+    except ValidationError:
+        raise InvalidInput(f"--repo: expected owner/name, such as acme/app (found {repo!r})") from None
 
 
 def _by_label(labels: str) -> Selection:

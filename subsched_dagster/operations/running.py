@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
 
 _STOP_SECONDS = 20
+_MENDING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,26 @@ def drive(
     daemon = Daemon(project.home, project.store)
     deadline = time.monotonic() + (patience.timeout or float("inf"))
 
-    def until_done(grant: ExitStack) -> Iterator[Progress]:
+    def until_done(grant: ExitStack, grant_id: str) -> Iterator[Progress]:
+        valid_at = time.monotonic()
         for progress in updates:
             yield progress
             late = time.monotonic() > deadline
             if late:
                 grant.close()
-            if not (progress.running if late else progress.can_move(watch=patience.watch)):
+            if not progress.problem or progress.running:
+                valid_at = time.monotonic()
+            elif not patience.watch and time.monotonic() - valid_at > _MENDING_SECONDS:
+                raise InvalidInput(progress.problem)
+            lapsed = grant_id not in progress.grants  # while the machine slept; it is about to be renewed
+            if not (progress.running if late else lapsed or progress.can_move(watch=patience.watch)):
                 return
             daemon.ensure(project.name)
 
     updates = watch_progress(project, selection, _last_event(project))
     with daemon.in_use(), _awaiting_stops(project), ExitStack() as grant:
-        grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds))
-        yield until_done(grant)
+        held = grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds))
+        yield until_done(grant, held.id)
 
 
 @contextmanager

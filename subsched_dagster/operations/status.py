@@ -34,6 +34,8 @@ class CapacityStatus(BaseModel):
 
 class Report(BaseModel):
     paused: bool
+    pause_reason: str | None
+    pause_output: str | None
     tasks: list[TaskStatus]
     capacities: list[CapacityStatus]
 
@@ -41,7 +43,9 @@ class Report(BaseModel):
 def status(project: Project) -> Report:
     board = project.board()
     return Report(
-        paused=bool(board.project.paused),
+        paused=bool(board.pause),
+        pause_reason=board.pause.reason if board.pause else None,
+        pause_output=board.pause.output or None if board.pause else None,
         tasks=[task_status(standing) for standing in overview(board)],
         capacities=[_capacity_status(board, agent) for agent in board.settings.enabled_agents],
     )

@@ -9,7 +9,7 @@ from subsched_dagster.core.board import Board
 from subsched_dagster.core.grant import selects
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import InvalidInput, Outage
-from subsched_dagster.project import Project
+from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.ledger import Event
 
 _QUIET_REFRESH_SECONDS = 3
@@ -19,6 +19,10 @@ _QUIET_REFRESH_SECONDS = 3
 class Progress:
     events: list[Event]
     standings: list[Standing]
+    grants: frozenset[str]
+    """Those that were live when the standings were read."""
+    problem: str | None
+    """What is wrong with the settings now. Nothing starts until it is mended."""
 
     @property
     def outage(self) -> str | None:
@@ -43,27 +47,21 @@ def selected_standings(board: Board, selection: Selection | None) -> list[Standi
 
 def watch_progress(project: Project, selection: Selection | None, after: int) -> Iterator[Progress]:
     """Yields twice a second, for ever."""
-    standings: list[Standing] = []
-    refreshed = float("-inf")
+    settings, refreshed = project.settings, float("-inf")
     while True:
         with project.read() as ledger:
             events = ledger.events(project.name, after)
             if events or time.monotonic() - refreshed > _QUIET_REFRESH_SECONDS:
-                project = _with_current_settings(project)
-                standings = selected_standings(ledger.board(project.name, project.settings), selection)
+                try:
+                    settings, problem = settings_of(project.state), None
+                except InvalidInput as error:
+                    problem = str(error)
+                board = ledger.board(project.name, settings)
+                standings, grants = selected_standings(board, selection), frozenset(grant.id for grant in board.grants)
                 refreshed = time.monotonic()
         after = events[-1].id if events else after
-        yield Progress(events, standings)
+        yield Progress(events, standings, grants, problem)
         time.sleep(0.5)
-
-
-def _with_current_settings(project: Project) -> Project:
-    """A file caught half saved is no reason to stop."""
-    fresh = Project(project.home, project.store, project.state)
-    try:
-        return fresh if fresh.settings else project
-    except InvalidInput:
-        return project
 
 
 def outlasting_outages(project: Project, action: Callable[[], list[str]], tell: Callable[[str], None]) -> list[str]:

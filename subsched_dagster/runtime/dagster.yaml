@@ -6,7 +6,7 @@ nux:
 
 run_launcher:
   module: subsched_dagster.runtime.launcher
-  class: HostRunLauncher
+  class: HardenedDockerRunLauncher
 
 # The store's claims limit concurrency, so the queue does not.
 run_queue:

@@ -1,52 +1,101 @@
 """The instance's run launcher."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from dagster import DagsterRun
-from dagster._core.launcher.base import CheckRunHealthResult, LaunchRunContext, RunLauncher
+from dagster._core.launcher.base import CheckRunHealthResult, LaunchRunContext, WorkerStatus
+from dagster._core.storage.tags import DOCKER_IMAGE_TAG, PARTITION_NAME_TAG
 from dagster._grpc.types import ExecuteRunArgs
-from dagster._serdes import ConfigurableClass, ConfigurableClassData, serialize_value
+from dagster._serdes import serialize_value
+from dagster_docker import DockerRunLauncher
 
+from subsched_dagster.core import workflow
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
-from subsched_dagster.runtime.host_worker import HostWorker
+from subsched_dagster.project import Project
+from subsched_dagster.runtime import locks, worker_image
+from subsched_dagster.runtime.workers import ContainerWorker, HostWorker, worker_of
+from subsched_dagster.sandbox import engine
+from subsched_dagster.store.database import Store
 
 
-class HostRunLauncher(RunLauncher, ConfigurableClass):
-    """Unlike Dagster's default, its workers survive a reload of the definitions and have a health check."""
+class HardenedDockerRunLauncher(DockerRunLauncher):
+    """Runs a container project's pass in a hardened container, and anything else in a health-checked process.
 
-    def __init__(self, inst_data: ConfigurableClassData | None = None) -> None:
-        self._inst_data = inst_data
-        super().__init__()  # type: ignore[no-untyped-call]
-
-    @property
-    def inst_data(self) -> ConfigurableClassData | None:
-        return self._inst_data
+    Its parent merges a code location's image and options into the container's. This class never reads them, nor a
+    run's tags or config, and takes no config of its own, so there is nothing to weaken it with.
+    """
 
     @classmethod
     def config_type(cls) -> dict[str, Any]:
         return {}
 
-    @classmethod
-    def from_config_value(cls, inst_data: ConfigurableClassData, config_value: Mapping[str, Any]) -> Self:
-        return cls(inst_data)
-
     def launch_run(self, context: LaunchRunContext) -> None:
         assert context.job_code_origin
-        run_id = context.dagster_run.run_id
-        arguments = ExecuteRunArgs(context.job_code_origin, run_id, self._instance.get_ref())
-        HostWorker(Home.locate(), run_id).start(["api", "execute_run", serialize_value(arguments)])
+        home, run = Home.locate(), context.dagster_run
+        command = ExecuteRunArgs(context.job_code_origin, run.run_id, self._instance.get_ref())
+        arguments = ["api", "execute_run", serialize_value(command)]
+        project = _project_of(run, home)
+        if project is None or project.settings.isolation.backend != "container":
+            HostWorker(home, run.run_id).start(arguments)
+            return
+        with project.read() as ledger:
+            task = ledger.find_task(project.name, run.tags.get(PARTITION_NAME_TAG, ""))
+        try:
+            self._launch_pass(run, project, task, arguments)
+        except Outage as outage:
+            project.suffer(outage)
+            _free_reservation(project, task, outage)
+            self._instance.report_run_failed(run, f"The pass cannot start: {outage}")
+
+    def _launch_pass(self, run: DagsterRun, project: Project, task: Task | None, arguments: Sequence[str]) -> None:
+        if not worker_image.is_wanted(project.settings.isolation, engine.connect()):
+            HostWorker(project.home, run.run_id).start(arguments)
+            return
+        worker = ContainerWorker(project.home, run.run_id)
+        with locks.holding(worker.record):
+            image = worker.container.start(project, task, Path(self._instance.root_directory).resolve(), arguments)
+        self._instance.add_run_tags(run.run_id, {DOCKER_IMAGE_TAG: image})
+        self._instance.report_engine_event(f"Launched in the container {worker.container.name}", run, cls=type(self))
+
+    @property
+    def supports_resume_run(self) -> bool:
+        return False  # the dispatch sensor starts a new pass instead
 
     def terminate(self, run_id: str) -> bool:
         run = self._instance.get_run_by_id(run_id)
         if not run or run.is_finished:
             return False
         self._instance.report_run_canceling(run)
-        return HostWorker(Home.locate(), run_id).interrupt()
-
-    @property
-    def supports_check_run_worker_health(self) -> bool:
-        return True
+        if worker := worker_of(Home.locate(), run_id):
+            worker.interrupt()
+        return worker is not None
 
     def check_run_worker_health(self, run: DagsterRun) -> CheckRunHealthResult:
-        return HostWorker(Home.locate(), run.run_id).health()
+        if not (worker := worker_of(Home.locate(), run.run_id)):
+            return CheckRunHealthResult(WorkerStatus.NOT_FOUND, "The run has no worker.")
+        try:
+            death = worker.death()
+        except Outage as outage:  # containers can outlive their engine, so silence proves nothing
+            return CheckRunHealthResult(WorkerStatus.RUNNING, str(outage))
+        return CheckRunHealthResult(WorkerStatus.FAILED if death else WorkerStatus.RUNNING, death)
+
+
+def _project_of(run: DagsterRun, home: Home) -> Project | None:
+    """By what the run would execute, which no tag can change. None for a run that is no pass."""
+    keys = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
+    names = {key.path[0] for key in keys if len(key.path) == 2}
+    store = Store(home.store)
+    with store.read() as ledger:
+        states = [state for state in ledger.projects() if state.name in names or run.job_name == f"{state.name}__pass"]
+    return Project(home, store, states[0]) if states else None
+
+
+def _free_reservation(project: Project, seen: Task | None, outage: Outage) -> None:
+    with project.write() as ledger:
+        task = ledger.task(project.name, seen.key) if seen else None
+        if task and task.claim and not task.claim.run_id:
+            ledger.apply(workflow.delayed(task.but(claim=None), str(outage)))

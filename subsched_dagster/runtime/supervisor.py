@@ -14,9 +14,11 @@ from pathlib import Path
 
 import yaml
 
+from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.daemon import WORKSPACE_FILE, Daemon
+from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store, StoreError
 
@@ -24,6 +26,7 @@ from subsched_dagster.store.database import Store, StoreError
 SOCKET = Path("pipeline.sock")
 MAX_LOG_BYTES = 20 << 20
 MAX_QUICK_DEATHS = 5
+SIGN_OFF_SECONDS = 15
 
 
 class Child:
@@ -61,6 +64,7 @@ def main() -> None:
         print(os.getpid(), file=lock, flush=True)
         _configure(home)
         _supervise(daemon, lambda: _fingerprint(store))
+        _sweep(home)
 
 
 def _configure(home: Home) -> None:
@@ -101,6 +105,17 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
             time.sleep(0.5)
             with suppress(StoreError):  # a full disk passes; the daemon has to be there when it does
                 wanted, current = daemon.wanted, fingerprint()
+
+
+def _sweep(home: Home) -> None:
+    """The last passes' workers are still signing off, and no sensor is left to remove them."""
+    deadline = time.monotonic() + SIGN_OFF_SECONDS
+    with suppress(Outage):
+        for worker in workers(home):
+            while not worker.death() and time.monotonic() < deadline:
+                time.sleep(0.1)
+            if worker.death():
+                worker.remove()
 
 
 def _fingerprint(store: Store) -> object:

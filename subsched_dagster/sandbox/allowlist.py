@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from subsched_dagster.config.fields import HOST_NAME
 from subsched_dagster.errors import InvalidInput
 
 PORT = 3128
-
-# The last label begins with a letter, which rules out every way to write an address.
-NAME = re.compile(r"\.?([a-z0-9_][a-z0-9_-]*\.)*[a-z][a-z0-9-]*")
 
 PRIVATE = (
     "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 224.0.0.0/3 "
@@ -51,19 +49,21 @@ class Allowlist:
     def __init__(self, hosts: Iterable[str]) -> None:
         self._names = sorted({host.lower() for host in hosts})
         for name in self._names:
-            if not NAME.fullmatch(name):
-                raise InvalidInput(f"{name!r} cannot be allowed: give a host name, such as example.org or .example.com.")
+            if not re.fullmatch(HOST_NAME, name):
+                raise InvalidInput(
+                    f"{name!r} cannot be allowed: give a host name, such as example.com or .example.com."
+                )
 
     def squid_conf(self, address: str, subnet: str) -> str:
         # Squid refuses to start if one entry covers another.
         widest = [n for n in self._names if not any(other != n and _covers(other, n) for other in self._names)]
         # Without -n, an address would pass if its reverse look-up gave a listed name.
-        listed = "\n".join(f"acl listed dstdomain -n {name}" for name in widest)
+        listed = "\n".join(f"acl listed dstdomain -n {name}" for name in widest or [".invalid"])
         return SQUID.format(address=address, port=PORT, subnet=subnet, private=PRIVATE, listed=listed)
 
     def explain(self, method: str, host: str, port: str) -> str:
         if not any(_covers(name, host) for name in self._names):
-            return f"The proxy refused {host}: it is not an allowed host."
+            return f"The proxy refused {host}: it is not in isolation.allow_hosts."
         if (method, port) != ("CONNECT", "443"):
             return f"The proxy refused {host}:{port}: only HTTPS on port 443 is allowed."
         return f"The proxy refused {host}: it resolves to a private address."

@@ -21,16 +21,20 @@ class Credential:
 class Command:
     argv: tuple[str, ...]
     workspace: Path
-    """The working directory, and the only host folder that a container sees."""
+    """The working directory, and with `cache` the only host folder that a container sees."""
     owner: str
     """The task it runs for, as `project/key`; leftovers are found by it."""
     timeout: float
     stdin: bytes = b""
     env: Mapping[str, str] = field(default_factory=dict)
     credential: Credential | None = None
-    hosts: tuple[str, ...] = ()
-    """Reachable on port 443 through the proxy. With none, a container has no network."""
+    hosts: tuple[str, ...] | None = None
+    """Reachable on port 443 through the proxy. With `None`, a container has no network at all."""
     read_only: bool = False
+    writable: tuple[str, ...] = ()
+    """Folders of a read-only workspace that may be written all the same."""
+    cache: Path | None = None
+    """One task's own folder for downloads and installed tools."""
 
 
 def _ignore(_: object) -> None:
@@ -73,9 +77,6 @@ class Sandbox(Protocol):
 
         Raises `Outage` when the backend itself cannot work.
         """
-
-    def reap(self, owner: str) -> None:
-        """Remove whatever a killed worker left running for this owner."""
 
 
 Deliveries = queue.Queue[Callable[[], None] | None]

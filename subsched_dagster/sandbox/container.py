@@ -6,87 +6,127 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import docker
 from docker.models.containers import Container
 from docker.types import Mount
+from filelock import FileLock, Timeout
 
 from subsched_dagster.config.isolation import Isolation
-from subsched_dagster.errors import Outage
-from subsched_dagster.sandbox import engine
+from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.home import Home
+from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.allowlist import Allowlist
 from subsched_dagster.sandbox.attachment import STDERR, STDOUT, Attachment
 from subsched_dagster.sandbox.base import Command, Deliveries, Ending, Exit, Listener, supervise
-from subsched_dagster.sandbox.ownership import User, user_for
+from subsched_dagster.sandbox.cache import cache_environment
+from subsched_dagster.sandbox.egress import Egress, operators_egress
 from subsched_dagster.sandbox.proxy import Proxy, start_proxy
 from subsched_dagster.sandbox.wrapper import Output, Wrapper
 
 WORKSPACE = "/workspace"
+CACHE = "/cache"
 HOME = "/home/sandbox"
 QUEUED_FRAMES = 64
 
 
 class ContainerSandbox:
-    def __init__(self, isolation: Isolation, scope: str) -> None:
-        """`scope` identifies the subsched home, so that two homes on one engine leave each other alone."""
+    def __init__(self, isolation: Isolation, home: Home) -> None:
         if isolation.image is None or isolation.proxy_image is None:
             raise ValueError("a container sandbox needs the settings of backend: container")
-        self._isolation, self._scope = isolation, scope
+        self._isolation, self._home = isolation, home
         self._image, self._proxy_image = isolation.image, isolation.proxy_image
 
     def run(self, command: Command, listener: Listener) -> Exit:
-        wrapper, allowlist = Wrapper(command), Allowlist(command.hosts)
-        user = user_for(command.workspace.resolve(strict=True))
+        wrapper, allowlist = Wrapper(command), Allowlist(command.hosts or ())
         name = f"subsched-{secrets.token_hex(12)}"
-        labels = self._labels(command.owner) | {"subsched.sandbox": name}
-        with engine.removing(self._client, labels), ExitStack() as stack:
-            proxy = None
-            if command.hosts:
+        labels = engine.owner_labels(self._home.scope, command.owner) | {"subsched.sandbox": name}
+        attestation.check_engine(self._info)
+        own_network = self._isolation.network if command.hosts is not None else None
+        with ExitStack() as stack:
+            if own_network and not self._take_turn(own_network, stack, listener):
+                return Exit(Ending.STOPPED)
+            stack.enter_context(engine.removing(self._client, labels))
+            proxy, egress = None, None
+            if own_network:
+                egress = operators_egress(self._client, self._isolation)
+            elif command.hosts is not None:
                 proxy = stack.enter_context(start_proxy(self._client, self._proxy_image, allowlist, name, labels))
+                egress = proxy.egress
             with engine.outages():
-                container = self._create(command, wrapper, user, proxy, name, labels)
+                container = self._create(command, wrapper, egress, name, labels)
             if proxy is None:
                 return _watch(container, wrapper, command.timeout, listener)
             return _watch_with(proxy, container, wrapper, command.timeout, listener)
 
-    def reap(self, owner: str) -> None:
-        engine.remove(self._client, self._labels(owner))
-
     @cached_property
     def _client(self) -> docker.DockerClient:
-        with engine.outages():
-            return docker.from_env()
+        return engine.connect()
 
     @cached_property
-    def _cpus(self) -> float:
-        # The engine refuses a limit above its own count.
-        return min(self._isolation.cpus, float(self._client.info()["NCPU"]))
+    def _info(self) -> dict[str, Any]:
+        with engine.outages():
+            return dict(self._client.info())
 
-    def _labels(self, owner: str) -> dict[str, str]:
-        return {"subsched.scope": self._scope, "subsched.owner": owner}
+    def _take_turn(self, network: str, stack: ExitStack, listener: Listener) -> bool:
+        """Two sandboxes on the operator's one network would reach each other."""
+        lock = FileLock(self._home.lock(f"network-{network}"))
+        while not listener.should_stop():
+            with suppress(Timeout):
+                stack.enter_context(lock.acquire(timeout=0.5))
+                return True
+        return False
 
     def _create(
-        self, command: Command, wrapper: Wrapper, user: User, proxy: Proxy | None, name: str, labels: dict[str, str]
+        self, command: Command, wrapper: Wrapper, egress: Egress | None, name: str, labels: dict[str, str]
     ) -> Container:
+        image = engine.inspect_image(self._client, self._image, "isolation.image")
+        baked = attestation.image_environment(image)
+        user, mounts = engine.operator(self._info), _mounts(command)
+        uid, gid = user.split(":")
         tmpfs = f"exec,nosuid,nodev,size={self._isolation.tmpfs_size}"
-        # The uid may have no passwd entry to give these.
-        identity = {"HOME": HOME, "USER": "sandbox", "LOGNAME": "sandbox"}
-        return engine.create(
+        environment = {"HOME": HOME, "USER": "sandbox", "LOGNAME": "sandbox"}  # the uid may have no passwd entry
+        environment |= (
+            cache_environment(CACHE, baked.get("PATH", "/usr/local/bin:/usr/bin:/bin")) if command.cache else {}
+        )
+        container = engine.create(
             self._client,
-            self._image,
+            image["Id"],
             "isolation.image",
             name=name,
             labels=labels,
             entrypoint=wrapper.entrypoint,
             command=list(command.argv),
-            environment={**identity, **command.env, **(proxy.env if proxy else {})},
-            user=str(user),
+            environment={**environment, **command.env, **(egress.env if egress else {})},
+            user=user,
             working_dir=WORKSPACE,
-            mounts=[Mount(WORKSPACE, str(command.workspace.resolve()), type="bind", read_only=command.read_only)],
-            tmpfs={"/tmp": f"{tmpfs},mode=1777", HOME: f"{tmpfs},mode=700,uid={user.uid},gid={user.gid}"},
-            **(proxy.network_options if proxy else {"network_mode": "none"}),
-            **engine.hardening(cpus=self._cpus, memory=self._isolation.memory, pids=self._isolation.pids_limit),
+            mounts=mounts,
+            tmpfs={"/tmp": f"{tmpfs},mode=1777", HOME: f"{tmpfs},mode=700,uid={uid},gid={gid}"},
+            **(egress.options if egress else {"network_mode": "none"}),
+            **engine.limited(self._isolation, self._info),
         )
+        attestation.check_container(container, user=user, mounts={mount["Target"] for mount in mounts})
+        attestation.check_network(self._client, container, egress)
+        return container
+
+
+def reap(home: Home, owner: str) -> None:
+    """Removes what a killed worker left running. It needs no settings, which may be broken by now."""
+    engine.remove(engine.connect(), engine.owner_labels(home.scope, owner))
+
+
+def _mounts(command: Command) -> list[Mount]:
+    workspace = command.workspace.resolve(strict=True)
+    mounts = [Mount(WORKSPACE, str(workspace), type="bind", read_only=command.read_only)]
+    for folder in command.writable:
+        # The engine would follow a link that an earlier sandbox left here, to anywhere on the host.
+        if (source := workspace / folder).resolve() != source or not source.is_dir():
+            raise SubschedError(f"{source} is not a plain folder, so it cannot be mounted")
+        mounts.append(Mount(f"{WORKSPACE}/{folder}", str(source), type="bind"))
+    if command.cache:
+        mounts.append(Mount(CACHE, str(command.cache.resolve(strict=True)), type="bind"))
+    return mounts
 
 
 def _watch_with(proxy: Proxy, container: Container, wrapper: Wrapper, timeout: float, listener: Listener) -> Exit:

@@ -1,5 +1,6 @@
 """The Docker engine: hardened containers, their removal, and its failures in plain words."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from time import monotonic, sleep
@@ -11,6 +12,7 @@ from docker.models.containers import Container
 from docker.types import LogConfig
 from requests import RequestException
 
+from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import Outage
 
 Labels = Mapping[str, str]
@@ -44,6 +46,21 @@ def _first_cause(error: BaseException) -> BaseException:
     return error
 
 
+def connect() -> docker.DockerClient:
+    with outages():
+        return docker.from_env()
+
+
+def operator(info: Mapping[str, Any]) -> str:
+    """The container user who is the operator on the host. Under a rootless engine, that is root."""
+    return "0:0" if "name=rootless" in (info.get("SecurityOptions") or ()) else f"{os.geteuid()}:{os.getegid()}"
+
+
+def limited(isolation: Isolation, info: Mapping[str, Any]) -> dict[str, Any]:
+    cpus = min(isolation.cpus, float(info["NCPU"]))  # the engine refuses a limit above its own count
+    return hardening(cpus=cpus, memory=isolation.memory, pids=isolation.pids_limit)
+
+
 def hardening(*, cpus: float, memory: str, pids: int) -> dict[str, Any]:
     """The options that every container of ours gets."""
     return {
@@ -67,8 +84,24 @@ def create(client: docker.DockerClient, image: str, setting: str, **options: Any
         # With `detach`, the end of stdin would never reach the command.
         return client.containers.create(image, stdin_open=True, detach=False, **options)
     except ImageNotFound as error:
-        reason = f"Docker has no image {image}. Build or pull it, or correct {setting} in subsched.yaml."
-        raise Outage("docker", reason, lasting=True) from error
+        raise _no_image(image, setting) from error
+
+
+def inspect_image(client: docker.DockerClient, image: str, setting: str) -> dict[str, Any]:
+    with outages():
+        try:
+            return dict(client.images.get(image).attrs)
+        except ImageNotFound as error:
+            raise _no_image(image, setting) from error
+
+
+def _no_image(image: str, setting: str) -> Outage:
+    reason = f"Docker has no image {image} ({setting}). Run `subsched isolation setup`, or pull it."
+    return Outage("docker", reason, lasting=True)
+
+
+def owner_labels(scope: str, owner: str) -> dict[str, str]:
+    return {"subsched.scope": scope, "subsched.owner": owner}
 
 
 def remove(client: docker.DockerClient, labels: Labels) -> None:

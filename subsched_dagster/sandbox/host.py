@@ -12,6 +12,7 @@ from queue import Full
 from typing import Any
 
 from subsched_dagster.sandbox.base import Command, Deliveries, Ending, Exit, Listener, supervise
+from subsched_dagster.sandbox.cache import cache_environment
 from subsched_dagster.sandbox.tether import kill_group, tethered
 
 INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
@@ -27,6 +28,7 @@ class HostSandbox:
             stdin.write(command.stdin)
             stdin.seek(0)
             env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+            env |= cache_environment(str(command.cache), env.get("PATH", os.defpath)) if command.cache else {}
             env |= {"HOME": home, "TMPDIR": home, **command.env}
             argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *command.argv]  # exits with 127 if there is no such program
             deliveries, over = Deliveries(maxsize=64), threading.Event()
@@ -38,9 +40,6 @@ class HostSandbox:
                 finally:
                     over.set()
         return Exit(ending, process.returncode if ending is Ending.EXITED else None)
-
-    def reap(self, owner: str) -> None:
-        """Nothing can be left: each command's process group is tethered to its worker."""
 
 
 def _relay(

@@ -6,18 +6,18 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_network
-from typing import Any
 
 import docker
 from docker.errors import APIError
 from docker.models.containers import Container
 
 from subsched_dagster.errors import Outage
-from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.allowlist import PORT, Allowlist
 from subsched_dagster.sandbox.attachment import STDOUT, Attachment
-from subsched_dagster.sandbox.ownership import UNPRIVILEGED
+from subsched_dagster.sandbox.egress import Egress
 
+UNPRIVILEGED = "65532:65532"
 START_SECONDS = 60
 MAX_NOTES = 100
 REFUSAL = re.compile(rb"([!-~]+) ([!-~]{1,255}) (\d+)")
@@ -44,15 +44,8 @@ class Proxy:
         attachment.send(allowlist.squid_conf(self._address, subnet).encode())
 
     @property
-    def env(self) -> dict[str, str]:
-        url = f"http://{self._address}:{PORT}"
-        env = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "localhost,127.0.0.1,::1"}
-        return env | {key.lower(): value for key, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
-
-    @property
-    def network_options(self) -> dict[str, Any]:
-        # Docker's resolver forwards unknown names even from an internal network, so it is given nobody to ask.
-        return {"network": self._network, "dns": ["127.0.0.1"], "dns_opt": ["timeout:1", "attempts:1"]}
+    def egress(self) -> Egress:
+        return Egress(self._network, f"http://{self._address}:{PORT}", self._container.name or "")
 
     @property
     def alive(self) -> bool:
@@ -116,7 +109,7 @@ def start_proxy(
                 name=f"{name}-proxy",
                 labels=dict(labels),
                 entrypoint=["/bin/sh", "-c", "cat > /tmp/squid.conf && exec squid -N -d1 -f /tmp/squid.conf"],
-                user=str(UNPRIVILEGED),
+                user=UNPRIVILEGED,
                 tmpfs={"/tmp": "size=4m"},
                 network="bridge",
                 sysctls={"net.ipv4.ip_forward": "0"},
@@ -126,5 +119,6 @@ def start_proxy(
             options = {"com.docker.network.bridge.inhibit_ipv4": "true"}
             network = client.networks.create(name, driver="bridge", internal=True, options=options, labels=dict(labels))
             network.connect(container)
+            attestation.check_container(container, user=UNPRIVILEGED, mounts=set())
             proxy = Proxy(container, stack.enter_context(Attachment(container)), name, allowlist)
         yield proxy

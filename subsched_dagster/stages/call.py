@@ -1,5 +1,7 @@
 """One agent call or shell task, in the sandbox."""
 
+from pathlib import Path
+
 from subsched_dagster.agents.base import Agent
 from subsched_dagster.agents.claude import Claude
 from subsched_dagster.agents.command import CommandAgent, Shell
@@ -10,8 +12,8 @@ from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.stages.context import Context
 
 
-def call(context: Context, prompt: str) -> Outcome:
-    outcome = _run(context, _agent(context), prompt)
+def call(context: Context, prompt: str, cache: Path) -> Outcome:
+    outcome = _run(context, _agent(context), prompt, cache)
     if outcome.rest and context.claim.agent:
         with context.project.write() as ledger:
             ledger.put_capacity(ledger.capacity(context.claim.agent).refused(outcome.rest, ledger.now))
@@ -28,7 +30,7 @@ def _agent(context: Context) -> Agent:
     return Claude(settings.isolation.auth.claude)
 
 
-def _run(context: Context, agent: Agent, prompt: str) -> Outcome:
+def _run(context: Context, agent: Agent, prompt: str, cache: Path) -> Outcome:
     task, journal, limits = context.task, context.journal, context.project.settings.execution
     try:
         invocation = agent.invocation()
@@ -43,7 +45,7 @@ def _run(context: Context, agent: Agent, prompt: str) -> Outcome:
         errors.feed(f"{redacted(line)}\n".encode())
         journal.relay(redacted(line))
 
-    errors = Tail(400)
+    errors, isolation = Tail(400), context.project.settings.isolation
     stdout, stderr = Lines(lambda line: agent.read(redacted(line), journal.relay)), Lines(complain)
     place = {"SUBSCHED_TASK": task.key, "SUBSCHED_STAGE": str(task.stage), "SUBSCHED_SLOT": str(context.claim.slot)}
     command = Command(
@@ -54,7 +56,8 @@ def _run(context: Context, agent: Agent, prompt: str) -> Outcome:
         stdin=prompt.encode(errors="replace"),
         env={**invocation.env, **place},
         credential=invocation.credential,
-        hosts=invocation.hosts,
+        hosts=(*invocation.hosts, *isolation.allow_hosts) or (() if isolation.network else None),
+        cache=cache,
     )
     ended = context.project.sandbox.run(
         command, Listener(stdout.feed, stderr.feed, journal.say, context.claim.should_stop)

@@ -63,9 +63,10 @@ def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[s
     if not decision.dispatches:
         return decision.waits[task.key].reason, task
     dispatch = decision.dispatches[0]
+    contained = project.settings.isolation.backend == "container"
     if task.claim is None:  # launched by hand
         task = reserve(ledger, board, dispatch)
-    claim = Claim(expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent)
+    claim = Claim(expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent, contained=contained)
     return "", ledger.save(task.but(claim=claim))
 
 

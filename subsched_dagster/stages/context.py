@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from subsched_dagster.core.project_state import Pause
 from subsched_dagster.core.task import Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.forges.base import Forge
@@ -36,6 +37,9 @@ class Result:
     facts: Facts | None = None
     """Given only if the stage produced what it is for."""
     checks: list[Check] = field(default_factory=list)
+    symptom: str | None = None
+    """How the task failed, to be compared with how others do."""
+    pause: Pause | None = None
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,13 @@ from subsched_dagster.agents.prompt import implementation_prompt
 from subsched_dagster.core import workflow
 from subsched_dagster.core.outcome import Outcome, Verdict
 from subsched_dagster.core.task import HoldCode, Task
+from subsched_dagster.errors import Outage, is_disk_full
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.call import call
 from subsched_dagster.stages.context import Context, Result, Verbatim
+from subsched_dagster.stages.gate import task_bench
 from subsched_dagster.text import inert, one_line
-from subsched_dagster.workspace import notes
+from subsched_dagster.workspace import history, notes
 from subsched_dagster.workspace.clone import HandOverError
 from subsched_dagster.workspace.repository import task_ref
 
@@ -26,19 +28,31 @@ def implementation(context: Context) -> Result:
     try:
         base = _prepare(context)
         handoff = notes.read_handoff(workspace.path, context.task.key)
-        outcome = call(
-            context, implementation_prompt(context.task, project.settings, base.name, handoff) if agent else ""
-        )
+        bench = task_bench(context, workspace.path, "agent")
+        bench.set_up()  # if it fails, the agent may be able to mend it; the gate has the last word
+        prompt = implementation_prompt(context.task, project.settings, base.name, handoff) if agent else ""
+        outcome = call(context, prompt, bench.cache)
         head = _snapshot(context)
+    except history.Conflict as conflict:
+        reason = f"what a person pushed to {context.task.branch} {conflict}; merge the base into it, or delete it"
+        return Result(lambda task: workflow.escalate(task, HoldCode.CONFLICT, reason))
     except HandOverError as error:
+        if is_disk_full(error):
+            raise
         reason = f"its work cannot be taken over ({error}); the workspace is kept at {workspace.set_aside()}"
-        return Result(lambda task: workflow.escalate(task, HoldCode.REFUSED, reason))
+        return Result(lambda task: workflow.escalate(task, HoldCode.UNUSABLE, reason))
     diff_stat = project.repository.diff_stat(base.commit, head)
     _leave_notes(context, outcome, head, diff_stat, handoff)
     if outcome.verdict is not Verdict.PASS:
-        return Result(lambda task: workflow.not_implemented(task, outcome, agent, project.settings))
+        symptom = f"{agent}: {outcome.summary}" if agent and outcome.verdict is Verdict.FAILURE else None
+        return Result(lambda task: workflow.not_implemented(task, outcome, agent, project.settings), symptom=symptom)
     if not project.repository.changes_anything(base.commit, head):
         return Result(lambda task: workflow.implemented(task, outcome, None))
+    if (commits := context.task.commits).squash and commits.base:
+        foundation = history.rebase(
+            project.repository, commits.theirs or commits.base, commits.base, commits.theirs, None
+        )
+        head = history.squash(project.repository, head, foundation, commit_subject(context.task))
     project.repository.keep(task_ref(context.task.key, "head"), head)
     facts = {
         "agent": agent or "shell",
@@ -53,21 +67,40 @@ def implementation(context: Context) -> Result:
 def _prepare(context: Context) -> Base:
     """Leaves a workspace that holds the work so far, or the fresh base if there is none."""
     project, task = context.project, context.task
-    workspace, commits = project.workspace(task.key), task.commits
     base = context.forge.fetch_base()
+    if what := project.repository.unsupported(base.commit):
+        raise Outage("repository", f"{base.name} has {what}, which subsched does not support", lasting=True)
     if task.spec.command is not None:  # a command is not resumed half way; it starts over
-        commits = commits.but(seed=None, head=None)
-    unaccepted = workspace.path.exists() and commits.seed is not None and commits.head in (None, commits.seed)
-    if not (unaccepted and (commits.head or commits.seed == base.commit or _snapshot(context) != commits.seed)):
-        if commits.head is None and (remote := context.forge.fetch_branch(task)) != commits.pushed:
-            commits = commits.but(pushed=remote, theirs=remote)
-        seed = commits.head or commits.theirs or base.commit
+        context.claim.note(lambda task: task.at(seed=None, head=None))
+    if not _can_go_on(context, base):
         context.claim.note(lambda task: task.at(seed=None))  # a kill now must not pass the old clone off as the new
-        workspace.seed(task, seed, base.name, base.commit)
-        commits = commits.but(seed=seed, base=commits.base if commits.head else base.commit)
-    context.claim.note(lambda task: task.but(commits=commits, agent=context.claim.agent))
-    notes.write_task(workspace.path, task)
+        _reseed(context, base)
+    context.claim.note(lambda task: task.but(agent=context.claim.agent))
+    notes.write_task(project.workspace(task.key).path, task)
     return base
+
+
+def _can_go_on(context: Context, base: Base) -> bool:
+    commits = context.task.commits
+    if commits.seed is None or not context.project.workspace(context.task.key).path.exists():
+        return False
+    if commits.head:
+        return commits.head == commits.seed
+    return commits.seed == base.commit or _snapshot(context) != commits.seed
+
+
+def _reseed(context: Context, base: Base) -> None:
+    project, task = context.project, context.task
+    workspace, commits = project.workspace(task.key), task.commits
+    if commits.head:
+        workspace.advance(project.sandbox, context.owner, task, commits.head, base.name, commits.base or base.commit)
+        context.claim.note(lambda task: task.at(seed=commits.head))
+        return
+    if (remote := context.forge.fetch_branch(task)) != commits.pushed:
+        commits = commits.but(pushed=remote, theirs=remote)
+    seed = history.rebase(project.repository, commits.theirs or base.commit, base.commit, commits.theirs, None)
+    workspace.seed(task, seed, base.name, base.commit)
+    context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit)))
 
 
 def _snapshot(context: Context) -> str:

@@ -1,6 +1,5 @@
 """Runs one stage for one task: claim, act, store the result, and keep or release the claim."""
 
-import errno
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -8,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from subsched_dagster.core import workflow
+from subsched_dagster.core.project_state import Streak
 from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.core.workflow import Move
-from subsched_dagster.errors import Outage
+from subsched_dagster.errors import InvalidInput, Outage, is_disk_full
 from subsched_dagster.project import Project
 from subsched_dagster.stages import claim
 from subsched_dagster.stages.claim import HeldClaim, Refusal
@@ -19,7 +19,8 @@ from subsched_dagster.stages.implementation import implementation
 from subsched_dagster.stages.journal import Journal
 from subsched_dagster.stages.pull_request import pull_request
 from subsched_dagster.stages.verification import verification
-from subsched_dagster.text import one_line
+from subsched_dagster.text import one_line, tail
+from subsched_dagster.workspace import files
 
 STAGES: dict[Stage, Callable[[Context], Result]] = {
     Stage.IMPLEMENTATION: implementation,
@@ -93,15 +94,32 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
             )
             raise
         project.suffer(outage)
-        task, message = _finish(context, lambda task: Move(task, "delayed", f"delayed: {outage}"), 0, ())
+        task, message = _finish(context, lambda task: workflow.delayed(task, str(outage)), 0, ())
         return Report(message)
     seconds = time.monotonic() - started
     project.recover()
+    _watch_for_a_common_cause(context, stage, result)
     ahead = this.stages if result.facts is not None else ()
-    task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0)), seconds, ahead)
+    task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0, delays=0)), seconds, ahead)
+    if task.stage in (Stage.MERGE, None):
+        files.remove(project.caches(task.key))
     shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}
     checks = [Check(check.name, check.passed, {**check.facts, **shared}) for check in result.checks]
     return Report(message, None if result.facts is None else {**result.facts, **shared}, checks)
+
+
+def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) -> None:
+    with context.claim.changing() as (ledger, task):
+        before = state = ledger.project(task.project)
+        if result.pause:
+            state = state.but(paused=result.pause)
+        elif result.symptom and task.spec.command is None:
+            state = state.failing(task.key, result.symptom)
+        elif stage is Stage.VERIFICATION and result.facts:
+            state = state.but(streak=Streak())
+        ledger.put_project(state)
+        if state.paused and state.paused != before.paused:
+            ledger.record(task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}")
 
 
 def _finish(
@@ -119,6 +137,8 @@ def _finish(
 def _as_outage(error: Exception) -> Outage | None:
     if isinstance(error, Outage):
         return error
-    if getattr(error, "errno", None) == errno.ENOSPC or "No space left on device" in str(error):
+    if isinstance(error, InvalidInput):  # the settings have been broken since the pass began
+        return Outage("repository", str(error), lasting=True)
+    if is_disk_full(error):
         return Outage("disk", "the disk is full")
     return None

@@ -1,14 +1,22 @@
 """The verification stage: rebase on the fetched base, then gate that very commit."""
 
+from functools import partial
+
 from subsched_dagster.core import workflow
+from subsched_dagster.core.project_state import Pause
 from subsched_dagster.core.task import HoldCode
-from subsched_dagster.sandbox.base import Ending
+from subsched_dagster.core.workflow import Move
+from subsched_dagster.errors import Outage
+from subsched_dagster.forges.base import Base
+from subsched_dagster.stages.bench import Trial
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.gate import run_gate
+from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.repository import task_ref
 
 GATE = "gate"
+NO_SUCH_PROGRAM = 127
 
 
 def verification(context: Context) -> Result:
@@ -20,8 +28,9 @@ def verification(context: Context) -> Result:
     base, remote = forge.fetch_base(), forge.fetch_branch(context.task)
     if remote and remote not in (commits.pushed, commits.verified):
         commits = commits.but(theirs=remote)
+    context.claim.note(lambda task: task.at(pushed=remote, theirs=commits.theirs))
     try:
-        head = history.rebase(project.repository, work, base.commit, commits.theirs)
+        head = history.rebase(project.repository, work, base.commit, commits.theirs, commits.base)
     except history.Conflict as conflict:
         files = conflict.files
         return Result(lambda task: workflow.conflicted(task, files))
@@ -31,16 +40,39 @@ def verification(context: Context) -> Result:
         reason = f"{base.name} has this change already; close the issue, or say what is left"
         return Result(lambda task: workflow.escalate(workflow.redo(task), HoldCode.NO_CHANGE, reason))
     project.repository.keep(task_ref(context.task.key, "head"), head)
-    context.claim.note(lambda task: task.at(head=head, base=base.commit, pushed=remote, theirs=commits.theirs))
+    context.claim.note(lambda task: task.at(head=head, base=base.commit))
 
-    trials = run_gate(context, head, base)
+    if what := project.repository.unsupported(head):
+        return Result(lambda task: workflow.gate_failed(task, f"the change adds {what}", "", project.settings))
+    return _gate(context, head, base)
+
+
+def _gate(context: Context, head: str, base: Base) -> Result:
+    project, trials = context.project, run_gate(context, head, base)
     last = trials[-1]
-    if last.ended.ending is Ending.STOPPED:
-        return Result(workflow.stopped)
     transcript = "\n\n".join(f"$ {trial.command}\n{trial.output}\n({trial.ended})" for trial in trials)
     facts = {"commit": head, "gate output": Verbatim(transcript)}
     checks = [Check(GATE, last.ended.ok, facts)]
-    if not last.ended.ok:
-        return Result(lambda task: workflow.gate_failed(task, str(last), last.output, project.settings), None, checks)
-    facts |= {"base": base.commit, "diff stat": Verbatim(project.repository.diff_stat(base.commit, head))}
-    return Result(lambda task: workflow.gate_passed(task, project.settings), facts, checks)
+    if last.ended.ok:
+        facts |= {"base": base.commit, "diff stat": Verbatim(project.repository.diff_stat(base.commit, head))}
+        return Result(lambda task: workflow.gate_passed(task, project.settings), facts, checks)
+    on_base = None if context.claim.must_stop() else _same_failure_on_base(context, base, last)
+    if context.claim.must_stop():
+        return Result(workflow.stopped)
+    if on_base is None:
+        move = partial(workflow.gate_failed, failure=str(last), output=last.output, settings=project.settings)
+        return Result(move, None, checks, symptom=f"{last}\n{last.output}")
+    if on_base.is_setup and on_base.ended.code != NO_SUCH_PROGRAM:  # usually a registry that is down, or not allowed
+        raise Outage("setup", f"{on_base}, on {base.name} too: {one_line(tail(on_base.output, 300), 300)}")
+    reason = f"paused, because the gate fails on {base.name} too: {on_base}"
+    pause = Pause(reason=reason, output=on_base.output)
+    return Result(lambda task: Move(task, "base_broken", "waits for a base that passes"), None, checks, pause=pause)
+
+
+def _same_failure_on_base(context: Context, base: Base, failed: Trial) -> Trial | None:
+    pause = context.project.board().pause
+    if pause and pause.mender == context.task.key:
+        return None
+    context.journal.say(f"Running the gate on {base.name}, to see whether the change is at fault")
+    control = run_gate(context, base.commit, base)[-1]
+    return control if (control.command, control.ended) == (failed.command, failed.ended) else None

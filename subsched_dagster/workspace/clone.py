@@ -27,20 +27,27 @@ class Workspace:
     repository: Repository
 
     def seed(self, task: Task, commit: str, base_name: str, base: str) -> None:
-        """Clone afresh at `commit`. The notes in `.ai` carry over."""
-        fresh, stale = self._beside("fresh"), self._beside("stale")
+        """Clone afresh at `commit`."""
+        fresh = self._beside("fresh")
         files.remove(fresh)
         self.repository.clone(fresh, task.branch, commit, base_name, base)
-        if self.path.exists():
-            files.remove(stale)
-            self.path.rename(stale)
-            stale.chmod(0o700)
+        files.remove(self.path)
         fresh.rename(self.path)
-        if (notes := stale / ".ai").is_dir() and not notes.is_symlink():
-            notes.chmod(0o755)
-            files.remove(self.path / ".ai")
-            notes.rename(self.path / ".ai")
-        files.remove(stale)
+
+    def advance(self, sandbox: Sandbox, owner: str, task: Task, commit: str, base_name: str, base: str) -> None:
+        """Like `seed`, but the ignored files stay: installed dependencies, and any that the agent has yet to add."""
+        if self.path.exists():
+            fresh = self._beside("fresh")
+            files.remove(fresh)
+            self.repository.clone(fresh, task.branch, commit, base_name, base)
+            self.path.chmod(0o755)
+            files.remove(self.path / ".git")
+            (fresh / ".git").rename(self.path / ".git")
+            files.remove(fresh)
+            reset = ("sh", "-c", "git reset --quiet --hard && git clean --quiet -ffd")
+            if sandbox.run(Command(reset, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS), Listener()).ok:
+                return
+        self.seed(task, commit, base_name, base)
 
     def set_aside(self) -> Path:
         """Keeps a workspace that cannot be handed over from being replaced."""

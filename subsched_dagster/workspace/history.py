@@ -26,11 +26,13 @@ def tidy(repository: Repository, seed: str, snapshot: str) -> str:
     return tip
 
 
-def rebase(repository: Repository, head: str, base: str, theirs: str | None = None) -> str:
+def rebase(repository: Repository, head: str, base: str, theirs: str | None, old_base: str | None) -> str:
     """Replays the task's own commits on `base`, and on `theirs`, whose history is kept as a person pushed it."""
     git = repository.git
     foundations = [base, theirs] if theirs else [base]
-    if all(repository.descends(head, foundation) for foundation in foundations):
+    if old_base and not repository.descends(base, old_base):
+        foundations.append(old_base)  # what was dropped from the base, perhaps a secret, must not come back
+    elif all(repository.descends(head, foundation) for foundation in foundations):
         return head
     if theirs is None or repository.descends(base, theirs):
         tip = base
@@ -44,6 +46,10 @@ def rebase(repository: Repository, head: str, base: str, theirs: str | None = No
         sibling = git("commit-tree", repository.tree(tip), "-p", f"{commit}^", stdin="sibling\n")
         tip = _copy(repository, commit, _merge(repository, sibling, commit), tip)
     return tip
+
+
+def squash(repository: Repository, head: str, onto: str, message: str) -> str:
+    return repository.git("commit-tree", repository.tree(head), "-p", onto, stdin=f"{message}\n")
 
 
 def _merge(repository: Repository, ours: str, theirs: str) -> str:

@@ -13,7 +13,7 @@ from subsched_dagster.workspace.git import Git
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 # Left out of every commit even where the repository does not ignore them.
-EXCLUDED = "/.ai/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
+EXCLUDED = "/.ai/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\n.venv/\nnode_modules/\n"
 
 
 class Repository:
@@ -71,6 +71,14 @@ class Repository:
 
     def changes_anything(self, base: str, commit: str) -> bool:
         return bool(self.git("diff", "--name-only", f"{base}...{commit}"))
+
+    def unsupported(self, commit: str) -> str | None:
+        """What the commit holds that a plain clone would silently leave out."""
+        for entry in self.git("ls-tree", "-r", "-z", commit).split("\0"):
+            if entry.startswith("160000 "):
+                return f"a submodule or nested repository ({entry.partition(chr(9))[2]})"
+        lfs = self.git.attempt("grep", "-lE", "^[^#].*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes")
+        return f"Git LFS files ({lfs.stdout.splitlines()[0].partition(':')[2]})" if lfs.stdout else None
 
     def diff_stat(self, base: str, commit: str) -> str:
         return self.git("diff", "--stat=100", "--stat-count=50", f"{base}...{commit}")

@@ -12,8 +12,16 @@ printf '%s\n' "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
 export GIT_WORK_TREE="$PWD"
 
 git read-tree "$head"
-# Status 1 only says that something, such as an empty nested repository, cannot be added.
-git -c core.bare=false add --all --ignore-errors || [ $? = 1 ]
+# A nested repository's files are ordinary files. git looks inside one only if the index has an entry there.
+git -c core.quotePath=false ls-files --stage | sed -n 's/^160000 /0 /p' | git update-index --index-info
+blank=$(git hash-object -w --stdin </dev/null)
+for _ in 1 2 3 4 5; do
+    nested=$(git -c core.quotePath=false ls-files --others --exclude-standard | grep '/$') || break
+    printf '%s\n' "$nested" | while IFS= read -r folder; do
+        git update-index --add --cacheinfo "100644,$blank,$folder.subsched-placeholder"
+    done
+done
+git add --all
 # If the agent rewrote the history it was given, its result is kept as one commit on that history.
 git merge-base --is-ancestor "$SEED" "$head" || head=$SEED
 git update-ref refs/heads/snapshot "$(git commit-tree "$(git write-tree)" -p "$head" -m "$MESSAGE")"

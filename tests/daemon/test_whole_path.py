@@ -60,4 +60,4 @@ def test_a_labelled_issue_becomes_a_verified_pull_request(boxed, engine, model, 
 
     up.send_signal(signal.SIGINT)
     assert up.wait(60) == 130
-    until(lambda: engine.leftovers() == [])
+    assert engine.leftovers() == []

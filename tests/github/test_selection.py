@@ -139,3 +139,20 @@ def test_work_targets_the_default_branch_or_the_named_one(tmp_path, monkeypatch,
         site.drain()
         assert github.pulls[2].base == base
         assert github.read("subsched/issue-1", "next.txt") == setting
+
+
+def test_d10_a_dry_run_does_not_undo_a_cancel_under_a_live_grant(hub, github):
+    github.add_issue("A task")
+    hub.allow()
+    hub.cli("cancel", 1)
+    hub.cli("run", "--dry-run", "--issues", 1)
+    assert hub.drain() == {"1": "CANCELLED"}
+
+
+def test_a_changed_server_is_refused_before_the_token_goes_there(hub, github):
+    github.add_issue("A task")
+    hub.cli("run", "--dry-run")
+    hub.configure(github={"api_url": f"{github.url}/elsewhere"})
+    github.requests.clear()
+    assert f"holds issues from {github.url}" in hub.cli("run", "--dry-run", code=2).err
+    assert github.requests == []

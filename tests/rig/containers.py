@@ -1,13 +1,16 @@
 """Running commands in the container sandbox, and in an ordinary container to compare."""
 
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from subsched_dagster.home import Home
 from subsched_dagster.sandbox.base import Command, Exit, Listener
-from subsched_dagster.sandbox.container import ContainerSandbox
+from subsched_dagster.sandbox.container import ContainerSandbox, reap
 
 
 @dataclass
@@ -25,7 +28,11 @@ class Result:
 class Box:
     def __init__(self, engine, workspace, scope="home", **settings):
         self.engine, self.workspace = engine, workspace
-        self.sandbox = ContainerSandbox(engine.isolation(**settings), scope)
+        self.home = Home.at(Path(os.environ["SUBSCHED_HOME"] + f"-{scope}"))
+        self.sandbox = ContainerSandbox(engine.isolation(**settings), self.home)
+
+    def reap(self, owner):
+        reap(self.home, owner)
 
     def run(self, script, *, result=None, listen=None, **command):
         """Run a shell script, or a tuple of arguments. `listen` replaces some of the listener's callbacks."""

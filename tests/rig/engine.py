@@ -42,6 +42,15 @@ class Engine:
     def isolation(self, **settings):
         return Isolation(**{"backend": "container", "image": self.image, "proxy_image": self.proxy_image, **settings})
 
+    def derive(self, script="true", changes=None):
+        """The id of the sandbox image as this script and these Dockerfile lines change it."""
+        container = self.client.containers.run(self.image, ["sh", "-c", script], user="0", detach=True)
+        container.wait()
+        image = container.commit(changes=changes)
+        container.remove()
+        self._stack.callback(image.remove, force=True)
+        return image.id
+
     def add_name(self, name, address=ADDRESS):
         self._names.addresses[name] = address
 

@@ -108,6 +108,10 @@ class Site:
             CALL=$(($(wc -l < "$OUT/$SUBSCHED_TASK.calls"))); cat > "$OUT/$SUBSCHED_TASK.$CALL.prompt"\n"""
         self.configure(agents={name: {"command": ["sh", "-c", prelude + script], **settings}})
 
+    def contained_agent(self, script):
+        """In a container there is no $OUT, so it can tell the test only what it commits."""
+        self.configure(agents={"claude": None, "scripted": {"command": ["sh", "-c", script]}})
+
     def use_containers(self, engine):
         auth = self.folder / "auth-claude"
         auth.mkdir(mode=0o700, exist_ok=True)

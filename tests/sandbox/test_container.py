@@ -1,4 +1,3 @@
-import os
 import random
 import time
 
@@ -94,10 +93,10 @@ def test_an_exception_passes_through_after_the_removal(box, engine, error):
 
 def test_reap_removes_only_this_homes_leftovers_of_this_owner(box, engine):
     with box.running(hosts=HOSTS):
-        box.sandbox.reap("project/2")
-        Box(engine, box.workspace, scope="another home").sandbox.reap("project/1")
+        box.reap("project/2")
+        Box(engine, box.workspace, scope="another home").reap("project/1")
         assert len(engine.leftovers()) == 3
-        Box(engine, box.workspace).sandbox.reap("project/1")
+        Box(engine, box.workspace).reap("project/1")
         assert engine.leftovers() == []
 
 
@@ -118,22 +117,5 @@ def test_a_credential_of_two_lines_is_refused(box):
 
 
 def test_the_images_entrypoint_is_not_run(engine, tmp_path):
-    container = engine.client.containers.create(engine.image)
-    image = container.commit(changes='ENTRYPOINT ["echo", "entrypoint"]')
-    container.remove()
-    try:
-        assert Box(engine, tmp_path, image=image.id).run("echo command").text == "command"
-    finally:
-        image.remove()
-
-
-def test_root_hands_over_the_workspace_but_nothing_that_it_links_to(engine, tmp_path):
-    workspace, outside = tmp_path / "workspace", tmp_path / "outside"
-    for folder in (workspace / "deep", outside):
-        folder.mkdir(parents=True)
-        (folder / "file").touch()
-    (workspace / "to-folder").symlink_to(outside)
-    (workspace / "to-file").symlink_to(outside / "file")
-    os.link(outside / "file", workspace / "hard")
-    assert Box(engine, workspace).run("echo more >> deep/file").exit.ok
-    assert [path.stat().st_uid for path in (outside, outside / "file", workspace / "deep/file")] == [0, 0, 65532]
+    image = engine.derive(changes='ENTRYPOINT ["echo", "entrypoint"]')
+    assert Box(engine, tmp_path, image=image).run("echo command").text == "command"

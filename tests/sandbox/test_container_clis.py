@@ -23,7 +23,7 @@ def test_claude_commits_through_the_proxy(box, model):
     result = box.run(
         "claude -p --output-format stream-json --verbose --setting-sources '' --permission-mode bypassPermissions",
         stdin=b"Add a greeting.",
-        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "0"},
+        env={"IS_SANDBOX": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "0"},
         credential=Credential("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token"),
         hosts=("api.anthropic.com",),
     )

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from subsched_dagster.errors import SubschedError
 from tests.rig.containers import Box, containers, plain
 
 LIMIT = "cat /sys/fs/cgroup/{} 2>/dev/null || cat /sys/fs/cgroup/{}"  # cgroup v2, or else v1
@@ -15,7 +16,6 @@ def box(engine, tmp_path):
 @pytest.mark.parametrize(
     ("probe", "seen"),
     [
-        ("id -u", "65532"),
         ("awk '$2 == \"/\" { print substr($4, 1, 2) }' /proc/mounts", "ro"),
         ("awk '/CapBnd/ { print $2 }' /proc/self/status", "0000000000000000"),
         ("awk '/NoNewPrivs/ { print $2 }' /proc/self/status", "1"),
@@ -42,6 +42,21 @@ def test_a_read_only_workspace_cannot_be_written(box, read_only):
     assert (box.workspace / "file").exists() is not read_only
 
 
+def test_a_review_may_write_only_its_own_folder(box):
+    (box.workspace / ".ai/reviews").mkdir(parents=True)
+    box.run("touch .ai/reviews/report; touch .ai/other; touch code", read_only=True, writable=(".ai/reviews",))
+    assert [path.name for path in box.workspace.rglob("*") if path.is_file()] == ["report"]
+
+
+@pytest.mark.parametrize("link", [".ai", ".ai/reviews"])
+def test_a_link_is_never_mounted_as_that_folder(box, tmp_path_factory, link):
+    ((outside := tmp_path_factory.mktemp("outside")) / "reviews").mkdir()
+    (box.workspace / link).parent.mkdir(exist_ok=True)
+    (box.workspace / link).symlink_to(outside)
+    with pytest.raises(SubschedError, match="not a plain folder"):
+        box.run("touch .ai/reviews/report", read_only=True, writable=(".ai/reviews",))
+
+
 def test_more_cores_than_the_engine_has_is_no_error(engine, tmp_path):
     assert Box(engine, tmp_path, cpus=4096).run("true").exit.ok
 
@@ -59,6 +74,7 @@ def test_the_proxy_is_as_hardened_as_the_sandbox(box, engine):
     for found in (sandbox, proxy):
         host = found["HostConfig"]
         assert (host["ReadonlyRootfs"], host["CapDrop"], host["SecurityOpt"]) == (True, ["ALL"], ["no-new-privileges"])
-        assert (host["LogConfig"]["Type"], found["Config"]["User"]) == ("none", "65532:65532")
+        assert host["LogConfig"]["Type"] == "none"
         assert host["MemorySwap"] == host["Memory"] > 0
+    assert proxy["Config"]["User"] == "65532:65532"
     assert [mount["Source"] for mount in sandbox["Mounts"] + proxy["Mounts"]] == [str(box.workspace)]

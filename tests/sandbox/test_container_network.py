@@ -58,7 +58,7 @@ def test_a_listed_host_is_reached(box, engine):
 def test_an_unlisted_host_is_refused_unresolved_and_reported_once(box, engine, name):
     result = box.run(f"{tunnel(f'{name}:443')}; {tunnel(f'{name}:443')}", hosts=HOSTS)
     assert result.text.split() == ["403", "403"]
-    assert result.notes == [f"The proxy refused {name}: it is not an allowed host."]
+    assert result.notes == [f"The proxy refused {name}: it is not in isolation.allow_hosts."]
     assert name not in engine.lookups
     assert box.run(tunnel(f"{name}:443"), hosts=(name,)).text == "200"
 
@@ -120,7 +120,7 @@ def test_other_ports_are_refused(box, engine, port, script):
     assert plain(engine, connect("allowed.test", port)) == "reached"
 
 
-@pytest.mark.parametrize("hosts", [(), HOSTS])
+@pytest.mark.parametrize("hosts", [None, (), HOSTS])
 def test_nothing_is_reached_or_resolved_around_the_proxy(box, engine, hosts):
     script = f"{connect(engine.address, 443)}; getent hosts other.test"
     assert box.run(script, hosts=hosts).text == ""

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import pytest
 
-from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import Outage
-from subsched_dagster.sandbox.container import ContainerSandbox
+from subsched_dagster.home import Home
+from subsched_dagster.sandbox.container import reap
 from tests.rig.containers import Box, containers
 
 HOSTS = ("allowed.test",)
@@ -46,18 +46,17 @@ class Relay(socketserver.ThreadingUnixStreamServer):
 
 def test_no_engine_is_an_outage_that_may_pass(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
-    sandbox = ContainerSandbox(Isolation(backend="container", image=ABSENT, proxy_image=ABSENT), "home")
     with pytest.raises(Outage, match=r"Docker does not answer \(.*No such file.*\). Start it") as caught:
-        sandbox.reap("project/1")
+        reap(Home(tmp_path), "project/1")
     assert (caught.value.service, caught.value.lasting) == ("docker", False)
 
 
 def test_a_forbidden_socket_is_a_lasting_outage(engine, monkeypatch, tmp_path):
     engine.run_server(Relay(tmp_path / "s"))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/s")
-    sandbox = Box(engine, tmp_path).sandbox
+    sandbox = Box(engine, tmp_path)
     sandbox.reap("project/1")
-    sandbox = Box(engine, tmp_path).sandbox
+    sandbox = Box(engine, tmp_path)
     os.seteuid(4321)
     try:
         with pytest.raises(Outage, match="docker group") as caught:
@@ -91,7 +90,7 @@ def test_a_failure_after_the_proxy_died_is_not_the_commands(engine, tmp_path):
             future.result()
 
 
-@pytest.mark.parametrize("hosts", [(), HOSTS])
+@pytest.mark.parametrize("hosts", [None, HOSTS])
 def test_an_engine_lost_midway_is_an_outage_and_its_leftovers_can_be_reaped(engine, monkeypatch, tmp_path, hosts):
     relay = engine.run_server(Relay(tmp_path / "s"))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/s")
@@ -101,5 +100,5 @@ def test_an_engine_lost_midway_is_an_outage_and_its_leftovers_can_be_reaped(engi
             future.result()
     assert engine.leftovers()
     monkeypatch.setenv("DOCKER_HOST", f"unix://{relay.target}")
-    Box(engine, tmp_path).sandbox.reap("project/1")
+    Box(engine, tmp_path).reap("project/1")
     assert engine.leftovers() == []

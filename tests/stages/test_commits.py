@@ -152,3 +152,51 @@ def test_a_commit_that_fails_fsck_is_refused(queued):
     )
     assert queued.drain() == {"1": "NEEDS_HUMAN"}
     assert "hasDotgit" in queued.reason(1)
+
+
+@pytest.mark.parametrize(
+    "then",
+    ["true", "git -C sub add .; git -C sub -c user.name=a -c user.email=b commit -qm In", "git init -q sub/deep"],
+)
+@pytest.mark.parametrize("commit", ["true", "git add -A; git commit -qm Out"])
+def test_the_files_of_a_nested_repository_are_delivered_as_files(queued, github, then, commit):
+    queued.agent(f"git init -q sub; mkdir sub/deep; echo x > sub/deep/x.py; {then}; {commit}; true")
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert git(github.bare, "diff", "--name-only", "main", BRANCH) == "sub/deep/x.py"
+
+
+def test_a_commit_that_was_dropped_from_the_base_does_not_come_back(queued, github):
+    before = github.tip("main")
+    github.commit("main", {"secret.txt": "oops"})
+    queued.launch(1, *UNTIL_DELIVERY)
+    git(github.bare, "update-ref", "refs/heads/main", before)
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert git(github.bare, "rev-parse", f"{BRANCH}^") == before
+
+
+def test_a_rejected_push_holds_one_task_and_its_remedy_leaves_no_trace(queued, github):
+    queued.agent("if [ $CALL = 1 ]; then touch huge.bin; else rm huge.bin; touch small.txt; fi")
+    github.fail(413, match="git-receive-pack")
+    assert queued.drain() == {"1": "NEEDS_HUMAN"}
+    assert queued.project.state.downtimes == {}
+    queued.cli("resolve", 1, "--note", "Drop the binary")
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert "413" in queued.prompt(1, 2)
+    assert git(github.bare, "log", "--name-only", "--format=", f"main..{BRANCH}") == "small.txt"
+
+
+def test_a_persons_branch_that_conflicts_with_the_base_costs_no_agent_call(queued, github):
+    github.commit(BRANCH, {"README.md": "branch"})
+    github.commit("main", {"README.md": "base"})
+    assert queued.drain() == {"1": "NEEDS_HUMAN"}
+    assert "merge the base into it" in queued.reason(1)
+    assert queued.calls(1) == []
+
+
+@pytest.mark.parametrize(
+    "withdraw", [lambda github: github.close_issue(1), lambda github: github.set_labels(1, ["security-sensitive"])]
+)
+def test_an_issue_withdrawn_during_the_pass_is_not_pushed(queued, github, withdraw):
+    github.on("GET /repos/acme/app/pulls", lambda: withdraw(github))
+    queued.drain()
+    assert (len(queued.calls(1)), github.tip(BRANCH)) == (1, None)

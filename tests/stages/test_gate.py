@@ -63,3 +63,12 @@ def test_what_the_gate_writes_is_not_delivered(site):
     site.allow_tasks("a")
     site.drain()
     assert site.delivered("README.md") == "An app."
+
+
+def test_the_ignored_file_is_still_there_for_the_agent_to_add(site):
+    site.commit({".gitignore": "*.gen\n"})
+    site.agent("if [ $CALL = 1 ]; then touch feature; echo kept > helper.gen; else : > .gitignore; fi")
+    site.configure(verification={"commands": [NEEDS_HELPER]})
+    site.allow_tasks("a")
+    assert site.drain() == {"a": "COMPLETE"}
+    assert site.delivered("helper.gen") == "kept"

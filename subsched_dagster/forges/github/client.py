@@ -58,6 +58,11 @@ class Client:
                 items, url = self._page(url, adapter)
                 yield from items
 
+    def scopes(self) -> list[str] | None:
+        """None for a fine-grained or an App's token, which has no scopes."""
+        header = self._request("GET", f"{self._api_url}/user", {}).headers.get("x-oauth-scopes")
+        return None if header is None else header.replace(",", " ").split()
+
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
         return _parse(self._request(method, self._api_url + path, {}, body).content, TypeAdapter(model))
 

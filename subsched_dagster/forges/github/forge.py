@@ -1,6 +1,7 @@
 """Fetches from and pushes to GitHub over HTTPS, and opens one pull request a task."""
 
 import base64
+import re
 from collections.abc import Callable
 
 from subsched_dagster.config.settings import Settings
@@ -15,6 +16,8 @@ from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.git import Git, GitError
 from subsched_dagster.workspace.repository import Repository, task_ref
+
+_TOO_BAD = re.compile(r"(HTTP|error:) (413|422)")
 
 
 class GitHubForge:
@@ -87,7 +90,7 @@ class GitHubForge:
         said = one_line(f"{result.stdout} {result.stderr}", 800)
         if "[rejected]" in result.stdout:
             raise Moved(f"someone pushed to {task.branch}")
-        if "[remote rejected]" in result.stdout and "Internal Server Error" not in said:
+        if ("[remote rejected]" in result.stdout and "Internal Server Error" not in said) or _TOO_BAD.search(said):
             raise Rejected(f"GitHub refused the push: {said}")
         if result.returncode:
             raise Outage("github", f"cannot push to GitHub: {said}", lasting="error: 403" in said)

@@ -11,6 +11,7 @@ class Repo(BaseModel):
     full_name: str
     default_branch: str
     clone_url: str
+    permissions: dict[str, bool] | None = None
 
 
 class Label(BaseModel):

@@ -5,4 +5,5 @@ RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends squid \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/*
+LABEL subsched.image=proxy
 USER proxy

@@ -1,5 +1,5 @@
 # Where agents and gates run. BASE is any Debian-based image that has the project's toolchain.
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.12-bookworm
 ARG NODE=node:22-bookworm-slim
 
 # npm only fetches the CLIs: both are native programs, so BASE needs no Node.
@@ -25,6 +25,10 @@ COPY --from=clis /opt/agents /opt/agents
 # Codex finds its other programs beside its real path. Some engines show a mounted folder as root's, which git distrusts.
 RUN ln -sf /opt/agents/claude/claude /opt/agents/codex/bin/codex /usr/local/bin/ \
     && git config --system --add safe.directory /workspace
+# What the project's toolchain needs besides BASE, such as its package manager.
+ARG TOOLS=true
+RUN sh -ec "$TOOLS"
+LABEL subsched.image=sandbox
 
 # The uid is chosen at start and has no passwd entry to give a shell.
 ENV SHELL=/bin/bash LANG=C.UTF-8 DISABLE_AUTOUPDATER=1

@@ -1,0 +1,58 @@
+"""Bakes a project's dependencies into its sandbox image."""
+
+import hashlib
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.operations.stacks import DEPENDENCY_FILES
+from subsched_dagster.project import Project
+from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox.building import Builder, find_image
+from subsched_dagster.sandbox.cache import DOWNLOADS
+from subsched_dagster.sandbox.container import ContainerSandbox
+from subsched_dagster.stages.bench import Bench
+from subsched_dagster.stages.journal import Journal
+from subsched_dagster.text import tail
+from subsched_dagster.workspace import files
+from subsched_dagster.workspace.git import Git
+
+
+def with_dependencies(project: Project, builder: Builder, isolation: Isolation) -> str:
+    """Runs `verification.setup` on the operator's own commit, as a gate would, and bakes in what it downloads."""
+    assert isolation.image
+    git, settings = (
+        Git(project.state.root, as_operator=True),
+        project.settings.model_copy(update={"isolation": isolation}),
+    )
+    if not (head := git.resolve("HEAD")):
+        return isolation.image
+    inputs = [isolation.image, *settings.verification.setup, git("ls-tree", "-r", head)]
+    inputs[-1] = "".join(line for line in inputs[-1].splitlines() if _declares_dependencies(line))
+    tag = hashlib.sha256("\0".join(inputs).encode(errors="replace")).hexdigest()[:16]
+    if built := find_image(builder.client, f"subsched-dependencies:{tag}"):
+        return str(built["Id"])
+    builder.say("Installing the project's dependencies, through the allowlist")
+    project.repository.fetch(str(project.state.git_dir), head, "refs/bases/setup")
+    scratch = Path(tempfile.mkdtemp(prefix="setup-", dir=project.folder))
+    try:
+        project.repository.clone(scratch / "checkout", "setup", head, "base", head)
+        with closing(Journal(project.folder / "logs" / "setup.log", lambda line: builder.say(f"  {line}"))) as journal:
+            sandbox = ContainerSandbox(isolation, project.home)
+            bench = Bench(sandbox, settings, scratch / "checkout", scratch / "cache", project.owner("-setup"), journal)
+            if not (last := bench.set_up()[-1]).ended.ok:
+                advice = "Mend verification.setup, or add a refused host with --allow-host, and run this again."
+                raise SubschedError(f"{last}:\n{tail(last.output, 2000)}\n{advice}")
+        files.make_folder(bench.cache, DOWNLOADS)
+        image = builder.shipped("dependencies", {"BASE": isolation.image}, {DOWNLOADS: bench.cache / DOWNLOADS})
+    finally:
+        files.remove(scratch)
+    with engine.outages():
+        builder.client.api.tag(image, "subsched-dependencies", tag)
+    return image
+
+
+def _declares_dependencies(tree_entry: str) -> bool:
+    return any(Path(tree_entry.partition("\t")[2]).match(pattern) for pattern in DEPENDENCY_FILES)

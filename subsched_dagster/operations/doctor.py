@@ -1,0 +1,174 @@
+"""`subsched doctor`: tries what a night's work needs, and says how to mend what fails."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from subsched_dagster.agents import claude
+from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.operations.preflight import check_login
+from subsched_dagster.project import Project
+from subsched_dagster.runtime import worker_image
+from subsched_dagster.sandbox import attestation, engine
+from subsched_dagster.sandbox.probe import probe
+from subsched_dagster.workspace.git import Git
+
+MIN_GIT = (2, 39)
+
+
+class Finding(BaseModel):
+    check: str
+    result: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class Caution(SubschedError):
+    """Worth knowing, but work can go on."""
+
+
+def examine(project: Project) -> Iterator[Finding]:
+    yield _try("git", lambda: _git(project))
+    yield (settings := _try("settings", lambda: _settings(project)))
+    if settings.result == "failed":
+        return
+    yield _try("GitHub", lambda: _github(project))
+    yield _try("repository", lambda: _repository(project))
+    yield from examine_isolation(project)
+    for provider in project.settings.providers:
+        yield _try(f"{provider} login", lambda: _login(project))
+
+
+def examine_isolation(project: Project) -> Iterator[Finding]:
+    """Stops at a failure that the later checks would only repeat."""
+    chain = {"isolation": _backend}
+    if project.settings.isolation.backend == "container":
+        chain |= {"engine": _engine, "images": _images, "sandbox and network": _network}
+    for name, check in chain.items():
+        yield (finding := _try(name, lambda: check(project)))  # noqa: B023 - called at once
+        if finding.result == "failed":
+            return
+    for provider in project.settings.providers:
+        yield _try(f"{provider} CLI", lambda: _cli(project))
+    yield _try("commands", lambda: _commands(project))
+
+
+def _try(check: str, attempt: Callable[[], str]) -> Finding:
+    try:
+        return Finding(check=check, result="ok", detail=attempt())
+    except SubschedError as error:
+        return Finding(check=check, result="warning" if isinstance(error, Caution) else "failed", detail=str(error))
+
+
+def _git(project: Project) -> str:
+    version = Git(project.state.root)("--version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT:
+        raise SubschedError(f"{version} is too old; install git 2.39 or newer")
+    return version
+
+
+def _settings(project: Project) -> str:
+    if project.settings and not project.state.settings_file.exists():
+        raise SubschedError(f"there is no {project.state.settings_file}; run `subsched init`")
+    return str(project.state.settings_file)
+
+
+def _github(project: Project) -> str:
+    if not project.repo_slug:
+        raise Caution("github.repo is not set, so only manifests can run")
+    repo = project.github.issues.repo
+    if repo.permissions and not repo.permissions.get("push"):
+        raise SubschedError(f"the token's user may not push to {repo.full_name}; ask for write access")
+    try:
+        scopes = project.github.client.scopes()
+    except Outage:  # an App's token has no user
+        scopes = None
+    if scopes is None:
+        raise Caution("the token shows no scopes; it needs to read issues, and to write contents and pull requests")
+    if not {"repo", "public_repo"} & set(scopes):
+        raise SubschedError("the token lacks the repo scope; run: gh auth refresh --scopes repo")
+    return f"{repo.full_name}, with the scopes {', '.join(scopes)}"
+
+
+def _repository(project: Project) -> str:
+    if project.repo_slug:
+        base = project.github.fetch_base()
+        name, commit = base.name, base.commit
+    elif head := Git(project.state.root, as_operator=True).resolve("HEAD"):
+        name, commit = "HEAD", project.repository.fetch(str(project.state.git_dir), head, "refs/bases/setup")
+    else:
+        raise SubschedError(f"{project.state.root} has no commit; make one")
+    if what := project.repository.unsupported(commit):
+        raise SubschedError(f"{name} has {what}, which subsched does not support; use plain files instead")
+    return f"{name} at {commit[:12]}"
+
+
+def _backend(project: Project) -> str:
+    match project.settings.isolation.backend:
+        case "disabled":
+            raise SubschedError("isolation.backend is disabled; run `subsched isolation setup`")
+        case "host":
+            raise Caution("the host backend isolates nothing; use it only for scripts that you trust")
+    if os.geteuid() == 0:
+        raise Caution("you are root, and so is the sandbox's user, without capabilities; prefer an ordinary user")
+    return "container"
+
+
+def _engine(project: Project) -> str:
+    with engine.outages():
+        info = engine.connect().info()
+    attestation.check_engine(info)
+    return f"Docker {info['ServerVersion']}"
+
+
+def _images(project: Project) -> str:
+    client, isolation = engine.connect(), project.settings.isolation
+    for setting in ("image", "proxy_image"):
+        engine.inspect_image(client, getattr(isolation, setting), f"isolation.{setting}")
+    if not worker_image.is_wanted(isolation, client):
+        return "sandbox and proxy; passes run as host processes"
+    if not worker_image.find(client):
+        raise Caution("no run-worker image for this version yet; `run`, `up` and `isolation setup` build it")
+    return "sandbox, proxy and run worker"
+
+
+def _network(project: Project) -> str:
+    ended, output = probe(project.sandbox, project.folder, project.owner("-probe"), "git --version", hosts=())
+    if not ended.ok:
+        raise SubschedError(f"git does not run in the sandbox ({output}); run `subsched isolation setup`")
+    if project.settings.isolation.network:
+        raise Caution("your own network works, one sandbox at a time; docs/security.md says what it leaves open")
+    return "a hardened sandbox starts, with the proxy as its only peer"
+
+
+def _cli(project: Project) -> str:
+    ended, output = probe(project.sandbox, project.folder, project.owner("-probe"), "claude --version; claude --help")
+    if lacking := [flag for flag in claude.FLAGS if flag not in output]:
+        fault = f"lacks {', '.join(lacking)}" if ended.ok else "is missing"
+        raise SubschedError(f"the image's claude {fault}; run `subsched isolation setup`, or update your own image")
+    return output.partition("\n")[0]
+
+
+def _login(project: Project) -> str:
+    check_login(project)
+    return str(project.settings.isolation.auth.claude)
+
+
+def _commands(project: Project) -> str:
+    verification = project.settings.verification
+    setup, gate = ([shlex.split(line)[0] for line in lines] for lines in (verification.setup, verification.commands))
+    # One with a slash may be the repository's own, and one that setup names is installed by it.
+    own = {name for name in setup + gate if "/" in name and ((project.state.root / name).exists() or setup)}
+    installed = {name for name in gate if any(name in shlex.split(line)[1:] for line in verification.setup)}
+    programs = sorted({*setup, *gate} - own - installed)
+    script = f'for name in {shlex.join(programs)}; do command -v "$name" >/dev/null || echo "$name"; done'
+    absent = probe(project.sandbox, project.folder, project.owner("-probe"), script)[1].split()
+    if absent and setup and setup[0] not in absent:
+        raise Caution(f"the image has no {', '.join(absent)}; that is fine only if verification.setup installs it")
+    if absent:
+        advice = "install it with verification.setup, or build on your own Dockerfile (`isolation setup --dockerfile`)"
+        raise SubschedError(f"the sandbox has no {', '.join(absent)}; {advice}")
+    return ", ".join(dict.fromkeys(setup + gate))

@@ -1,0 +1,105 @@
+"""`subsched isolation setup`: builds the images, makes the auth folders and writes the settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from pydantic import ValidationError
+
+from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.operations.baking import with_dependencies
+from subsched_dagster.operations.settings_file import update_section
+from subsched_dagster.operations.stacks import base_image, detect_stack
+from subsched_dagster.project import Project
+from subsched_dagster.runtime import worker_image
+from subsched_dagster.sandbox import attestation, engine
+from subsched_dagster.sandbox.building import LABEL, Builder, find_image
+
+
+@dataclass(frozen=True)
+class Choices:
+    toolchain: str | None = None
+    dockerfile: Path | None = None
+    allow_hosts: tuple[str, ...] = ()
+    build_network: str | None = None
+
+
+def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], None]) -> None:
+    path = project.state.settings_file
+    if not path.exists():
+        raise InvalidInput(f"there is no {path}; run `subsched init` first")
+    values = _chosen(project, choices)
+    isolation = _with(project.settings.isolation, values)
+    builder = Builder(engine.connect(), say, choices.build_network)
+    with engine.outages():
+        attestation.check_engine(builder.client.info())
+
+    if not isolation.network and _ours_to_build(builder, project.settings.isolation.proxy_image):
+        say("Building the proxy's image")
+        values["proxy_image"] = builder.shipped("proxy")
+    if worker_image.is_wanted(isolation, builder.client):
+        say("Building the run worker's image")
+        worker_image.build(builder.client, say, choices.build_network)
+    rebuild = choices.toolchain or choices.dockerfile or _ours_to_build(builder, project.settings.isolation.image)
+    if rebuild:
+        say("Building the sandbox's image")
+        values["image"] = _sandbox_image(builder, project.state.root, isolation)
+    values["auth"] = _auth_folders(project, say)
+    update_section(path, "isolation", values)
+    if rebuild and project.settings.verification.setup:
+        update_section(path, "isolation", {"image": with_dependencies(project, builder, _with(isolation, values))})
+    say(f"Wrote the isolation section of {path}")
+
+
+def _chosen(project: Project, choices: Choices) -> dict[str, object]:
+    values: dict[str, object] = {"backend": "container"}
+    if choices.toolchain or choices.dockerfile:
+        own, root = choices.dockerfile and choices.dockerfile.resolve(), project.state.root
+        dockerfile = own and str(own.relative_to(root) if own.is_relative_to(root) else own)
+        values |= {"toolchain": choices.toolchain, "dockerfile": dockerfile}
+    if choices.allow_hosts:
+        values["allow_hosts"] = list(dict.fromkeys([*project.settings.isolation.allow_hosts, *choices.allow_hosts]))
+    return values
+
+
+def _with(isolation: Isolation, values: dict[str, object]) -> Isolation:
+    unbuilt = dict.fromkeys(("image", "proxy_image"), "sha256:" + "0" * 64)
+    try:
+        return Isolation.model_validate(unbuilt | isolation.model_dump(exclude_unset=True) | values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInput(f"isolation {' '.join(map(str, fault['loc'][:1]))}: {fault['msg']}") from None
+
+
+def _ours_to_build(builder: Builder, pinned: str | None) -> bool:
+    """An image that the operator pinned is left in place."""
+    if pinned and (image := find_image(builder.client, pinned)):
+        return LABEL in (image["Config"].get("Labels") or {})
+    return not pinned or "@" not in pinned
+
+
+def _sandbox_image(builder: Builder, root: Path, isolation: Isolation) -> str:
+    if isolation.dockerfile:
+        if not (root / isolation.dockerfile).is_file():
+            raise InvalidInput(f"there is no Dockerfile at {root / isolation.dockerfile}")
+        return builder.shipped("sandbox", {"BASE": builder.own(root, isolation.dockerfile)})
+    stack = detect_stack(root)
+    toolchain = isolation.toolchain or stack.toolchain
+    tools = stack.tools if toolchain == stack.toolchain else "true"
+    return builder.shipped("sandbox", {"BASE": base_image(root, toolchain), "TOOLS": tools})
+
+
+def _auth_folders(project: Project, say: Callable[[str], None]) -> dict[str, str]:
+    folders = project.settings.isolation.auth.model_dump(exclude_none=True)
+    for provider in project.settings.providers:
+        folder = folders.setdefault(provider, platformdirs.user_config_path("subsched") / "auth" / provider)
+        if not folder.exists():
+            folder.mkdir(mode=0o700, parents=True)
+            say(f"Made {folder}")
+    home = Path.home()
+    return {
+        name: f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+        for name, path in folders.items()
+    }

@@ -1,0 +1,129 @@
+"""Tells from a repository's files how it is installed and tested."""
+
+import json
+import re
+import shlex
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from subsched_dagster.config.isolation import Toolchain
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.operations import registries
+
+DEPENDENCY_FILES = ("*.lock", "*-lock.*", "requirements*.txt", "pyproject.toml", "package.json", "go.sum", "Pipfile")
+_PYTHON_GATE = ("pytest", "ruff check .")
+_TEST_GROUPS = ("dev", "test", "tests", "testing")
+_DEFAULT_PYTHON_MINOR = 12
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    toolchain: Toolchain
+    commands: tuple[str, ...]
+    setup: tuple[str, ...]
+    hosts: tuple[str, ...]
+    tools: str = "true"
+    """A shell command that adds the stack's tools to the toolchain's image."""
+
+
+def detect_stack(root: Path) -> Stack:
+    detectors: dict[str, Callable[[Path], Stack]] = {
+        "uv.lock": _uv,
+        "poetry.lock": _poetry,
+        "pyproject.toml": _pip,
+        "Pipfile": _pip,
+        "requirements.txt": _pip,
+        "go.mod": _go,
+        "Cargo.toml": _rust,
+        "package.json": _node,
+    }
+    return next((detect for name, detect in detectors.items() if (root / name).exists()), _pip)(root)
+
+
+def base_image(root: Path, toolchain: Toolchain) -> str:
+    if toolchain == "python":
+        pinned = re.match(r"3\.(\d+)", _text(root / ".python-version"))
+        required = _parsed(root / "pyproject.toml", tomllib.loads).get("project", {}).get("requires-python", "")
+        floor = re.search(r"[>~=]=\s*3\.(\d+)", str(required))
+        open_ended = floor and not re.search("<|==|~=", str(required))
+        minor = int(found[1]) if (found := pinned or floor) else _DEFAULT_PYTHON_MINOR
+        return f"python:3.{max(minor, _DEFAULT_PYTHON_MINOR) if open_ended and not pinned else minor}-bookworm"
+    if toolchain == "node":
+        major = re.match(r"v?(\d+)", _text(root / ".nvmrc") or _text(root / ".node-version"))
+        return f"node:{major[1] if major else 22}-bookworm"
+    return {"go": "golang:1-bookworm", "rust": "rust:1-bookworm"}[toolchain]
+
+
+def _uv(root: Path) -> Stack:
+    commands = (*_PYTHON_GATE, f"mypy {'src' if (root / 'src').is_dir() else '.'}")
+    hosts, setup = registries.python_registry(root).hosts, ("uv sync --frozen --all-extras",)
+    return Stack("uv", "python", tuple(f"uv run {line}" for line in commands), setup, hosts, "pip install uv")
+
+
+def _poetry(root: Path) -> Stack:
+    commands, hosts = tuple(f"poetry run {line}" for line in _PYTHON_GATE), registries.python_registry(root).hosts
+    return Stack("poetry", "python", commands, ("poetry install --all-extras",), hosts, "pip install poetry")
+
+
+def _pip(root: Path) -> Stack:
+    registry, pyproject = registries.python_registry(root), _parsed(root / "pyproject.toml", tomllib.loads)
+    wanted = [word for name in _requirement_files(root) for word in ("-r", name)]
+    if "project" in pyproject or (root / "setup.py").exists():
+        extras = [
+            name for name in pyproject.get("project", {}).get("optional-dependencies", ()) if name in _TEST_GROUPS
+        ]
+        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+    groups = pyproject.get("dependency-groups", {})
+    wanted += [entry for name in _TEST_GROUPS for entry in groups.get(name, ()) if isinstance(entry, str)]
+    pipfile = _parsed(root / "Pipfile", tomllib.loads)
+    for name, version in (pipfile.get("packages", {}) | pipfile.get("dev-packages", {})).items():
+        wanted.append(name + (version.strip("*") if isinstance(version, str) else ""))
+    index = ["--index-url", registry.mirror] if registry.mirror else []
+    setup = shlex.join(["pip", "install", "--user", *index, *wanted, "pytest", "ruff"])
+    return Stack("pip", "python", _PYTHON_GATE, (setup,), registry.hosts)
+
+
+def _requirement_files(root: Path) -> list[str]:
+    names = ["requirements.txt", *(f"requirements{mark}{group}.txt" for group in _TEST_GROUPS for mark in "-_")]
+    return [name for name in names if (root / name).is_file()]
+
+
+def _go(root: Path) -> Stack:
+    tools = "GOBIN=/usr/local/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@latest"
+    hosts = registries.go_registry(root).hosts
+    return Stack("go", "go", ("go test ./...", "golangci-lint run"), ("go mod download",), hosts, tools)
+
+
+def _rust(root: Path) -> Stack:
+    # Cargo cannot be asked for its registry; `isolation setup` names the hosts that `cargo fetch` tries.
+    return Stack("cargo", "rust", ("cargo test", "cargo clippy"), ("cargo fetch",), (), "rustup component add clippy")
+
+
+def _node(root: Path) -> Stack:
+    registry, scripts = registries.node_registry(root), _parsed(root / "package.json", json.loads).get("scripts", {})
+    if (root / "pnpm-lock.yaml").exists():
+        manager, install, tools = "pnpm", "install --frozen-lockfile", "npm install --global pnpm"
+    elif (root / "yarn.lock").exists():
+        manager, install, tools = "yarn", "install --frozen-lockfile", "true"
+    else:
+        install = "ci" if (root / "package-lock.json").exists() else "install --no-package-lock"
+        manager, install, tools = "npm", f"{install} --no-audit --no-fund", "true"
+    commands = [f"{manager} test"] if "test" in scripts or "lint" not in scripts else []
+    commands += [f"{manager} run lint"] if "lint" in scripts else []
+    setup = f"{manager} {install}" + (f" --registry {shlex.quote(registry.mirror)}" if registry.mirror else "")
+    return Stack(manager, "node", tuple(commands), (setup,), registry.hosts, tools)
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip() if path.is_file() else ""
+
+
+def _parsed(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
+    try:
+        return dict(parse(text)) if (text := _text(path)) else {}
+    except (ValueError, TypeError) as error:
+        raise InvalidInput(f"{path}: {error}") from None

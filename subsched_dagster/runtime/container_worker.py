@@ -1,0 +1,120 @@
+"""The hardened container that runs one pass. Everything about it comes from the operator's settings."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from docker.errors import APIError, NotFound
+from docker.types import LogConfig, Mount
+
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import Outage
+from subsched_dagster.forges.github.token import find_token
+from subsched_dagster.home import HOME_VARIABLE, Home
+from subsched_dagster.project import Project
+from subsched_dagster.runtime import worker_image
+from subsched_dagster.sandbox import attestation, engine
+from subsched_dagster.sandbox.attachment import Attachment
+from subsched_dagster.text import tail
+
+SOCKET = "/run/docker.sock"
+_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")
+_AUTHORITIES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO")
+_PASSED_ON = (*_PROXIES, *_AUTHORITIES, "NO_PROXY", "no_proxy", "TZ")
+
+
+class WorkerContainer:
+    def __init__(self, home: Home, run_id: str) -> None:
+        self.name = f"subsched-worker-{run_id}"
+        self._labels = {"subsched.scope": home.scope, "subsched.worker": run_id}
+        self._client = engine.connect()
+
+    def start(self, project: Project, task: Task | None, storage: Path, arguments: Sequence[str]) -> str:
+        """Returns the image's id."""
+        if not (socket := worker_image.engine_socket()):
+            raise Outage("docker", "a run worker needs a local engine; set isolation.run_worker: host", lasting=True)
+        if not (image := worker_image.find(self._client)):
+            reason = "there is no run-worker image for this version of subsched; run `subsched isolation setup`"
+            raise Outage("docker", reason, lasting=True)
+        hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        hidden |= {"GH_TOKEN": find_token(project.settings.github.api_url)} if task and task.is_issue else {}
+        mounts = [*_mounts(project, task, storage), Mount(SOCKET, str(socket), type="bind")]
+        with engine.outages():
+            info = self._client.info()
+            attestation.check_engine(info)
+            options = engine.limited(project.settings.isolation, info)
+            # Unlike a sandbox's, its log is kept: nothing else can say why it died while starting.
+            options["log_config"] = LogConfig(type="json-file", config={"max-size": "1m"})
+            container = engine.create(
+                self._client,
+                image,
+                "the run worker",
+                name=self.name,
+                labels=self._labels,
+                entrypoint=["python", "-m", "subsched_dagster.runtime.worker_entry"],
+                command=list(arguments),
+                environment={HOME_VARIABLE: str(project.home.path), "HOME": "/tmp", "DOCKER_HOST": f"unix://{SOCKET}"},
+                user=engine.operator(info),
+                group_add=[] if engine.operator(info) == "0:0" else [socket.stat().st_gid],
+                working_dir="/tmp",
+                mounts=mounts,
+                tmpfs={"/tmp": "nosuid,nodev,size=256m,mode=1777"},
+                network_mode=_network(project, task),
+                **options,
+            )
+            attestation.check_container(
+                container, user=engine.operator(info), mounts={each["Target"] for each in mounts}
+            )
+            with Attachment(container) as attachment:
+                container.start()
+                attachment.send(json.dumps(hidden).encode())
+        return image
+
+    def death(self) -> str | None:
+        with engine.outages():
+            try:
+                container = self._client.containers.get(self.name)
+                if container.status in ("running", "paused"):
+                    return None
+                output = tail(container.logs(tail=40).decode(errors="replace"), 2000)
+            except APIError as error:
+                if isinstance(error, NotFound) or error.status_code == 409:
+                    return "The run's container is gone."
+                raise
+        state = container.attrs["State"]
+        how = "ran out of memory" if state["OOMKilled"] else f"exited with {state['ExitCode']}"
+        return f"The run's container {how}. {state['Error']} Its last output:\n{output}"
+
+    def interrupt(self) -> None:
+        with engine.outages(), suppress(APIError):  # it has ended already
+            self._client.api.kill(self.name, "SIGTERM")
+
+    def remove(self) -> None:
+        engine.remove(self._client, self._labels)
+
+
+def _mounts(project: Project, task: Task | None, storage: Path) -> list[Mount]:
+    """At their host paths, because a sibling sandbox's mounts are named by those."""
+    project.folder.mkdir(parents=True, exist_ok=True)
+    writable = [project.home.store.parent, storage, project.folder]
+    writable += [project.state.git_dir] if task and not task.is_issue else []
+    auth = project.settings.isolation.auth
+    readable = [project.state.settings_file, *(getattr(auth, name) for name in project.settings.providers)]
+    readable += [Path(os.environ[name]) for name in _AUTHORITIES if name in os.environ]
+    modes = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
+    return [
+        Mount(str(path), str(path), type="bind", read_only=mode)
+        for path, mode in modes.items()
+        if path and path.exists()
+    ]
+
+
+def _network(project: Project, task: Task | None) -> str:
+    if not task or not task.is_issue:
+        return "none"
+    urls = [project.settings.github.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
+    # GitHub, or the way to it, on this machine's loopback address cannot be reached from a bridge.
+    return "host" if any(urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1") for url in urls) else "bridge"

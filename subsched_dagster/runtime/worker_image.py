@@ -1,0 +1,72 @@
+"""The run worker's image, which is named after the very code that the daemon runs."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import docker
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox.building import Builder, find_image
+
+PACKAGE = Path(__file__).parents[1]
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_NOT_IN_A_PASS = {"dagster-webserver", "pip"}
+
+
+def engine_socket() -> Path | None:
+    address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
+    return Path(address.removeprefix("unix://")) if address.startswith("unix://") else None
+
+
+def is_wanted(isolation: Isolation, client: docker.DockerClient) -> bool:
+    """By default, wherever a container shares this kernel's file locks, without which SQLite is not safe."""
+    if isolation.run_worker:
+        return isolation.run_worker == "container"
+    with engine.outages():
+        return engine_socket() is not None and client.info()["KernelVersion"] == os.uname().release
+
+
+def find(client: docker.DockerClient) -> str | None:
+    image = find_image(client, f"subsched-worker:{version()}")
+    return image["Id"] if image else None
+
+
+def build(client: docker.DockerClient, say: Callable[[str], None], network: str | None = None) -> str:
+    files: dict[str, Path | str] = {"requirements.txt": _requirements(), "subsched_dagster": PACKAGE}
+    image = Builder(client, say, network).shipped("worker", {"BASE": f"python:{_PYTHON}-slim-bookworm"}, files)
+    with engine.outages():
+        client.api.tag(image, "subsched-worker", version())
+    return image
+
+
+@cache
+def version() -> str:
+    digest = hashlib.sha256(f"{_PYTHON}\n{_requirements()}".encode())
+    for path in sorted(PACKAGE.rglob("*")):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(bytes(path.relative_to(PACKAGE)) + b"\0" + path.read_bytes())
+    return f"{metadata.version('subsched-dagster')}-{digest.hexdigest()[:16]}"
+
+
+def _requirements() -> str:
+    """Everything that subsched depends on, as it is installed here."""
+    pending = [("subsched-dagster", "")]
+    seen: set[tuple[str, str]] = set()
+    while pending:
+        name, extra = pending.pop()
+        for needed in map(Requirement, metadata.requires(name) or ()):
+            if not needed.marker or needed.marker.evaluate({"extra": extra}):
+                wanted = {(canonicalize_name(needed.name), extra) for extra in ("", *needed.extras)}
+                pending += [each for each in wanted - seen if each[0] not in _NOT_IN_A_PASS]
+                seen |= wanted
+    return "".join(
+        f"{name}=={metadata.version(name)}\n" for name in sorted({name for name, _ in seen} - _NOT_IN_A_PASS)
+    )

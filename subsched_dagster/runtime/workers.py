@@ -1,0 +1,103 @@
+"""Run workers, as host processes or containers. Each has a record in the home until it is known to be gone."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING
+
+from subsched_dagster.home import Home
+from subsched_dagster.runtime import locks
+from subsched_dagster.text import tail
+
+if TYPE_CHECKING:
+    from subsched_dagster.runtime.container_worker import WorkerContainer
+
+
+@dataclass(frozen=True)
+class _Record:
+    home: Home
+    run_id: str
+
+    def _file(self, suffix: str) -> Path:
+        return self.home.daemon / "workers" / f"{self.run_id}.{suffix}"
+
+
+class HostWorker(_Record):
+    """Outlives the daemon, and holds a lock while it lives."""
+
+    def start(self, arguments: Sequence[str]) -> None:
+        with locks.holding(self._file("lock")) as lock, self._file("log").open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "dagster", *arguments],
+                cwd=self.home.daemon,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+            self._file("pid").write_text(str(process.pid))
+        Thread(target=process.wait, daemon=True).start()
+
+    def death(self) -> str | None:
+        """How it ended, or none while it lives."""
+        if locks.is_held(self._file("lock")):
+            return None
+        return f"The run's worker has ended. Its last output:\n{tail(self._read('log'), 2000)}"
+
+    def interrupt(self, number: int = signal.SIGTERM) -> None:
+        with suppress(ProcessLookupError):
+            if (pid := self._read("pid")) and locks.is_held(self._file("lock")):
+                os.kill(int(pid), number)
+
+    def remove(self) -> None:
+        self.interrupt(signal.SIGKILL)
+        with locks.holding(self._file("lock")):
+            for suffix in ("pid", "log", "lock"):
+                self._file(suffix).unlink(missing_ok=True)
+
+    def _read(self, suffix: str) -> str:
+        with suppress(FileNotFoundError):  # another sensor has just removed it
+            return self._file(suffix).read_text(errors="replace")
+        return ""
+
+
+class ContainerWorker(_Record):
+    """Its methods raise `Outage` while the engine cannot be asked."""
+
+    @cached_property
+    def container(self) -> "WorkerContainer":
+        from subsched_dagster.runtime.container_worker import WorkerContainer  # imports the Docker SDK
+
+        return WorkerContainer(self.home, self.run_id)
+
+    @property
+    def record(self) -> Path:
+        """Locked while the container is being made."""
+        return self._file("container")
+
+    def death(self) -> str | None:
+        return None if locks.is_held(self.record) else self.container.death()
+
+    def interrupt(self) -> None:
+        self.container.interrupt()
+
+    def remove(self) -> None:
+        self.container.remove()
+        self.record.unlink(missing_ok=True)
+
+
+def workers(home: Home) -> list[HostWorker | ContainerWorker]:
+    kinds: dict[str, type[HostWorker | ContainerWorker]] = {".pid": HostWorker, ".container": ContainerWorker}
+    return [kinds[path.suffix](home, path.stem) for path in home.daemon.glob("workers/*") if path.suffix in kinds]
+
+
+def worker_of(home: Home, run_id: str) -> HostWorker | ContainerWorker | None:
+    return next((worker for worker in workers(home) if worker.run_id == run_id), None)

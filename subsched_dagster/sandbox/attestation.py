@@ -1,0 +1,64 @@
+"""Asks the engine what it really made, before a container starts. Any doubt refuses it, and nothing overrides that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import docker
+from docker.models.containers import Container
+
+from subsched_dagster.errors import Outage
+from subsched_dagster.sandbox.egress import Egress
+
+_LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
+
+
+def _refuse(reason: str, *, lasting: bool = True) -> Outage:
+    return Outage("docker", f"Isolation cannot be proved: {reason}", lasting=lasting)
+
+
+def check_engine(info: Mapping[str, Any]) -> None:
+    if info.get("OSType") != "linux":
+        raise _refuse("the engine does not run Linux containers. Switch it to them.")
+    if lacking := [what for key, what in _LIMITS.items() if not info.get(key)]:
+        raise _refuse(f"the engine cannot limit {' or '.join(lacking)}. Turn on or delegate those cgroup controllers.")
+    if "name=userns" in (info.get("SecurityOptions") or ()):
+        raise _refuse("the engine remaps users, so a sandbox's files would not be yours. Use a rootless engine.")
+
+
+def image_environment(image: Mapping[str, Any]) -> dict[str, str]:
+    return dict(entry.partition("=")[::2] for entry in image["Config"].get("Env") or ())
+
+
+def check_container(container: Container, *, user: str, mounts: set[str]) -> None:
+    host, config = container.attrs["HostConfig"], container.attrs["Config"]
+    promises = {
+        "a read-only root": host["ReadonlyRootfs"],
+        "no capabilities": host["CapDrop"] == ["ALL"] and not host["CapAdd"] and not host["Privileged"],
+        "no new privileges": any(option.startswith("no-new-privileges") for option in host["SecurityOpt"] or ()),
+        "a CPU limit": host["NanoCpus"],
+        "a memory limit": host["Memory"],
+        "a process limit": (host["PidsLimit"] or 0) > 0,
+        "its own processes and devices": not host["PidMode"] and host["IpcMode"] != "host" and not host["Devices"],
+        f"the user {user}": config["User"] == user,
+    }
+    if broken := [promise for promise, kept in promises.items() if not kept]:
+        raise _refuse(f"the engine made a container without {', '.join(broken)}. Check its plugins and settings.")
+    if extra := {mount["Destination"] for mount in container.attrs["Mounts"]} - mounts:
+        raise _refuse(f"the container would also mount {', '.join(sorted(extra))}. Remove VOLUME from its image.")
+
+
+def check_network(client: docker.DockerClient, container: Container, egress: Egress | None) -> None:
+    joined, wanted = set(container.attrs["NetworkSettings"]["Networks"]), egress.network if egress else "none"
+    if joined != {wanted}:
+        raise _refuse(f"the container is on {', '.join(sorted(joined))} instead of {wanted}.")
+    if egress is None:
+        return
+    network = client.api.inspect_network(egress.network)
+    if not network["Internal"]:
+        raise _refuse(f"{egress.network} has a route out. Make it again with: docker network create --internal")
+    members = {member["Name"] for member in network["Containers"].values()}
+    if strangers := members - {egress.proxy_container}:
+        reason = f"{egress.network} also has {', '.join(sorted(strangers))}. Only the proxy may be on it."
+        raise _refuse(reason, lasting=False)  # perhaps a killed worker's sandbox, about to be removed
+    if not members:
+        raise _refuse(f"the proxy is not on it. Run: docker network connect {egress.network} {egress.proxy_container}")

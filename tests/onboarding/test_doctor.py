@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+
+def findings(site, code=0):
+    checks = json.loads(site.cli("doctor", "--json", code=code).out)["checks"]
+    return {check["check"]: f"{check['result']}: {check['detail']}" for check in checks}
+
+
+def test_a_sound_setup_passes_every_check(boxed):
+    found = findings(boxed)
+    for check in (
+        "git",
+        "GitHub",
+        "repository",
+        "engine",
+        "sandbox and network",
+        "claude CLI",
+        "claude login",
+        "commands",
+    ):
+        assert found[check].startswith("ok")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check", "remedy"),
+    [
+        (lambda site: site.github.scopes.remove("repo"), "GitHub", "gh auth refresh"),
+        (lambda site: site.github.permissions.update(push=False), "GitHub", "write access"),
+        (lambda site: site.configure(github={"base_branch": "gone"}), "repository", "github.base_branch"),
+        (lambda site: site.configure(execution={"concurency": 2}), "settings", "did you mean"),
+        (lambda site: (site.root / "subsched.yaml").unlink(), "settings", "subsched init"),
+        (lambda site: site.configure(isolation=None), "isolation", "subsched isolation setup"),
+        (lambda site: site.configure(verification={"commands": ["no-such-tool"]}), "commands", "no no-such-tool"),
+    ],
+)
+def test_each_failure_says_how_to_mend_it(hub, spoil, check, remedy):
+    spoil(hub)
+    found = findings(hub, code=1)[check]
+    assert found.startswith("failed")
+    assert remedy in found
+
+
+def test_container_failures_say_how_to_mend_them_and_refuse_a_run(boxed, engine, monkeypatch):
+    (boxed.folder / "auth-claude").chmod(0o755)
+    boxed.configure(isolation={"image": "sha256:" + "0" * 64})
+    found = findings(boxed, code=1)
+    assert "chmod 700" in found["claude login"]
+    assert "subsched isolation setup" in found["images"]
+    (boxed.folder / "auth-claude").chmod(0o700)
+    assert "has no image" in boxed.cli("run", "--allow-native", "--subscription-billing-verified", code=2).err
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{boxed.scratch}/gone")
+    assert "Start it" in findings(boxed, code=1)["engine"]
+
+
+def test_a_cli_that_lacks_a_flag_is_named(boxed, engine):
+    boxed.configure(isolation={"image": engine.derive("printf '#!/bin/sh\\necho --print' > /usr/local/bin/claude")})
+    assert "lacks --output-format" in findings(boxed, code=1)["claude CLI"]

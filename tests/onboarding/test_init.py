@@ -1,0 +1,115 @@
+import json
+
+import pytest
+from pip._internal.models.index import PyPI
+
+from subsched_dagster.operations.stacks import base_image
+from tests.rig.site import git
+
+PIP = ("pytest", "ruff check .")
+SCRIPTS = '\ufeff{"scripts": {"test": "a", "lint": "b"}}'
+
+
+@pytest.fixture
+def empty(site, monkeypatch):
+    (site.root / "subsched.yaml").unlink()
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    monkeypatch.delenv("PIP_INDEX_URL", raising=False)
+    return site
+
+
+@pytest.mark.parametrize(
+    ("files", "commands", "setup"),
+    [
+        ({}, PIP, "pip install --user pytest ruff"),
+        ({"uv.lock": "", "src/a.py": ""}, ("uv run pytest", "uv run ruff check .", "uv run mypy src"), "uv sync"),
+        ({"poetry.lock": "", "go.mod": ""}, ("poetry run pytest", "poetry run ruff check ."), "poetry install"),
+        ({"pyproject.toml": "[project.optional-dependencies]\ndev = []\ngpu = []"}, PIP, "-e '.[dev]'"),
+        ({"Pipfile": '[packages]\na = "*"\nb = ">=2"'}, PIP, " a 'b>=2' "),
+        ({"requirements.txt": "", "requirements-dev.txt": ""}, PIP, "-r requirements.txt -r requirements-dev.txt"),
+        ({"go.mod": ""}, ("go test ./...", "golangci-lint run"), "go mod download"),
+        ({"Cargo.toml": ""}, ("cargo test", "cargo clippy"), "cargo fetch"),
+        ({"package.json": SCRIPTS, "package-lock.json": "{}"}, ("npm test", "npm run lint"), "npm ci"),
+        ({"package.json": SCRIPTS, "pnpm-lock.yaml": ""}, ("pnpm test", "pnpm run lint"), "pnpm install"),
+        ({"package.json": '{"scripts": {"test": "a"}}', "yarn.lock": ""}, ("yarn test",), "yarn install"),
+    ],
+)
+def test_the_stack_gives_the_gate_and_its_setup(empty, files, commands, setup):
+    if files:
+        empty.commit(files)
+    assert empty.cli("init").out.splitlines()[-1] == "Next: subsched isolation setup"
+    verification = empty.project.settings.verification
+    assert verification.commands == commands
+    assert setup in verification.setup[0]
+    assert f"`{commands[0]}`" in (empty.root / "AGENTS.md").read_text()
+    assert "AGENTS.md" in (empty.root / "CLAUDE.md").read_text()
+
+
+def test_the_hosts_are_pips_own_or_the_mirrors_without_its_password(empty, monkeypatch):
+    empty.cli("init")
+    assert empty.project.settings.isolation.allow_hosts == (PyPI.netloc, PyPI.file_storage_domain)
+    monkeypatch.setenv("PIP_INDEX_URL", "https://me:hunter2@mirror.test/simple")
+    empty.cli("init", "--force")
+    assert empty.project.settings.isolation.allow_hosts == ("mirror.test",)
+    assert "--index-url https://mirror.test/simple" in empty.project.settings.verification.setup[0]
+
+
+def test_a_lock_files_download_hosts_are_allowed_and_its_other_links_are_not(empty):
+    package = {"resolved": "https://files.test/a.tgz", "funding": {"url": "https://donate.test/a"}}
+    empty.commit({"package.json": "{}", "package-lock.json": json.dumps({"packages": {"a": package}}, indent=2)})
+    empty.cli("init")
+    assert {"files.test", "donate.test"} & set(empty.project.settings.isolation.allow_hosts) == {"files.test"}
+
+
+@pytest.mark.parametrize(
+    ("origin", "repo", "api"),
+    [
+        ("git@github.com:acme/my.app.git", "acme/my.app", "https://api.github.com"),
+        ("https://token@github.com/acme/app/", "acme/app", "https://api.github.com"),
+        ("ssh://git@ssh.github.com:443/acme/app.git", "acme/app", "https://api.github.com"),
+        ("github-work:acme/app", "acme/app", "https://api.github.com"),
+        ("git@github.corp.test:acme/app.git", "acme/app", "https://github.corp.test/api/v3"),
+        ("https://forge.test/acme/app.git", None, "https://api.github.com"),
+    ],
+)
+def test_the_repository_is_read_from_origin(empty, origin, repo, api):
+    git(empty.root, "remote", "add", "origin", origin)
+    empty.cli("init")
+    assert (empty.project.settings.github.repo, empty.project.settings.github.api_url) == (repo, api)
+
+
+def test_nothing_is_overwritten_without_force(empty):
+    (empty.root / "AGENTS.md").write_text("mine")
+    assert "Would write subsched.yaml" in empty.cli("init", "--dry-run").out
+    assert not (empty.root / "subsched.yaml").exists()
+    assert "Kept your AGENTS.md" in empty.cli("init", "--repo", "a/b", "--close-issue", "--no-claude-md").out
+    assert "--force" in empty.cli("init", "--repo", "c/d", code=2).err
+    github = empty.project.settings.github
+    assert (github.repo, github.completion.close_issue) == ("a/b", True)
+    assert ((empty.root / "AGENTS.md").read_text(), (empty.root / "CLAUDE.md").exists()) == ("mine", False)
+    empty.cli("init", "--repo", "c/d", "--force")
+    assert empty.project.settings.github.repo == "c/d"
+
+
+@pytest.mark.parametrize(("args", "message"), [(["--repo", "x"], "owner/name"), (["/no/such"], "not a directory")])
+def test_bad_arguments_exit_2(empty, args, message):
+    assert message in empty.cli("init", *args, code=2).err
+
+
+def test_a_broken_project_file_is_named(empty):
+    empty.commit({"package.json": "{,"})
+    assert "package.json: Expecting property name" in empty.cli("init", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("files", "image"),
+    [
+        ({".python-version": "3.10.4\r\n"}, "python:3.10-bookworm"),
+        ({"pyproject.toml": '[project]\nrequires-python = ">=3.9"'}, "python:3.12-bookworm"),
+        ({"pyproject.toml": '[project]\nrequires-python = ">=3.13"'}, "python:3.13-bookworm"),
+        ({"pyproject.toml": '[project]\nrequires-python = ">=3.10,<3.12"'}, "python:3.10-bookworm"),
+    ],
+)
+def test_the_image_has_a_python_that_the_project_accepts(empty, files, image):
+    empty.commit(files)
+    assert base_image(empty.root, "python") == image

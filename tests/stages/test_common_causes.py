@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from tests.rig.site import WRITE_A_FILE, git, until
+
+BROKEN_GATE = "sh -c 'test ! -e broken || { echo The base is $((40+2)); exit 1; }'"
+
+
+@pytest.fixture
+def broken(hub, github):
+    github.commit("main", {"broken": ""})
+    hub.configure(verification={"commands": [BROKEN_GATE]})
+    hub.agent(f'if [ "$SUBSCHED_TASK" = 3 ] && [ $CALL = 2 ]; then rm broken; else {WRITE_A_FILE}; fi')
+    for title in ("First", "Second", "Mend the base"):
+        github.add_issue(title)
+    hub.allow()
+    assert set(hub.drain().values()) == {"READY"}
+    return hub
+
+
+def test_g11_a_gate_that_fails_on_the_base_pauses_with_its_output(broken, github):
+    assert [len(broken.calls(key)) for key in "123"] == [1, 0, 0]
+    report = json.loads(broken.cli("status", "--json").out)
+    assert (report["paused"], report["pause_output"]) == (True, "The base is 42")
+    assert "The base is 42" in broken.cli("status").out
+    github.commit("main", {"broken": None})
+    broken.cli("resume")
+    assert set(broken.drain().values()) == {"READY_FOR_REVIEW"}
+    assert len(broken.calls(1)) == 1
+
+
+def test_g11_the_task_that_mends_the_base_may_run_and_its_merge_ends_the_pause(broken, github):
+    broken.cli("resume", "--only", 3)
+    assert broken.drain() == {"1": "READY", "2": "READY", "3": "READY_FOR_REVIEW"}
+    github.merge(4)
+    broken.poll()
+    assert broken.drain() == {"1": "READY_FOR_REVIEW", "2": "READY_FOR_REVIEW", "3": "COMPLETE"}
+
+
+@pytest.mark.parametrize(
+    ("agent", "gate", "output"),
+    [
+        ("no-such-tool", "true", "no-such-tool: not found"),
+        ("touch new", "sh -c 'test ! -e new || { echo took $$ ms; no-such-tool; }'", "no-such-tool: not found"),
+    ],
+)
+def test_g11_three_tasks_that_fail_alike_pause_the_rest(site, agent, gate, output):
+    site.agent(agent)
+    site.configure(verification={"commands": [gate]})
+    site.allow_tasks(*"abcd")
+    site.drain()
+    assert site.calls("d") == []
+    assert "a, b, c failed alike" in site.reason("d")
+    assert output in site.cli("status").out
+
+
+def test_tasks_that_fail_each_in_their_own_way_pause_nothing(site):
+    site.agent('echo "cannot do $SUBSCHED_TASK"; exit 1')
+    site.allow_tasks(*"abcd")
+    assert set(site.drain().values()) == {"NEEDS_HUMAN"}
+
+
+def test_a_setup_that_fails_on_the_base_too_only_delays(site):
+    site.configure(verification={"setup": f"test -e {site.scratch}/registry-is-up"})
+    site.allow_tasks("a")
+    site.step()
+    assert (site.status("a"), site.project.board().pause) == ("READY", None)
+    assert "on subsched/integration too" in site.events("outage")[0].message
+    (site.scratch / "registry-is-up").touch()
+    until(lambda: site.drain() == {"a": "COMPLETE"}, timeout=30)
+    assert len(site.calls("a")) == 1
+
+
+def add_submodule(site):
+    git(site.root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor/lib")
+    git(site.root, "commit", "-qm", "Add a submodule")
+
+
+@pytest.mark.parametrize(
+    ("add", "name"),
+    [
+        (add_submodule, "a submodule or nested repository (vendor/lib)"),
+        (lambda site: site.commit({"art/.gitattributes": "*.psd filter=lfs -text\n"}), "Git LFS files (art/"),
+    ],
+)
+def test_g12_submodules_and_lfs_are_refused_by_name_before_any_agent_runs(site, add, name):
+    add(site)
+    site.allow_tasks("a")
+    site.drain()
+    assert name in site.reason("a")
+    assert site.calls("a") == []
+    assert name in site.cli("doctor", code=1).out
+
+
+def test_g12_an_ssh_origin_works(hub, github):
+    git(hub.root, "remote", "set-url", "origin", "git@github.invalid:acme/app.git")
+    github.add_issue("A task")
+    hub.allow()
+    assert hub.drain() == {"1": "READY_FOR_REVIEW"}
