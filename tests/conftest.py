@@ -10,6 +10,14 @@ pytest_plugins = ["tests.rig.engine", "tests.rig.browser"]
 _NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """There is one engine, so its tests share a worker and leave the other free."""
+    for item in items:
+        if "engine" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("engine"))
+
+
 @pytest.fixture(autouse=True)
 def _scrubbed_environment(monkeypatch, tmp_path):
     """No test sees the machine's own logins, git config or subsched home."""

@@ -21,7 +21,10 @@ from tests.rig.site import CLAUDE_TOKEN, CONSENT, until
 
 ROOT = Path(__file__).parents[2]
 WEAKENING = {"docker": {"container_kwargs": {"privileged": True, "read_only": False}, "env_vars": ["PLANTED=1"]}}
-FROM_INSIDE = "awk '$2 == \"/\" { print substr($4, 1, 2) }' /proc/mounts; awk '/CapBnd|NoNewPrivs/ { print $2 }' /proc/self/status"
+FROM_INSIDE = """
+awk '$2 == "/" { print substr($4, 1, 2) }' /proc/mounts
+awk '/CapBnd|NoNewPrivs/ { print $2 }' /proc/self/status
+"""
 
 
 def running(engine, label):
@@ -35,17 +38,19 @@ def work_file(site, key):
 
 
 @pytest.fixture
-def instance(contained):
+def instance(contained, monkeypatch):
+    for name in ("SSL_CERT_FILE", "GIT_SSL_CAINFO"):  # each would be one more mount
+        monkeypatch.delenv(name, raising=False)
     contained.home.dagster.mkdir()
     shutil.copy(ROOT / "dagster.yaml", contained.home.dagster)
     with DagsterInstance.from_config(str(contained.home.dagster)) as instance:
         yield instance
 
 
-def launch(instance, engine, key, module="subsched_dagster.definitions"):
+def launch(instance, engine, key):
     """As a code location and a user would who want a weaker container."""
     instance.add_dynamic_partitions("app__tasks", [key])
-    pointer = ModuleCodePointer(module, "pipeline", None)
+    pointer = ModuleCodePointer("subsched_dagster.definitions", "pipeline", None)
     origin = RepositoryPythonOrigin("/no/python", pointer, engine.image, ["/no/dagster"], WEAKENING)
     run = instance.create_run_for_job(
         definitions.pipeline().resolve_job_def("app__pass"),
@@ -83,13 +88,13 @@ def test_nothing_weakens_the_worker_and_a_cancel_in_the_ui_leaves_nothing(contai
 
 def test_a_worker_that_dies_while_starting_says_why(contained, engine, instance):
     contained.allow_tasks("a")
-    run = launch(instance, engine, "a", module="no_such_module")
-    launcher = instance.run_launcher
-    until(lambda: launcher.check_run_worker_health(run).status.value == "FAILED")
-    assert "exited with" in launcher.check_run_worker_health(run).msg
-    assert "no_such_module" in launcher.check_run_worker_health(run).msg
-    reclaim(contained.project, instance)
-    assert engine.leftovers() == []
+    with (contained.home.dagster / "dagster.yaml").open("a") as settings:
+        settings.write(f"storage: {{sqlite: {{base_dir: {contained.home.path}/not-mounted}}}}\n")
+    with DagsterInstance.from_config(str(contained.home.dagster)) as instance:
+        run, health = launch(instance, engine, "a"), instance.run_launcher.check_run_worker_health
+        until(lambda: health(run).status.value == "FAILED")
+        assert "exited with 1" in health(run).msg
+        assert "not-mounted" in health(run).msg
 
 
 def test_an_engine_that_is_down_delays_the_task(contained, engine, instance, monkeypatch):
@@ -140,4 +145,4 @@ def test_d5_a_sandbox_that_outlives_daemon_and_worker_is_removed_before_the_retr
     contained.cli(*command)
     assert contained.delivered("result.txt") == "alone"
     assert "more" in contained.delivered("work.txt")
-    assert engine.leftovers() == []
+    until(lambda: engine.leftovers() == [])

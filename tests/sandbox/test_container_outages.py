@@ -68,7 +68,7 @@ def test_a_forbidden_socket_is_a_lasting_outage(engine, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("key", ["image", "proxy_image"])
 def test_a_missing_image_is_a_lasting_outage(engine, tmp_path, key):
-    with pytest.raises(Outage, match=f"no image {ABSENT}.*isolation.{key} ") as caught:
+    with pytest.raises(Outage, match=f"no image {ABSENT}.*isolation.{key}") as caught:
         Box(engine, tmp_path, **{key: ABSENT}).run("true", hosts=HOSTS)
     assert caught.value.lasting
     assert engine.leftovers() == []

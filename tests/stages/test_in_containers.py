@@ -13,7 +13,8 @@ PLANTS = {
     "fsmonitor": "git config core.fsmonitor ./payload",
     "filter": "echo '* filter=x' > .gitattributes; git config filter.x.clean './payload; cat'; touch README.md",
     "pointer": "mv .git .ai/git; echo 'gitdir: .ai/git' > .git; git config core.fsmonitor ./payload",
-    "nested": "git init -q sub; cp payload sub; git -C sub add .; git -C sub -c user.name=a -c user.email=b commit -qm x;"
+    "nested": "git init -q sub; cp payload sub; git -C sub add .;"
+    "git -C sub -c user.name=a -c user.email=b commit -qm x;"
     "git add sub; git commit -qm Nested; git -C sub config core.fsmonitor ./payload",
 }
 
