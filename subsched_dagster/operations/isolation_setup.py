@@ -46,7 +46,7 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     if rebuild:
         say("Building the sandbox's image")
         values["image"] = _sandbox_image(builder, project.state.root, isolation)
-    values["auth"] = _auth_folders(project, say)
+    values["auth"] = auth_folders(project, project.settings.providers, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
         update_section(path, "isolation", {"image": with_dependencies(project, builder, _with(isolation, values))})
@@ -91,9 +91,10 @@ def _sandbox_image(builder: Builder, root: Path, isolation: Isolation) -> str:
     return builder.shipped("sandbox", {"BASE": base_image(root, toolchain), "TOOLS": tools})
 
 
-def _auth_folders(project: Project, say: Callable[[str], None]) -> dict[str, str]:
+def auth_folders(project: Project, providers: list[str], say: Callable[[str], None]) -> dict[str, str]:
+    """Makes these providers' folders, and returns what `isolation.auth` should be."""
     folders = project.settings.isolation.auth.model_dump(exclude_none=True)
-    for provider in project.settings.providers:
+    for provider in providers:
         folder = folders.setdefault(provider, platformdirs.user_config_path("subsched") / "auth" / provider)
         if not folder.exists():
             folder.mkdir(mode=0o700, parents=True)
