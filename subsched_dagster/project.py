@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.config.settings import Settings, load_settings
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.project_state import ProjectState
@@ -31,6 +32,14 @@ def settings_of(state: ProjectState) -> Settings:
     if not path.exists() and not state.root.is_dir():
         raise InvalidInput(f"the checkout {state.root} has been moved or deleted")
     return load_settings(path) if state.settings_path or path.exists() else Settings()
+
+
+def schedule_of(state: ProjectState) -> Schedule | None:
+    """Bad settings in one project must not break the definitions of the others."""
+    try:
+        return settings_of(state).schedule
+    except InvalidInput:
+        return None
 
 
 @dataclass(frozen=True)

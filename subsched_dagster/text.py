@@ -40,3 +40,10 @@ def without_closing_keywords(text: str) -> str:
 def inert(text: str) -> str:
     """Text that closes no issue and pings no one, even after a squash merge copies it into a commit."""
     return re.sub(r"(?<![A-Za-z0-9])@(?=\w)", "@\u200b", without_closing_keywords(printable(text)))
+
+
+def code_span(text: str, limit: int = 200) -> str:
+    """One line of Markdown that is only text."""
+    text = one_line(text, limit)
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"

@@ -49,6 +49,8 @@ def test_the_demo_runs_from_an_installed_package(tmp_path, package):
     shown = run(venv / "bin/subsched", "demo", "--no-ui", "--dir", tmp_path / "a demo", cwd=tmp_path)
     assert "scripted" in shown
     assert "the gate failed" in shown
+    assert "scripted-a cannot go on" in shown
+    assert "discount  implementation with scripted-b" in shown
     assert "5 COMPLETE" in shown
     modules = git(tmp_path / "a demo/repo", "ls-tree", "--name-only", "subsched/integration").split()
     assert {"money.py", "tax.py", "discount.py", "receipt.py", "MODULES.txt"} <= set(modules)

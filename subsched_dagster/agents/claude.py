@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from subsched_dagster.agents.base import MAX_SUMMARY, Invocation
+from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Metered, NotLoggedIn, Observer
 from subsched_dagster.agents.claude_stream import Line, Message, RateLimit
-from subsched_dagster.agents.reply import WorkerReply
+from subsched_dagster.agents.reply import reply_schema, with_reply
+from subsched_dagster.core.capacity import model_scope
 from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.sandbox.base import Credential, Exit
@@ -23,7 +23,13 @@ _ARGV = (
     *("claude", "--print", "--output-format", "stream-json", "--verbose"),
     *("--setting-sources", "", "--strict-mcp-config", "--permission-mode", "bypassPermissions"),
 )
-FLAGS = (*(word for word in _ARGV if word.startswith("--")), "--json-schema")
+FLAGS = (*(word for word in _ARGV if word.startswith("--")), "--json-schema", "--model", "--effort")
+_REFUSALS = {
+    "authentication_failed": AgentState.AUTH_ERROR,
+    "billing_error": AgentState.DISABLED_BILLING,
+    "rate_limit": AgentState.RATE_LIMITED_TEMPORARY,
+    "server_error": AgentState.RATE_LIMITED_TEMPORARY,
+}
 _ENV = {
     "CLAUDE_CODE_MAX_RETRIES": "3",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -32,45 +38,59 @@ _ENV = {
 
 
 def credential(folder: Path | None) -> Credential:
-    if folder is None:
-        raise InvalidInput("claude is enabled, so isolation.auth.claude must name its auth folder")
-    token = read_secret(folder, TOKEN_FILE)
-    if not token or not re.fullmatch(r"[!-~]+", token):
+    if not folder or not folder.exists() or not (token := read_secret(folder, TOKEN_FILE)):
+        raise NotLoggedIn(f"claude has no {TOKEN_FILE} in isolation.auth.claude; run `subsched login claude`")
+    if not re.fullmatch(r"[!-~]+", token):
         raise InvalidInput(f"{folder / TOKEN_FILE} must hold the token that `claude setup-token` prints, on one line")
+    if token.startswith(("sk-ant-api", "sk-ant-admin")):
+        raise Metered(f"{folder / TOKEN_FILE} holds an API key, which is billed per token; run `subsched login claude`")
     return Credential("CLAUDE_CODE_OAUTH_TOKEN", token)
 
 
 class Claude:
-    def __init__(self, auth: Path | None) -> None:
-        self._auth = auth
+    def __init__(self, login: Credential, model: str | None = None, effort: str | None = None) -> None:
+        self._login, self._asked, self._effort = login, model, effort
         self._model: str | None = None
         self._limit = RateLimit()
         self._error: object = None
         self._result: Line | None = None
 
-    def invocation(self) -> Invocation:
-        schema = json.dumps(WorkerReply.model_json_schema())
-        return Invocation((*_ARGV, "--json-schema", schema), _ENV, credential(self._auth), HOSTS)
+    @property
+    def finished(self) -> bool:
+        return self._result is not None
 
-    def read(self, line: str, say: Callable[[str], None]) -> None:
+    def invocation(self) -> Invocation:
+        options = {"--json-schema": reply_schema(), "--model": self._asked, "--effort": self._effort}
+        words = (word for flag, value in options.items() if value for word in (flag, value))
+        return Invocation((*_ARGV, *words), _ENV, self._login, HOSTS)
+
+    def read_aside(self, line: str, observer: Observer) -> bool:
+        return False
+
+    def read(self, line: str, observer: Observer) -> None:
         try:
             parsed = Line.model_validate_json(line)
         except ValidationError:
             return
         if parsed.subtype == "init":
             self._model = parsed.model
-            say(f"Claude Code started with {parsed.model}")
+            observer.say(f"Claude Code started with {parsed.model}")
+            if parsed.key_source != "none":
+                observer.halt(
+                    Rest(state=AgentState.DISABLED_BILLING, reason=f"it uses an API key ({parsed.key_source})")
+                )
         elif parsed.subtype == "api_retry":
-            say(f"Retrying after an API error: {parsed.error}")
+            observer.say(f"Retrying after an API error: {parsed.error}")
         elif parsed.rate_limit_info:
             self._limit = parsed.rate_limit_info
+            observer.measure(self._limit.reading)
         elif parsed.type == "result":
             self._result = parsed
         elif isinstance(parsed.message, Message) and isinstance(parsed.message.content, list):
             self._error = parsed.error if parsed.type == "assistant" else self._error
             for block in parsed.message.content:
                 if block.activity and (parsed.type == "assistant" or block.is_error):
-                    say(block.activity)
+                    observer.say(block.activity)
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         if not (result := self._result):
@@ -81,19 +101,13 @@ class Claude:
         if result.is_error:
             rest = self._rest(result, one_line(said))
             return outcome.but(verdict=Verdict.UNAVAILABLE if rest else Verdict.FAILURE, rest=rest)
-        try:
-            reply = WorkerReply.model_validate(result.structured_output)
-        except ValidationError:
-            return outcome  # the gate decides
-        return outcome.but(verdict=Verdict(reply.result), summary=head(printable(reply.summary), MAX_SUMMARY))
+        return with_reply(outcome, json.dumps(result.structured_output))
 
     def _rest(self, result: Line, reason: str) -> Rest | None:
         if result.api_error == "usage_limit_reached":
-            weekly = (self._limit.rate_limit_type or "").startswith("seven_day")
-            state = AgentState.COOLDOWN_WEEKLY if weekly else AgentState.COOLDOWN_SESSION
-            return Rest(state=state, reason=reason, until=self._limit.resets_at)
-        if self._error == "authentication_failed":
-            return Rest(state=AgentState.AUTH_ERROR, reason=reason)
-        if self._error in ("rate_limit", "server_error"):
-            return Rest(state=AgentState.RATE_LIMITED_TEMPORARY, reason=reason)
-        return None
+            kind, until = self._limit.rate_limit_type or "five_hour", self._limit.resets_at
+            if state := {"five_hour": AgentState.COOLDOWN_SESSION, "seven_day": AgentState.COOLDOWN_WEEKLY}.get(kind):
+                return Rest(state=state, reason=reason, until=until)
+            return Rest(state=AgentState.COOLDOWN_MODEL, reason=reason, until=until, scope=model_scope(self._asked))
+        state = _REFUSALS.get(str(self._error))
+        return Rest(state=state, reason=reason) if state else None

@@ -1,11 +1,12 @@
 """The fields that subsched reads from Claude Code's `stream-json` lines."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from subsched_dagster.core.outcome import Reading, Window
 from subsched_dagster.text import one_line
 
 _TELLING_INPUTS = ("command", "file_path", "pattern", "description", "summary")
@@ -34,12 +35,33 @@ class Message(BaseModel):
     content: list[Block] | str = ""
 
 
-class RateLimit(BaseModel):
+class Utilization(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
-    status: str = ""
+    utilization: float | None = None
     resets_at: datetime | None = None
+
+
+class RateLimit(Utilization):
     rate_limit_type: str | None = None
+    overage_status: str | None = None
+    is_using_overage: bool = False
+    overage_in_use: bool = False
+    unified_windows: dict[str, Utilization] = Field(default_factory=dict)
+
+    @property
+    def reading(self) -> Reading:
+        windows = tuple(
+            Window(weekly=name == "seven_day", used=round(100 * window.utilization, 2), resets_at=window.resets_at)
+            for name, window in self.unified_windows.items()
+            if name in ("five_hour", "seven_day") and window.utilization is not None
+        )
+        return Reading(
+            at=datetime.now(UTC),
+            windows=windows,
+            can_overflow=(self.overage_status or "").startswith("allowed"),
+            paying=self.is_using_overage or self.overage_in_use,
+        )
 
 
 class Usage(BaseModel):
@@ -52,6 +74,7 @@ class Line(BaseModel):
     type: str
     subtype: str | None = None
     model: str | None = None
+    key_source: str = Field("none", alias="apiKeySource")
     message: Message | str | None = None
     error: Any = None
     rate_limit_info: RateLimit | None = None

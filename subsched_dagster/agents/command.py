@@ -1,14 +1,13 @@
 """A `command` agent, which plugs in any tool, and the shell that runs a manifest's commands."""
 
 import json
-from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from subsched_dagster.agents.base import MAX_SUMMARY, Invocation
-from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict
+from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
+from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict, unavailable
 from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
 
@@ -27,9 +26,16 @@ class Shell:
     def invocation(self) -> Invocation:
         return Invocation(self._argv)
 
-    def read(self, line: str, say: Callable[[str], None]) -> None:
+    @property
+    def finished(self) -> bool:
+        return False
+
+    def read(self, line: str, observer: Observer) -> None:
         self._last_line = line
-        say(line)
+        observer.say(line)
+
+    def read_aside(self, line: str, observer: Observer) -> bool:
+        return False
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         if ended.ok:
@@ -38,8 +44,12 @@ class Shell:
 
 
 class CommandAgent(Shell):
+    @property
+    def finished(self) -> bool:
+        return _result_in(self._last_line) in get_args(Reply.model_fields["result"].annotation)
+
     def outcome(self, ended: Exit, errors: str) -> Outcome:
-        if not _has_result(self._last_line):
+        if _result_in(self._last_line) is None:
             return super().outcome(ended, errors)
         try:
             reply = Reply.model_validate_json(self._last_line)
@@ -50,15 +60,15 @@ class CommandAgent(Shell):
         if reply.result == "capacity":
             until = reply.reset_at.replace(tzinfo=reply.reset_at.tzinfo or UTC) if reply.reset_at else None
             rest = Rest(state=AgentState.COOLDOWN_SESSION, reason=one_line(summary) or "out of quota", until=until)
-            return Outcome(verdict=Verdict.UNAVAILABLE, summary=rest.reason, rest=rest)
+            return unavailable(rest)
         if reply.result == "pass" and not ended.ok:
             return Outcome(verdict=Verdict.FAILURE, summary=f"reported a pass, but {ended}")
         return Outcome(verdict=Verdict(reply.result), summary=summary)
 
 
-def _has_result(line: str) -> bool:
+def _result_in(line: str) -> object:
     try:
         reply = json.loads(line)
     except (ValueError, RecursionError):
-        return False
-    return isinstance(reply, dict) and "result" in reply
+        return None
+    return reply.get("result") if isinstance(reply, dict) else None

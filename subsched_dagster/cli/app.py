@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from subsched_dagster.cli import config, demo, running, setup, tasks
+from subsched_dagster.cli import capacity, config, demo, login, running, setup, tasks
 
 app = Typer(
     help="Turn labelled GitHub issues into verified pull requests, on flat-rate coding-agent subscriptions.",
@@ -24,11 +24,21 @@ def options(
 
 
 for command in (
-    *(setup.init, setup.doctor),
+    *(setup.init, login.login, setup.doctor),
     *(running.run, running.up, running.allow),
-    *(tasks.status, tasks.pause, tasks.resume, tasks.cancel, tasks.uncancel, tasks.resolve, tasks.checkout),
+    *(
+        tasks.status,
+        tasks.report,
+        tasks.pause,
+        tasks.resume,
+        tasks.cancel,
+        tasks.uncancel,
+        tasks.resolve,
+        tasks.checkout,
+    ),
     demo.demo,
 ):
     app.command()(command)
 app.add_typer(config.app, name="config")
+app.add_typer(capacity.app, name="capacity")
 app.add_typer(setup.isolation, name="isolation")

@@ -9,8 +9,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from subsched_dagster.core.board import Status
+from subsched_dagster.core.board import Status, clock
 from subsched_dagster.core.task import display
+from subsched_dagster.operations.capacity import CapacityStatus
 from subsched_dagster.operations.status import TaskStatus, task_status
 from subsched_dagster.operations.watching import Progress
 from subsched_dagster.text import one_line, printable
@@ -51,6 +52,18 @@ def show_tasks(tasks: Sequence[TaskStatus]) -> None:
     console.print(Text("\n").join([*lines, Text(_counts(task.status for task in tasks))]))
 
 
+def show_capacities(capacities: Sequence[CapacityStatus]) -> None:
+    for capacity in capacities:
+        windows = [
+            f"{window.name} {window.used_percentage:.0f}%"
+            + (f" until {clock(window.reset_at)}" if window.reset_at else "")
+            for window in capacity.windows
+        ]
+        say("  ".join([f"{capacity.agent}: {capacity.state}", *windows]))
+        if capacity.reason:
+            say(f"  {one_line(capacity.reason, 1000)}", "yellow")
+
+
 def show_live(updates: Iterable[Progress]) -> Progress:
     """Prints each event, and on a terminal keeps a table of the running tasks beneath. Returns the last."""
     with Live(console=console, auto_refresh=False, transient=True) as live:
@@ -60,7 +73,7 @@ def show_live(updates: Iterable[Progress]) -> Progress:
                 say(f"Nothing starts until this is mended: {progress.problem}", "red")
             problem = progress.problem
             for event in progress.events:
-                if event.kind not in ("queued", "updated", "dispatched"):
+                if event.kind not in ("queued", "updated", "dispatched", "agent_call"):
                     subject = f"{display(event.key)}  " if event.key else ""
                     say(f"{event.at.astimezone():%H:%M:%S}  {subject}{one_line(event.message, 1000)}")
             if console.is_terminal:

@@ -65,7 +65,7 @@ def setup(
     choices = Choices(toolchain, dockerfile, tuple(allow_host or ()), build_network)
     set_up_isolation(_project(context, config), choices, say)
     _report(examine_isolation(_project(context, config)), as_json=False)
-    say("Next: save the output of `claude setup-token` as oauth-token in the auth folder, then subsched doctor", "bold")
+    say("Next: subsched login claude (or codex, or both), then subsched doctor", "bold")
 
 
 def doctor(context: Context, config: options.Config = None, as_json: options.Json = False) -> None:

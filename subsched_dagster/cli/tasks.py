@@ -5,11 +5,11 @@ from typing import Annotated
 from typer import Context, Option
 
 from subsched_dagster.cli import options
-from subsched_dagster.cli.display import say, show_tasks, warn
-from subsched_dagster.core.board import clock
+from subsched_dagster.cli.display import say, show_capacities, show_tasks, warn
 from subsched_dagster.core.task import display
 from subsched_dagster.operations import control
 from subsched_dagster.operations.checkout import checkout as copy_work
+from subsched_dagster.operations.nightly import latest_report
 from subsched_dagster.operations.status import status as read_status
 from subsched_dagster.text import tail
 
@@ -21,14 +21,17 @@ def status(context: Context, as_json: options.Json = False) -> None:
         print(report.model_dump_json(indent=2, ensure_ascii=True))
         return
     show_tasks(report.tasks)
-    for capacity in report.capacities:
-        until = f" until {clock(capacity.reset_at)}" if capacity.reset_at else ""
-        say(f"{capacity.agent}: {capacity.state}{until}")
+    show_capacities(report.capacities)
     if report.paused:
         say(f"Paused: {report.pause_reason}", "yellow")
         if report.pause_output:
             say(tail(report.pause_output, 2000), "dim")
         say("`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause.")
+
+
+def report(context: Context) -> None:
+    """Print the last morning report."""
+    say(latest_report(options.project_here(context)))
 
 
 def pause(context: Context) -> None:

@@ -1,13 +1,40 @@
-"""The `agents` and `billing` sections of `subsched.yaml`."""
+"""The `agents`, `routing` and `billing` sections of `subsched.yaml`."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from subsched_dagster.config.document import Misfit, suggest
-from subsched_dagster.config.fields import Score, Section, Text, matching, only
+from subsched_dagster.config.fields import Positive, Score, Section, Text, matching, only
 
-PROVIDERS = ("claude",)
+PROVIDERS = ("claude", "codex")
+EFFORTS = {"claude": ("low", "medium", "high", "xhigh", "max"), "codex": ("low", "medium", "high", "xhigh")}
+Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of letters, digits and ._:/-")]
+
+
+def _share(value: object) -> object:
+    percent = isinstance(value, str) and re.fullmatch(r"(\d+(?:\.\d+)?) *%", value.strip())
+    share = float(percent[1]) / 100 if percent else value
+    with suppress(ValueError, TypeError):
+        if 0 <= float(share) < 1:  # type: ignore[arg-type]
+            return share
+    raise ValueError("expected a share below the whole, such as 20% or 0.2")
+
+
+class PerStage(Section):
+    default: Choice | None = None
+    planning: Choice | None = None
+    plan_review: Choice | None = None
+    implementation: Choice | None = None
+    pr_review: Choice | None = None
+    revision: Choice | None = None
+
+    def of(self, stage: str) -> str | None:
+        """With none, the CLI chooses."""
+        chosen: str | None = getattr(self, stage, None)
+        return chosen or self.default
 
 
 class AgentSettings(Section):
@@ -17,6 +44,18 @@ class AgentSettings(Section):
     """The higher one is asked first."""
     command: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     """The program and arguments of an agent that is not built in."""
+    models: PerStage = PerStage()
+    """The model for each stage."""
+    effort: PerStage = PerStage()
+    """The reasoning effort for each stage."""
+    reserve: Annotated[float, BeforeValidator(_share)] = 0
+    """The share of each quota window that is kept for your own work."""
+    concurrency: Positive | None = None
+    """Calls at once, over all repositories."""
+
+
+def _is_set(agent: AgentSettings, key: str) -> bool:
+    return bool(getattr(agent, key) != getattr(AgentSettings(), key))
 
 
 def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
@@ -25,6 +64,11 @@ def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
             raise Misfit([name, "command"], f"{name} is built in; give a command agent another name")
         if name not in PROVIDERS and not agent.command:
             raise Misfit([name], f"not a built-in agent, so it needs command: [...]; or {suggest(name, PROVIDERS)}")
+        if agent.command and (idle := [key for key in ("models", "effort", "reserve") if _is_set(agent, key)]):
+            raise Misfit([name, idle[0]], "would be ignored for a command agent; remove it")
+        for stage, effort in agent.effort:
+            if effort and effort not in EFFORTS[name]:
+                raise Misfit([name, "effort", stage], f"expected one of {', '.join(EFFORTS[name])}")
     if not any(agent.enabled for agent in agents.values()):
         raise ValueError("enable at least one agent")
     return agents
@@ -32,7 +76,24 @@ def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
 
 AgentName = Annotated[str, matching(r"[A-Za-z][\w-]{0,39}", "a name of up to 40 letters, digits, - and _")]
 Agents = Annotated[dict[AgentName, AgentSettings], AfterValidator(_usable)]
-DEFAULT_AGENTS = {"claude": AgentSettings()}
+DEFAULT_AGENTS = {"claude": AgentSettings(), "codex": AgentSettings(priority=90)}
+
+
+class ProviderCapacity(Section):
+    preferred: Annotated[bool, only(True)] = True
+    """The provider's own readings decide."""
+
+
+class LocalEstimate(Section):
+    proactive_switch: Annotated[bool, only(False)] = False
+    """Use is never guessed."""
+
+
+class Routing(Section):
+    strategy: Literal["capacity-aware"] = "capacity-aware"
+    """The agent with most room where readings are fresh, else by priority."""
+    provider_capacity: ProviderCapacity = ProviderCapacity()
+    local_estimate: LocalEstimate = LocalEstimate()
 
 
 class Billing(Section):

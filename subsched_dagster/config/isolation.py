@@ -21,6 +21,8 @@ _FOR_SETUP = {"allow_hosts", "toolchain", "dockerfile"}
 class AuthFolders(Section):
     claude: AbsolutePath | None = None
     """Holds `oauth-token`, the output of `claude setup-token`."""
+    codex: AbsolutePath | None = None
+    """Holds the `auth.json` of a ChatGPT login."""
 
 
 class Isolation(Section):

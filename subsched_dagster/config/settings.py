@@ -6,10 +6,11 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
-from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing
+from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing, Routing
 from subsched_dagster.config.fields import Label, PlainCommand, Positive, Score, Seconds, Section, only
 from subsched_dagster.config.github import GitHubSettings
 from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.config.schedule import Schedule
 
 FILE_NAME = "subsched.yaml"
 MAX_BYTES = 1 << 20
@@ -20,6 +21,8 @@ class Execution(Section):
     """Tasks of this repository that run at once."""
     max_agent_failures: Positive = 2
     """Failures of one agent on one task before the next agent, or a person, is asked."""
+    max_agent_switches: Positive = 6
+    """Switches after which the next agent met its limit too, with nothing changed, before a person is asked."""
     max_verification_failures: Positive = 2
     """Failed gates on one task before a person is asked."""
     max_task_runtime: Seconds = 6 * 3600
@@ -30,6 +33,8 @@ class Execution(Section):
     """A pause lets running passes finish."""
     agent_timeout_seconds: Seconds = 3600
     """Time for one agent call or shell task."""
+    agent_idle_seconds: Seconds = 1200
+    """Time that an agent may print nothing."""
     ci_monitoring: Annotated[bool, only(False)] = False
     """CI results are not read."""
     pr_review_enabled: Annotated[bool, only(False)] = False
@@ -73,6 +78,7 @@ class Workflow(Section):
 class Settings(Section):
     github: GitHubSettings = GitHubSettings()
     agents: Agents = DEFAULT_AGENTS
+    routing: Routing = Routing()
     billing: Billing = Billing()
     execution: Execution = Execution()
     queue: Queue = Queue()
@@ -80,6 +86,7 @@ class Settings(Section):
     verification: Verification = Verification()
     workflow: Workflow = Workflow()
     isolation: Isolation = Isolation()
+    schedule: Schedule | None = None
 
     @model_validator(mode="after")
     def _providers_run_in_containers(self) -> Self:

@@ -1,5 +1,6 @@
 """Everything that a scheduling decision may look at, at one instant."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -44,6 +45,15 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """Another project, as far as it competes for the agents' slots."""
+
+    leases: Counter[str]
+    wants: frozenset[str]
+    served_at: datetime
+
+
+@dataclass(frozen=True)
 class Board:
     project: ProjectState
     settings: Settings
@@ -52,6 +62,7 @@ class Board:
     """The live ones."""
     capacities: Mapping[str, Capacity]
     now: datetime
+    rivals: Sequence[Rival] = ()
 
     @cached_property
     def layout(self) -> Layout:
@@ -71,6 +82,17 @@ class Board:
         """A pause with a mender ends when that task's work is in the base."""
         pause = self.project.paused
         return None if pause and pause.mender and self.tasks[pause.mender].complete else pause
+
+    @cached_property
+    def budget_since(self) -> datetime | None:
+        """With a schedule, a grant's budget renews as each window opens."""
+        return self.settings.schedule.last_opening(self.now) if self.settings.schedule else None
+
+    @cached_property
+    def next_opening(self) -> datetime | None:
+        """None while the window is open, and without a schedule."""
+        schedule = self.settings.schedule
+        return schedule.next_opening(self.now) if schedule and not schedule.is_open(self.now) else None
 
     def with_task(self, task: Task) -> "Board":
         return replace(self, tasks={**self.tasks, task.key: task})

@@ -7,7 +7,7 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Status, Wait, clock
 from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.grant import Grant, selects
-from subsched_dagster.core.routing import route
+from subsched_dagster.core.routing import Router
 from subsched_dagster.core.task import PASS_STAGES, Stage, Task, key_order
 
 
@@ -23,30 +23,34 @@ class Dispatch:
 class Decision:
     dispatches: list[Dispatch]
     waits: dict[str, Wait]
+    wanted_agents: set[str]
 
 
 def decide(board: Board, only: str | None = None) -> Decision:
-    """With `only`, that task goes ahead of the queue; every other rule still applies."""
+    """With `only`, that task goes ahead of the queue and the window; every other rule still applies."""
     tasks = board.tasks.values() if only is None else [board.tasks[only]]
     blocked = dependency_waits(board)
     grants = {grant.id: grant for grant in board.grants}
     free = board.settings.execution.concurrency - board.running
-    decision = Decision([], {})
+    router = Router(board, fair=only is None)
+    decision = Decision([], {}, router.wanted)
     idle = (task for task in tasks if task.claim is None and not task.complete)
     for task in sorted(idle, key=lambda task: _order(task, board.settings)):
         if wait := _own_wait(board, task) or blocked.get(task.key) or _project_wait(board, task):
             decision.waits[task.key] = wait
-        elif isinstance(grant := _grant_for(board, task, grants.values()), Wait):
+        elif isinstance(grant := _grant_for(board, task, grants.values(), windowed=only is None), Wait):
             decision.waits[task.key] = grant
         elif wait := _outage_wait(board, task):
             decision.waits[task.key] = wait
-        elif isinstance(agent := route(board, task) if task.needs_agent else None, Wait):
-            decision.waits[task.key] = agent
         elif free <= 0:
             decision.waits[task.key] = Wait("waits for a free slot (execution.concurrency)", brief=True)
+        elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
+            decision.waits[task.key] = agent
         else:
             free -= 1
-            grants[grant.id] = grant.charged(task.key, board.now) if agent else grant
+            if agent:
+                router.lease(agent)
+                grants[grant.id] = grant.charged(task.key, board.now, board.budget_since)
             decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent))
     return decision
 
@@ -102,15 +106,18 @@ def _outage_wait(board: Board, task: Task) -> Wait | None:
     return None
 
 
-def _grant_for(board: Board, task: Task, grants: Iterable[Grant]) -> Grant | Wait:
+def _grant_for(board: Board, task: Task, grants: Iterable[Grant], *, windowed: bool) -> Grant | Wait:
     wait = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one")
     budget = board.settings.execution.max_tasks_per_run
     for grant in grants:
         if not selects(grant.selecting(board.settings), task):
             continue
-        spent = grant.spent(board.now)
+        spent = grant.spent(board.now, board.budget_since)
         if lacking := grant.consents.lacking(board.settings):
             wait = Wait(f"its grant lacks {' and '.join(lacking)}")
+        elif windowed and grant.holder != "run" and board.next_opening:
+            reason = f"the window opens at {clock(board.next_opening)}; `subsched run` starts it now"
+            wait = Wait(reason, until=board.next_opening)
         elif task.needs_agent and task.key not in spent and len(spent) >= budget:
             wait = Wait(f"this run has started its {budget} tasks (execution.max_tasks_per_run)")
         else:

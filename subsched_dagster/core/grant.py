@@ -41,14 +41,14 @@ class Grant(Record):
     def selecting(self, settings: Settings) -> Selection:
         return self.selection or settings.github.selection
 
-    def spent(self, now: datetime) -> dict[str, datetime]:
-        """What counts against the budget. A grant that outlives a night gets it back day by day."""
-        if self.holder == "run":
+    def spent(self, now: datetime, since: datetime | None) -> dict[str, datetime]:
+        """What counts against the budget. Without a schedule, a grant that outlives a night gets it back day by day."""
+        if since is None and self.holder == "run":
             return self.started
-        return {key: at for key, at in self.started.items() if now - at < timedelta(days=1)}
+        return {key: at for key, at in self.started.items() if at >= (since or now - timedelta(days=1))}
 
-    def charged(self, key: str, now: datetime) -> "Grant":
-        return self.but(started={key: now} | self.spent(now))
+    def charged(self, key: str, now: datetime, since: datetime | None = None) -> "Grant":
+        return self.but(started={key: now} | self.spent(now, since))
 
 
 def selects(selection: Selection, task: Task) -> bool:

@@ -1,4 +1,4 @@
-"""How an agent call or a shell task ended."""
+"""How an agent call or a shell task ended, and what it showed of the agent's quota."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -18,16 +18,47 @@ class Verdict(StrEnum):
 
 class AgentState(StrEnum):
     AVAILABLE = "AVAILABLE"
+    BUSY = "BUSY"
+    PRESSURED_SESSION = "PRESSURED_SESSION"
+    PRESSURED_WEEKLY = "PRESSURED_WEEKLY"
     COOLDOWN_SESSION = "COOLDOWN_SESSION"
     COOLDOWN_WEEKLY = "COOLDOWN_WEEKLY"
+    COOLDOWN_MODEL = "COOLDOWN_MODEL"
     RATE_LIMITED_TEMPORARY = "RATE_LIMITED_TEMPORARY"
     AUTH_ERROR = "AUTH_ERROR"
+    DISABLED_BILLING = "DISABLED_BILLING"
+    DISABLED = "DISABLED"
+
+
+QUOTA_LIMITS = (AgentState.COOLDOWN_SESSION, AgentState.COOLDOWN_WEEKLY, AgentState.COOLDOWN_MODEL)
 
 
 class Rest(Record):
     state: AgentState
     reason: str
     until: datetime | None = None
+    """Once stored, none means until the operator clears it."""
+    scope: str = ""
+    """Empty for the whole login; else `model:NAME`, or `project:NAME` for a fault in one project's set-up."""
+
+
+class Window(Record):
+    weekly: bool
+    used: float
+    """In percent."""
+    resets_at: datetime | None = None
+
+    @property
+    def name(self) -> str:
+        return "weekly" if self.weekly else "five-hour"
+
+
+class Reading(Record):
+    at: datetime
+    windows: tuple[Window, ...] = ()
+    can_overflow: bool = False
+    """Past its limit the account would go on, and pay."""
+    paying: bool = False
 
 
 class Outcome(Record):
@@ -36,3 +67,7 @@ class Outcome(Record):
     rest: Rest | None = None
     model: str | None = None
     tokens: int | None = None
+
+
+def unavailable(rest: Rest) -> Outcome:
+    return Outcome(verdict=Verdict.UNAVAILABLE, summary=rest.reason, rest=rest)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pydantic import Field
@@ -12,6 +12,7 @@ from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.core.task import Record, display, key_order
 from subsched_dagster.errors import Outage
 
+NEVER = datetime.fromtimestamp(0, UTC)
 MAX_ALIKE = 3
 MAX_BACKOFF_SECONDS = 300
 BRIEF_OUTAGE = timedelta(minutes=5)
@@ -43,6 +44,16 @@ class Pause(Record):
     """The one task that may run, in order to mend the cause."""
 
 
+class Demand(Record):
+    """What the project's last dispatch tick found. It lapses, in case no other tick follows."""
+
+    until: datetime = NEVER
+    agents: frozenset[str] = frozenset()
+    """Those whose slots it is waiting for."""
+    busy: bool = False
+    """Work is running, or will go on by itself before long."""
+
+
 class Streak(Record):
     """The tasks that have failed alike since a gate last passed."""
 
@@ -65,6 +76,11 @@ class ProjectState(Record):
     identity: Identity = Identity()
     paused: Pause | None = None
     streak: Streak = Streak()
+    served_at: datetime = NEVER
+    """When it was last given an agent."""
+    demand: Demand = Demand()
+    reported_until: datetime | None = None
+    """The end of the last window that has its morning report."""
     downtimes: dict[str, Downtime] = Field(default_factory=dict)
 
     @property

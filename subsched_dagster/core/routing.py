@@ -1,8 +1,12 @@
 """Which agent takes a task."""
 
+from collections import Counter
+
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Status, Wait, clock
-from subsched_dagster.core.task import Task
+from subsched_dagster.core.capacity import model_scope, project_scope
+from subsched_dagster.core.outcome import AgentState, Rest
+from subsched_dagster.core.task import Stage, Task
 
 
 def willing_agents(task: Task, settings: Settings) -> list[str]:
@@ -12,15 +16,59 @@ def willing_agents(task: Task, settings: Settings) -> list[str]:
     return sorted(names, key=lambda name: (-agents[name].priority, name))
 
 
-def route(board: Board, task: Task) -> str | Wait:
-    agents = willing_agents(task, board.settings)
-    if not agents:
-        return Wait(f"no enabled agent can take it; enable one, or run `subsched resolve {task.key}`", Status.BLOCKED)
-    rests = {}
-    for agent in agents:
-        if not (rest := board.capacity(agent).resting(board.now)):
-            return agent
-        rests[agent] = rest
-    ends = {agent: rest.until for agent, rest in rests.items() if rest.until}
-    reason = "; ".join(f"{agent} rests until {clock(end)}: {rests[agent].reason}" for agent, end in ends.items())
-    return Wait(reason, Status.WAITING_CAPACITY, min(ends.values()))
+def rest_of(board: Board, agent: str, stage: Stage) -> Rest | None:
+    settings, capacity = board.settings.agents[agent], board.capacity(agent)
+    scopes = model_scope(settings.models.of(stage)), project_scope(board.project.name)
+    return capacity.resting(board.now, *scopes) or capacity.pressure(settings.reserve, board.now)
+
+
+def describe(agent: str, rest: Rest) -> str:
+    if rest.until is None:
+        return f"{agent} is disabled until `subsched capacity clear {agent}`: {rest.reason}"
+    remedy = f" (`subsched login {agent}` renews it)" if rest.state is AgentState.AUTH_ERROR else ""
+    return f"{agent} rests until {clock(rest.until)}: {rest.reason}{remedy}"
+
+
+class Router:
+    """Hands out the agents' slots for one decision."""
+
+    def __init__(self, board: Board, *, fair: bool) -> None:
+        self._board, self._fair = board, fair
+        self._own = Counter(task.claim.agent for task in board.tasks.values() if task.claim)
+        self.wanted: set[str] = set()
+        """The agents that a task would take now, if they had a slot."""
+
+    def choose(self, task: Task) -> str | Wait:
+        board = self._board
+        assert task.stage
+        if not (agents := willing_agents(task, board.settings)):
+            return Wait(f"no enabled agent can take it; enable one, or `subsched resolve {task.key}`", Status.BLOCKED)
+        rests = {agent: rest for agent in agents if (rest := rest_of(board, agent, task.stage))}
+        awake = [agent for agent in agents if agent not in rests]
+        if free := [agent for agent in awake if self.has_slot(agent)]:
+            if not board.capacity(free[0]).is_fresh(board.now):
+                return free[0]
+            fresh = [agent for agent in free if board.capacity(agent).is_fresh(board.now)]
+            return max(
+                fresh, key=lambda agent: board.capacity(agent).room(board.settings.agents[agent].reserve, board.now)
+            )
+        self.wanted.update(awake)
+        reasons = [*(f"{agent} is busy" for agent in awake), *(describe(agent, rest) for agent, rest in rests.items())]
+        until = min((rest.until for rest in rests.values() if rest.until), default=None)
+        return Wait("; ".join(reasons), Status.WAITING_CAPACITY, until, brief=bool(awake))
+
+    def lease(self, agent: str) -> None:
+        self._own[agent] += 1
+
+    def has_slot(self, agent: str) -> bool:
+        board = self._board
+        # After a refusal, one call finds out whether it has passed.
+        limit = 1 if board.capacity(agent).refusals else board.settings.agents[agent].concurrency
+        if limit is None:
+            return True
+        free = limit - self._own[agent] - sum(rival.leases[agent] for rival in board.rivals)
+        mine = (self._own[agent], board.project.served_at)
+        ahead = [
+            rival for rival in board.rivals if agent in rival.wants and (rival.leases[agent], rival.served_at) < mine
+        ]
+        return free > (len(ahead) if self._fair else 0)

@@ -31,6 +31,7 @@ class HoldCode(StrEnum):
     AGENT_ASKED = "agent_asked"
     AGENT_FAILED = "agent_failed"
     COMMAND_FAILED = "command_failed"
+    NO_PROGRESS = "no_progress"
     NO_CHANGE = "no_change"
     GATE_FAILED = "gate_failed"
     CONFLICT = "conflict"
@@ -89,6 +90,7 @@ class Counters(Record):
     interruptions: int = 0
     regates: int = 0
     delays: int = 0
+    idle_switches: int = 0
     runtime_seconds: float = 0
 
 

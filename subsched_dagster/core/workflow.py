@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.dispatch import delivers
-from subsched_dagster.core.outcome import Outcome, Verdict
+from subsched_dagster.core.outcome import QUOTA_LIMITS, Outcome, Verdict
 from subsched_dagster.core.routing import willing_agents
 from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Spec, Stage, Task
 from subsched_dagster.text import one_line
@@ -50,13 +50,21 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
     return Move(task, "no_change", "the agent changed nothing; asking once more")
 
 
-def not_implemented(task: Task, outcome: Outcome, agent: str | None, settings: Settings) -> Move:
+def not_implemented(task: Task, outcome: Outcome, agent: str | None, settings: Settings, *, idle_switch: bool) -> Move:
+    """An idle switch: this agent took over from another, and changed nothing."""
     said = one_line(outcome.summary, 500)
     if outcome.verdict is Verdict.STOPPED:
         return stopped(task)
     if agent is None:
         return escalate(task, HoldCode.COMMAND_FAILED, f"the command failed: {said}")
     if outcome.verdict is Verdict.UNAVAILABLE:
+        if idle_switch and outcome.rest and outcome.rest.state in QUOTA_LIMITS:
+            task = task.counting(idle_switches=task.counters.idle_switches + 1)
+            if task.counters.idle_switches >= settings.execution.max_agent_switches:
+                reason = (
+                    f"the agents changed {task.counters.idle_switches} times with no progress, last {agent}: {said}"
+                )
+                return escalate(task, HoldCode.NO_PROGRESS, reason)
         return Move(task, "agent_unavailable", f"{agent} cannot go on: {said}")
     if outcome.verdict is Verdict.NEEDS_HUMAN:
         return escalate(task, HoldCode.AGENT_ASKED, f"{agent} asks: {said}")

@@ -4,11 +4,15 @@ import warnings
 
 from dagster import AssetSelection, Definitions, PreviewWarning, define_asset_job, in_process_executor
 
+from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.task import PASS_STAGES, Stage
 from subsched_dagster.defs.assets import stage_asset, stage_spec
+from subsched_dagster.defs.capacity import capacity_definitions
 from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.nightly import nightly_definitions
 from subsched_dagster.defs.sensors import sensors
 from subsched_dagster.home import Home
+from subsched_dagster.project import schedule_of
 from subsched_dagster.store.database import Store
 
 
@@ -16,18 +20,20 @@ def pipeline_definitions(home: Home) -> Definitions:
     warnings.filterwarnings("ignore", category=PreviewWarning)  # checks with partitions
     store = Store(home.store)
     with store.read() as ledger:
-        projects = [_project_definitions(home, store, Names(state.name)) for state in ledger.projects()]
-    return Definitions.merge(Definitions(executor=in_process_executor), *projects)
+        projects = [_project_definitions(home, store, state) for state in ledger.projects()]
+    return Definitions.merge(Definitions(executor=in_process_executor), capacity_definitions(home, store), *projects)
 
 
-def _project_definitions(home: Home, store: Store, names: Names) -> Definitions:
+def _project_definitions(home: Home, store: Store, state: ProjectState) -> Definitions:
+    names, schedule = Names(state.name), schedule_of(state)
     job = define_asset_job(
         names.of("pass"),
         selection=AssetSelection.assets(*(names.asset(stage) for stage in PASS_STAGES)),
         description="One pass: from a task's next stage onward, until a gate says no or the work is delivered.",
     )
-    return Definitions(
+    stages = Definitions(
         assets=[*(stage_asset(home, names, stage) for stage in PASS_STAGES), stage_spec(names, Stage.MERGE)],
         jobs=[job],
         sensors=sensors(home, store, names, job),
     )
+    return Definitions.merge(stages, nightly_definitions(home, store, names, schedule)) if schedule else stages

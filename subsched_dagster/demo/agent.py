@@ -1,8 +1,13 @@
-"""The demo's scripted `command` agent. It gets `tax` wrong until the gate's output is in its prompt."""
+"""The demo's scripted `command` agent.
+
+It gets `tax` wrong until the gate's output is in its prompt. With `--runs-out`, it meets a limit half way through
+`discount`.
+"""
 
 import json
 import os
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 # For each task: its module, a call, and what the call must give.
@@ -37,13 +42,19 @@ def main() -> None:
     source, call, expected = WORK[name]
     if name == "tax" and "AssertionError" not in prompt:
         source = source.replace("round", "int")
-    for path, text in {
-        f"test_{name}.py": TEST.format(name=name, call=call, expected=expected),
-        f"{name}.py": source,
-    }.items():
-        print(f"Writing {path}", flush=True)
-        Path(path).write_text(text)
+    if not Path(test := f"test_{name}.py").exists():
+        write(test, TEST.format(name=name, call=call, expected=expected))
+    if name == "discount" and "--runs-out" in sys.argv:
+        reset = (datetime.now(UTC) + timedelta(hours=5)).isoformat()
+        print(json.dumps({"result": "capacity", "summary": "its scripted quota is used up", "reset_at": reset}))
+        return
+    write(f"{name}.py", source)
     print(json.dumps({"result": "pass", "summary": f"Added {name}() and its test."}))
+
+
+def write(path: str, text: str) -> None:
+    print(f"Writing {path}", flush=True)
+    Path(path).write_text(text)
 
 
 if __name__ == "__main__":

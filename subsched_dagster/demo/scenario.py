@@ -22,8 +22,12 @@ def create_repository(path: Path) -> Path:
         path.mkdir(parents=True)
     except OSError as error:
         raise InvalidInput(f"cannot make {path}: {error.strerror}; choose another --dir") from None
+    agent = [sys.executable, str(Path(__file__).with_name("agent.py"))]
     settings = {
-        "agents": {"scripted": {"command": [sys.executable, str(Path(__file__).with_name("agent.py"))]}},
+        "agents": {
+            "scripted-a": {"command": [*agent, "--runs-out"], "priority": 100},
+            "scripted-b": {"command": agent, "priority": 90},
+        },
         "execution": {"concurrency": 2},
         "verification": {"commands": [shlex.join([sys.executable, "-m", "unittest"])]},
         "isolation": {"backend": "host"},

@@ -5,7 +5,7 @@ from pathlib import Path
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
-from subsched_dagster.stages.implementation import commit_subject
+from subsched_dagster.stages.workplace import commit_subject
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import FETCH, task_ref
 

@@ -4,24 +4,43 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from subsched_dagster.core.board import clock
-from subsched_dagster.core.dispatch import Dispatch, decide
+from subsched_dagster.core.board import Board, clock
+from subsched_dagster.core.dispatch import Decision, Dispatch, decide
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS
+from subsched_dagster.core.project_state import Demand
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.project import Project
 from subsched_dagster.stages.claim import reserve
 
+_DEMAND_LASTS = timedelta(seconds=40)
+_WORTH_WAKING = timedelta(hours=6)  # a five-hour window is worth staying awake for; a weekly one is not
+
 
 def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     """The reservations made, or why there are none."""
-    decision = decide(project.board())
+    decision = decide(board := project.board())
+    _note_demand(project, board, decision)
     if not decision.dispatches:  # the usual tick takes no write lock
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.write() as ledger:
         board = ledger.board(project.name, project.settings)
         return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
+
+
+def _note_demand(project: Project, board: Board, decision: Decision) -> None:
+    """Tells other projects which slots this one waits for, and the supervisor whether to keep the machine awake."""
+    resuming = any(
+        wait.until and wait.until - board.now < _WORTH_WAKING and (wait.status or wait.outage)
+        for wait in decision.waits.values()
+    )
+    busy, known = bool(board.running or decision.dispatches or resuming), board.project.demand
+    demand = Demand(until=board.now + _DEMAND_LASTS, agents=frozenset(decision.wanted_agents), busy=busy)
+    ageing = (busy or demand.agents) and known.until - board.now < _DEMAND_LASTS / 2
+    if ageing or (demand.agents, demand.busy) != (known.agents, known.busy):
+        with project.write() as ledger:
+            ledger.put_project(ledger.project(project.name).but(demand=demand))
 
 
 def poll_github(project: Project, name: str, poll: Callable[[Project], None]) -> str:

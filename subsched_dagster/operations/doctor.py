@@ -4,17 +4,19 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel
 
-from subsched_dagster.agents import claude
+from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.errors import Outage, SubschedError
-from subsched_dagster.operations.preflight import check_login
+from subsched_dagster.operations.preflight import check_login, missing_logins
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.probe import probe
+from subsched_dagster.stages.readiness import check_cli
 from subsched_dagster.workspace.git import Git
 
 MIN_GIT = (2, 39)
@@ -39,7 +41,7 @@ def examine(project: Project) -> Iterator[Finding]:
     yield _try("repository", lambda: _repository(project))
     yield from examine_isolation(project)
     for provider in project.settings.providers:
-        yield _try(f"{provider} login", lambda: _login(project))
+        yield _try(f"{provider} login", partial(_login, project, provider))
 
 
 def examine_isolation(project: Project) -> Iterator[Finding]:
@@ -48,11 +50,11 @@ def examine_isolation(project: Project) -> Iterator[Finding]:
     if project.settings.isolation.backend == "container":
         chain |= {"engine": _engine, "images": _images, "sandbox and network": _network}
     for name, check in chain.items():
-        yield (finding := _try(name, lambda: check(project)))  # noqa: B023 - called at once
+        yield (finding := _try(name, partial(check, project)))
         if finding.result == "failed":
             return
     for provider in project.settings.providers:
-        yield _try(f"{provider} CLI", lambda: _cli(project))
+        yield _try(f"{provider} CLI", partial(check_cli, project, provider, project.owner("-probe")))
     yield _try("commands", lambda: _commands(project))
 
 
@@ -144,17 +146,13 @@ def _network(project: Project) -> str:
     return "a hardened sandbox starts, with the proxy as its only peer"
 
 
-def _cli(project: Project) -> str:
-    ended, output = probe(project.sandbox, project.folder, project.owner("-probe"), "claude --version; claude --help")
-    if lacking := [flag for flag in claude.FLAGS if flag not in output]:
-        fault = f"lacks {', '.join(lacking)}" if ended.ok else "is missing"
-        raise SubschedError(f"the image's claude {fault}; run `subsched isolation setup`, or update your own image")
-    return output.partition("\n")[0]
-
-
-def _login(project: Project) -> str:
-    check_login(project)
-    return str(project.settings.isolation.auth.claude)
+def _login(project: Project, provider: str) -> str:
+    try:
+        check_login(project, provider)
+    except NotLoggedIn as error:
+        missing_logins(project)
+        raise Caution(str(error)) from None
+    return str(getattr(project.settings.isolation.auth, provider))
 
 
 def _commands(project: Project) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
-from subsched_dagster.agents import claude
+from subsched_dagster.agents.base import NotLoggedIn
+from subsched_dagster.agents.providers import PROVIDERS
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.grant import Consents
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.project import Project
+from subsched_dagster.stages.readiness import check_cli
 
 _MEANINGS = {
     "--allow-native": "lets agents and commands run unattended",
@@ -29,20 +31,36 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
         )
     if not settings.enabled_agents and not (manifest and all(entry.in_shell for entry in manifest.tasks)):
         raise InvalidInput("these tasks need an agent; the host backend takes only agents.NAME.command")
-    if "claude" in settings.providers:
-        check_login(project)
+    missing = missing_logins(project)
+    for notice in missing.values():
+        say(f"Going on without it: {notice}")
     if settings.isolation.backend == "container":
         try:
             _check_containers(project, say)
+            for provider in sorted({*settings.providers} - missing.keys()):
+                check_cli(project, provider, project.owner("-probe"))
         except Outage as outage:
             raise InvalidInput(str(outage)) from None
 
 
-def check_login(project: Project) -> None:
-    folder = project.settings.isolation.auth.claude
+def check_login(project: Project, provider: str) -> None:
+    folder = getattr(project.settings.isolation.auth, provider)
     if folder and folder.resolve().is_relative_to(project.state.root):
         raise InvalidInput(f"{folder} is inside the repository, where it could be committed; use a folder outside it")
-    claude.credential(folder)
+    PROVIDERS[provider].credential(folder)
+
+
+def missing_logins(project: Project) -> dict[str, str]:
+    """One subscription is enough, so these are an error only if no agent is left."""
+    missing = {}
+    for provider in project.settings.providers:
+        try:
+            check_login(project, provider)
+        except NotLoggedIn as error:
+            missing[provider] = str(error)
+    if missing and missing.keys() == project.settings.enabled_agents.keys():
+        raise NotLoggedIn("\n".join(missing.values()))
+    return missing
 
 
 def _check_containers(project: Project, say: Callable[[str], None]) -> None:

@@ -1,13 +1,11 @@
 """The `status` report. Its JSON is an interface that scripts rely on."""
 
-from datetime import datetime
-
 from pydantic import BaseModel
 
-from subsched_dagster.core.board import Board, Status
-from subsched_dagster.core.outcome import AgentState
+from subsched_dagster.core.board import Status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.core.task import Stage
+from subsched_dagster.operations.capacity import CapacityStatus, capacities
 from subsched_dagster.project import Project
 
 
@@ -21,14 +19,6 @@ class TaskStatus(BaseModel):
     pr_url: str | None
     depends_on: tuple[str, ...]
     wave: int | None
-    reason: str | None
-
-
-class CapacityStatus(BaseModel):
-    agent: str
-    state: AgentState
-    used_percentage: float | None
-    reset_at: datetime | None
     reason: str | None
 
 
@@ -47,7 +37,7 @@ def status(project: Project) -> Report:
         pause_reason=board.pause.reason if board.pause else None,
         pause_output=board.pause.output or None if board.pause else None,
         tasks=[task_status(standing) for standing in overview(board)],
-        capacities=[_capacity_status(board, agent) for agent in board.settings.enabled_agents],
+        capacities=capacities(board),
     )
 
 
@@ -64,15 +54,4 @@ def task_status(standing: Standing) -> TaskStatus:
         depends_on=task.spec.depends_on,
         wave=standing.wave,
         reason=standing.reason,
-    )
-
-
-def _capacity_status(board: Board, agent: str) -> CapacityStatus:
-    rest = board.capacity(agent).resting(board.now)
-    return CapacityStatus(
-        agent=agent,
-        state=rest.state if rest else AgentState.AVAILABLE,
-        used_percentage=None,
-        reset_at=rest.until if rest else None,
-        reason=rest.reason if rest else None,
     )

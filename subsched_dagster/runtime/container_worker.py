@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
+from subsched_dagster.config.schedule import local_zone
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.github.token import find_token
@@ -23,7 +24,7 @@ from subsched_dagster.text import tail
 SOCKET = "/run/docker.sock"
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")
 _AUTHORITIES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO")
-_PASSED_ON = (*_PROXIES, *_AUTHORITIES, "NO_PROXY", "no_proxy", "TZ")
+_PASSED_ON = (*_PROXIES, *_AUTHORITIES, "NO_PROXY", "no_proxy")
 
 
 class WorkerContainer:
@@ -40,6 +41,7 @@ class WorkerContainer:
             reason = "there is no run-worker image for this version of subsched; run `subsched isolation setup`"
             raise Outage("docker", reason, lasting=True)
         hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        hidden["TZ"] = local_zone()
         hidden |= {"GH_TOKEN": find_token(project.settings.github.api_url)} if task and task.is_issue else {}
         mounts = [*_mounts(project, task, storage), Mount(SOCKET, str(socket), type="bind")]
         with engine.outages():

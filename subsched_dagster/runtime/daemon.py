@@ -47,6 +47,11 @@ class Daemon:
             busy = any(grant.live(ledger.now) for grant in ledger.grants()) or bool(ledger.claimed_tasks())
         return busy or locks.is_held(self._users, fcntl.LOCK_EX)
 
+    @property
+    def busy(self) -> bool:
+        with self._store.read() as ledger:
+            return any(state.demand.busy and ledger.now < state.demand.until for state in ledger.projects())
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """The last user to leave waits for the daemon to end, so that nothing is left behind."""

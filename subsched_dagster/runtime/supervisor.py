@@ -9,14 +9,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import yaml
 
 from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
+from subsched_dagster.project import schedule_of
 from subsched_dagster.runtime import locks
+from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
@@ -89,6 +91,7 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
     loaded, wanted, current = None, True, fingerprint()
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
+        awake = stack.enter_context(closing(StayAwake()))
         stack.callback(code.stop)
         stack.callback(scheduler.stop)
         while wanted:
@@ -102,9 +105,10 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
                 scheduler.start()
             if daemon.log.stat().st_size > MAX_LOG_BYTES:
                 os.truncate(daemon.log, 0)
-            time.sleep(0.5)
+            time.sleep(1 if scheduler.running else 0.2)
             with suppress(StoreError):  # a full disk passes; the daemon has to be there when it does
                 wanted, current = daemon.wanted, fingerprint()
+                awake.hold(daemon.busy)
 
 
 def _sweep(home: Home) -> None:
@@ -121,7 +125,7 @@ def _sweep(home: Home) -> None:
 def _fingerprint(store: Store) -> object:
     """What the definitions are built from. Everything else in the settings is read at each use."""
     with store.read() as ledger:
-        return [state.name for state in ledger.projects()]
+        return [(state.name, schedule_of(state)) for state in ledger.projects()]
 
 
 if __name__ == "__main__":

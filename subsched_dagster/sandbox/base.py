@@ -15,6 +15,13 @@ class Credential:
 
     variable: str
     value: str = field(repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """Parts of the value that are as secret by themselves."""
+
+    def blanked(self, text: str) -> str:
+        for secret in filter(None, (self.value, *self.secrets)):
+            text = text.replace(secret, "[credential]")
+        return text
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Runs each command in a hardened container of its own."""
 
 import queue
+import re
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -29,6 +30,8 @@ WORKSPACE = "/workspace"
 CACHE = "/cache"
 HOME = "/home/sandbox"
 QUEUED_FRAMES = 64
+# An image's own variables set up its toolchain, but these could give an agent an API key or another server.
+_STEERS_AN_AGENT = re.compile(r"ANTHROPIC_|CLAUDE_|OPENAI_|CODEX_(?!CA_CERTIFICATE)")
 
 
 class ContainerSandbox:
@@ -90,6 +93,8 @@ class ContainerSandbox:
         environment |= (
             cache_environment(CACHE, baked.get("PATH", "/usr/local/bin:/usr/bin:/bin")) if command.cache else {}
         )
+        environment |= {**command.env, **(egress.env if egress else {})}
+        unwanted = [name for name in baked if _STEERS_AN_AGENT.match(name) and name not in environment]
         container = engine.create(
             self._client,
             image["Id"],
@@ -98,7 +103,8 @@ class ContainerSandbox:
             labels=labels,
             entrypoint=wrapper.entrypoint,
             command=list(command.argv),
-            environment={**environment, **command.env, **(egress.env if egress else {})},
+            # A bare name unsets what the image has.
+            environment=[*unwanted, *(f"{name}={value}" for name, value in environment.items())],
             user=user,
             working_dir=WORKSPACE,
             mounts=mounts,

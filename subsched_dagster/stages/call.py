@@ -1,54 +1,40 @@
-"""One agent call or shell task, in the sandbox."""
+"""One agent call or shell task in the sandbox, watched for silence, limits and paid use."""
 
+import time
 from pathlib import Path
 
 from subsched_dagster.agents.base import Agent
-from subsched_dagster.agents.claude import Claude
-from subsched_dagster.agents.command import CommandAgent, Shell
-from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict
-from subsched_dagster.errors import InvalidInput
-from subsched_dagster.sandbox.base import Command, Ending, Listener
+from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict, unavailable
+from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
 from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.stages.context import Context
 
+GRACE_SECONDS = 10
+"""How long an agent that has given its result gets to exit."""
+_PRESSURES = (AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
 
-def call(context: Context, prompt: str, cache: Path) -> Outcome:
-    outcome = _run(context, _agent(context), prompt, cache)
-    if outcome.rest and context.claim.agent:
+
+def call(context: Context, agent: Agent, prompt: str, cache: Path) -> Outcome:
+    watch = _Watch(context, agent)
+    command = _command(context, agent, prompt, cache)
+    outcome = watch.run(command)
+    if name := context.claim.agent:
         with context.project.write() as ledger:
-            ledger.put_capacity(ledger.capacity(context.claim.agent).refused(outcome.rest, ledger.now))
+            capacity = ledger.capacity(name)
+            if outcome.rest and outcome.rest.state not in _PRESSURES:  # those follow from the stored reading
+                ledger.put_capacity(capacity.refused(outcome.rest, ledger.now))
+            elif outcome.verdict is not Verdict.STOPPED:
+                ledger.put_capacity(capacity.answered())
+            facts = {"agent": name, "outcome": outcome.verdict, "tokens": outcome.tokens, "seconds": watch.seconds}
+            ledger.record(context.project.name, "agent_call", f"{name}: {outcome.verdict}", context.task.key, **facts)
     return outcome
 
 
-def _agent(context: Context) -> Agent:
-    settings, name = context.project.settings, context.claim.agent
-    if name is None:
-        assert context.task.spec.command
-        return Shell(("sh", "-c", context.task.spec.command))
-    if command := settings.agents[name].command:
-        return CommandAgent(command)
-    return Claude(settings.isolation.auth.claude)
-
-
-def _run(context: Context, agent: Agent, prompt: str, cache: Path) -> Outcome:
-    task, journal, limits = context.task, context.journal, context.project.settings.execution
-    try:
-        invocation = agent.invocation()
-    except InvalidInput as error:
-        rest = Rest(state=AgentState.AUTH_ERROR, reason=str(error))
-        return Outcome(verdict=Verdict.UNAVAILABLE, summary=rest.reason, rest=rest)
-
-    def redacted(line: str) -> str:
-        return line.replace(invocation.credential.value, "[credential]") if invocation.credential else line
-
-    def complain(line: str) -> None:
-        errors.feed(f"{redacted(line)}\n".encode())
-        journal.relay(redacted(line))
-
-    errors, isolation = Tail(400), context.project.settings.isolation
-    stdout, stderr = Lines(lambda line: agent.read(redacted(line), journal.relay)), Lines(complain)
+def _command(context: Context, agent: Agent, prompt: str, cache: Path) -> Command:
+    task, invocation = context.task, agent.invocation()
+    limits, isolation = context.project.settings.execution, context.project.settings.isolation
     place = {"SUBSCHED_TASK": task.key, "SUBSCHED_STAGE": str(task.stage), "SUBSCHED_SLOT": str(context.claim.slot)}
-    command = Command(
+    return Command(
         argv=invocation.argv,
         workspace=context.project.workspace(task.key).path,
         owner=context.owner,
@@ -59,13 +45,88 @@ def _run(context: Context, agent: Agent, prompt: str, cache: Path) -> Outcome:
         hosts=(*invocation.hosts, *isolation.allow_hosts) or (() if isolation.network else None),
         cache=cache,
     )
-    ended = context.project.sandbox.run(
-        command, Listener(stdout.feed, stderr.feed, journal.say, context.claim.should_stop)
-    )
-    stdout.flush()
-    stderr.flush()
-    if ended.ending is Ending.STOPPED:
-        return Outcome(verdict=Verdict.STOPPED)
-    if ended.ending is Ending.TIMED_OUT:
-        return Outcome(verdict=Verdict.TIMEOUT, summary=f"timed out after {command.timeout:.0f} s")
-    return agent.outcome(ended, str(errors))
+
+
+class _Watch:
+    """The agent's observer. All its times are monotonic, so a laptop's sleep is not silence."""
+
+    def __init__(self, context: Context, agent: Agent) -> None:
+        self._context, self._agent = context, agent
+        self._errors = Tail(400)
+        self._started = self._heard_at = time.monotonic()
+        self._finished_at: float | None = None
+        self._cut_short: Outcome | None = None
+
+    @property
+    def seconds(self) -> float:
+        return round(time.monotonic() - self._started, 1)
+
+    def run(self, command: Command) -> Outcome:
+        blanked = command.credential.blanked if command.credential else str
+        stdout, stderr = (
+            Lines(lambda line: self._read(blanked(line))),
+            Lines(lambda line: self._complain(blanked(line))),
+        )
+        listener = Listener(
+            lambda chunk: self._hear(stdout, chunk),
+            lambda chunk: self._hear(stderr, chunk),
+            self._context.journal.say,
+            self._should_stop,
+        )
+        ended = self._context.project.sandbox.run(command, listener)
+        stdout.flush()
+        stderr.flush()
+        if self._cut_short:
+            return self._cut_short
+        if ended.ending is not Ending.EXITED and self._agent.finished:
+            ended = Exit(Ending.EXITED, 0)
+        if ended.ending is Ending.STOPPED:
+            return Outcome(verdict=Verdict.STOPPED)
+        if ended.ending is Ending.TIMED_OUT:
+            return Outcome(verdict=Verdict.TIMEOUT, summary=f"timed out after {command.timeout:.0f} s")
+        return self._agent.outcome(ended, str(self._errors))
+
+    def say(self, text: str) -> None:
+        self._context.journal.relay(text)
+
+    def measure(self, reading: Reading) -> None:
+        project, name = self._context.project, self._context.claim.agent
+        assert name
+        if reading.paying:
+            self.halt(Rest(state=AgentState.DISABLED_BILLING, reason="the account has begun paid usage"))
+        if not reading.windows:
+            return
+        reserve = project.settings.agents[name].reserve
+        with project.write() as ledger:
+            capacity = ledger.capacity(name).but(reading=reading)
+            pressure = capacity.pressure(reserve, ledger.now)
+            ledger.put_capacity(capacity if pressure or capacity.resting(ledger.now) else capacity.answered())
+        # At the real limit the provider refuses by itself, and says which limit it is.
+        refused_anyway = not reading.can_overflow and any(window.used >= 100 for window in reading.windows)
+        if pressure and not refused_anyway and not self._agent.finished:
+            self.halt(pressure)
+
+    def halt(self, rest: Rest) -> None:
+        if self._cut_short is None or rest.state is AgentState.DISABLED_BILLING:
+            self._cut_short = unavailable(rest)
+
+    def _hear(self, lines: Lines, chunk: bytes) -> None:
+        self._heard_at = time.monotonic()
+        lines.feed(chunk)
+
+    def _read(self, line: str) -> None:
+        self._agent.read(line, self)
+        self._finished_at = (self._finished_at or time.monotonic()) if self._agent.finished else None
+
+    def _complain(self, line: str) -> None:
+        if not self._agent.read_aside(line, self):
+            self._errors.feed(f"{line}\n".encode())
+            self.say(line)
+
+    def _should_stop(self) -> bool:
+        now, patience = time.monotonic(), self._context.project.settings.execution.agent_idle_seconds
+        if self._finished_at:
+            return now - self._finished_at > GRACE_SECONDS or bool(self._cut_short) or self._context.claim.should_stop()
+        if self._context.claim.agent and now - self._heard_at > patience and not self._cut_short:
+            self._cut_short = Outcome(verdict=Verdict.TIMEOUT, summary=f"printed nothing for {patience} s")
+        return bool(self._cut_short) or self._context.claim.should_stop()

@@ -28,7 +28,8 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
     task = board.tasks[dispatch.key]
     if dispatch.agent:
         grant = next(grant for grant in ledger.grants(task.project) if grant.id == dispatch.grant)
-        ledger.put_grant(grant.charged(task.key, ledger.now))
+        ledger.put_grant(grant.charged(task.key, ledger.now, board.budget_since))
+        ledger.put_project(ledger.project(task.project).but(served_at=ledger.now))
     claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent)
     task = task.but(claim=claim, hold=None, dispatches=task.dispatches + 1)
     return ledger.apply(Move(task, "dispatched", f"dispatched from {dispatch.stages[0]}"))

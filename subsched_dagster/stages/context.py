@@ -40,6 +40,7 @@ class Result:
     symptom: str | None = None
     """How the task failed, to be compared with how others do."""
     pause: Pause | None = None
+    spends_runtime: bool = True
 
 
 @dataclass(frozen=True)

@@ -99,8 +99,9 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
     seconds = time.monotonic() - started
     project.recover()
     _watch_for_a_common_cause(context, stage, result)
+    spent = seconds if result.spends_runtime else 0
     ahead = this.stages if result.facts is not None else ()
-    task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0, delays=0)), seconds, ahead)
+    task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0, delays=0)), spent, ahead)
     if task.stage in (Stage.MERGE, None):
         files.remove(project.caches(task.key))
     shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}

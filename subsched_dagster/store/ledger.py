@@ -1,14 +1,17 @@
 """What can be read and written inside one transaction."""
 
+import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, insert, select, update
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.board import Board
+from subsched_dagster.core.board import Board, Rival
 from subsched_dagster.core.capacity import Capacity
 from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.project_state import ProjectState
@@ -30,6 +33,7 @@ class Event:
     kind: str
     at: datetime
     message: str
+    data: Mapping[str, Any]
 
 
 class Ledger:
@@ -39,7 +43,20 @@ class Ledger:
 
     def board(self, project: str, settings: Settings) -> Board:
         grants = [grant for grant in self.grants(project) if grant.live(self.now)]
-        return Board(self.project(project), settings, self.tasks(project), grants, self.capacities(), self.now)
+        state, tasks = self.project(project), self.tasks(project)
+        return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(project))
+
+    def _rivals(self, project: str) -> list[Rival]:
+        leases = [(task.project, task.claim.agent) for task in self.claimed_tasks() if task.claim]
+        return [
+            Rival(
+                Counter(agent for owner, agent in leases if agent and owner == other.name),
+                other.demand.agents if self.now < other.demand.until else frozenset(),
+                other.served_at,
+            )
+            for other in self.projects()
+            if other.name != project
+        ]
 
     def projects(self) -> list[ProjectState]:
         return [ProjectState.model_validate_json(data) for data in self._select(tables.projects)]
@@ -99,15 +116,25 @@ class Ledger:
         self.record(move.task.project, move.event, move.message, move.task.key)
         return self.save(move.task)
 
-    def record(self, project: str, kind: str, message: str, key: str | None = None) -> None:
-        row = {"project": project, "key": key, "kind": kind, "at": self.now.isoformat(), "message": message}
-        self.connection.execute(insert(tables.events), row)
+    def record(self, project: str, kind: str, message: str, key: str | None = None, **data: object) -> None:
+        row = {"project": project, "key": key, "kind": kind, "at": _instant(self.now), "message": message}
+        self.connection.execute(insert(tables.events), row | {"data": json.dumps(data)})
 
-    def events(self, project: str, after: int = 0, kind: str | None = None, limit: int | None = None) -> list[Event]:
+    def events(
+        self,
+        project: str,
+        after: int = 0,
+        kind: str | None = None,
+        limit: int | None = None,
+        since: datetime | None = None,
+    ) -> list[Event]:
         query = select(tables.events).filter_by(project=project).where(tables.events.c.id > after)
         query = query.filter_by(kind=kind) if kind else query
-        rows = self.connection.execute(query.order_by(tables.events.c.id).limit(limit))
-        return [Event(row.id, row.key, row.kind, datetime.fromisoformat(row.at), row.message) for row in rows]
+        query = query.where(tables.events.c.at >= _instant(since)) if since else query
+        return [
+            Event(row.id, row.key, row.kind, datetime.fromisoformat(row.at), row.message, json.loads(row.data))
+            for row in self.connection.execute(query.order_by(tables.events.c.id).limit(limit))
+        ]
 
     def last_event_id(self) -> int:
         return self.connection.scalar(select(func.max(tables.events.c.id))) or 0
@@ -143,3 +170,8 @@ class Ledger:
     def _put(self, table: Table, data: str, **identity: str) -> None:
         if not self.connection.execute(update(table).filter_by(**identity).values(data=data)).rowcount:
             self.connection.execute(insert(table).values(data=data, **identity))
+
+
+def _instant(moment: datetime) -> str:
+    """Of one length and zone, so that the text sorts as the time does."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")

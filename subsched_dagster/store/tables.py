@@ -42,6 +42,7 @@ events = Table(
     Column("kind", Text, nullable=False),
     Column("at", Text, nullable=False),
     Column("message", Text, nullable=False),
+    Column("data", Text, nullable=False),
     Index("ix_events_project_id", "project", "id"),
     sqlite_autoincrement=True,
 )

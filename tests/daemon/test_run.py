@@ -74,6 +74,6 @@ def test_run_returns_at_a_limit_and_watch_waits_for_its_reset(site):
     assert "WAITING_CAPACITY" in site.cli(*command, "--watch", "--watch-timeout-seconds", 1).out
     with site.project.write() as ledger:  # brings the reset near, where a test can wait for it
         capacity = ledger.capacity("scripted")
-        ledger.put_capacity(capacity.but(rest=capacity.rest.but(until=ledger.now + timedelta(seconds=8))))
+        ledger.put_capacity(capacity.but(rests={"": capacity.rests[""].but(until=ledger.now + timedelta(seconds=8))}))
     site.cli(*command, "--watch")
     assert site.status("a") == "COMPLETE"

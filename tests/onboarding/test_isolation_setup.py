@@ -46,7 +46,7 @@ def test_init_and_setup_alone_give_a_passing_gate(new, engine, model, files, tes
     assert "# The gate." in written
     new.cli("isolation", "setup")
     assert (new.root / "subsched.yaml").read_text() == written
-    assert "oauth-token" in new.cli("doctor", code=1).out
+    assert "subsched login claude" in new.cli("doctor", code=1).out
     log_in(new)
     new.cli("doctor")
 

@@ -22,6 +22,7 @@ from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.queueing import follow_pull_requests, sync_issues
 from subsched_dagster.runtime import locks
 from subsched_dagster.stages.runner import Pass, run_stage
+from tests.rig.model import codex_login
 
 CONSENT = ("--allow-native", "--subscription-billing-verified")
 CLAUDE_TOKEN = "made-up-claude-token"
@@ -123,6 +124,16 @@ class Site:
             isolation={"backend": "container", **images, "auth": {"claude": str(auth)}},
         )
 
+    def log_in_to_codex(self, **login):
+        (auth := self.folder / "auth-codex").mkdir(mode=0o700, exist_ok=True)
+        (auth / "auth.json").touch(mode=0o600)
+        (auth / "auth.json").write_text(json.dumps(codex_login(**login)))
+        self.configure(isolation={"auth": {"codex": str(auth)}})
+
+    @property
+    def codex_login(self):
+        return json.loads((self.folder / "auth-codex/auth.json").read_text())
+
     def calls(self, key):
         """The agents that were called for the task, in order."""
         path = self.scratch / f"{key}.calls"
@@ -220,7 +231,7 @@ class Site:
 
     def launch(self, key, *stages):
         """Returns the last stage's report."""
-        this = Pass(uuid.uuid4().hex, str(key), stages, self.log.append)
+        this = Pass(str(uuid.uuid4()), str(key), stages, self.log.append)
         for stage in stages:
             if (report := run_stage(self.project, stage, this)).facts is None:
                 break

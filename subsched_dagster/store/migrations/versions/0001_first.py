@@ -38,6 +38,7 @@ def upgrade() -> None:
         Column("kind", Text, nullable=False),
         Column("at", Text, nullable=False),
         Column("message", Text, nullable=False),
+        _data(),
         sqlite_autoincrement=True,
     )
     op.create_index("ix_events_project_id", "events", ["project", "id"])

@@ -1,0 +1,126 @@
+"""Codex. Outcomes come from the CLI's own events, never from the agent's text."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
+from subsched_dagster.agents.codex_limits import RateLimits, rest_for
+from subsched_dagster.agents.reply import reply_schema, with_reply
+from subsched_dagster.core.capacity import model_scope
+from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict
+from subsched_dagster.sandbox.base import Credential, Exit
+from subsched_dagster.text import head, one_line, printable
+
+# API keys are served by another host, so the proxy alone would stop one.
+HOSTS = ("chatgpt.com",)
+QUIET = ("-c", "analytics.enabled=false", "--disable", "plugins", "--disable", "apps")
+# Codex's own sandbox cannot start without capabilities; the container is the sandbox.
+_ARGV = (
+    *("--json", "--ignore-user-config", "-c", "forced_login_method=chatgpt", *QUIET),
+    *("--disable", "unbounded_connection_retries", "--dangerously-bypass-approvals-and-sandbox"),
+    *("-c", 'projects={"/workspace"={trust_level="untrusted"}}'),
+)
+FLAGS = (*dict.fromkeys(word for word in _ARGV if word.startswith("-")), "--output-schema", "--model")
+
+
+class _Change(BaseModel):
+    path: str = ""
+
+
+class _Item(BaseModel):
+    type: str
+    text: str = ""
+    command: str = ""
+    exit_code: int | None = None
+    changes: list[_Change] = Field(default_factory=list)
+
+
+class _Usage(BaseModel):
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Error(BaseModel):
+    message: str = ""
+
+
+class _Event(_Error):
+    type: str
+    item: _Item | None = None
+    error: _Error = _Error()
+    usage: _Usage | None = None
+
+
+class _Payload(BaseModel):
+    model: str | None = None
+    rate_limits: RateLimits | None = None
+
+
+class _SessionRecord(BaseModel):
+    payload: _Payload
+
+
+class Codex:
+    def __init__(self, login: Credential, model: str | None = None, effort: str | None = None) -> None:
+        self._login, self._asked, self._effort = login, model, effort
+        self._model = model
+        self._reading: Reading | None = None
+        self._last_message = ""
+        self._end: _Event | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self._end is not None
+
+    def invocation(self) -> Invocation:
+        model = ("--model", self._asked) if self._asked else ()
+        effort = ("-c", f"model_reasoning_effort={self._effort}") if self._effort else ()
+        argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *_ARGV, *model, *effort, "-")
+        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(), "TZ": "UTC"}, self._login, HOSTS)
+
+    def read(self, line: str, observer: Observer) -> None:
+        try:
+            event = _Event.model_validate_json(line)
+        except ValidationError:
+            return
+        if event.type in ("turn.completed", "turn.failed"):
+            self._end = event
+        elif event.type == "error":  # not final: a retry prints one too
+            observer.say(f"API error: {event.message}")
+        elif event.type == "item.started" and event.item and event.item.command:
+            observer.say(f"Shell: {one_line(event.item.command)}")
+        elif event.type == "item.completed" and (item := event.item):
+            self._last_message = item.text if item.type == "agent_message" else self._last_message
+            edited = f"Edit: {', '.join(change.path for change in item.changes)}" if item.changes else ""
+            if activity := item.text or edited or (f"Exited with {item.exit_code}" if item.exit_code else ""):
+                observer.say(activity)
+
+    def read_aside(self, line: str, observer: Observer) -> bool:
+        try:
+            record = _SessionRecord.model_validate_json(line).payload
+        except ValidationError:
+            return False
+        self._model = record.model or self._model
+        if record.rate_limits and (reading := record.rate_limits.reading).windows:
+            self._reading = reading
+            # With credits, a full window does not stop Codex: this very response was paid for.
+            observer.measure(reading.but(paying=reading.can_overflow and any(w.used >= 100 for w in reading.windows)))
+        return True
+
+    def outcome(self, ended: Exit, errors: str) -> Outcome:
+        outcome = Outcome(verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model)
+        if self._end is None:
+            rest = (
+                Rest(state=AgentState.AUTH_ERROR, reason="not logged in") if "Error: Not logged in" in errors else None
+            )
+        elif self._end.type == "turn.failed":
+            outcome = outcome.but(summary=one_line(self._end.error.message, 1000))
+            rest = rest_for(outcome.summary, self._reading, datetime.now(UTC), model_scope(self._asked))
+        else:
+            usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
+            tokens = usage.input_tokens - usage.cached_input_tokens + usage.output_tokens
+            return with_reply(outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message)
+        return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome

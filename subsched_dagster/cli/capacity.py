@@ -1,0 +1,31 @@
+"""`subsched capacity`."""
+
+import json
+from typing import Annotated
+
+from typer import Argument, Context, Typer
+
+from subsched_dagster.cli import options
+from subsched_dagster.cli.display import say, show_capacities
+from subsched_dagster.operations import capacity
+
+app = Typer(rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def show(context: Context, as_json: options.Json = False) -> None:
+    """Show each agent's use of its quota, and when it resets."""
+    if context.invoked_subcommand:
+        return
+    found = capacity.capacities(options.project_here(context).board())
+    if as_json:
+        print(json.dumps({"capacities": [each.model_dump(mode="json") for each in found]}, indent=2))
+    else:
+        show_capacities(found)
+
+
+@app.command()
+def clear(context: Context, agent: Annotated[str, Argument(help="claude, codex or a command agent's name.")]) -> None:
+    """End an agent's rest, in every repository. After a stop for paid usage, turn extra usage off first."""
+    capacity.clear(options.project_here(context), agent)
+    say(f"{agent} may work again.")

@@ -1,0 +1,58 @@
+"""The `capacity` asset and the `capacity_resets` sensor. Quota is a login's, so all projects share them."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import datetime
+
+from dagster import (
+    AssetMaterialization,
+    AssetSpec,
+    DefaultSensorStatus,
+    Definitions,
+    SensorEvaluationContext,
+    SensorResult,
+    sensor,
+)
+
+from subsched_dagster.core.capacity import Capacity
+from subsched_dagster.core.routing import describe
+from subsched_dagster.defs.metadata import metadata
+from subsched_dagster.home import Home
+from subsched_dagster.operations.capacity import lift_expired_rests, read_ahead
+from subsched_dagster.project import Project
+from subsched_dagster.stages.context import Facts
+from subsched_dagster.store.database import Store
+
+CAPACITY = AssetSpec("capacity", description="Each agent's use of its quota windows, in percent; see Plots.")
+
+
+def capacity_definitions(home: Home, store: Store) -> Definitions:
+    @sensor(minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
+    def capacity_resets(context: SensorEvaluationContext) -> SensorResult:
+        """Ends the rests that are over, reads quota ahead of need, and plots it."""
+        lift_expired_rests(store)
+        with store.read() as ledger:
+            states = ledger.projects()
+        for state in states:
+            read_ahead(Project(home, store, state))
+        with store.read() as ledger:
+            facts = _facts(ledger.capacities().values(), ledger.now)
+        cursor = hashlib.sha256(repr(facts).encode()).hexdigest()
+        if not facts or cursor == context.cursor:
+            return SensorResult(skip_reason="Nothing has changed.")
+        return SensorResult(asset_events=[AssetMaterialization(CAPACITY.key, metadata=metadata(facts))], cursor=cursor)
+
+    return Definitions(assets=[CAPACITY], sensors=[capacity_resets])
+
+
+def _facts(capacities: Iterable[Capacity], now: datetime) -> Facts:
+    facts: dict[str, str | float] = {}
+    for capacity in capacities:
+        rests = [describe(capacity.agent, rest) for rest in capacity.rests.values()]
+        facts[capacity.agent] = "; ".join(rests) or "no rest"
+        for window in capacity.reading.windows if capacity.reading else ():
+            current = window in capacity.windows(now)
+            facts[f"{capacity.agent} {window.name} %"] = float(window.used if current else 0)
+            if current and window.resets_at:
+                facts[f"{capacity.agent} {window.name} resets"] = window.resets_at.isoformat()
+    return facts

@@ -1,0 +1,79 @@
+"""Makes a task's workspace ready for a call, and takes stock of it afterwards."""
+
+from datetime import UTC, datetime
+
+from subsched_dagster.core.outcome import Outcome
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import Outage
+from subsched_dagster.forges.base import Base
+from subsched_dagster.stages.context import Context
+from subsched_dagster.text import inert, one_line
+from subsched_dagster.workspace import history, notes
+
+
+def prepare(context: Context) -> Base:
+    """Leaves a workspace that holds the work so far, or the fresh base if there is none."""
+    project, task = context.project, context.task
+    base = context.forge.fetch_base()
+    if what := project.repository.unsupported(base.commit):
+        raise Outage("repository", f"{base.name} has {what}, which subsched does not support", lasting=True)
+    if task.spec.command is not None:  # a command is not resumed half way; it starts over
+        context.claim.note(lambda task: task.at(seed=None, head=None))
+    if not _can_go_on(context, base):
+        context.claim.note(lambda task: task.at(seed=None))  # a kill now must not pass the old clone off as the new
+        _reseed(context, base)
+    context.claim.note(lambda task: task.but(agent=context.claim.agent))
+    notes.write_task(project.workspace(task.key).path, task)
+    return base
+
+
+def _can_go_on(context: Context, base: Base) -> bool:
+    commits = context.task.commits
+    if commits.seed is None or not context.project.workspace(context.task.key).path.exists():
+        return False
+    if commits.head:
+        return commits.head == commits.seed
+    return commits.seed == base.commit or snapshot(context) != commits.seed
+
+
+def _reseed(context: Context, base: Base) -> None:
+    project, task = context.project, context.task
+    workspace, commits = project.workspace(task.key), task.commits
+    if commits.head:
+        workspace.advance(project.sandbox, context.owner, task, commits.head, base.name, commits.base or base.commit)
+        context.claim.note(lambda task: task.at(seed=commits.head))
+        return
+    if (remote := context.forge.fetch_branch(task)) != commits.pushed:
+        commits = commits.but(pushed=remote, theirs=remote)
+    seed = history.rebase(project.repository, commits.theirs or base.commit, base.commit, commits.theirs, None)
+    workspace.seed(task, seed, base.name, base.commit)
+    context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit)))
+
+
+def snapshot(context: Context) -> str:
+    project, task = context.project, context.task
+    return project.workspace(task.key).snapshot(project.sandbox, context.owner, task, commit_subject(task))
+
+
+def commit_subject(task: Task) -> str:
+    return f"{inert(one_line(task.spec.title, 100))} ({task.name})"
+
+
+def leave_notes(
+    context: Context, outcome: Outcome, head: str, diff_stat: str, earlier_handoff: str | None, *, progressed: bool
+) -> None:
+    task, path = context.task, context.project.workspace(context.task.key).path
+    checkpoint = notes.Checkpoint(
+        task=task.key,
+        agent=context.claim.agent or "shell",
+        outcome=outcome.verdict,
+        summary=outcome.summary,
+        commit=head,
+        diff_stat=diff_stat,
+        at=datetime.now(UTC),
+    )
+    notes.write_checkpoint(path, checkpoint)
+    if context.claim.agent and context.project.settings.handoff.continuous:
+        handoff = notes.read_handoff(path, task.key)
+        if (progressed and handoff == earlier_handoff) or not notes.is_usable(handoff):
+            notes.write_handoff(path, task, checkpoint, handoff)
