@@ -85,6 +85,10 @@ class GitHubDouble:
         self._state.block(self._state.find(number), self._state.find(by))
 
     @locked
+    def add_sub_issue(self, parent, child):
+        self._state.adopt(self._state.find(parent), self._state.find(child))
+
+    @locked
     def set_labels(self, number, labels):
         self._state.edit(self._state.find(number), labels=list(labels))
 

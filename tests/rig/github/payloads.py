@@ -102,7 +102,9 @@ class Payloads:
             "total_blocked_by": len(item.blocked_by),
             "total_blocking": len(item.blocking),
         }
-        return data | {"issue_dependencies_summary": summary}
+        total, completed = len(item.sub_issues), sum(child.state == "closed" for child in item.sub_issues)
+        children = {"total": total, "completed": completed, "percent_completed": 100 * completed // (total or 1)}
+        return data | {"issue_dependencies_summary": summary, "sub_issues_summary": children}
 
     def listed_pull(self, pull):
         marker = self._pull_marker(pull)

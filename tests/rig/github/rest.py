@@ -56,6 +56,9 @@ class Rest:
             case "GET", "issues", number, "dependencies", "blocked_by" | "blocking" as side if number.isdecimal():
                 items = getattr(self.state.find(Ref(repo, int(number))), side)
                 return self._page(request, rest if ours else None, items, "Issue", self.payloads.issue)
+            case "GET", "issues", number, "sub_issues" if number.isdecimal():
+                items = self.state.find(Ref(repo, int(number))).sub_issues
+                return self._page(request, rest if ours else None, items, "Issue", self.payloads.issue)
             case "GET", "pulls" if ours:
                 pulls = self._pulls(request.query)
                 return self._page(request, rest, pulls, "PullRequestSimple", self.payloads.listed_pull)

@@ -32,6 +32,8 @@ class Issue:
     state_reason: str | None = None
     blocked_by: list["Issue"] = field(default_factory=list, repr=False)
     blocking: list["Issue"] = field(default_factory=list, repr=False)
+    sub_issues: list["Issue"] = field(default_factory=list, repr=False)
+    parent: "Issue | None" = field(default=None, repr=False)
     id: int = 0
     created_at: datetime | None = None
     updated_at: datetime | None = None
@@ -103,6 +105,18 @@ class State:
             other.blocking.remove(issue)
         for other in issue.blocking:
             other.blocked_by.remove(issue)
+        for child in issue.sub_issues:
+            child.parent = None
+        if issue.parent:
+            issue.parent.sub_issues.remove(issue)
+
+    def adopt(self, parent, child):
+        if child.parent or child is parent:
+            raise ValueError(f"{child.repo}#{child.number} can have only one parent, and not itself")
+        child.parent = parent
+        parent.sub_issues.append(child)
+        self.touch(child)
+        self.touch(parent)
 
     def block(self, issue, blocker):
         if blocker not in issue.blocked_by:
