@@ -18,8 +18,15 @@ class Home:
     path: Path
 
     @classmethod
+    def named(cls) -> Self:
+        """It need not exist."""
+        return cls(
+            Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_state_path("subsched")).expanduser().resolve()
+        )
+
+    @classmethod
     def locate(cls) -> Self:
-        return cls.at(Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_state_path("subsched")))
+        return cls.at(cls.named().path)
 
     @classmethod
     def at(cls, path: Path) -> Self:

@@ -13,7 +13,7 @@ from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.forges.base import Forge
-from subsched_dagster.forges.local import LocalForge
+from subsched_dagster.forges.local import LocalForge, refuse_shallow
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox.base import Sandbox
 from subsched_dagster.sandbox.host import HostSandbox
@@ -98,6 +98,10 @@ class Project:
     @cached_property
     def repository(self) -> Repository:
         return Repository(self.folder / "repo.git", self.state.identity)
+
+    def fetch_from_checkout(self, commit: str) -> str:
+        refuse_shallow(self.state.root)
+        return self.repository.fetch(str(self.state.git_dir), commit, "refs/bases/checkout")
 
     def workspace(self, key: str, slot: int = 1) -> Workspace:
         return Workspace(self.folder / "workspaces" / key / str(slot), self.repository)

@@ -1,4 +1,5 @@
 # Asks Codex's app server about the login in the working directory, which it refreshes in place if REFRESH is true.
+umask 077
 mkdir -p "$HOME/.codex" && ln -s "$PWD/auth.json" "$HOME/.codex/auth.json" || exit 125
 login=$PWD/auth.json
 cd "$HOME" && : >replies
@@ -15,3 +16,4 @@ await() { until grep -qE "^\{\"id\":$1,|\"id\":$1\}\$" replies; do sleep 0.05; d
 } | codex "$@" app-server | tee replies
 # In case Codex replaced the link instead of writing through it.
 [ -L .codex/auth.json ] || [ ! -s .codex/auth.json ] || cat .codex/auth.json >"$login"
+rm -f "$login.lock"

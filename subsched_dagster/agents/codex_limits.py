@@ -12,7 +12,7 @@ _DAY_MINUTES = 24 * 60
 _RETRY_AT = re.compile(r"try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 _REFUSALS = {
     AgentState.AUTH_ERROR: r"unexpected status 401|Failed to refresh token|Your access token could not be refreshed",
-    AgentState.DISABLED_BILLING: r"Your workspace is out of credits|To use Codex with your ChatGPT plan|Quota exceeded",
+    AgentState.DISABLED_BILLING: r"To use Codex with your ChatGPT plan|Quota exceeded",
     AgentState.RATE_LIMITED_TEMPORARY: (
         r"exceeded retry limit|Selected model is at capacity|We.re currently experiencing high demand"
         r"|unexpected status (429|5\d\d)|workspace routing discovery failed|Connection failed|stream disconnected"
@@ -57,7 +57,7 @@ class RateLimits(_EitherCase):
 
 def rest_for(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Rest | None:
     """`message` is the CLI's own, from `turn.failed`; it is matched from its start."""
-    if not re.match(r"You.ve hit your usage limit", message):
+    if not re.match(r"You.ve hit your usage limit|Your workspace is out of credits", message):
         state = next((state for state, pattern in _REFUSALS.items() if re.match(pattern, message)), None)
         return Rest(state=state, reason=message) if state else None
     until = stated_reset(message, now)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from subsched_dagster.cli import capacity, config, demo, login, running, setup, tasks
+from subsched_dagster.cli import capacity, config, demo, login, plan, running, setup, tasks
 
 app = Typer(
     help="Turn labelled GitHub issues into verified pull requests, on flat-rate coding-agent subscriptions.",
@@ -27,7 +27,9 @@ for command in (
     *(setup.init, login.login, setup.doctor),
     *(running.run, running.up, running.allow),
     *(
+        plan.plan,
         tasks.status,
+        tasks.events,
         tasks.report,
         tasks.pause,
         tasks.resume,

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,8 +13,9 @@ from rich.text import Text
 from subsched_dagster.core.board import Status, clock
 from subsched_dagster.core.task import display
 from subsched_dagster.operations.capacity import CapacityStatus
-from subsched_dagster.operations.status import TaskStatus, task_status
+from subsched_dagster.operations.status import Outlook, TaskStatus, task_status
 from subsched_dagster.operations.watching import Progress
+from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import one_line, printable
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -73,12 +75,28 @@ def show_live(updates: Iterable[Progress]) -> Progress:
                 say(f"Nothing starts until this is mended: {progress.problem}", "red")
             problem = progress.problem
             for event in progress.events:
-                if event.kind not in ("queued", "updated", "dispatched", "agent_call"):
+                if words := _wording(event):
                     subject = f"{display(event.key)}  " if event.key else ""
-                    say(f"{event.at.astimezone():%H:%M:%S}  {subject}{one_line(event.message, 1000)}")
+                    say(f"{event.at.astimezone():%H:%M:%S}  {subject}{one_line(words, 1000)}")
             if console.is_terminal:
                 live.update(_board(progress), refresh=True)
     return progress
+
+
+def _wording(event: Event) -> str | None:
+    if event.kind == "WAVE_STARTED":
+        return f"wave {event.data['wave_index']} starts: {', '.join(map(display, event.data['wave_tasks'][:20]))}"
+    if event.kind == "WAVE_COMPLETED":
+        return f"wave {event.data['wave_index']} ends: {event.data['status']}"
+    return None if event.kind in ("queued", "updated", "dispatched", "agent_call") else event.message
+
+
+def describe_outlook(outlook: Outlook) -> str:
+    waves = groupby(outlook.waves, lambda wave: wave.status)
+    spans = [(status, [wave.wave_index for wave in group]) for status, group in waves]
+    words = ", ".join(f"{span[0]}{f'-{span[-1]}' if span[1:] else ''} {status}" for status, span in spans)
+    eta = f". ETA {clock(outlook.estimated_completion_at)}" if outlook.estimated_completion_at else ""
+    return f"Waves: {words}{eta}" if words else ""
 
 
 def _board(progress: Progress) -> Group:
@@ -88,7 +106,8 @@ def _board(progress: Progress) -> Group:
         task = task_status(standing)
         about = Text(one_line(task.reason or task.title), "dim", no_wrap=True, overflow="ellipsis")
         table.add_row(Text(display(task.key)), Text(task.status, _COLOURS.get(task.status, "")), task.agent, about)
-    return Group(Text(), table, Text(_counts(standing.status for standing in progress.standings), "bold"))
+    counts = Text(_counts(standing.status for standing in progress.standings), "bold")
+    return Group(Text(), table, counts, Text(describe_outlook(progress.outlook)))
 
 
 def _counts(statuses: Iterable[Status]) -> str:

@@ -1,16 +1,18 @@
 """The commands that look at the queue and steer it."""
 
+import json
 from typing import Annotated
 
 from typer import Context, Option
 
 from subsched_dagster.cli import options
-from subsched_dagster.cli.display import say, show_capacities, show_tasks, warn
+from subsched_dagster.cli.display import describe_outlook, say, show_capacities, show_tasks, warn
 from subsched_dagster.core.task import display
 from subsched_dagster.operations import control
 from subsched_dagster.operations.checkout import checkout as copy_work
 from subsched_dagster.operations.nightly import latest_report
 from subsched_dagster.operations.status import status as read_status
+from subsched_dagster.operations.watching import progress_events
 from subsched_dagster.text import tail
 
 
@@ -21,12 +23,25 @@ def status(context: Context, as_json: options.Json = False) -> None:
         print(report.model_dump_json(indent=2, ensure_ascii=True))
         return
     show_tasks(report.tasks)
+    if report.waves:
+        say(describe_outlook(report))
     show_capacities(report.capacities)
     if report.paused:
         say(f"Paused: {report.pause_reason}", "yellow")
         if report.pause_output:
             say(tail(report.pause_output, 2000), "dim")
         say("`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause.")
+
+
+def events(
+    context: Context, follow: Annotated[bool, Option("--follow", "-f", help="Keep printing new events.")] = False
+) -> None:
+    """Print the progress events as JSON Lines."""
+    for event in progress_events(options.project_here(context), follow=follow):
+        print(
+            json.dumps({"id": event.id, "event": event.kind, "timestamp": event.at.isoformat(), **event.data}),
+            flush=True,
+        )
 
 
 def report(context: Context) -> None:

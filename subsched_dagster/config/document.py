@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -19,6 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[str | int]
 MAX_DEPTH = 30
 MAX_REPORTED = 10
+_NOT_KEYS = ("[key]", "[ref]", "[condition]")  # what pydantic adds to a location for a key or a union's member
 
 
 class Misfit(ValueError):
@@ -48,15 +49,19 @@ class _TextLoader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def load(path: Path, model: type[Model], max_bytes: int) -> Model:
-    text = _read(path, max_bytes)
-    is_json = path.suffix.lower() == ".json"
+def load(path: Path, model: type[Model], max_bytes: int, *, is_json: bool = False) -> Model:
+    return parse(path, _read(path, max_bytes), model, is_json=is_json)
+
+
+def parse(path: Path, text: str, model: type[Model], context: object = None, *, is_json: bool = False) -> Model:
+    is_json = is_json or path.suffix.lower() == ".json"
     try:
-        return model.model_validate(_parse_json(path, text) if is_json else _parse_yaml(path, text))
+        return model.model_validate(_parse_json(path, text) if is_json else _parse_yaml(path, text), context=context)
     except ValidationError as error:
         root = None
         with suppress(yaml.YAMLError):  # JSON is nearly always YAML too, which knows the lines
-            root = yaml.compose(text.replace("\t", " ") if is_json else text, _TextLoader)
+            if error.errors()[0]["type"] != "too_long":  # no line would help, and finding one is slow
+                root = yaml.compose(text.replace("\t", " ") if is_json else text, _TextLoader)
         faults = [_describe(path, root, model, fault) for fault in error.errors()[:MAX_REPORTED]]
         raise InvalidInput("\n".join(faults)) from None
 
@@ -117,7 +122,7 @@ def _parse_yaml(path: Path, text: str) -> Any:
 
 def _describe(path: Path, root: yaml.Node | None, model: type[BaseModel], fault: ErrorDetails) -> str:
     cause = fault.get("ctx", {}).get("error")
-    location = [part for part in fault["loc"] if part != "[key]"]
+    location = [part for part in fault["loc"] if part not in _NOT_KEYS]
     location += cause.location if isinstance(cause, Misfit) else []
     match fault["type"]:
         case "extra_forbidden":
@@ -147,9 +152,9 @@ def _keys_at(annotation: Any, location: Location) -> Iterable[str]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = annotation.model_fields
         return _keys_at(fields[str(location[0])].annotation, location[1:]) if location else fields
-    # A list or mapping spends one part of the location; an optional section spends none.
+    # A list or mapping spends one part of the location; a union or an annotation spends none.
     arguments = get_args(annotation)
-    rest = location if type(None) in arguments else location[1:]
+    rest = location[1:] if get_origin(annotation) in (tuple, dict) else location
     return [key for argument in arguments for key in _keys_at(argument, rest)]
 
 

@@ -1,6 +1,7 @@
 """Value types shared by the settings and the manifest. Each error says what would be right."""
 
 import os
+import posixpath
 import re
 import shlex
 from pathlib import Path
@@ -27,6 +28,17 @@ def matching(pattern: str, expected: str) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _repository_path(typed: str) -> str:
+    path = posixpath.normpath(typed.strip().replace("\\", "/"))
+    if path.startswith("/") or path.split("/")[0] == ".." or not typed.strip():
+        raise ValueError("expected a file, folder or glob inside the repository, such as src/ or docs/*.md")
+    return "**" if path == "." else path + "/" * typed.rstrip().endswith(("/", "\\"))
 
 
 def _not_boolean(value: Any) -> Any:
@@ -85,6 +97,7 @@ Score = Annotated[Integer, Field(ge=0)]
 Seconds = Annotated[int, BeforeValidator(parse_seconds)]
 Text = Annotated[str, AfterValidator(_without_nul)]
 PlainCommand = Annotated[Text, AfterValidator(_needs_no_shell)]
+RepositoryPath = Annotated[str, AfterValidator(_repository_path)]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 Label = Annotated[str, AfterValidator(str.strip), matching(r".+", "a label's name")]
 # The last label begins with a letter, which rules out every way to write an address.

@@ -1,17 +1,19 @@
 """The task manifest: a backlog in a JSON or YAML file."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.document import Misfit
-from subsched_dagster.config.fields import Integer, Section, Text, matching
+from subsched_dagster.config.fields import Integer, Label, Positive, RepositoryPath, Score, Section, Text, matching
+from subsched_dagster.config.waves import Orders, Ref, is_issue_ref
 
 MAX_BYTES = 32 << 20
-MAX_TASKS = 100_000
+MAX_TASKS = 50_000
 
 
 def _safe_key(key: str) -> str:
@@ -25,6 +27,19 @@ def _safe_key(key: str) -> str:
     return key
 
 
+class Condition(Section):
+    task: Ref
+    if_output: RepositoryPath
+    """The dependency stands only if that task writes this."""
+
+
+Dependency = Annotated[
+    Annotated[Ref, Tag("[ref]")] | Annotated[Condition, Tag("[condition]")],
+    Discriminator(lambda value: "[condition]" if isinstance(value, dict | Condition) else "[ref]"),
+    BeforeValidator(lambda value: str(value) if type(value) is int else value),
+]
+
+
 class ManifestTask(Section):
     id: Annotated[str, AfterValidator(_safe_key)]
     """The task's key. `task_id` is another name for it."""
@@ -34,8 +49,17 @@ class ManifestTask(Section):
     """Run by `sh`; with `run_with: agent`, an instruction."""
     run_with: Literal["shell", "agent"] | None = None
     """By default `shell` when there is a command, else `agent`."""
-    depends_on: tuple[str, ...] = ()
-    """Tasks that must be delivered first."""
+    github_issue: Positive | None = None
+    """The issue that has the task's text."""
+    depends_on: tuple[Dependency, ...] = ()
+    """What must be delivered first. A number is an issue."""
+    inputs: tuple[RepositoryPath, ...] = ()
+    """The files, folders and globs that it reads."""
+    outputs: tuple[RepositoryPath, ...] = ()
+    """Those that it writes."""
+    estimated_duration_ms: Annotated[Score, Field(le=10**12)] | None = None
+    tags: tuple[Label, ...] = ()
+    """Scored by `queue.priority.label_scores`, as an issue's labels are."""
     priority: Integer = 0
     """Higher starts first."""
 
@@ -62,23 +86,31 @@ class ManifestTask(Section):
 class Manifest(Section):
     version: Annotated[str, matching(r"1(\.0)?", "1.0")] = "1.0"
     tasks: Annotated[tuple[ManifestTask, ...], Field(max_length=MAX_TASKS)]
+    order: Orders = ()
+    """As `dependencies.order` in the settings."""
 
     @model_validator(mode="after")
-    def _ids_fit_together(self) -> Self:
+    def _ids_fit_together(self, info: ValidationInfo) -> Self:
         # Ids name folders, and on macOS two that differ in case name the same one.
-        ids: dict[str, str] = {}
+        ids: dict[str, str] = {key.lower(): key for key in info.context or ()}
         for index, task in enumerate(self.tasks):
             if first := ids.get(task.id.lower()):
                 raise Misfit(["tasks", index, "id"], f"duplicate of the id {first}; give each task its own")
             ids[task.id.lower()] = task.id
         for index, task in enumerate(self.tasks):
-            for position, key in enumerate(task.depends_on):
+            for position, entry in enumerate(task.depends_on):
+                key = entry if isinstance(entry, str) else entry.task
                 location: document.Location = ["tasks", index, "depends_on", position]
                 if key == task.id:
                     raise Misfit(location, f"{key} depends on itself; remove this entry")
-                if ids.get(key.lower()) != key:
+                if ids.get(key.lower()) != key and not is_issue_ref(key):
                     raise Misfit(location, f"unknown dependency {key!r}; {document.suggest(key, ids.values())}")
         return self
+
+
+def parse_added_tasks(name: str, text: str, queued: Collection[str]) -> Manifest:
+    """A manifest that a task has written. It may depend on the queued tasks, and may not repeat their ids."""
+    return document.parse(Path(name), text, Manifest, queued)
 
 
 def load_manifest(path: Path) -> Manifest:

@@ -1,5 +1,6 @@
 """`subsched.yaml`."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -7,10 +8,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing, Routing
-from subsched_dagster.config.fields import Label, PlainCommand, Positive, Score, Seconds, Section, only
+from subsched_dagster.config.fields import Label, PlainCommand, Positive, Score, Seconds, Section, listed, only
 from subsched_dagster.config.github import GitHubSettings
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.config.schedule import Schedule
+from subsched_dagster.config.waves import Dependencies, Waves
 
 FILE_NAME = "subsched.yaml"
 MAX_BYTES = 1 << 20
@@ -57,14 +59,10 @@ class Handoff(Section):
     """Check the handoff after each agent call, and write one if the agent left none."""
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 class Verification(Section):
     commands: Annotated[tuple[PlainCommand, ...], Field(min_length=1)] = ("pytest", "ruff check .")
     """The gate. Run in order, without a shell, until one fails."""
-    setup: Annotated[tuple[PlainCommand, ...], BeforeValidator(_listed)] = ()
+    setup: Annotated[tuple[PlainCommand, ...], BeforeValidator(listed)] = ()
     """Installs dependencies, before the gate and before an agent. It may reach `isolation.allow_hosts`."""
     timeout_seconds: Seconds = 900
     """Time for one command."""
@@ -82,6 +80,8 @@ class Settings(Section):
     billing: Billing = Billing()
     execution: Execution = Execution()
     queue: Queue = Queue()
+    dependencies: Dependencies = Dependencies()
+    waves: Waves = Waves()
     handoff: Handoff = Handoff()
     verification: Verification = Verification()
     workflow: Workflow = Workflow()
@@ -100,6 +100,11 @@ class Settings(Section):
         if self.isolation.backend == "host" and "agents" not in self.model_fields_set:
             return {}  # a project of shell tasks alone
         return {name: agent for name, agent in self.agents.items() if agent.enabled}
+
+    def without_agents(self, names: Container[str]) -> Self:
+        return self.model_copy(
+            update={"agents": {name: each for name, each in self.agents.items() if name not in names}}
+        )
 
     @property
     def providers(self) -> list[str]:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.backlog import plan_backlog
 from subsched_dagster.core.capacity import Capacity
 from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.project_state import Pause, ProjectState
 from subsched_dagster.core.task import Task
-from subsched_dagster.planning.graph import Layout, lay_out
+from subsched_dagster.planning.plan import Plan
 
 
 class Status(StrEnum):
@@ -31,8 +33,7 @@ class Status(StrEnum):
     COMPLETE = "COMPLETE"
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(NamedTuple):
     """Why a task does not start now."""
 
     reason: str
@@ -42,6 +43,8 @@ class Wait:
     brief: bool = False
     """Ends soon and by itself, so a `run` stays for it."""
     outage: bool = False
+    behind: Sequence[str] = ()
+    """The needs that it waits for, where nothing else is wrong."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,16 @@ class Board:
     rivals: Sequence[Rival] = ()
 
     @cached_property
-    def layout(self) -> Layout:
-        """A finished task keeps its wave, but no cycle runs through it."""
-        edges = {key: task.spec.depends_on for key, task in self.tasks.items()}
-        if not (layout := lay_out(edges)).cycles:
-            return layout
-        finished = [key for key in layout.cycles if self.tasks[key].complete or self.tasks[key].spec.closed]
-        return lay_out(edges | dict.fromkeys(finished, ()))
+    def plan(self) -> Plan:
+        """Of the unfinished tasks, and those that the current or last execution finished."""
+        since = self.project.execution.started_at
+        planned = [key for key, task in self.tasks.items() if task.stage or (task.finished_at or self.now) >= since]
+        return plan_backlog(self.tasks, planned, self.settings)
+
+    def wave_of(self, key: str) -> int | None:
+        """A task that has started stays in the wave that it started in, however the plan changes."""
+        wave = self.tasks[key].wave
+        return self.plan.waves.get(key) if wave is None else wave
 
     @cached_property
     def running(self) -> int:

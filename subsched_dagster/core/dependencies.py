@@ -1,42 +1,48 @@
-"""Which tasks wait for others, and which can never start until a person acts."""
+"""Which tasks wait for what they need, and which can never start until a person acts."""
+
+from collections.abc import Mapping
 
 from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.task import Task, display
 from subsched_dagster.text import head
 
+_DEAD_ENDS = {
+    "not_planned": "was closed as not planned; reopen it or remove the dependency",
+    "missing": "does not exist, or the token cannot read it; correct the dependency",
+}
+
 
 def dependency_waits(board: Board) -> dict[str, Wait]:
-    waits: dict[str, Wait] = {}
-    for key, members in board.layout.cycles.items():
-        cycle = head(", ".join(map(display, members[:50])), 200)
-        waits[key] = Wait(f"held by a dependency cycle among {cycle}; remove one of its edges", Status.BLOCKED)
+    plan, tasks, waits = board.plan, board.tasks, {}
+    for key, cycle in plan.held.items():
+        loop = head(" → ".join(map(display, cycle.path[:50])), 200)
+        remedy = "remove one of its edges, or give its tasks an order in dependencies.order"
+        waits[key] = Wait(f"held by the dependency cycle {loop}; {remedy}", Status.BLOCKED)
+    closed = board.project.closed_refs | {key: task.spec.closed for key, task in tasks.items() if task.spec.closed}
+    met = {key for key, task in tasks.items() if task.stage is None} | {
+        k for k, how in closed.items() if how == "completed"
+    }
     # In dependency order, so that each descendant can name the task at the root of its trouble.
     causes: dict[str, str] = {}
-    for key in board.layout.waves:
-        task = board.tasks[key]
-        if task.complete:
+    for key in plan.tasks:
+        task = tasks[key]
+        if task.stage is None:
             continue
-        unmet = [blocker for blocker in task.spec.depends_on if not _met(board, task, blocker)]
-        if dropped := [blocker for blocker in unmet if _closed_as(board, task, blocker)]:
-            reason = f"its blocker {display(dropped[0])} was closed as not planned; reopen it or remove the dependency"
-            waits[key] = Wait(reason, Status.NEEDS_HUMAN)
-            causes[key] = f"{task.name}, which needs a human"
-        elif stuck := [causes[blocker] for blocker in unmet if blocker in causes]:
-            waits[key] = Wait(f"blocked by {stuck[0]}", Status.BLOCKED)
-            causes[key] = stuck[0]
-        elif unmet:
-            names = [display(blocker) + ("" if blocker in board.tasks else " (not queued)") for blocker in unmet[:10]]
-            waits[key] = Wait(f"waits for {', '.join(names)}", Status.WAITING_DEPENDENCY)
-        if task.cancelled or task.needs_human:
+        native = task.spec.closed_blockers
+        if unmet := [need for need in plan.needs[key] if need not in met and native.get(need) != "completed"]:
+            waits[key] = _wait(board, task, unmet, closed | native if native else closed, causes)
+        if task.hold and (task.cancelled or task.needs_human):
             causes[key] = f"{task.name}, which {'is cancelled' if task.cancelled else 'needs a human'}"
     return waits
 
 
-def _closed_as(board: Board, task: Task, blocker: str) -> str | None:
-    queued = board.tasks.get(blocker)
-    return task.spec.closed_blockers.get(blocker) or (queued.spec.closed if queued else None)
-
-
-def _met(board: Board, task: Task, blocker: str) -> bool:
-    queued = board.tasks.get(blocker)
-    return (queued is not None and queued.complete) or _closed_as(board, task, blocker) == "completed"
+def _wait(board: Board, task: Task, unmet: list[str], closed: Mapping[str, str], causes: dict[str, str]) -> Wait:
+    for need in unmet if closed or causes else ():
+        if need in closed:
+            causes[task.key] = f"{task.name}, which needs a human"
+            return Wait(f"its blocker {display(need)} {_DEAD_ENDS[closed[need]]}", Status.NEEDS_HUMAN)
+        if need in causes:
+            causes[task.key] = causes[need]
+            return Wait(f"blocked by {causes[need]}", Status.BLOCKED)
+    names = [display(need) if need in board.tasks else f"{display(need)} (not queued)" for need in unmet[:10]]
+    return Wait(f"waits for {', '.join(names)}", Status.WAITING_DEPENDENCY, behind=unmet)

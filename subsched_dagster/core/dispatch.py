@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Status, Wait, clock
 from subsched_dagster.core.dependencies import dependency_waits
+from subsched_dagster.core.gates import Rank, rank
 from subsched_dagster.core.grant import Grant, selects
 from subsched_dagster.core.routing import Router
-from subsched_dagster.core.task import PASS_STAGES, Stage, Task, key_order
+from subsched_dagster.core.sequencing import Sequence, live_tasks
+from subsched_dagster.core.task import PASS_STAGES, Stage, Task
+
+_NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True)
+_NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one")
 
 
 @dataclass(frozen=True)
@@ -24,30 +29,40 @@ class Decision:
     dispatches: list[Dispatch]
     waits: dict[str, Wait]
     wanted_agents: set[str]
+    live: set[str]
 
 
 def decide(board: Board, only: str | None = None) -> Decision:
     """With `only`, that task goes ahead of the queue and the window; every other rule still applies."""
-    tasks = board.tasks.values() if only is None else [board.tasks[only]]
-    blocked = dependency_waits(board)
     grants = {grant.id: grant for grant in board.grants}
+    blocked, waits, able = dependency_waits(board), {}, set()
+    for key, task in board.tasks.items():
+        if task.claim is None and task.stage is not None:
+            own = _own_wait(board, task)
+            granted = _project_wait(board, task) or _grant_for(board, task, board.grants, only)
+            if wait := own or blocked.get(key) or (granted if isinstance(granted, Wait) else None):
+                waits[key] = wait
+            if (not own or own.brief) and not isinstance(granted, Wait):
+                able.add(key)
+    live = live_tasks(board, able, blocked)
+    sequence, router = Sequence(board, live, blocked), Router(board, fair=only is None)
+    decision = Decision([], waits, router.wanted, live)
     free = board.settings.execution.concurrency - board.running
-    router = Router(board, fair=only is None)
-    decision = Decision([], {}, router.wanted)
-    idle = (task for task in tasks if task.claim is None and not task.complete)
-    for task in sorted(idle, key=lambda task: _order(task, board.settings)):
-        if wait := _own_wait(board, task) or blocked.get(task.key) or _project_wait(board, task):
-            decision.waits[task.key] = wait
-        elif isinstance(grant := _grant_for(board, task, grants.values(), windowed=only is None), Wait):
-            decision.waits[task.key] = grant
-        elif wait := _outage_wait(board, task):
-            decision.waits[task.key] = wait
+    ready = (board.tasks[key] for key in able - waits.keys() if only in (None, key))
+    for task in sorted(ready, key=lambda task: _order(board, task)):
+        if wait := sequence.wait(task) or _outage_wait(board, task):
+            waits[task.key] = wait
         elif free <= 0:
-            decision.waits[task.key] = Wait("waits for a free slot (execution.concurrency)", brief=True)
+            waits[task.key] = _NO_SLOT
+        elif isinstance(
+            grant := _grant_for(board, task, grants.values(), only), Wait
+        ):  # the budget may be spent by now
+            waits[task.key] = grant
         elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
-            decision.waits[task.key] = agent
+            waits[task.key] = agent
         else:
             free -= 1
+            sequence.start(task)
             if agent:
                 router.lease(agent)
                 grants[grant.id] = grant.charged(task.key, board.now, board.budget_since)
@@ -66,11 +81,9 @@ def delivers(task: Task, settings: Settings) -> bool:
     return not task.is_issue or settings.github.completion.create_pr
 
 
-def _order(task: Task, settings: Settings) -> tuple[bool, bool, int, tuple[bool, int, str]]:
-    scores = {label.casefold(): score for label, score in settings.queue.priority.label_scores.items()}
-    score = max((scores.get(label.casefold(), 0) for label in task.spec.labels), default=task.spec.priority)
+def _order(board: Board, task: Task) -> tuple[bool, bool, bool, Rank]:
     # An outage that only this task meets must not keep it at the head of the queue.
-    return (task.counters.delays > 1, task.commits.seed is None, -score, key_order(task.key))
+    return (task.counters.delays > 1, task.commits.seed is None, not task.requested, rank(board.plan, task.key))
 
 
 def _own_wait(board: Board, task: Task) -> Wait | None:
@@ -83,7 +96,7 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
         return Wait(f"{hold.reason}; `subsched resolve {task.key} --note TEXT` resumes it", Status.NEEDS_HUMAN)
     if task.stage is Stage.MERGE:
         return Wait(f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}")
-    if label := board.settings.github.excluding(task.spec.labels):
+    if task.spec.labels and task.is_issue and (label := board.settings.github.excluding(task.spec.labels)):
         return Wait(f"the issue has the excluded label {label}; remove it to queue it again", Status.NEEDS_HUMAN)
     if hold and hold.until and board.now < hold.until:
         return Wait(f"{hold.reason}; tries again at {clock(hold.until)}", Status.RETRY, hold.until, brief=True)
@@ -106,8 +119,8 @@ def _outage_wait(board: Board, task: Task) -> Wait | None:
     return None
 
 
-def _grant_for(board: Board, task: Task, grants: Iterable[Grant], *, windowed: bool) -> Grant | Wait:
-    wait = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one")
+def _grant_for(board: Board, task: Task, grants: Iterable[Grant], only: str | None) -> Grant | Wait:
+    wait, windowed = _NO_GRANT, task.key != only and not task.requested
     budget = board.settings.execution.max_tasks_per_run
     for grant in grants:
         if not selects(grant.selecting(board.settings), task):

@@ -53,6 +53,6 @@ class Grant(Record):
 
 def selects(selection: Selection, task: Task) -> bool:
     if selection.mode in ("list", "manifest"):
-        return task.key in selection.keys
+        return task.key in selection.keys or task.spec.origin in selection.keys
     labels = {label.casefold() for label in task.spec.labels}
     return task.is_issue and all(label.casefold() in labels for label in selection.labels)

@@ -1,10 +1,12 @@
 """Each task's status and reason, derived from the board."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.dispatch import decide
-from subsched_dagster.core.task import Stage, Task, key_order
+from subsched_dagster.core.task import Stage, Task
+from subsched_dagster.planning.model import key_order
 
 _IDLE = {Stage.PULL_REQUEST: Status.PR_READY, Stage.MERGE: Status.READY_FOR_REVIEW, None: Status.COMPLETE}
 _WORKING = {Stage.IMPLEMENTATION: Status.IN_PROGRESS, Stage.VERIFICATION: Status.VERIFYING}
@@ -16,6 +18,7 @@ class Standing:
     status: Status
     wave: int | None
     wait: Wait | None
+    needs: Sequence[str]
 
     @property
     def moving(self) -> bool:
@@ -28,12 +31,18 @@ class Standing:
 
 
 def overview(board: Board) -> list[Standing]:
-    waits = decide(board).waits
+    waits, needs = decide(board).waits, board.plan.needs
     if down := board.project.down("docker", board.now):  # nobody can tell whether these are still running
         lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
         waits |= {key: lost for key, task in board.tasks.items() if task.claim}
     return [
-        Standing(task, _status(task, waits.get(key)), board.layout.waves.get(key), waits.get(key))
+        Standing(
+            task,
+            _status(task, waits.get(key)),
+            board.wave_of(key),
+            waits.get(key),
+            needs.get(key, task.spec.depends_on),
+        )
         for key, task in sorted(board.tasks.items(), key=lambda item: key_order(item[0]))
     ]
 

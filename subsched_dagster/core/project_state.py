@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from subsched_dagster.config.settings import FILE_NAME
-from subsched_dagster.core.task import Record, display, key_order
+from subsched_dagster.core.task import Record, display
 from subsched_dagster.errors import Outage
+from subsched_dagster.planning.model import key_order
 
 NEVER = datetime.fromtimestamp(0, UTC)
 MAX_ALIKE = 3
@@ -54,6 +56,16 @@ class Demand(Record):
     """Work is running, or will go on by itself before long."""
 
 
+class Execution(Record):
+    """What the progress events have announced and not yet concluded."""
+
+    started_at: datetime = NEVER
+    done: bool = True
+    tasks: frozenset[str] = frozenset()
+    waves: dict[int, datetime] = Field(default_factory=dict)
+    seen_waves: frozenset[int] = frozenset()
+
+
 class Streak(Record):
     """The tasks that have failed alike since a gate last passed."""
 
@@ -79,6 +91,9 @@ class ProjectState(Record):
     served_at: datetime = NEVER
     """When it was last given an agent."""
     demand: Demand = Demand()
+    execution: Execution = Execution()
+    closed_refs: dict[str, Literal["completed", "not_planned", "missing"]] = Field(default_factory=dict)
+    """How things stand with the blockers that are not queued, where they are not open."""
     reported_until: datetime | None = None
     """The end of the last window that has its morning report."""
     downtimes: dict[str, Downtime] = Field(default_factory=dict)

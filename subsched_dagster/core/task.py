@@ -54,6 +54,8 @@ class Claim(Record):
 
     expires_at: datetime
     run_id: str | None = None
+    since: datetime | None = None
+    """When the current stage began."""
     slot: int = 1
     agent: str | None = None
     """The agent leased for the current stage."""
@@ -77,8 +79,22 @@ class Spec(Record):
     command: str | None = None
     priority: int = 0
     depends_on: tuple[str, ...] = ()
-    """Task keys, or `owner/repo#7` for an issue elsewhere."""
+    """Task keys, or issues that need not be queued: `7`, or `owner/repo#7` elsewhere."""
     closed_blockers: dict[str, Literal["completed", "not_planned"]] = Field(default_factory=dict)
+    blocks: tuple[str, ...] = ()
+    conditions: dict[str, str] = Field(default_factory=dict)
+    """For a dependency, the path that it must write in order to stand."""
+    cycle_order: tuple[str, ...] = ()
+    reads: dict[str, float] = Field(default_factory=dict)
+    """Files, folders and globs, each with a confidence."""
+    writes: dict[str, float] = Field(default_factory=dict)
+    in_base: tuple[str, ...] = ()
+    """Those of its reads that the base had when it was queued."""
+    estimate_ms: int | None = None
+    position: int = 0
+    """In its manifest."""
+    origin: str | None = None
+    """The manifest task that added it, directly or not."""
 
 
 class Counters(Record):
@@ -137,6 +153,20 @@ class Task(Record):
     """The operator's answers; part of every prompt."""
     summary: str = ""
     pr: PullRequest | None = None
+    changed: tuple[str, ...] = ()
+    """The files that its work has changed so far."""
+    added: dict[str, Spec] = Field(default_factory=dict)
+    """Tasks to queue once it is complete."""
+    requested: bool = False
+    """Launched by hand, so it goes ahead of the queue and the window."""
+    wave: int | None = None
+    """The one that it started in."""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    worked_ms: int = 0
+    retries: int = 0
+    setback: str | None = None
+    """Why its next pass is a retry."""
 
     @property
     def is_issue(self) -> bool:
@@ -179,7 +209,3 @@ class Task(Record):
 
 def display(key: str) -> str:
     return f"#{key}" if key.isdecimal() else key
-
-
-def key_order(key: str) -> tuple[bool, int, str]:
-    return (not key.isdecimal(), int(key) if key.isdecimal() else 0, key)

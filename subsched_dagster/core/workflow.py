@@ -17,6 +17,9 @@ MAX_KILLS = 10
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
 
 
+SETBACKS = ("agent_failed", "gate_failed", "no_change", "interrupted")
+
+
 @dataclass(frozen=True)
 class Move:
     task: Task
@@ -42,8 +45,11 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
     if head:
         task = task.at(head=head, verified=None).but(stage=Stage.VERIFICATION, feedback="")
         return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
-    if task.spec.command is not None:
-        return complete(task, "complete: the command changed nothing")
+    if task.spec.command is not None or task.added:
+        return complete(
+            task,
+            f"complete: it added {len(task.added)} tasks" if task.added else "complete: the command changed nothing",
+        )
     task = task.counting(empty_results=task.counters.empty_results + 1).but(feedback=NOTHING_CHANGED)
     if task.counters.empty_results >= MAX_EMPTY_RESULTS:
         return escalate(task, HoldCode.NO_CHANGE, f"the agent changed nothing, twice: {one_line(outcome.summary)}")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from subsched_dagster.config.manifest import ManifestTask
 from subsched_dagster.core.task import PullRequest, Spec, Task
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.forges.base import Base, Moved
@@ -18,26 +17,17 @@ REF = f"refs/heads/{BRANCH}"
 _RECEIVE_PACK = "git -c receive.denyCurrentBranch=refuse -c core.hooksPath=/dev/null -c gc.auto=0 receive-pack"
 
 
-def spec_of(entry: ManifestTask) -> Spec:
-    instruction = "" if entry.in_shell else entry.command
-    body = "\n\n".join(text.strip() for text in (entry.description, instruction) if text.strip())
-    return Spec(
-        source="manifest",
-        title=one_line(body.partition("\n")[0]) or entry.id,
-        body=body,
-        command=entry.command if entry.in_shell else None,
-        priority=entry.priority,
-        depends_on=tuple(dict.fromkeys(entry.depends_on)),
-    )
-
-
-def start_integration_branch(checkout: Path) -> None:
-    git = Git(checkout, as_operator=True)
-    shallow = git.attempt("rev-parse", "--is-shallow-repository")
+def refuse_shallow(checkout: Path) -> None:
+    shallow = Git(checkout, as_operator=True).attempt("rev-parse", "--is-shallow-repository")
     if shallow.returncode:
         raise InvalidInput(f"{checkout} is not a git repository, so a manifest's work has nowhere to go")
     if shallow.stdout.strip() == "true":
         raise InvalidInput(f"{checkout} is a shallow clone; run: git fetch --unshallow")
+
+
+def start_integration_branch(checkout: Path) -> None:
+    refuse_shallow(checkout)
+    git = Git(checkout, as_operator=True)
     if git.resolve(REF) is None:
         if not (head := git.resolve("HEAD")):
             raise InvalidInput(f"{checkout} has no commit yet for {BRANCH} to start from")

@@ -21,7 +21,7 @@ from subsched_dagster.workspace.git import Git
 
 
 def with_dependencies(project: Project, builder: Builder, isolation: Isolation) -> str:
-    """Runs `verification.setup` on the operator's own commit, as a gate would, and bakes in what it downloads."""
+    """Runs the gate on the operator's own commit, and bakes in what its setup downloads."""
     assert isolation.image
     git, settings = (
         Git(project.state.root, as_operator=True),
@@ -34,17 +34,21 @@ def with_dependencies(project: Project, builder: Builder, isolation: Isolation) 
     tag = hashlib.sha256("\0".join(inputs).encode(errors="replace")).hexdigest()[:16]
     if built := find_image(builder.client, f"subsched-dependencies:{tag}"):
         return str(built["Id"])
-    builder.say("Installing the project's dependencies, through the allowlist")
-    project.repository.fetch(str(project.state.git_dir), head, "refs/bases/setup")
+    builder.say("Installing the project's dependencies through the allowlist, and trying the gate")
+    project.fetch_from_checkout(head)
     scratch = Path(tempfile.mkdtemp(prefix="setup-", dir=project.folder))
     try:
         project.repository.clone(scratch / "checkout", "setup", head, "base", head)
         with closing(Journal(project.folder / "logs" / "setup.log", lambda line: builder.say(f"  {line}"))) as journal:
             sandbox = ContainerSandbox(isolation, project.home)
             bench = Bench(sandbox, settings, scratch / "checkout", scratch / "cache", project.owner("-setup"), journal)
-            if not (last := bench.set_up()[-1]).ended.ok:
+            if not (last := bench.gate()[-1]).ended.ok and last.is_setup:
                 advice = "Mend verification.setup, or add a refused host with --allow-host, and run this again."
                 raise SubschedError(f"{last}:\n{tail(last.output, 2000)}\n{advice}")
+        if not last.ended.ok:
+            builder.say(
+                f"Warning: on your HEAD, {last}. Mend that, or verification.commands:\n{tail(last.output, 1000)}"
+            )
         files.make_folder(bench.cache, DOWNLOADS)
         image = builder.shipped("dependencies", {"BASE": isolation.image}, {DOWNLOADS: bench.cache / DOWNLOADS})
     finally:

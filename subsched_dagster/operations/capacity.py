@@ -90,6 +90,8 @@ def read_ahead(project: Project) -> None:
     with suppress(SubschedError):  # the next call meets the same fault, and reports it
         if "codex" not in project.settings.providers or not project.state.demand.busy:
             return
+        if project.settings.isolation.network:  # its one turn may be an hour away, and a sensor cannot wait
+            return
         with project.read() as ledger:
             tried, now, fresh = (
                 ledger.memo("codex:read-ahead"),

@@ -3,30 +3,58 @@
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from subsched_dagster.core.board import Board, clock
 from subsched_dagster.core.dispatch import Decision, Dispatch, decide
+from subsched_dagster.core.execution import settling
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS
 from subsched_dagster.core.project_state import Demand
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
+from subsched_dagster.operations.planning import Forecast
+from subsched_dagster.operations.settings_file import replace_file
+from subsched_dagster.planning.plan import Plan
 from subsched_dagster.project import Project
 from subsched_dagster.stages.claim import reserve
 
 _DEMAND_LASTS = timedelta(seconds=40)
 _WORTH_WAKING = timedelta(hours=6)  # a five-hour window is worth staying awake for; a weekly one is not
+_saved_plans: dict[Path, Plan] = {}
 
 
 def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     """The reservations made, or why there are none."""
     decision = decide(board := project.board())
     _note_demand(project, board, decision)
+    _save_plan(project, board)
+    if settling(board, decision.live)[1]:
+        settle(project)
     if not decision.dispatches:  # the usual tick takes no write lock
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.write() as ledger:
         board = ledger.board(project.name, project.settings)
         return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
+
+
+def _save_plan(project: Project, board: Board) -> None:
+    """`wave-plan.json` is for people and scripts; the plan itself is derived from the store."""
+    if _saved_plans.get(project.folder) is not board.plan and board.plan.nodes:
+        source = next(iter(board.plan.nodes.values())).base
+        forecast = Forecast(board.plan, board.settings.execution.concurrency, board.settings.waves.gate_for(source))
+        project.folder.mkdir(parents=True, exist_ok=True)
+        replace_file(project.folder / "wave-plan.json", forecast.as_json() + "\n")
+        _saved_plans[project.folder] = board.plan
+
+
+def settle(project: Project) -> None:
+    """Records the progress events for the tasks, waves and execution that have ended."""
+    with project.write() as ledger:
+        board = ledger.board(project.name, project.settings)
+        execution, signals = settling(board, decide(board).live)
+        ledger.put_project(board.project.but(execution=execution))
+        ledger.signal(project.name, signals)
 
 
 def _note_demand(project: Project, board: Board, decision: Decision) -> None:

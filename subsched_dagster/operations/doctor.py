@@ -100,7 +100,7 @@ def _repository(project: Project) -> str:
         base = project.github.fetch_base()
         name, commit = base.name, base.commit
     elif head := Git(project.state.root, as_operator=True).resolve("HEAD"):
-        name, commit = "HEAD", project.repository.fetch(str(project.state.git_dir), head, "refs/bases/setup")
+        name, commit = "HEAD", project.fetch_from_checkout(head)
     else:
         raise SubschedError(f"{project.state.root} has no commit; make one")
     if what := project.repository.unsupported(commit):

@@ -61,6 +61,6 @@ def _origin(root: Path) -> tuple[str | None, str | None]:
     host = found["host"].lower() if found else ""
     if not found or not re.search(r"github|\bghe\b", host):
         return None, None
-    if "github.com" in host or "." not in host:  # or an alias for it in the SSH config
+    if re.fullmatch(r"(.+\.)?github\.com(-.*)?", host) or "." not in host:  # or an alias for it in the SSH config
         return found["repo"], None
     return found["repo"], f"https://api.{host}" if host.endswith(".ghe.com") else f"https://{host}/api/v3"

@@ -67,10 +67,12 @@ def _check_containers(project: Project, say: Callable[[str], None]) -> None:
     # Only a command that starts containers pays for importing their client.
     from subsched_dagster.runtime import worker_image
     from subsched_dagster.sandbox import attestation, engine
+    from subsched_dagster.sandbox.container import reap_strays
 
     client, isolation = engine.connect(), project.settings.isolation
     with engine.outages():
         attestation.check_engine(client.info())
+    reap_strays(project.home)
     for setting in ("image", "proxy_image"):
         engine.inspect_image(client, getattr(isolation, setting), f"isolation.{setting}")
     if worker_image.is_wanted(isolation, client) and not worker_image.find(client):

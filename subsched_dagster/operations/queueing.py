@@ -5,16 +5,30 @@ from collections.abc import Collection, Iterable
 from subsched_dagster.config.github import Selection
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.core import workflow
+from subsched_dagster.core.backlog import nodes_of
 from subsched_dagster.core.grant import selects
-from subsched_dagster.core.task import Spec, Stage, Task, key_order
+from subsched_dagster.core.task import Spec, Stage, Task
 from subsched_dagster.errors import InvalidInput, SubschedError
-from subsched_dagster.forges.local import spec_of
+from subsched_dagster.forges.local import REF
+from subsched_dagster.forges.specs import manifest_specs, with_text_of
+from subsched_dagster.operations.traces import recorded_traces
+from subsched_dagster.planning.model import key_order
+from subsched_dagster.planning.plan import make_plan
 from subsched_dagster.project import Project
+from subsched_dagster.stages.blockers import read_blockers
+from subsched_dagster.workspace.tree import Tree
 
 
 def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
     """Returns notices for the operator."""
-    specs = {entry.id: spec_of(entry) for entry in manifest.tasks}
+    specs = manifest_specs(manifest, Tree.first_of(project.state.root, REF, "HEAD"), recorded_traces(project, manifest))
+    for entry in manifest.tasks:
+        if entry.github_issue:
+            if not (issue := project.github.issues.read(str(entry.github_issue))):
+                raise InvalidInput(f"{entry.id}: {project.repo_slug} has no issue #{entry.github_issue}")
+            specs[entry.id] = with_text_of(issue, specs[entry.id])
+    listed = {key: Task(project=project.name, key=key, spec=spec) for key, spec in specs.items()}
+    make_plan(nodes_of(listed, listed, project.settings))  # refuses a graph past the limits before anything is stored
     with project.write() as ledger:
         known = ledger.tasks(project.name)
         spelled = {key.lower(): key for key in known}
@@ -22,6 +36,7 @@ def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
             raise InvalidInput(f"the id {clash} differs only in case from the queued task {spelled[clash.lower()]}")
         done = {key: task.spec for key, task in known.items() if task.complete and key in specs}
         ledger.put_specs(project.name, {key: spec for key, spec in specs.items() if key not in done})
+    read_blockers(project, listed.values())
     changed = [key for key, spec in done.items() if (spec.command, spec.body) != (specs[key].command, specs[key].body)]
     return [f"{key} has changed but is complete; give it a new id to run it again" for key in changed]
 
@@ -48,7 +63,9 @@ def sync_issues(project: Project) -> None:
     board = project.board()
     selections = {grant.selecting(project.settings) for grant in board.grants} or {project.settings.github.selection}
     selections = {selection for selection in selections if selection.mode != "manifest"}
-    if selections:
+    if not selections:
+        read_blockers(project, board.tasks.values())
+    else:
         found = {key: spec for chosen in selections for key, spec in project.github.issues.selected(chosen).items()}
         _store_issues(project, found, selections, board.tasks.values())
 
@@ -68,6 +85,8 @@ def _store_issues(
         if specs:
             source = {"issues_from": project.repo_slug, "issues_api": project.settings.github.api_url}
             ledger.put_project(ledger.project(project.name).but(**source))
+        tasks = ledger.tasks(project.name)
+    read_blockers(project, tasks.values(), known_open=found)
 
 
 def follow_pull_requests(project: Project) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.operations.dispatching import settle
 from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
@@ -45,6 +46,8 @@ def drive(
                 raise InvalidInput(progress.problem)
             lapsed = grant_id not in progress.grants  # while the machine slept; it is about to be renewed
             if not (progress.running if late else lapsed or progress.can_move(watch=patience.watch)):
+                settle(project)  # the daemon may end before its next tick
+                yield next(updates)
                 return
             daemon.ensure(project.name)
 

@@ -4,8 +4,6 @@ import io
 from collections.abc import Mapping
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from subsched_dagster.config.settings import load_settings
 from subsched_dagster.errors import SubschedError
 
@@ -26,6 +24,8 @@ def replace_file(path: Path, text: str, *, newline: str = "\n", is_settings: boo
 
 def update_section(path: Path, section: str, values: Mapping[str, object]) -> None:
     """A value of `None` removes its key."""
+    from ruamel.yaml import YAML  # slow to import, and `status` has no use for it
+
     path = path.resolve()
     editor = YAML()
     editor.preserve_quotes, editor.width = True, 4096

@@ -5,9 +5,12 @@ import re
 import shlex
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from subsched_dagster.config.isolation import Toolchain
 from subsched_dagster.errors import InvalidInput
@@ -46,41 +49,56 @@ def detect_stack(root: Path) -> Stack:
 
 def base_image(root: Path, toolchain: Toolchain) -> str:
     if toolchain == "python":
-        pinned = re.match(r"3\.(\d+)", _text(root / ".python-version"))
-        required = _parsed(root / "pyproject.toml", tomllib.loads).get("project", {}).get("requires-python", "")
-        floor = re.search(r"[>~=]=\s*3\.(\d+)", str(required))
-        open_ended = floor and not re.search("<|==|~=", str(required))
-        minor = int(found[1]) if (found := pinned or floor) else _DEFAULT_PYTHON_MINOR
-        return f"python:3.{max(minor, _DEFAULT_PYTHON_MINOR) if open_ended and not pinned else minor}-bookworm"
+        return f"python:3.{_python_minor(root)}-bookworm"
     if toolchain == "node":
         major = re.match(r"v?(\d+)", _text(root / ".nvmrc") or _text(root / ".node-version"))
         return f"node:{major[1] if major else 22}-bookworm"
     return {"go": "golang:1-bookworm", "rust": "rust:1-bookworm"}[toolchain]
 
 
+def _python_minor(root: Path) -> int:
+    """The accepted version that is nearest to the default."""
+    if pinned := re.match(r"3\.(\d+)", _text(root / ".python-version")):
+        return int(pinned[1])
+    pyproject = _parsed(root / "pyproject.toml", tomllib.loads)
+    poetry = str(_table(pyproject, "tool", "poetry", "dependencies").get("python", ""))
+    wanted = str(_table(pyproject, "project").get("requires-python", re.sub(r"[\^~](?=\d)", ">=", poetry)))
+    with suppress(InvalidSpecifier):
+        for minor in sorted(range(6, 20), key=lambda minor: abs(minor - _DEFAULT_PYTHON_MINOR)):
+            if f"3.{minor}.99" in SpecifierSet(wanted):
+                return minor
+    return _DEFAULT_PYTHON_MINOR
+
+
 def _uv(root: Path) -> Stack:
     commands = (*_PYTHON_GATE, f"mypy {'src' if (root / 'src').is_dir() else '.'}")
-    hosts, setup = registries.python_registry(root).hosts, ("uv sync --frozen --all-extras",)
+    setup = ("uv sync --frozen --all-extras", *_adding("uv pip install", commands, root / "uv.lock"))
+    hosts = registries.python_registry(root).hosts
     return Stack("uv", "python", tuple(f"uv run {line}" for line in commands), setup, hosts, "pip install uv")
 
 
 def _poetry(root: Path) -> Stack:
+    setup = ("poetry install --all-extras", *_adding("poetry run pip install", _PYTHON_GATE, root / "poetry.lock"))
     commands, hosts = tuple(f"poetry run {line}" for line in _PYTHON_GATE), registries.python_registry(root).hosts
-    return Stack("poetry", "python", commands, ("poetry install --all-extras",), hosts, "pip install poetry")
+    return Stack("poetry", "python", commands, setup, hosts, "pip install poetry")
+
+
+def _adding(install: str, commands: tuple[str, ...], lock_file: Path) -> list[str]:
+    """Installs the gate's tools that the project does not depend on."""
+    absent = [tool for line in commands if f'name = "{(tool := line.split()[0])}"' not in _text(lock_file)]
+    return [f"{install} {' '.join(absent)}"] if absent else []
 
 
 def _pip(root: Path) -> Stack:
     registry, pyproject = registries.python_registry(root), _parsed(root / "pyproject.toml", tomllib.loads)
     wanted = [word for name in _requirement_files(root) for word in ("-r", name)]
-    if "project" in pyproject or (root / "setup.py").exists():
-        extras = [
-            name for name in pyproject.get("project", {}).get("optional-dependencies", ()) if name in _TEST_GROUPS
-        ]
+    if "project" in pyproject or _table(pyproject, "tool", "poetry") or (root / "setup.py").exists():
+        extras = [name for name in _table(pyproject, "project", "optional-dependencies") if name in _TEST_GROUPS]
         wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
-    groups = pyproject.get("dependency-groups", {})
+    groups = _table(pyproject, "dependency-groups")
     wanted += [entry for name in _TEST_GROUPS for entry in groups.get(name, ()) if isinstance(entry, str)]
     pipfile = _parsed(root / "Pipfile", tomllib.loads)
-    for name, version in (pipfile.get("packages", {}) | pipfile.get("dev-packages", {})).items():
+    for name, version in (_table(pipfile, "packages") | _table(pipfile, "dev-packages")).items():
         wanted.append(name + (version.strip("*") if isinstance(version, str) else ""))
     index = ["--index-url", registry.mirror] if registry.mirror else []
     setup = shlex.join(["pip", "install", "--user", *index, *wanted, "pytest", "ruff"])
@@ -104,7 +122,7 @@ def _rust(root: Path) -> Stack:
 
 
 def _node(root: Path) -> Stack:
-    registry, scripts = registries.node_registry(root), _parsed(root / "package.json", json.loads).get("scripts", {})
+    registry, scripts = registries.node_registry(root), _table(_parsed(root / "package.json", json.loads), "scripts")
     if (root / "pnpm-lock.yaml").exists():
         manager, install, tools = "pnpm", "install --frozen-lockfile", "npm install --global pnpm"
     elif (root / "yarn.lock").exists():
@@ -127,3 +145,9 @@ def _parsed(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
         return dict(parse(text)) if (text := _text(path)) else {}
     except (ValueError, TypeError) as error:
         raise InvalidInput(f"{path}: {error}") from None
+
+
+def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = value if isinstance(value := document.get(key), dict) else {}
+    return document

@@ -1,12 +1,18 @@
 """The `status` report. Its JSON is an interface that scripts rely on."""
 
+from collections.abc import Sequence
+from datetime import datetime
+
 from pydantic import BaseModel
 
-from subsched_dagster.core.board import Status
+from subsched_dagster.core.board import Board, Status
+from subsched_dagster.core.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.core.task import Stage
 from subsched_dagster.operations.capacity import CapacityStatus, capacities
 from subsched_dagster.project import Project
+
+_UNDER_WAY = set(Status) - set(OVER)
 
 
 class TaskStatus(BaseModel):
@@ -22,7 +28,20 @@ class TaskStatus(BaseModel):
     reason: str | None
 
 
-class Report(BaseModel):
+class Wave(BaseModel):
+    wave_index: int
+    status: WaveStatus
+    tasks: list[str]
+
+
+class Outlook(BaseModel):
+    waves: list[Wave]
+    estimated_completion_at: datetime | None
+    """If no task had to wait for quota or a merge."""
+    critical_path: list[str]
+
+
+class Report(Outlook):
     paused: bool
     pause_reason: str | None
     pause_output: str | None
@@ -32,12 +51,30 @@ class Report(BaseModel):
 
 def status(project: Project) -> Report:
     board = project.board()
+    standings = overview(board)
     return Report(
+        **dict(outlook(board, standings)),
         paused=bool(board.pause),
         pause_reason=board.pause.reason if board.pause else None,
         pause_output=board.pause.output or None if board.pause else None,
-        tasks=[task_status(standing) for standing in overview(board)],
+        tasks=[task_status(standing) for standing in standings],
         capacities=capacities(board),
+    )
+
+
+def outlook(board: Board, standings: Sequence[Standing]) -> Outlook:
+    shown, moving = (
+        {each.task.key for each in standings},
+        {each.wave for each in standings if each.status in _UNDER_WAY},
+    )
+    waves = [
+        Wave(wave_index=wave, status=wave_status(tasks, live=wave in moving), tasks=[task.key for task in tasks])
+        for wave, members in tasks_by_wave(board).items()
+        if (tasks := [task for task in members if task.key in shown])
+    ]
+    left = remaining(board, standings)
+    return Outlook(
+        waves=waves, estimated_completion_at=left and board.now + left[0], critical_path=left[1] if left else []
     )
 
 
@@ -51,7 +88,7 @@ def task_status(standing: Standing) -> TaskStatus:
         agent=task.claim.agent if task.claim and task.claim.agent else task.agent,
         pr=task.pr.number if task.pr else None,
         pr_url=task.pr.url if task.pr else None,
-        depends_on=task.spec.depends_on,
+        depends_on=tuple(standing.needs),
         wave=standing.wave,
         reason=standing.reason,
     )

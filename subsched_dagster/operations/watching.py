@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.board import Board
+from subsched_dagster.core.execution import PROGRESS_EVENTS
 from subsched_dagster.core.grant import selects
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.operations.status import Outlook, outlook
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.ledger import Event
 
@@ -21,6 +23,7 @@ class Progress:
     standings: list[Standing]
     grants: frozenset[str]
     """Those that were live when the standings were read."""
+    outlook: Outlook
     problem: str | None
     """What is wrong with the settings now. Nothing starts until it is mended."""
 
@@ -58,10 +61,24 @@ def watch_progress(project: Project, selection: Selection | None, after: int) ->
                     problem = str(error)
                 board = ledger.board(project.name, settings)
                 standings, grants = selected_standings(board, selection), frozenset(grant.id for grant in board.grants)
-                refreshed = time.monotonic()
+                ahead, refreshed = outlook(board, standings), time.monotonic()
         after = events[-1].id if events else after
-        yield Progress(events, standings, grants, problem)
+        yield Progress(events, standings, grants, ahead, problem)
         time.sleep(0.5)
+
+
+def progress_events(project: Project, *, follow: bool) -> Iterator[Event]:
+    after = 0
+    while True:
+        with project.read() as ledger:
+            events = ledger.events(project.name, after, limit=1000)
+        yield from (event for event in events if event.kind in PROGRESS_EVENTS)
+        if events:
+            after = events[-1].id
+        elif follow:
+            time.sleep(0.5)
+        else:
+            return
 
 
 def outlasting_outages(project: Project, action: Callable[[], list[str]], tell: Callable[[str], None]) -> list[str]:

@@ -43,6 +43,7 @@ class WorkerContainer:
         hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         hidden["TZ"] = local_zone()
         hidden |= {"GH_TOKEN": find_token(project.settings.github.api_url)} if task and task.is_issue else {}
+        operators_home = str(Path.home())  # not mounted; it makes `~` in the settings mean the same inside
         mounts = [*_mounts(project, task, storage), Mount(SOCKET, str(socket), type="bind")]
         with engine.outages():
             info = self._client.info()
@@ -58,7 +59,11 @@ class WorkerContainer:
                 labels=self._labels,
                 entrypoint=["python", "-m", "subsched_dagster.runtime.worker_entry"],
                 command=list(arguments),
-                environment={HOME_VARIABLE: str(project.home.path), "HOME": "/tmp", "DOCKER_HOST": f"unix://{SOCKET}"},
+                environment={
+                    HOME_VARIABLE: str(project.home.path),
+                    "HOME": operators_home,
+                    "DOCKER_HOST": f"unix://{SOCKET}",
+                },
                 user=engine.operator(info),
                 group_add=[] if engine.operator(info) == "0:0" else [socket.stat().st_gid],
                 working_dir="/tmp",

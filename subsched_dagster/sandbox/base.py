@@ -57,6 +57,8 @@ class Listener:
     note: Callable[[str], None] = _ignore
     """What the sandbox itself has to say, such as a host that it refused."""
     should_stop: Callable[[], bool] = lambda: False
+    waiting: Callable[[], None] = lambda: None
+    """Called again and again while the command waits for its turn to start."""
 
 
 class Ending(StrEnum):

@@ -3,6 +3,7 @@
 import queue
 import re
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -30,6 +31,7 @@ WORKSPACE = "/workspace"
 CACHE = "/cache"
 HOME = "/home/sandbox"
 QUEUED_FRAMES = 64
+STRAY_SECONDS = 2 * 3600
 # An image's own variables set up its toolchain, but these could give an agent an API key or another server.
 _STEERS_AN_AGENT = re.compile(r"ANTHROPIC_|CLAUDE_|OPENAI_|CODEX_(?!CA_CERTIFICATE)")
 
@@ -79,6 +81,7 @@ class ContainerSandbox:
             with suppress(Timeout):
                 stack.enter_context(lock.acquire(timeout=0.5))
                 return True
+            listener.waiting()
         return False
 
     def _create(
@@ -120,6 +123,17 @@ class ContainerSandbox:
 def reap(home: Home, owner: str) -> None:
     """Removes what a killed worker left running. It needs no settings, which may be broken by now."""
     engine.remove(engine.connect(), engine.owner_labels(home.scope, owner))
+
+
+def reap_strays(home: Home) -> None:
+    """Removes what a killed `doctor`, `login` or `isolation setup` left. They have no claim, so their age tells."""
+    client = engine.connect()
+    with engine.outages():
+        found = client.api.containers(all=True, filters={"label": f"subsched.scope={home.scope}"})
+    for container in found:
+        labels = container["Labels"]
+        if "/-" in labels.get("subsched.owner", "") and time.time() - container["Created"] > STRAY_SECONDS:
+            engine.remove(client, {"subsched.sandbox": labels["subsched.sandbox"]})
 
 
 def _mounts(command: Command) -> list[Mount]:

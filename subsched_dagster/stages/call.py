@@ -72,6 +72,7 @@ class _Watch:
             lambda chunk: self._hear(stderr, chunk),
             self._context.journal.say,
             self._should_stop,
+            waiting=lambda: self._hear(stdout, b""),
         )
         ended = self._context.project.sandbox.run(command, listener)
         stdout.flush()
@@ -109,6 +110,9 @@ class _Watch:
     def halt(self, rest: Rest) -> None:
         if self._cut_short is None or rest.state is AgentState.DISABLED_BILLING:
             self._cut_short = unavailable(rest)
+        if rest.state is AgentState.DISABLED_BILLING and (name := self._context.claim.agent):
+            with self._context.project.write() as ledger:  # now, so that no kill or outage can lose it
+                ledger.put_capacity(ledger.capacity(name).refused(rest, ledger.now))
 
     def _hear(self, lines: Lines, chunk: bytes) -> None:
         self._heard_at = time.monotonic()

@@ -8,6 +8,7 @@ from threading import Event, Thread
 
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.dispatch import Dispatch, decide
+from subsched_dagster.core.execution import starting
 from subsched_dagster.core.task import Claim, Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import SubschedError
@@ -30,6 +31,10 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
         grant = next(grant for grant in ledger.grants(task.project) if grant.id == dispatch.grant)
         ledger.put_grant(grant.charged(task.key, ledger.now, board.budget_since))
         ledger.put_project(ledger.project(task.project).but(served_at=ledger.now))
+    state = ledger.project(task.project)
+    execution, task, signals = starting(board, state.execution, task, dispatch.agent)
+    ledger.put_project(state.but(execution=execution))
+    ledger.signal(task.project, signals)
     claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent)
     task = task.but(claim=claim, hold=None, dispatches=task.dispatches + 1)
     return ledger.apply(Move(task, "dispatched", f"dispatched from {dispatch.stages[0]}"))

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
+from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Bench, Trial
 from subsched_dagster.stages.context import Context
+from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
 
 
@@ -16,6 +18,18 @@ def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", 
     return Bench(
         project.sandbox, project.settings, checkout, cache, context.owner, context.journal, context.claim.should_stop
     )
+
+
+def is_mender(context: Context) -> bool:
+    with context.project.read() as ledger:
+        pause = ledger.project(context.project.name).paused
+    return pause is not None and pause.mender == context.task.key
+
+
+def setup_outage(failed: Trial, base: Base) -> Outage:
+    """Usually a registry that is down, or a host that is not allowed."""
+    output = one_line(tail(failed.output, 300), 300)
+    return Outage("setup", f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
 
 
 def run_gate(context: Context, commit: str, base: Base) -> list[Trial]:

@@ -7,12 +7,14 @@ from subsched_dagster.agents.prompt import implementation_prompt
 from subsched_dagster.core import workflow
 from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
 from subsched_dagster.core.task import HoldCode
-from subsched_dagster.errors import is_disk_full
+from subsched_dagster.errors import InvalidInput, is_disk_full
+from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.call import call
 from subsched_dagster.stages.context import Context, Result, Verbatim
-from subsched_dagster.stages.gate import task_bench
-from subsched_dagster.stages.readiness import ready_agent
-from subsched_dagster.stages.workplace import commit_subject, leave_notes, prepare, snapshot
+from subsched_dagster.stages.expansion import added_tasks
+from subsched_dagster.stages.gate import is_mender, setup_outage, task_bench
+from subsched_dagster.stages.readiness import agents_without_login, ready_agent
+from subsched_dagster.stages.workplace import TheirConflict, commit_subject, leave_notes, prepare, snapshot
 from subsched_dagster.workspace import history, notes
 from subsched_dagster.workspace.clone import HandOverError
 from subsched_dagster.workspace.repository import task_ref
@@ -29,9 +31,11 @@ def implementation(context: Context) -> Result:
         return _unfinished(context, unavailable(agent), progressed=False, switched=False)
     try:
         return _work(context, agent)
-    except history.Conflict as conflict:
+    except TheirConflict as conflict:
         reason = f"what a person pushed to {context.task.branch} {conflict}; merge the base into it, or delete it"
         return Result(partial(workflow.escalate, code=HoldCode.CONFLICT, reason=reason))
+    except history.Conflict as conflict:
+        return Result(partial(workflow.conflicted, files=conflict.files))
     except HandOverError as error:
         if is_disk_full(error):
             raise
@@ -47,16 +51,26 @@ def _work(context: Context, agent: Agent) -> Result:
     before = {context.task.commits.seed, repository.git.resolve(task_ref(context.task.key, "checkpoint"))}
     handoff = notes.read_handoff(path, context.task.key)
     bench = task_bench(context, path, "agent")
-    bench.set_up()  # if it fails, the agent may be able to mend it; the gate has the last word
+    # Once the agent has changed something, a failing setup may be its own to mend.
+    if (failed := [trial for trial in bench.set_up() if not trial.ended.ok]) and _is_untouched(context, base):
+        raise setup_outage(failed[0], base)
     prompt = implementation_prompt(context.task, project.settings, base.name, handoff) if name else ""
     outcome = call(context, agent, prompt, bench.cache)
     head = snapshot(context)
     diff_stat = repository.diff_stat(base.commit, head)
     progressed = repository.tree(head) not in {repository.tree(commit) for commit in before if commit}
     leave_notes(context, outcome, head, diff_stat, handoff, progressed=progressed)
+    changed, added = repository.changed_files(base.commit, head), {}
+    if outcome.verdict is Verdict.PASS and not context.task.is_issue:
+        try:
+            added = added_tasks(context, base)
+        except InvalidInput as error:
+            outcome = outcome.but(verdict=Verdict.FAILURE, summary=str(error))
+            context.claim.note(lambda task: task.but(feedback=outcome.summary))
+    context.claim.note(lambda task: task.but(changed=changed, added=added))
     if outcome.verdict is not Verdict.PASS:
         return _unfinished(context, outcome, progressed=progressed, switched=switched)
-    if not repository.changes_anything(base.commit, head):
+    if not changed:
         return Result(partial(workflow.implemented, outcome=outcome, head=None))
     if (commits := context.task.commits).squash and commits.base:
         foundation = history.rebase(repository, commits.theirs or commits.base, commits.base, commits.theirs, None)
@@ -72,8 +86,13 @@ def _work(context: Context, agent: Agent) -> Result:
     return Result(partial(workflow.implemented, outcome=outcome, head=head), facts)
 
 
+def _is_untouched(context: Context, base: Base) -> bool:
+    return not (is_mender(context) or context.claim.must_stop()) and snapshot(context) == base.commit
+
+
 def _unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
-    name, settings, idle_switch = context.claim.agent, context.project.settings, switched and not progressed
+    name, idle_switch = context.claim.agent, switched and not progressed
+    settings = context.project.settings.without_agents(agents_without_login(context.project))
     return Result(
         partial(workflow.not_implemented, outcome=outcome, agent=name, settings=settings, idle_switch=idle_switch),
         symptom=f"{name}: {outcome.summary}" if name and outcome.verdict is Verdict.FAILURE else None,

@@ -48,6 +48,17 @@ def ready_agent(context: Context) -> Agent | Rest:
     return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage))
 
 
+def agents_without_login(project: Project) -> list[str]:
+    """Enabled, but never logged in: a task that the others have failed must not wait for these."""
+    absent = []
+    for name in project.settings.providers:
+        try:
+            PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
+        except InvalidInput:
+            absent.append(name)
+    return absent
+
+
 def check_cli(project: Project, name: str, owner: str) -> str:
     """Returns its version. An image is pinned, so each is asked once."""
     provider = PROVIDERS[name]

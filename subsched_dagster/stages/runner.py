@@ -1,18 +1,21 @@
 """Runs one stage for one task: claim, act, store the result, and keep or release the claim."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from subsched_dagster.core import workflow
+from subsched_dagster.core.execution import PERCENT_BEFORE
 from subsched_dagster.core.project_state import Streak
 from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import InvalidInput, Outage, is_disk_full
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.container import reap
 from subsched_dagster.stages import claim
+from subsched_dagster.stages.blockers import read_blockers
 from subsched_dagster.stages.claim import HeldClaim, Refusal
 from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
 from subsched_dagster.stages.implementation import implementation
@@ -33,7 +36,7 @@ STAGES: dict[Stage, Callable[[Context], Result]] = {
 class Pass:
     run_id: str
     key: str
-    stages: Collection[Stage]
+    stages: Sequence[Stage]
     announce: Callable[[str], None]
 
 
@@ -62,27 +65,32 @@ def links(task: Task) -> Facts:
 
 
 def _refresh(project: Project, this: Pass) -> None:
-    """The last poll may be half a minute old: an issue closed or unlabelled since then must not start."""
+    """The last poll may be half a minute old: an issue closed, unlabelled or blocked since then must not start."""
     with project.read() as ledger:
         if (task := ledger.find_task(project.name, this.key)) is None:
             raise Refusal(f"there is no task {this.key}")
         down = ledger.project(project.name).down("github", ledger.now)
-    if down or not task.is_issue or (task.claim and task.claim.run_id):
+    if down or (task.claim and task.claim.run_id):
         return
     try:
-        spec = project.forge(task).refresh(task)
+        if task.is_issue:
+            spec = project.github.refresh(task)
+            with project.write() as ledger:
+                ledger.put_specs(project.name, {task.key: spec})
+        read_blockers(project, [project.task(task.key)], again=True)
     except Outage as outage:
         project.suffer(outage)  # which the claim then sees
-        return
-    with project.write() as ledger:
-        ledger.put_specs(project.name, {task.key: spec})
 
 
 def _act(context: Context, stage: Stage, this: Pass) -> Report:
     project, started = context.project, time.monotonic()
     with context.claim.changing() as (ledger, task):
         ledger.record(project.name, "started", " with ".join(filter(None, [stage, context.claim.agent])), task.key)
+        assert task.claim
+        ledger.save(task.but(claim=task.claim.but(since=ledger.now)))
     try:
+        if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
+            reap(project.home, context.owner)
         result = STAGES[stage](context)
     except Refusal:
         raise
@@ -129,10 +137,17 @@ def _finish(
     with context.claim.changing() as (ledger, before):
         assert before.claim
         spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
-        move = workflow.unless_cancelled(step(spent), before)
+        move = workflow.unless_cancelled(step(spent.but(worked_ms=before.worked_ms + round(seconds * 1000))), before)
         goes_on = move.task.stage in ahead and move.task.hold is None and not before.claim.stop
         task = move.task.but(claim=before.claim.but(agent=None) if goes_on else None)
-        return ledger.apply(Move(task, move.event, move.message)), move.message
+        task = ledger.apply(Move(task, move.event, move.message))
+        if task.stage is not before.stage:
+            progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": PERCENT_BEFORE[task.stage]}
+            ledger.record(task.project, "TASK_PROGRESS", "", task.key, **progress)
+        if task.complete and task.added:
+            queued = set(ledger.keys(task.project))
+            ledger.put_specs(task.project, {key: spec for key, spec in task.added.items() if key not in queued})
+        return task, move.message
 
 
 def _as_outage(error: Exception) -> Outage | None:

@@ -6,17 +6,14 @@ from subsched_dagster.core import workflow
 from subsched_dagster.core.project_state import Pause
 from subsched_dagster.core.task import HoldCode
 from subsched_dagster.core.workflow import Move
-from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Trial
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
-from subsched_dagster.stages.gate import run_gate
-from subsched_dagster.text import one_line, tail
+from subsched_dagster.stages.gate import is_mender, run_gate, setup_outage
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.repository import task_ref
 
 GATE = "gate"
-NO_SUCH_PROGRAM = 127
 
 
 def verification(context: Context) -> Result:
@@ -34,7 +31,7 @@ def verification(context: Context) -> Result:
     except history.Conflict as conflict:
         files = conflict.files
         return Result(lambda task: workflow.conflicted(task, files))
-    if not project.repository.changes_anything(base.commit, head):
+    if not project.repository.changed_files(base.commit, head):
         if forge.fast_forwards:
             return Result(lambda task: workflow.complete(task, f"complete: {base.name} has this change already"))
         reason = f"{base.name} has this change already; close the issue, or say what is left"
@@ -62,16 +59,15 @@ def _gate(context: Context, head: str, base: Base) -> Result:
     if on_base is None:
         move = partial(workflow.gate_failed, failure=str(last), output=last.output, settings=project.settings)
         return Result(move, None, checks, symptom=f"{last}\n{last.output}")
-    if on_base.is_setup and on_base.ended.code != NO_SUCH_PROGRAM:  # usually a registry that is down, or not allowed
-        raise Outage("setup", f"{on_base}, on {base.name} too: {one_line(tail(on_base.output, 300), 300)}")
+    if on_base.is_setup:
+        raise setup_outage(on_base, base)
     reason = f"paused, because the gate fails on {base.name} too: {on_base}"
     pause = Pause(reason=reason, output=on_base.output)
     return Result(lambda task: Move(task, "base_broken", "waits for a base that passes"), None, checks, pause=pause)
 
 
 def _same_failure_on_base(context: Context, base: Base, failed: Trial) -> Trial | None:
-    pause = context.project.board().pause
-    if pause and pause.mender == context.task.key:
+    if is_mender(context):
         return None
     context.journal.say(f"Running the gate on {base.name}, to see whether the change is at fault")
     control = run_gate(context, base.commit, base)[-1]

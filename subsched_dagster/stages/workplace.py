@@ -9,6 +9,11 @@ from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.context import Context
 from subsched_dagster.text import inert, one_line
 from subsched_dagster.workspace import history, notes
+from subsched_dagster.workspace.repository import task_ref
+
+
+class TheirConflict(history.Conflict):
+    """Between the base and what a person pushed, so no agent can mend it."""
 
 
 def prepare(context: Context) -> Base:
@@ -19,12 +24,25 @@ def prepare(context: Context) -> Base:
         raise Outage("repository", f"{base.name} has {what}, which subsched does not support", lasting=True)
     if task.spec.command is not None:  # a command is not resumed half way; it starts over
         context.claim.note(lambda task: task.at(seed=None, head=None))
+    _catch_up(context, base)
     if not _can_go_on(context, base):
         context.claim.note(lambda task: task.at(seed=None))  # a kill now must not pass the old clone off as the new
         _reseed(context, base)
     context.claim.note(lambda task: task.but(agent=context.claim.agent))
     notes.write_task(project.workspace(task.key).path, task)
     return base
+
+
+def _catch_up(context: Context, base: Base) -> None:
+    """Work that began before a blocker was delivered goes on from a base that has the blocker."""
+    task, commits = context.task, context.task.commits
+    waited = task.spec.depends_on or context.project.board().plan.needs.get(task.key)
+    if commits.seed and commits.base != base.commit and waited and context.project.workspace(task.key).path.exists():
+        work = snapshot(context) if commits.head in (None, commits.seed) else commits.head
+        assert work
+        head = history.rebase(context.project.repository, work, base.commit, commits.theirs, commits.base)
+        context.project.repository.keep(task_ref(task.key, "head"), head)
+        context.claim.note(lambda task: task.at(head=head, base=base.commit))
 
 
 def _can_go_on(context: Context, base: Base) -> bool:
@@ -45,7 +63,10 @@ def _reseed(context: Context, base: Base) -> None:
         return
     if (remote := context.forge.fetch_branch(task)) != commits.pushed:
         commits = commits.but(pushed=remote, theirs=remote)
-    seed = history.rebase(project.repository, commits.theirs or base.commit, base.commit, commits.theirs, None)
+    try:
+        seed = history.rebase(project.repository, commits.theirs or base.commit, base.commit, commits.theirs, None)
+    except history.Conflict as conflict:
+        raise TheirConflict(conflict.files) from None
     workspace.seed(task, seed, base.name, base.commit)
     context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit)))
 

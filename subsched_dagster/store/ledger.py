@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,11 +13,13 @@ from sqlalchemy import Connection, Table, delete, func, insert, select, update
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Rival
 from subsched_dagster.core.capacity import Capacity
+from subsched_dagster.core.execution import Signal
 from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.task import Spec, Task, display, key_order
-from subsched_dagster.core.workflow import Move, respecified
+from subsched_dagster.core.task import Spec, Stage, Task, display
+from subsched_dagster.core.workflow import SETBACKS, Move, respecified
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.planning.model import key_order
 from subsched_dagster.store import tables
 from subsched_dagster.text import one_line
 
@@ -91,7 +93,7 @@ class Ledger:
 
     def put_specs(self, project: str, specs: Mapping[str, Spec]) -> None:
         """Queues the new tasks, and brings the known ones up to date."""
-        known = self.tasks(project)
+        known = self.tasks(project) if len(specs) > 1 else {key: self.find_task(project, key) for key in specs}
         for key in sorted(specs, key=key_order):
             spec, task = specs[key], known.get(key)
             if task is None:
@@ -114,7 +116,14 @@ class Ledger:
 
     def apply(self, move: Move) -> Task:
         self.record(move.task.project, move.event, move.message, move.task.key)
-        return self.save(move.task)
+        task = move.task.but(setback=move.message) if move.event in SETBACKS else move.task
+        if task.stage in (Stage.MERGE, None) and not task.finished_at:
+            task = task.but(finished_at=self.now, requested=False)
+        return self.save(task)
+
+    def signal(self, project: str, signals: Iterable[Signal]) -> None:
+        for signal in signals:
+            self.record(project, signal.kind, "", signal.key, **signal.data)
 
     def record(self, project: str, kind: str, message: str, key: str | None = None, **data: object) -> None:
         row = {"project": project, "key": key, "kind": kind, "at": _instant(self.now), "message": message}

@@ -9,11 +9,13 @@ from pathlib import Path
 from filelock import FileLock
 
 from subsched_dagster.core.project_state import Identity
+from subsched_dagster.text import printable
 from subsched_dagster.workspace.git import Git
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 # Left out of every commit even where the repository does not ignore them.
-EXCLUDED = "/.ai/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n*.egg-info/\n.venv/\nnode_modules/\n"
+_TOOL_FOLDERS = "/.ai __pycache__ .pytest_cache .mypy_cache .ruff_cache *.egg-info .venv node_modules .pnpm-store"
+EXCLUDED = "".join(f"{folder}/\n" for folder in _TOOL_FOLDERS.split())
 
 
 class Repository:
@@ -69,8 +71,11 @@ class Repository:
     def tree(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
-    def changes_anything(self, base: str, commit: str) -> bool:
-        return bool(self.git("diff", "--name-only", f"{base}...{commit}"))
+    def changed_files(self, base: str, commit: str) -> tuple[str, ...]:
+        """Past a thousand, their top folders stand for them."""
+        listing = self.git("diff", "--name-only", "--no-renames", "-z", f"{base}...{commit}")
+        paths = [printable(path) for path in listing.split("\0") if path]
+        return tuple(paths if len(paths) <= 1000 else dict.fromkeys("".join(path.partition("/")[:2]) for path in paths))
 
     def unsupported(self, commit: str) -> str | None:
         """What the commit holds that a plain clone would silently leave out."""

@@ -191,3 +191,10 @@ def test_a_cli_that_lacks_a_flag_is_refused_before_its_first_call(use, model, en
     assert site.drain() == {"a": "WAITING_CAPACITY"}
     assert ("lacks --ignore-user-config" in site.reason("a"), model.requests) == (True, [])
     assert "lacks" in site.cli("allow", *CONSENT, "--manifest", site.manifest("a"), code=2).err
+
+
+def test_a_task_that_the_only_logged_in_agent_fails_needs_a_human(contained):
+    contained.contained_agent("exit 1")
+    contained.configure(agents={"codex": {"priority": 1}}, execution={"max_agent_failures": 1})
+    contained.allow_tasks("a")
+    assert contained.drain() == {"a": "NEEDS_HUMAN"}

@@ -56,7 +56,7 @@ def replay(name, model=None):
         ("codex/limit_weekly_pro", "COOLDOWN_WEEKLY", WEEKLY_RESET),
         ("codex/limit_weekly_team", "COOLDOWN_WEEKLY", WEEKLY_RESET),
         ("codex/limit_no_reset", "COOLDOWN_SESSION", None),
-        ("codex/limit_workspace_credits", "DISABLED_BILLING", None),
+        ("codex/limit_workspace_credits", "COOLDOWN_SESSION", None),
         ("codex/usage_not_included", "DISABLED_BILLING", None),
         ("codex/plain_429", "RATE_LIMITED_TEMPORARY", None),
         ("codex/overloaded", "RATE_LIMITED_TEMPORARY", None),

@@ -17,7 +17,7 @@ def test_status_json_has_the_promised_keys(site):
     report = json.loads(site.cli("status", "--json").out)
     assert report["paused"] is True
     expected = {"key": "b", "title": "b", "status": "WAITING_DEPENDENCY", "stage": "implementation", "agent": None}
-    expected |= {"pr": None, "depends_on": ["a"], "wave": 2, "reason": "waits for a"}
+    expected |= {"pr": None, "depends_on": ["a"], "wave": 1, "reason": "waits for a"}
     assert report["tasks"][1].items() >= expected.items()
     available = {"agent": "scripted", "state": "AVAILABLE", "used_percentage": None, "reset_at": None}
     assert report["capacities"][0].items() >= available.items()

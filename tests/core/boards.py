@@ -14,8 +14,8 @@ SETTINGS = {"agents": {"one": {"command": ["true"]}}, "isolation": {"backend": "
 GRANT = Grant(id="g", project="app", holder="run", consents=Consents(native=True), selection=Selection(mode="all-open"))
 
 
-def issue(key, *depends_on, labels=(), **fields):
-    spec = Spec(source="issue", title="A task", labels=labels, depends_on=tuple(map(str, depends_on)))
+def issue(key, *depends_on, labels=(), spec=None, **fields):
+    spec = Spec(source="issue", title="A task", labels=labels, depends_on=tuple(map(str, depends_on)), **spec or {})
     return Task(project="app", key=str(key), spec=spec, **fields)
 
 

@@ -58,7 +58,7 @@ def test_a_failure_holds_only_its_descendants_and_is_named():
 def test_a_cycle_holds_its_members_and_dependents_and_nothing_else():
     state = board(issue(1, 2), issue(2, 1), issue(3, 2), issue(4), issue(5, 5))
     assert statuses(state) == {"1": "BLOCKED", "2": "BLOCKED", "3": "BLOCKED", "4": "READY", "5": "BLOCKED"}
-    assert "#1, #2" in decide(state).waits["3"].reason
+    assert "#1 → #2 → #1" in decide(state).waits["3"].reason
 
 
 def test_a_cycle_through_a_complete_task_holds_nothing():
@@ -68,7 +68,7 @@ def test_a_cycle_through_a_complete_task_holds_nothing():
 def test_d8_a_chain_of_5000_needs_no_recursion():
     state = board(issue(1), *(issue(number, number - 1) for number in range(2, 5001)), execution={"concurrency": 4})
     assert started(state) == ["1"]
-    assert overview(state)[-1].wave == 5000
+    assert overview(state)[-1].wave == 4999
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

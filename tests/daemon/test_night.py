@@ -20,7 +20,7 @@ def materializations(site, *path):
         ]
 
 
-def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model):
+def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monkeypatch):
     resets, resumed = [], []
 
     def script(request):
@@ -39,7 +39,9 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model):
     model.script(script)
     serve_codex_usage(model, 50)
     boxed.log_in_to_codex()
-    boxed.configure(agents={"codex": {"priority": 90}})
+    monkeypatch.setenv("HOME", str(boxed.folder))  # `isolation setup` writes the auth folders like this
+    auth = {"claude": "~/auth-claude", "codex": "~/auth-codex"}
+    boxed.configure(agents={"codex": {"priority": 90}}, isolation={"auth": auth})
     github = boxed.github
     github.add_issue("One")
     github.add_issue("Two")

@@ -27,6 +27,7 @@ def empty(site, monkeypatch):
         ({"pyproject.toml": "[project.optional-dependencies]\ndev = []\ngpu = []"}, PIP, "-e '.[dev]'"),
         ({"Pipfile": '[packages]\na = "*"\nb = ">=2"'}, PIP, " a 'b>=2' "),
         ({"requirements.txt": "", "requirements-dev.txt": ""}, PIP, "-r requirements.txt -r requirements-dev.txt"),
+        ({"package.json": '{"scripts": null}'}, ("npm test",), "npm install"),
         ({"go.mod": ""}, ("go test ./...", "golangci-lint run"), "go mod download"),
         ({"Cargo.toml": ""}, ("cargo test", "cargo clippy"), "cargo fetch"),
         ({"package.json": SCRIPTS, "package-lock.json": "{}"}, ("npm test", "npm run lint"), "npm ci"),
@@ -69,6 +70,7 @@ def test_a_lock_files_download_hosts_are_allowed_and_its_other_links_are_not(emp
         ("ssh://git@ssh.github.com:443/acme/app.git", "acme/app", "https://api.github.com"),
         ("github-work:acme/app", "acme/app", "https://api.github.com"),
         ("git@github.corp.test:acme/app.git", "acme/app", "https://github.corp.test/api/v3"),
+        ("git@github.company.test:acme/app", "acme/app", "https://github.company.test/api/v3"),
         ("https://forge.test/acme/app.git", None, "https://api.github.com"),
     ],
 )
@@ -107,7 +109,10 @@ def test_a_broken_project_file_is_named(empty):
         ({".python-version": "3.10.4\r\n"}, "python:3.10-bookworm"),
         ({"pyproject.toml": '[project]\nrequires-python = ">=3.9"'}, "python:3.12-bookworm"),
         ({"pyproject.toml": '[project]\nrequires-python = ">=3.13"'}, "python:3.13-bookworm"),
-        ({"pyproject.toml": '[project]\nrequires-python = ">=3.10,<3.12"'}, "python:3.10-bookworm"),
+        ({"pyproject.toml": '[project]\nrequires-python = ">=3.10,<3.12"'}, "python:3.11-bookworm"),
+        ({"pyproject.toml": '[project]\nrequires-python = ">=3.6,<4"'}, "python:3.12-bookworm"),
+        ({"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.13"'}, "python:3.13-bookworm"),
+        ({"pyproject.toml": 'project = "x"'}, "python:3.12-bookworm"),
     ],
 )
 def test_the_image_has_a_python_that_the_project_accepts(empty, files, image):

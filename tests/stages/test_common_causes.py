@@ -61,12 +61,13 @@ def test_tasks_that_fail_each_in_their_own_way_pause_nothing(site):
     assert set(site.drain().values()) == {"NEEDS_HUMAN"}
 
 
-def test_a_setup_that_fails_on_the_base_too_only_delays(site):
+def test_a_setup_that_fails_on_the_base_only_delays_and_costs_no_call(site):
     site.configure(verification={"setup": f"test -e {site.scratch}/registry-is-up"})
     site.allow_tasks("a")
     site.step()
     assert (site.status("a"), site.project.board().pause) == ("READY", None)
-    assert "on subsched/integration too" in site.events("outage")[0].message
+    assert "exited with 1 on subsched/integration" in site.events("outage")[0].message
+    assert site.calls("a") == []
     (site.scratch / "registry-is-up").touch()
     until(lambda: site.drain() == {"a": "COMPLETE"}, timeout=30)
     assert len(site.calls("a")) == 1

@@ -1,12 +1,14 @@
-"""Reads issues and their native blocked-by edges."""
+"""Reads issues, their native blockers and their sub-issues."""
 
 from functools import cached_property
+from typing import Literal
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.task import Spec, Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.github.client import Client, NotFound
 from subsched_dagster.forges.github.replies import Issue, Repo
+from subsched_dagster.forges.specs import issue_spec
 
 
 class Issues:
@@ -51,18 +53,30 @@ class Issues:
     def refresh(self, task: Task) -> Spec:
         return self.read(task.key) or task.spec.but(closed="not_planned")
 
+    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing"] | None:
+        """Of an issue or pull request, here or elsewhere. None while it is open."""
+        repo, _, number = ref.rpartition("#")
+        try:
+            return self._client.get(f"{f'/repos/{repo}' if repo else self.path}/issues/{number}", Issue).closed
+        except NotFound:
+            return "missing"
+
     def _spec(self, issue: Issue) -> Spec:
-        blockers = {self._ref(blocker): blocker.closed for blocker in self._blockers(issue)}
-        return Spec(
-            source="issue",
-            title=issue.title,
-            body=issue.body or "",
-            url=issue.html_url,
-            labels=tuple(label if isinstance(label, str) else label.name for label in issue.labels),
+        blockers = {self._ref(blocker): blocker.closed for blocker in [*self._blockers(issue), *self._children(issue)]}
+        labels = [label if isinstance(label, str) else label.name for label in issue.labels]
+        spec = issue_spec(str(issue.number), issue.title, issue.body, issue.html_url, labels, self.repo.full_name)
+        return spec.but(
             closed=issue.closed,
-            depends_on=tuple(blockers),
+            depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
             closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
         )
+
+    def _children(self, issue: Issue) -> list[Issue]:
+        """A parent waits for those that are open."""
+        if not (summary := issue.sub_issues_summary) or summary.completed >= summary.total:
+            return []
+        children = self._client.pages(f"{self.path}/issues/{issue.number}/sub_issues", Issue)
+        return [child for child in children if not child.closed]
 
     def _blockers(self, issue: Issue) -> list[Issue]:
         summary = issue.issue_dependencies_summary

@@ -22,6 +22,11 @@ class DependencySummary(BaseModel):
     total_blocked_by: int
 
 
+class SubIssueSummary(BaseModel):
+    total: int
+    completed: int
+
+
 class MergeMark(BaseModel):
     merged_at: str | None = None
 
@@ -37,6 +42,7 @@ class Issue(BaseModel):
     labels: list[Label | str]
     pull_request: MergeMark | None = None
     issue_dependencies_summary: DependencySummary | None = None
+    sub_issues_summary: SubIssueSummary | None = None
 
     @property
     def repo(self) -> str:

@@ -1,0 +1,44 @@
+"""The `dependencies` and `waves` sections of `subsched.yaml`."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from subsched_dagster.config.fields import Score, Section, listed
+
+Gate = Literal["strict", "adaptive", "eager"]
+
+
+def normal_ref(typed: str) -> str:
+    """`7` for an issue here, `owner/repo#7` for one elsewhere, or a manifest task's id."""
+    if found := re.fullmatch(r"(?:([\w-]+/[\w.-]+)#|#)?0*([1-9]\d{0,9})", typed.strip(), re.ASCII):
+        return f"{found[1]}#{found[2]}" if found[1] else found[2]
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", typed, re.ASCII) or typed.isdecimal():
+        raise ValueError('expected an issue such as 7, "#7" or acme/lib#7, or a task\'s id')
+    return typed
+
+
+def is_issue_ref(ref: str) -> bool:
+    return ref.isdecimal() or "#" in ref
+
+
+Ref = Annotated[str, AfterValidator(normal_ref)]
+Orders = tuple[Annotated[tuple[Ref, ...], Field(min_length=1)], ...]
+
+
+class Dependencies(Section):
+    extra: dict[Ref, Annotated[tuple[Ref, ...], BeforeValidator(listed)]] = Field(default_factory=dict)
+    """For a task, more that it waits for."""
+    order: Orders = ()
+    """For each cycle that should run all the same, all its tasks in the order to run them."""
+
+
+class Waves(Section):
+    gate: Gate | None = None
+    """By default `adaptive` for a manifest's tasks and `eager` for issues."""
+    max_added_tasks: Score = 100
+    """Tasks that one manifest task may add, directly or through those that it adds."""
+
+    def gate_for(self, source: str) -> Gate:
+        return self.gate or ("eager" if source == "issue" else "adaptive")

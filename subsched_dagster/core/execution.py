@@ -1,0 +1,129 @@
+"""Wave status, the ETA and the seven progress events. An execution lasts from a first start until nothing is live."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from subsched_dagster.core.board import Board, Status
+from subsched_dagster.core.overview import Standing
+from subsched_dagster.core.project_state import Execution
+from subsched_dagster.core.simulation import makespan, simulate
+from subsched_dagster.core.task import Stage, Task
+
+PROGRESS_EVENTS = (
+    *("WAVE_STARTED", "TASK_STARTED", "TASK_PROGRESS", "TASK_COMPLETED"),
+    *("WAVE_COMPLETED", "WAVE_RETRY", "EXECUTION_DONE"),
+)
+PERCENT_BEFORE = {Stage.IMPLEMENTATION: 0, Stage.VERIFICATION: 60, Stage.PULL_REQUEST: 90, Stage.MERGE: 100, None: 100}
+WaveStatus = Literal["pending", "running", "complete", "partial_failure", "failed"]
+OVER = (Status.COMPLETE, Status.READY_FOR_REVIEW, Status.NEEDS_HUMAN, Status.BLOCKED, Status.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Signal:
+    kind: str
+    key: str | None
+    data: dict[str, object]
+
+
+def result_of(task: Task) -> Literal["success", "failed", "skipped"] | None:
+    if task.stage is None or (task.stage is Stage.MERGE and not task.hold):
+        return "success"
+    if task.claim is None and (task.cancelled or task.spec.closed):
+        return "skipped"
+    return "failed" if task.needs_human else None
+
+
+def wave_status(tasks: Sequence[Task], *, live: bool) -> WaveStatus:
+    results = [result_of(task) for task in tasks]
+    if live:
+        return "running" if any(task.started_at for task in tasks) else "pending"
+    if "failed" in results:
+        return "partial_failure" if "success" in results else "failed"
+    return "pending" if None in results else "complete"
+
+
+def tasks_by_wave(board: Board) -> dict[int, list[Task]]:
+    waves: dict[int, list[Task]] = defaultdict(list)
+    for key in board.plan.tasks:
+        waves[board.wave_of(key) or 0].append(board.tasks[key])
+    return dict(sorted(waves.items()))
+
+
+def remaining(board: Board, standings: Iterable[Standing]) -> tuple[timedelta, list[str]] | None:
+    """The work that is left and its critical path. Waiting for quota or a merge cannot be foreseen, and is left out."""
+    plan = board.plan
+    left = {
+        each.task.key: max(
+            plan.nodes[each.task.key].duration_ms - each.task.worked_ms - _in_stage_ms(board, each.task), 0
+        )
+        for each in standings
+        if each.status not in OVER and each.task.key in plan.waves
+    }
+    if not left:
+        return None
+    gate = board.settings.waves.gate_for(board.tasks[next(iter(left))].spec.source)
+    length = makespan(simulate(plan, board.settings.execution.concurrency, gate, left))
+    return timedelta(milliseconds=length), [key for key in plan.critical_path(left) if key in left]
+
+
+def _in_stage_ms(board: Board, task: Task) -> int:
+    return _ms(task.claim.since, board.now) if task.claim and task.claim.since else 0
+
+
+def starting(board: Board, execution: Execution, task: Task, agent: str | None) -> tuple[Execution, Task, list[Signal]]:
+    """What a dispatch of this task begins."""
+    if execution.done:
+        execution = Execution(started_at=board.now, done=False)
+    wave, signals = board.plan.waves[task.key] if task.key not in execution.tasks else task.wave or 0, []
+    if wave not in execution.waves:
+        keys = [key for key in board.plan.tasks if board.wave_of(key) == wave and not board.tasks[key].complete]
+        signals.append(Signal("WAVE_STARTED", None, {"wave_index": wave, "task_count": len(keys), "wave_tasks": keys}))
+        execution = execution.but(waves=execution.waves | {wave: board.now}, seen_waves=execution.seen_waves | {wave})
+    about = {"wave_index": wave, "task_id": task.key}
+    if task.key not in execution.tasks:
+        signals.append(Signal("TASK_STARTED", task.key, about | {"agent_slot": agent or "shell"}))
+        task = task.but(wave=wave, started_at=board.now, finished_at=None)
+    elif task.setback:
+        task = task.but(retries=task.retries + 1)
+        signals.append(Signal("WAVE_RETRY", task.key, about | {"retry_count": task.retries, "reason": task.setback}))
+    return execution.but(tasks=execution.tasks | {task.key}), task.but(setback=None), signals
+
+
+def settling(board: Board, live: Collection[str]) -> tuple[Execution, list[Signal]]:
+    """What has ended since the last look."""
+    execution, signals = board.project.execution, []
+    for task in sorted((board.tasks[key] for key in execution.tasks), key=lambda task: task.finished_at or board.now):
+        if result := result_of(task):
+            data: dict[str, object] = {"wave_index": task.wave, "task_id": task.key, "status": result}
+            signals.append(
+                Signal(
+                    "TASK_COMPLETED",
+                    task.key,
+                    data | {"duration_ms": _ms(task.started_at, task.finished_at or board.now)},
+                )
+            )
+            execution = execution.but(tasks=execution.tasks - {task.key})
+    if execution.done or board.pause or not board.grants:  # then nothing is live, though nothing has ended
+        return execution, signals
+    waves, busy = tasks_by_wave(board), {board.wave_of(key) for key in live}
+    for wave in sorted(execution.waves.keys() - busy):
+        tasks = [task for task in waves.get(wave, ()) if task.started_at]
+        data = {"wave_index": wave, "status": wave_status(tasks, live=False), "failed_task_ids": _failed(tasks)}
+        signals.append(Signal("WAVE_COMPLETED", None, data | {"duration_ms": _ms(execution.waves[wave], board.now)}))
+        execution = execution.but(waves={other: at for other, at in execution.waves.items() if other != wave})
+    if not live:
+        totals = {"total_duration_ms": _ms(execution.started_at, board.now), "wave_count": len(execution.seen_waves)}
+        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(board.tasks.values())}))
+        execution = execution.but(done=True)
+    return execution, signals
+
+
+def _failed(tasks: Iterable[Task]) -> list[str]:
+    return [task.key for task in tasks if result_of(task) == "failed"]
+
+
+def _ms(start: datetime | None, end: datetime) -> int:
+    return round((end - start).total_seconds() * 1000) if start else 0

@@ -1,0 +1,81 @@
+"""Makes specs of manifest entries and of issues' text, with their edges and the files that they use."""
+
+from collections.abc import Iterable, Mapping
+from urllib.parse import urlsplit
+
+from subsched_dagster.config.manifest import Manifest, ManifestTask
+from subsched_dagster.core.task import Spec
+from subsched_dagster.planning.commands import infer_access
+from subsched_dagster.planning.issue_text import read_issue
+from subsched_dagster.text import one_line
+from subsched_dagster.workspace.tree import Tree
+
+Access = tuple[dict[str, float], dict[str, float]]
+DECLARED, LISTED_IN_TEXT = 1.0, 0.9
+
+
+def issue_spec(
+    key: str, title: str, body: str | None, url: str | None, labels: Iterable[str], repo: str | None
+) -> Spec:
+    text = read_issue(body or "", repo, urlsplit(url or "").netloc or "github.com")
+    return Spec(
+        source="issue",
+        title=title,
+        body=body or "",
+        url=url,
+        labels=tuple(labels),
+        depends_on=tuple(ref for ref in text.blocked_by if ref != key),
+        blocks=tuple(ref for ref in text.blocks if ref != key),
+        reads=dict.fromkeys(text.reads, LISTED_IN_TEXT),
+        writes=dict.fromkeys(text.writes, LISTED_IN_TEXT),
+        # An issue that is told to read a file means one that exists, unless an earlier issue makes it.
+        in_base=text.reads,
+    )
+
+
+def with_text_of(issue: Spec, entry: Spec) -> Spec:
+    body = "\n\n".join(filter(None, [entry.body, issue.body]))
+    return entry.but(title=issue.title, body=body, url=issue.url, writes=issue.writes | entry.writes)
+
+
+def manifest_specs(manifest: Manifest, base: Tree, traces: Mapping[str, Access]) -> dict[str, Spec]:
+    """`traces` are by command."""
+    task_of_issue = {str(entry.github_issue): entry.id for entry in manifest.tasks if entry.github_issue}
+    orders = {order[0]: order for order in manifest.order}
+    specs = {}
+    for position, entry in enumerate(manifest.tasks):
+        instruction = "" if entry.in_shell else entry.command
+        body = "\n\n".join(text.strip() for text in (entry.description, instruction) if text.strip())
+        plain = [task_of_issue.get(each, each) for each in entry.depends_on if isinstance(each, str)]
+        conditions = {
+            task_of_issue.get(each.task, each.task): each.if_output
+            for each in entry.depends_on
+            if not isinstance(each, str)
+        }
+        reads, writes = _access(entry, base, traces)
+        specs[entry.id] = Spec(
+            source="manifest",
+            title=one_line(body.partition("\n")[0]) or entry.id,
+            body=body,
+            labels=entry.tags,
+            command=entry.command if entry.in_shell else None,
+            priority=entry.priority,
+            depends_on=tuple(dict.fromkeys([*plain, *conditions])),
+            conditions={key: path for key, path in conditions.items() if key not in plain},
+            cycle_order=orders.get(entry.id, ()),
+            reads=reads,
+            writes=writes,
+            in_base=tuple(filter(base.has, reads)),
+            estimate_ms=entry.estimated_duration_ms,
+            position=position,
+        )
+    return specs
+
+
+def _access(entry: ManifestTask, base: Tree, traces: Mapping[str, Access]) -> Access:
+    found: Access = {}, {}
+    if entry.in_shell:
+        # A trace shows one path through the command, so it adds to what reading the command shows.
+        guessed, traced = infer_access(entry.command, base.sizes, base.read), traces.get(entry.command, found)
+        found = guessed[0] | traced[0], guessed[1] | traced[1]
+    return found[0] | dict.fromkeys(entry.inputs, DECLARED), found[1] | dict.fromkeys(entry.outputs, DECLARED)

@@ -1,0 +1,70 @@
+"""What a plan of a file takes from its surroundings where they exist: settings, the base commit and traces."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from subsched_dagster.config.manifest import Manifest, load_manifest
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.local import REF
+from subsched_dagster.forges.specs import Access
+from subsched_dagster.home import Home
+from subsched_dagster.operations.planning import Backlog, from_manifest
+from subsched_dagster.operations.projects import describe, open_project
+from subsched_dagster.operations.traces import record_traces, recorded_traces
+from subsched_dagster.operations.tracing import trace_commands
+from subsched_dagster.project import Project, settings_of
+from subsched_dagster.store.database import Store
+from subsched_dagster.workspace.tree import Tree
+
+
+def settings_here(directory: Path, warn: Callable[[str], None]) -> Settings:
+    try:
+        return settings_of(describe(directory))
+    except InvalidInput as error:
+        warn(f"Planning with the default settings: {error}")
+        return Settings()
+
+
+def manifest_backlog(directory: Path, path: Path, warn: Callable[[str], None], *, trace: bool) -> Backlog:
+    manifest, settings = load_manifest(path), settings_here(directory, warn)
+    base = Tree.first_of(directory, REF, "HEAD")
+    project = open_project(Home.locate(), directory) if trace else _known_project(directory)
+    if project and trace:
+        record_traces(project, _trace(project, manifest, base, warn))
+    backlog = from_manifest(manifest, base, settings, recorded_traces(project, manifest) if project else {})
+    return _with_history(backlog, project) if project else backlog
+
+
+def _known_project(directory: Path) -> Project | None:
+    """Registers nothing, and makes no home."""
+    home = Home.named()
+    if not home.store.exists():
+        return None
+    with (store := Store(home.store)).read() as ledger:
+        state = ledger.project_at(describe(directory).root)
+    return Project(home, store, state) if state else None
+
+
+def _with_history(backlog: Backlog, project: Project) -> Backlog:
+    """The whole manifest is planned, but with what earlier runs changed, and how long they took."""
+    with project.read() as ledger:
+        stored = ledger.tasks(project.name)
+    tasks = {
+        key: task.but(changed=stored[key].changed) if key in stored else task for key, task in backlog.tasks.items()
+    }
+    return Backlog(
+        tasks
+        | {f"earlier:{key}": task.but(spec=task.spec.but(blocks=())) for key, task in stored.items() if task.complete},
+        backlog.settings,
+    )
+
+
+def _trace(project: Project, manifest: Manifest, base: Tree, say: Callable[[str], None]) -> dict[str, Access]:
+    if not base.commit:
+        raise InvalidInput("--trace needs a git repository with a commit")
+    commit = project.fetch_from_checkout(base.commit)
+    commands = {entry.id: entry.command for entry in manifest.tasks if entry.in_shell}
+    order = from_manifest(manifest, base, project.settings, {}).plan().tasks
+    traced = trace_commands(project, commit, {key: commands[key] for key in order if key in commands}, say)
+    return {commands[key]: access for key, access in traced.items()}

@@ -1,0 +1,55 @@
+"""The edges that reading and writing one file imply."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from subsched_dagster.planning.digraph import Digraph
+from subsched_dagster.planning.model import MAX_EDGES, Edge, EdgeType, Node, TooManyEdges
+from subsched_dagster.planning.paths import PathIndex
+
+
+class Writers:
+    """Who writes what. A path is kept under its task's base, so that different bases never meet."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.of: dict[str, list[tuple[str, float]]] = defaultdict(list)
+        for node in nodes:
+            for path, confidence in node.writes:
+                self.of[f"{node.base}/{path}"].append((node.key, confidence))
+        self._index = PathIndex(self.of)
+
+    def overlapping(self, node: Node, path: str) -> list[str]:
+        return self._index.overlapping(f"{node.base}/{path}")
+
+
+def implied_edges(nodes: Sequence[Node], explicit: Digraph, writers: Writers) -> list[Edge]:
+    """An order that explicit edges give stands. Else the writer goes first, unless the base has the file."""
+    reach, index = cache(explicit.reach), explicit.index
+    edges: dict[tuple[str, str], Edge] = {}
+    explicit_pairs = {(before, node.key) for node in nodes for before in node.depends_on}
+    for count, (reader, path, writer, confidence) in enumerate(_meetings(nodes, writers)):
+        if count > MAX_EDGES:
+            raise TooManyEdges
+        key = reader.key
+        if (writer, key) in explicit_pairs or reach()[writer] >> index[key] & 1 or reach()[key] >> index[writer] & 1:
+            continue
+        if path in reader.in_base and index[key] < index[writer]:
+            edge = Edge(key, writer, EdgeType.WAR, confidence, path)
+        else:
+            edge = Edge(writer, key, EdgeType.RAW, confidence, path)
+        known = edges.setdefault(edge[:2], edge)
+        if (edge.type is EdgeType.RAW, confidence) > (known.type is EdgeType.RAW, known.confidence or 0):
+            edges[edge[:2]] = edge
+    return list(edges.values())
+
+
+def _meetings(nodes: Sequence[Node], writers: Writers) -> Iterator[tuple[Node, str, str, float]]:
+    for node in nodes:
+        own = dict(node.writes) if node.reads else {}
+        for path, certainty in node.reads:
+            if path not in own:  # editing a file is a write conflict, which orders the two by itself
+                for written in writers.overlapping(node, path):
+                    for writer, confidence in writers.of[written]:
+                        if writer != node.key:
+                            yield node, path, writer, round(certainty * confidence, 3)

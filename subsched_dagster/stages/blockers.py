@@ -1,0 +1,40 @@
+"""Finds out how things stand with the blockers that are issues outside the queue."""
+
+from collections.abc import Container, Iterable
+
+from subsched_dagster.config.waves import is_issue_ref
+from subsched_dagster.core.task import Task
+from subsched_dagster.project import Project
+
+
+def read_blockers(
+    project: Project, tasks: Iterable[Task], *, known_open: Container[str] = (), again: bool = False
+) -> None:
+    """One that was closed as completed is asked about `again` only before a dispatch."""
+    extra = project.settings.dependencies.extra
+    needs = {
+        ref
+        for task in tasks
+        if not task.complete and not task.spec.closed
+        for ref in (*task.spec.depends_on, *extra.get(task.key, ()))
+        if is_issue_ref(ref) and ref not in task.spec.closed_blockers
+    }
+    if not needs:
+        return
+    with project.read() as ledger:
+        before = ledger.project(project.name).closed_refs
+        needs -= {
+            ref
+            for ref in needs
+            if ref not in known_open and (task := ledger.find_task(project.name, ref)) and task.complete
+        }
+    asked = [ref for ref in sorted(needs) if ref not in known_open and (again or before.get(ref) != "completed")]
+    states = {ref: project.github.issues.state_of(ref) for ref in asked} | {
+        ref: None for ref in before if ref in known_open
+    }
+    if any(before.get(ref) != state for ref, state in states.items()):
+        with project.write() as ledger:
+            state = ledger.project(project.name)
+            closed = {ref: how for ref, how in {**state.closed_refs, **states}.items() if how}
+            ledger.put_project(state.but(closed_refs=closed))
+            ledger.record(project.name, "updated", "a blocker outside the queue has changed")
