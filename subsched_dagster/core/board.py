@@ -90,6 +90,10 @@ class Board:
         return None if pause and pause.mender and self.tasks[pause.mender].complete else pause
 
     @cached_property
+    def lacking_consents(self) -> dict[str, list[str]]:
+        return {grant.id: grant.consents.lacking(self.settings) for grant in self.grants}
+
+    @cached_property
     def budget_since(self) -> datetime | None:
         """With a schedule, a grant's budget renews as each window opens."""
         return self.settings.schedule.last_opening(self.now) if self.settings.schedule else None

@@ -1,11 +1,13 @@
 """Which tasks wait for what they need, and which can never start until a person acts."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.task import Task, display
 from subsched_dagster.text import head
 
+_WAITING = Status.WAITING_DEPENDENCY
 _DEAD_ENDS = {
     "not_planned": "was closed as not planned; reopen it or remove the dependency",
     "missing": "does not exist, or the token cannot read it; correct the dependency",
@@ -24,19 +26,21 @@ def dependency_waits(board: Board) -> dict[str, Wait]:
     }
     # In dependency order, so that each descendant can name the task at the root of its trouble.
     causes: dict[str, str] = {}
+    name = cache(lambda need: display(need) if need in tasks else f"{display(need)} (not queued)")
     for key in plan.tasks:
         task = tasks[key]
         if task.stage is None:
             continue
         native = task.spec.closed_blockers
         if unmet := [need for need in plan.needs[key] if need not in met and native.get(need) != "completed"]:
-            waits[key] = _wait(board, task, unmet, closed | native if native else closed, causes)
+            stuck = _dead_end(task, unmet, closed | native if native else closed, causes)
+            waits[key] = stuck or Wait(f"waits for {', '.join(map(name, unmet[:10]))}", _WAITING, behind=unmet)
         if task.hold and (task.cancelled or task.needs_human):
             causes[key] = f"{task.name}, which {'is cancelled' if task.cancelled else 'needs a human'}"
     return waits
 
 
-def _wait(board: Board, task: Task, unmet: list[str], closed: Mapping[str, str], causes: dict[str, str]) -> Wait:
+def _dead_end(task: Task, unmet: list[str], closed: Mapping[str, str], causes: dict[str, str]) -> Wait | None:
     for need in unmet if closed or causes else ():
         if need in closed:
             causes[task.key] = f"{task.name}, which needs a human"
@@ -44,5 +48,4 @@ def _wait(board: Board, task: Task, unmet: list[str], closed: Mapping[str, str],
         if need in causes:
             causes[task.key] = causes[need]
             return Wait(f"blocked by {causes[need]}", Status.BLOCKED)
-    names = [display(need) if need in board.tasks else f"{display(need)} (not queued)" for need in unmet[:10]]
-    return Wait(f"waits for {', '.join(names)}", Status.WAITING_DEPENDENCY, behind=unmet)
+    return None

@@ -126,7 +126,7 @@ def _grant_for(board: Board, task: Task, grants: Iterable[Grant], only: str | No
         if not selects(grant.selecting(board.settings), task):
             continue
         spent = grant.spent(board.now, board.budget_since)
-        if lacking := grant.consents.lacking(board.settings):
+        if lacking := board.lacking_consents[grant.id]:
             wait = Wait(f"its grant lacks {' and '.join(lacking)}")
         elif windowed and grant.holder != "run" and board.next_opening:
             reason = f"the window opens at {clock(board.next_opening)}; `subsched run` starts it now"

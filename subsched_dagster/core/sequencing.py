@@ -59,9 +59,9 @@ class Sequence:
 
     def _frontiers(self, active: list[Task]) -> dict[str, tuple[int, str]]:
         """For each base, the first wave in which a task that is no straggler runs or could, and that task."""
-        finished: dict[tuple[str, int | None], list[float]] = defaultdict(list)
-        for key, wave in self._plan.waves.items():
-            if (task := self._board.tasks.get(key)) and task.started_at and task.finished_at:
+        finished: dict[tuple[str, int], list[float]] = defaultdict(list)
+        for task in self._board.tasks.values():
+            if task.finished_at and task.started_at and (wave := self._plan.waves.get(task.key)) is not None:
                 finished[task.spec.source, wave].append((task.finished_at - task.started_at).total_seconds() * 1000)
         for durations in finished.values():
             durations.sort()

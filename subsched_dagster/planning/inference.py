@@ -19,6 +19,11 @@ class Writers:
                 self.of[f"{node.base}/{path}"].append((node.key, confidence))
         self._index = PathIndex(self.of)
 
+    def contested(self) -> set[str]:
+        """The tasks whose writes may meet another's."""
+        nested = self._index.nested()
+        return {key for path, writers in self.of.items() if len(writers) > 1 or path in nested for key, _ in writers}
+
     def overlapping(self, node: Node, path: str) -> list[str]:
         return self._index.overlapping(f"{node.base}/{path}")
 
@@ -27,12 +32,11 @@ def implied_edges(nodes: Sequence[Node], explicit: Digraph, writers: Writers) ->
     """An order that explicit edges give stands. Else the writer goes first, unless the base has the file."""
     reach, index = cache(explicit.reach), explicit.index
     edges: dict[tuple[str, str], Edge] = {}
-    explicit_pairs = {(before, node.key) for node in nodes for before in node.depends_on}
     for count, (reader, path, writer, confidence) in enumerate(_meetings(nodes, writers)):
         if count > MAX_EDGES:
             raise TooManyEdges
-        key = reader.key
-        if (writer, key) in explicit_pairs or reach()[writer] >> index[key] & 1 or reach()[key] >> index[writer] & 1:
+        key = reader.key  # a direct edge is the usual case, and spares working out the reach
+        if writer in reader.depends_on[:50] or reach()[writer] >> index[key] & 1 or reach()[key] >> index[writer] & 1:
             continue
         if path in reader.in_base and index[key] < index[writer]:
             edge = Edge(key, writer, EdgeType.WAR, confidence, path)

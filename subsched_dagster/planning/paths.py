@@ -52,6 +52,17 @@ class PathIndex:
         self._stems = sorted(self._by_stem)
         self.overlapping = cache(self._overlapping)
 
+    def nested(self) -> set[str]:
+        """Every pattern that overlaps another, and perhaps more."""
+        stems = {stem for stem, patterns in self._by_stem.items() if len(patterns) > 1}
+        above = None
+        for stem in self._stems:  # sorted, so a folder comes just before all that is beneath it
+            if above is not None and stem.startswith(above):
+                stems |= {above, stem}
+            else:
+                above = stem
+        return {pattern for stem in stems for pattern in self._by_stem[stem]}
+
     def _overlapping(self, pattern: str) -> list[str]:
         plain = not _WILDCARD.search(pattern)
         return [

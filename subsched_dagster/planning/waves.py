@@ -15,12 +15,7 @@ def form_waves(
     nodes: Mapping[str, Node], graph: Digraph, writers: Writers
 ) -> tuple[dict[str, int], list[Edge], list[Conflict]]:
     """The waves come in an order that every edge follows, including the added ones."""
-    contested = {
-        key
-        for key, node in nodes.items()
-        for path, _ in node.writes
-        if len(found := writers.overlapping(node, path)) > 1 or len(writers.of[found[0]]) > 1
-    }
+    contested = writers.contested() & nodes.keys()
     if not contested:
         generations = rustworkx.topological_generations(graph.raw)
         return {graph.keys[node]: wave for wave, members in enumerate(generations) for node in sorted(members)}, [], []
