@@ -6,9 +6,10 @@ import subprocess
 import httpx
 import pytest
 from githubkit import GitHub
-from githubkit.exception import RateLimitExceeded, RequestFailed
+from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestFailed
 
 from tests.rig.github import GitHubDouble
+from tests.rig.github.graphql import QUERY
 
 REPO = ("acme", "app")
 
@@ -201,3 +202,75 @@ def test_a_reply_that_github_could_not_send_fails_the_test(hub, api):
     assert refusal(api.issues.get, *REPO, 1).status_code == 500
     with pytest.raises(AssertionError, match="state_reason"):
         hub.close()
+
+
+def test_an_issue_remembers_who_labelled_and_edited_it(hub, api):
+    number = hub.add_issue("One", None, author="outsider", labelled_by="reviewer")
+    client = GitHub(hub.token, base_url=hub.url, http_cache=False, auto_retry=False, trust_env=False)
+    variables = {"owner": "acme", "name": "app", "number": number}
+    hub.edit_issue(number, title="Two", by="outsider")
+    issue = client.graphql(QUERY, variables)["repository"]["issue"]
+    assert (issue["body"], issue["editor"], issue["author"]) == ("", None, {"login": "outsider"})
+    hub.set_labels(number, [])
+    hub.edit_issue(number, body="More", by="outsider")
+    events = api.issues.list_events(*REPO, number).json()
+    seen = [(event["event"], event["actor"]["login"]) for event in events]
+    assert seen == [("labeled", "reviewer"), ("renamed", "outsider"), ("unlabeled", "maintainer")]
+    issue = client.graphql(QUERY, variables)["repository"]["issue"]
+    times = [issue["createdAt"], *(event["created_at"] for event in events), issue["lastEditedAt"]]
+    assert times == sorted(set(times))
+    with pytest.raises(GraphQLFailed):
+        client.graphql(QUERY, variables | {"number": 99})
+    for login, level in (("reviewer", "write"), ("outsider", "read")):
+        assert api.repos.get_collaborator_permission_level(*REPO, login).parsed_data.permission == level
+
+
+def test_comments_and_reviews(hub, api):
+    pull = hub.add_pull("topic", "A change")
+    ours = api.issues.create_comment(*REPO, pull, body="First").parsed_data.id
+    hub.comment(pull, "Second", by="outsider")
+    api.issues.update_comment(*REPO, ours, body="Edited")
+    assert [(each.author, each.body) for each in hub.comments(pull)] == [
+        ("maintainer", "Edited"),
+        ("outsider", "Second"),
+    ]
+    assert refusal(api.issues.update_comment, *REPO, ours, body="x" * 65_537).status_code == 422
+    hub.delete_comment(ours)
+    assert refusal(api.issues.update_comment, *REPO, ours, body="Gone").status_code == 404
+    assert len(api.issues.list_comments(*REPO, pull).parsed_data) == 1
+    review = hub.review(pull, comments=[("a.py", 3, "Rename this"), ("b.py", None, "Split this")])
+    hub.review(pull, "PENDING")
+    assert ["submitted_at" in each for each in api.pulls.list_reviews(*REPO, pull).json()] == [True, False]
+    comments = api.pulls.list_review_comments(*REPO, pull).parsed_data
+    assert [(each.pull_request_review_id, each.line) for each in comments] == [(review, 3), (review, None)]
+
+
+def test_ci_results_belong_to_a_commit(hub, api):
+    sha = hub.commit("topic/one", {"a": "1"})
+    hub.check("topic/one", "tests", None)
+    hub.check(sha, "tests", log="It broke")
+    [run] = api.checks.list_for_ref(*REPO, "topic/one").parsed_data.check_runs
+    assert (run.conclusion, run.app.slug) == ("failure", "github-actions")
+    logs = f"{hub.url}/repos/acme/app/actions/jobs/{run.id}/logs"
+    moved = httpx.get(logs, headers={"authorization": f"token {hub.token}"}, trust_env=False)
+    assert (moved.status_code, httpx.get(moved.headers["location"], trust_env=False).text) == (302, "It broke")
+    assert api.repos.get_combined_status_for_ref(*REPO, sha).parsed_data.state == "pending"
+    hub.commit_status("topic/one", "lint", "error")
+    assert api.repos.get_combined_status_for_ref(*REPO, sha).parsed_data.state == "failure"
+    hub.commit("topic/one", {"a": "2"})
+    assert api.checks.list_for_ref(*REPO, "topic/one").parsed_data.total_count == 0
+
+
+def test_a_stack_is_retargeted_after_a_rebase_merge(hub, api):
+    first = hub.commit("lower", {"a": "1"})
+    hub._git.git("branch", "upper", "lower")
+    hub.commit("upper", {"b": "1"})
+    lower, upper = hub.add_pull("lower", "Lower"), hub.add_pull("upper", "Upper", base="lower")
+    assert hub.changed_files(upper) == ["b"]
+    assert hub.merge(lower, method="rebase") == hub.tip("main") != first
+    assert refusal(api.pulls.update, *REPO, upper, base="missing").status_code == 422
+    assert refusal(api.pulls.update, *REPO, lower, base="upper").status_code == 422
+    assert api.pulls.update(*REPO, upper, base="main").parsed_data.mergeable is True
+    assert hub.changed_files(upper) == ["a", "b"]
+    hub.commit("main", {"b": "2"})
+    assert api.pulls.get(*REPO, upper).parsed_data.mergeable is False

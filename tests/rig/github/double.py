@@ -1,18 +1,21 @@
 """The double as a test sees it: what a person does on GitHub, and what goes wrong there."""
 
 import base64
+import copy
 import functools
 import re
 import secrets
 import time
 from pathlib import Path
 
+from .ci import Ci
+from .discussion import Discussion
 from .faults import Fault, Plan
 from .messages import Refusal, Reply
 from .repository import Repository
-from .rest import Rest
+from .rest import LOG_PATH, Rest
 from .server import Server
-from .state import Issue, Ref, State
+from .state import LOGIN, Issue, Ref, State
 
 GIT_PATH = re.compile(r"/(?P<repo>[^/]+/[^/]+?)(?:\.git)?/(?P<rest>info/refs|git-upload-pack|git-receive-pack)")
 RATE_LIMIT = 5000
@@ -35,12 +38,14 @@ class GitHubDouble:
         self.scopes = ["repo", "workflow"]  # None sends no header, like a fine-grained token
         self._git = Repository(root, default_branch, {"README.md": "# app\n"} if files is None else files)
         self._state = State(repo, self._git)
+        self._discussion = Discussion(self._state)
+        self._ci = Ci(self._state)
         self._faults = Plan()
         self._callbacks = Plan()
         self._used = 0
         self._reset = int(time.time()) + 3600
         self._server = Server(host, self._answer)
-        self._rest = Rest(self._server.url, self._state)
+        self._rest = Rest(self._server.url, self._state, self._discussion, self._ci)
         self.url = self._server.url
         self.clone_url = f"{self.url}/{repo}.git"
         self.bare = self._git.path
@@ -48,6 +53,14 @@ class GitHubDouble:
         self.permissions = self._rest.permissions
         self.issues = self._state.issues
         self.pulls = self._state.pulls
+
+    @property
+    def writers(self):
+        return self._state.writers
+
+    @writers.setter
+    def writers(self, logins):
+        self._state.writers = set(logins)
 
     def __enter__(self):
         return self
@@ -65,10 +78,13 @@ class GitHubDouble:
     # What a person does
 
     @locked
-    def add_issue(self, title, body="", labels=("ai-ready",), blocked_by=(), number=None):
+    def add_issue(
+        self, title, body="", labels=("ai-ready",), blocked_by=(), number=None, author=LOGIN, labelled_by=None
+    ):
         blockers = [self._state.find(ref) for ref in blocked_by]
         number = number or self._state.next_number()
-        issue = self._state.add(Issue(repo=self.repo, number=number, title=title, body=body, labels=list(labels)))
+        issue = self._state.add(Issue(repo=self.repo, number=number, title=title, body=body, author=author))
+        self._state.label(issue, labels, labelled_by or author)
         for blocker in blockers:
             self._state.block(issue, blocker)
         return number
@@ -89,13 +105,13 @@ class GitHubDouble:
         self._state.adopt(self._state.find(parent), self._state.find(child))
 
     @locked
-    def set_labels(self, number, labels):
-        self._state.edit(self._state.find(number), labels=list(labels))
+    def set_labels(self, number, labels, by=LOGIN):
+        self._state.label(self._state.find(number), labels, by)
 
     @locked
-    def edit_issue(self, number, title=..., body=...):
+    def edit_issue(self, number, title=..., body=..., by=LOGIN):
         changes = {name: value for name, value in (("title", title), ("body", body)) if value is not ...}
-        self._state.edit(self._state.find(number), **changes)
+        self._state.rewrite(self._state.find(number), by, **changes)
 
     @locked
     def close_issue(self, number, reason="completed"):
@@ -135,6 +151,38 @@ class GitHubDouble:
         self._state.sync()
         return sha
 
+    @locked
+    def changed_files(self, pull):
+        self._state.sync()
+        return self._git.changed_files(self.pulls[pull].base_sha, self.pulls[pull].head_sha)
+
+    @locked
+    def comment(self, number, body, by=LOGIN):
+        return self._discussion.comment(self._state.find(number), body, by).id
+
+    @locked
+    def comments(self, number):
+        """The conversation as it is now: later edits do not change what was returned."""
+        return [copy.copy(comment) for comment in self._discussion.comments(self._state.find(number))]
+
+    @locked
+    def delete_comment(self, comment_id):
+        self._discussion.delete(comment_id)
+
+    @locked
+    def review(self, pull, state="CHANGES_REQUESTED", body="", comments=(), by="reviewer"):
+        """Review the pull request's present head; each comment is (path, line, text)."""
+        return self._discussion.review(self.pulls[pull], state, body, comments, by).id
+
+    @locked
+    def check(self, ref, name, conclusion="failure", log=""):
+        """Report a job of GitHub Actions, still in progress if `conclusion` is None, and return its id."""
+        return self._ci.check(ref, name, conclusion, log).id
+
+    @locked
+    def commit_status(self, ref, context, state, description=""):
+        self._ci.report(ref, context, state, description)
+
     def tip(self, branch):
         return self._git.tips().get(branch)
 
@@ -167,6 +215,8 @@ class GitHubDouble:
             if request.body == b"0000":  # git's probe before a large body must not use up a fault or a callback
                 return self._transport(request, found)
             return self._as_planned(request, lambda: self._transport(request, found))
+        if request.method == "GET" and (log := LOG_PATH.fullmatch(request.path)):
+            return self._as_planned(request, lambda: self._rest.download_log(int(log["job"])))
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() not in ("token", "bearer") or token != self.token:
             return Refusal(401, "Bad credentials").reply()

@@ -43,7 +43,10 @@ class Refusal(Exception):
 
 
 def json_reply(model, data, status=200):
-    """Encode one object or a list of them, each checked against githubkit's model of that name."""
+    """Encode one object or a list of them, each checked against githubkit's model of that name.
+
+    For a list of mixed objects, `model` is a function from an object to the name.
+    """
     if isinstance(data, list):
         body = b"[" + b",".join(_checked(model, item) for item in data) + b"]"
     else:
@@ -52,6 +55,7 @@ def json_reply(model, data, status=200):
 
 
 def _checked(model, data):
+    model = model(data) if callable(model) else model
     text = json.dumps(data).encode()
     key = (model, hashlib.sha256(text).digest())
     if key not in _valid:

@@ -2,9 +2,8 @@
 
 import zlib
 
-from .state import Pull
+from .state import LOGIN, Pull
 
-LOGIN = "maintainer"
 REPOSITORY_ID = 4242
 LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -25,13 +24,14 @@ def _all(names, value):
     return dict.fromkeys(names.split(), value)
 
 
-def _time(moment):
+def timestamp(moment):
     return moment and moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Payloads:
-    def __init__(self, url, state):
+    def __init__(self, url, state, discussion):
         self.url = url
+        self.discussion = discussion
         self.state = state
 
     def user(self, login=LOGIN):
@@ -44,9 +44,17 @@ class Payloads:
             "gravatar_id": "",
             "url": url,
             "html_url": f"{self.url}/{login}",
-            "type": "User" if login == LOGIN else "Organization",
+            "type": self._kind(login),
             "site_admin": False,
         }
+
+    def _kind(self, login):
+        if login.endswith("[bot]"):
+            return "Bot"
+        return "Organization" if login == self.state.owner != LOGIN else "User"
+
+    def authorship(self, login):
+        return {"user": self.user(login), "author_association": "MEMBER" if login in self.state.writers else "NONE"}
 
     def viewer(self):
         return {
@@ -92,7 +100,7 @@ class Payloads:
             "url": url,
             "repository_url": repository,
             "state_reason": item.state_reason,
-            "comments": 0,
+            "comments": len(self.discussion.comments(item)),
         }
         if isinstance(item, Pull):
             return data | {"draft": item.draft, "pull_request": self._pull_marker(item)}
@@ -123,15 +131,16 @@ class Payloads:
         }
 
     def pull(self, pull):
+        mergeable = self.state.git.mergeable(pull.base_sha, pull.head_sha) if pull.state == "open" else None
         return {
             **self.listed_pull(pull),
             **self.state.git.changes(pull.base_sha, pull.head_sha),
             "merged": pull.merged,
             "merged_by": self.user() if pull.merged else None,
-            "mergeable": None,  # as while GitHub is still working it out
-            "mergeable_state": "unknown",
-            "comments": 0,
-            "review_comments": 0,
+            "mergeable": mergeable,
+            "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[mergeable],
+            "comments": len(self.discussion.comments(pull)),
+            "review_comments": len(self.discussion.line_comments(pull)),
             "maintainer_can_modify": False,
         }
 
@@ -139,33 +148,32 @@ class Payloads:
         return {
             "id": item.id,
             "node_id": f"I_{item.id}",
-            "html_url": self._html_url(item),
+            "html_url": self.html_url(item),
             "number": item.number,
             "state": item.state,
             "title": item.title,
             "body": item.body,
-            "user": self.user(),
-            "author_association": "MEMBER",
+            **self.authorship(item.author),
             "labels": [self._label(item.repo, name) for name in item.labels],
             "assignees": [],
             "milestone": None,
             "locked": False,
-            "created_at": _time(item.created_at),
-            "updated_at": _time(item.updated_at),
-            "closed_at": _time(item.closed_at),
+            "created_at": timestamp(item.created_at),
+            "updated_at": timestamp(item.updated_at),
+            "closed_at": timestamp(item.closed_at),
         }
 
-    def _html_url(self, item):
+    def html_url(self, item):
         return f"{self.url}/{item.repo}/{'pull' if isinstance(item, Pull) else 'issues'}/{item.number}"
 
     def _pull_marker(self, pull):
-        page = self._html_url(pull)
+        page = self.html_url(pull)
         return {
             "url": f"{self.url}/repos/{pull.repo}/pulls/{pull.number}",
             "html_url": page,
             "diff_url": f"{page}.diff",
             "patch_url": f"{page}.patch",
-            "merged_at": _time(pull.closed_at) if pull.merged else None,
+            "merged_at": timestamp(pull.closed_at) if pull.merged else None,
         }
 
     def _branch(self, name, sha):

@@ -1,6 +1,7 @@
 """The real bare repository behind the double."""
 
 import os
+import re
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -66,6 +67,29 @@ class Repository:
             "changed_files": len(rows),
         }
 
+    def changed_files(self, base, head):
+        return self._text("diff", "--name-only", "-z", f"{base}...{head}", "--").split("\0")[:-1]
+
+    def resolve(self, ref):
+        """The commit that a branch name or a sha stands for, if any."""
+        if tip := self.tips().get(ref.removeprefix("refs/").removeprefix("heads/")):
+            return tip
+        if not re.fullmatch(r"[0-9a-f]{7,40}", ref):
+            return None
+        try:
+            return self._text("rev-parse", "--verify", f"{ref}^{{commit}}").strip()
+        except RuntimeError:
+            return None
+
+    def mergeable(self, base, head):
+        try:
+            self.git("merge-tree", "--write-tree", base, head)
+        except RuntimeError as error:
+            if "CONFLICT" in str(error) or not self.related(base, head):
+                return False
+            raise
+        return True
+
     def related(self, base, head):
         try:
             self.git("merge-base", base, head)
@@ -89,6 +113,13 @@ class Repository:
             self.git("merge", "--no-commit", "--squash" if squash else "--no-ff", head_sha, cwd=work)
             return self._publish(work, base, message)
 
+    def rebase(self, base, head_sha):
+        with self._checkout(base) as work:
+            # As on GitHub, every commit gets a new committer, so a new sha, and empty ones are dropped.
+            options = ("--force-rebase", "--no-keep-empty", self.tips()[base], head_sha)
+            self.git("rebase", *options, cwd=work, env={"GIT_COMMITTER_NAME": "GitHub"})
+            return self._push(work, base)
+
     def delete(self, branch):
         self.git("update-ref", "-d", f"refs/heads/{branch}")
 
@@ -103,6 +134,9 @@ class Repository:
 
     def _publish(self, work, branch, message):
         self.git("commit", "--allow-empty", "--file=-", cwd=work, stdin=message.encode())
+        return self._push(work, branch)
+
+    def _push(self, work, branch):
         self.git("push", "origin", f"HEAD:refs/heads/{branch}", cwd=work)
         return self._text("rev-parse", "HEAD", cwd=work).strip()
 

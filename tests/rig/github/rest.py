@@ -6,25 +6,32 @@ import re
 from datetime import datetime
 from urllib.parse import urlencode
 
+from . import graphql
+from .activity import Activity
 from .messages import Refusal, Reply, json_reply
 from .payloads import REPOSITORY_ID, Payloads
-from .state import Ref, invalid_pull
+from .state import LOGIN, Ref, invalid_pull
 
 REPOSITORY = re.compile(rf"/(?:repos/(?P<repo>[^/]+/[^/]+)|repositories/{REPOSITORY_ID})(?P<rest>/.*)?")
+LOG_PATH = re.compile(r"/job-logs/(?P<job>\d+)\.txt")
+CHECK_RUNS = "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"
 
 
 class Rest:
-    def __init__(self, url, state):
+    def __init__(self, url, state, discussion, ci):
         self.url = url
         self.state = state
-        self.payloads = Payloads(url, state)
+        self.discussion = discussion
+        self.ci = ci
+        self.payloads = Payloads(url, state, discussion)
+        self.activity = Activity(self.payloads)
         self.permissions = {"admin": False, "maintain": True, "push": True, "triage": True, "pull": True}
 
     def answer(self, request):
         with self.state.lock:
             self.state.sync()
             reply = self._route(request)
-        if request.method != "GET":
+        if request.method != "GET" or reply.status != 200:
             return reply
         tag = f'"{hashlib.sha256(reply.body).hexdigest()}"'
         # As on GitHub: a client that trusts this header sees nothing new for a minute.
@@ -38,7 +45,13 @@ class Rest:
         reply.headers |= caching
         return reply
 
+    def download_log(self, job_id):
+        with self.state.lock:
+            return Reply(200, self.ci.job(job_id).log.encode(), {"content-type": "text/plain; charset=utf-8"})
+
     def _route(self, request):
+        if (request.method, request.path) == ("POST", "/graphql"):
+            return graphql.answer(self.state, _fields(request))
         if (request.method, request.path) == ("GET", "/user"):
             return json_reply("PrivateUser", self.payloads.viewer())
         found = REPOSITORY.fullmatch(request.path)
@@ -69,6 +82,43 @@ class Rest:
                 if request.method == "PATCH":
                     self.state.update_pull(pull, **_fields(request))
                 return json_reply("PullRequest", self.payloads.pull(pull))
+            case _ if ours:
+                return self._route_activity(request, rest)
+        raise Refusal(404, "Not Found")
+
+    def _route_activity(self, request, rest):
+        activity, discussion = self.activity, self.discussion
+        match request.method, *rest.split("/")[1:]:
+            case "GET", "collaborators", login, "permission":
+                return json_reply("RepositoryCollaboratorPermission", activity.permission(login))
+            case "GET", "issues", number, "events" if number.isdecimal():
+                return self._page(request, rest, self.state.find(int(number)).events, _event_model, activity.event)
+            case "GET", "issues", number, "comments" if number.isdecimal():
+                comments = discussion.comments(self.state.find(int(number)))
+                return self._page(request, rest, comments, "IssueComment", activity.comment)
+            case "POST", "issues", number, "comments" if number.isdecimal():
+                comment = discussion.comment(self.state.find(int(number)), _fields(request).get("body"), LOGIN)
+                return json_reply("IssueComment", activity.comment(comment), 201)
+            case "PATCH", "issues", "comments", comment_id if comment_id.isdecimal():
+                comment = discussion.edit(int(comment_id), _fields(request).get("body"))
+                return json_reply("IssueComment", activity.comment(comment))
+            case "GET", "pulls", number, "reviews" if number.isdecimal() and int(number) in self.state.pulls:
+                reviews = discussion.reviews(self.state.pulls[int(number)])
+                return self._page(request, rest, reviews, "PullRequestReview", activity.review)
+            case "GET", "pulls", number, "comments" if number.isdecimal() and int(number) in self.state.pulls:
+                comments = discussion.line_comments(self.state.pulls[int(number)])
+                return self._page(request, rest, comments, "PullRequestReviewComment", activity.line_comment)
+            case "GET", "commits", *ref, "check-runs":
+                runs = self.ci.runs(self.ci.resolve("/".join(ref)))
+                return self._page(request, rest, runs, CHECK_RUNS, activity.check_run, under="check_runs")
+            case "GET", "commits", *ref, "status":
+                sha = self.ci.resolve("/".join(ref))
+                statuses, summary = self.ci.statuses(sha), activity.combined_status(sha, self.ci.combined(sha))
+                return self._page(
+                    request, rest, statuses, "CombinedCommitStatus", activity.status, under="statuses", **summary
+                )
+            case "GET", "actions", "jobs", job_id, "logs" if job_id.isdecimal():
+                return Reply(302, headers={"location": f"{self.url}/job-logs/{self.ci.job(int(job_id)).id}.txt"})
         raise Refusal(404, "Not Found")
 
     def _issues(self, query):
@@ -95,10 +145,12 @@ class Rest:
             head, fields.get("base"), fields.get("title"), fields.get("body"), fields.get("draft", False)
         )
 
-    def _page(self, request, rest, items, model, render):
+    def _page(self, request, rest, items, model, render, under=None, **beside):
+        """One page as a list, or as the field `under` of an object that also has a total and the fields `beside`."""
         size = min(_positive(request.query, "per_page", 30), 100)
         page = _positive(request.query, "page", 1)
-        reply = json_reply(model, [render(item) for item in items[(page - 1) * size : page * size]])
+        shown = [render(item) for item in items[(page - 1) * size : page * size]]
+        reply = json_reply(model, {under: shown, "total_count": len(items), **beside} if under else shown)
         neighbours = {"next": page + 1} if page * size < len(items) else {}
         if page > 1:
             neighbours["prev"] = page - 1
@@ -109,6 +161,10 @@ class Rest:
                 for relation, number in neighbours.items()
             )
         return reply
+
+
+def _event_model(event):
+    return f"{event['event'].title()}IssueEvent"
 
 
 def _listing(items, query, default_direction):

@@ -1,5 +1,6 @@
 """Issues and pull requests, and GitHub's rules for changing them. Callers hold the lock."""
 
+import itertools
 import re
 import threading
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from .messages import Refusal
 
+LOGIN = "maintainer"  # whose token it is
 CLOSING = re.compile(
     r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)"
     r"(?:(?P<repo>[\w.-]+/[\w.-]+)?#|GH-|https?://[^/\s]+/(?P<url_repo>[\w.-]+/[\w.-]+)/(?:issues|pull)/)"
@@ -19,6 +21,14 @@ CLOSING = re.compile(
 class Ref(NamedTuple):
     repo: str
     number: int
+
+
+class Event(NamedTuple):
+    id: int
+    kind: str
+    actor: str
+    created_at: datetime
+    details: dict
 
 
 @dataclass(kw_only=True, eq=False)
@@ -34,6 +44,10 @@ class Issue:
     blocking: list["Issue"] = field(default_factory=list, repr=False)
     sub_issues: list["Issue"] = field(default_factory=list, repr=False)
     parent: "Issue | None" = field(default=None, repr=False)
+    author: str = LOGIN
+    editor: str | None = None  # of the body, like edited_at
+    edited_at: datetime | None = None
+    events: list[Event] = field(default_factory=list, repr=False)
     id: int = 0
     created_at: datetime | None = None
     updated_at: datetime | None = None
@@ -63,15 +77,20 @@ class State:
         self.lock = threading.RLock()
         self.issues = {}
         self.pulls = {}
+        self.writers = {LOGIN, "reviewer"}
+        self._event_ids = itertools.count(3_000_001)
         self._items = {}  # of every repository; a deleted issue stays as None
         self._last_number = 0
         self._clock = datetime.min.replace(tzinfo=UTC)
         self._default_tip = git.tips()[git.default_branch]
 
-    def touch(self, item):
+    def tick(self):
         # GitHub's times are in whole seconds, so a burst of changes runs ahead of the wall clock.
         self._clock = max(datetime.now(UTC).replace(microsecond=0), self._clock + timedelta(seconds=1))
-        item.updated_at = self._clock
+        return self._clock
+
+    def touch(self, item):
+        item.updated_at = self.tick()
 
     def find(self, ref):
         repo, number = (self.repo, ref) if isinstance(ref, int) else ref
@@ -130,6 +149,26 @@ class State:
             setattr(item, name, value)
         self.touch(item)
 
+    def label(self, item, labels, by):
+        before, after = item.labels, list(labels)
+        self.edit(item, labels=after)
+        for kind, names, others in (("unlabeled", before, after), ("labeled", after, before)):
+            for name in names:
+                if name.lower() not in map(str.lower, others):
+                    self._record(item, kind, by, label={"name": name, "color": "ededed"})
+
+    def rewrite(self, item, by, **text):
+        title, body = item.title, item.body
+        self.edit(item, **text)
+        if (item.body or "") != (body or ""):
+            item.editor, item.edited_at = by, item.updated_at
+        if item.title != title:
+            self._record(item, "renamed", by, rename={"from": title, "to": item.title})
+
+    def _record(self, item, kind, actor, **details):
+        self.touch(item)
+        item.events.append(Event(next(self._event_ids), kind, actor, item.updated_at, details))
+
     def close(self, item, reason="completed"):
         if item.state == "open":
             self.edit(item, state="closed", state_reason=None if isinstance(item, Pull) else reason)
@@ -166,12 +205,12 @@ class State:
             raise invalid_pull(field="state")
         if state == "open" and pull.merged:
             raise invalid_pull("state cannot be changed. The pull request has been merged.", "state")
-        if state == "closed" and base != pull.base:
+        if "closed" in (state, pull.state) and base != pull.base:
             raise invalid_pull("Cannot change the base branch of a closed pull request.", "base")
         if state == "open" and (pull.state == "closed" or base != pull.base):
             self._check_branches(tips, pull.head, base)
             self.edit(pull, state="open", closed_at=None, base=base, head_sha=tips[pull.head], base_sha=tips[base])
-        self.edit(pull, title=title, body=body)
+        self.rewrite(pull, LOGIN, title=title, body=body)
         if state == "closed":
             self.close(pull)
 
@@ -179,12 +218,7 @@ class State:
         self.sync()
         if pull.state != "open" or pull.draft:
             raise Refusal(405, "Pull Request is not mergeable")
-        commits = reversed(self.git.messages(f"{pull.base_sha}..{pull.head_sha}"))
-        message = {
-            "merge": f"Merge pull request #{pull.number} from {self.owner}/{pull.head}\n\n{pull.title}",
-            "squash": "\n\n".join([f"{pull.title} (#{pull.number})", *(f"* {text}" for text in commits)]),
-        }[method]
-        sha = self.git.merge(pull.base, pull.head_sha, message, squash=method == "squash")
+        sha = self._land(pull, method)
         pull.merged = True
         self.close(pull)
         if pull.base == self.git.default_branch:
@@ -193,6 +227,16 @@ class State:
             self.git.delete(pull.head)
         self.sync()
         return sha
+
+    def _land(self, pull, method):
+        if method == "rebase":
+            return self.git.rebase(pull.base, pull.head_sha)
+        commits = reversed(self.git.messages(f"{pull.base_sha}..{pull.head_sha}"))
+        message = {
+            "merge": f"Merge pull request #{pull.number} from {self.owner}/{pull.head}\n\n{pull.title}",
+            "squash": "\n\n".join([f"{pull.title} (#{pull.number})", *(f"* {text}" for text in commits)]),
+        }[method]
+        return self.git.merge(pull.base, pull.head_sha, message, squash=method == "squash")
 
     def sync(self):
         """Catch up with the real branches, however they moved, and return their tips."""
