@@ -34,12 +34,13 @@ def settings_of(state: ProjectState) -> Settings:
     return load_settings(path) if state.settings_path or path.exists() else Settings()
 
 
-def schedule_of(state: ProjectState) -> Schedule | None:
-    """Bad settings in one project must not break the definitions of the others."""
+def shape_of(state: ProjectState) -> tuple[Schedule | None, tuple[str, ...]]:
+    """What its Dagster definitions depend on. Bad settings in one project must not break those of the others."""
     try:
-        return settings_of(state).schedule
+        settings = settings_of(state)
     except InvalidInput:
-        return None
+        return None, ()
+    return settings.schedule, settings.verification.commands
 
 
 @dataclass(frozen=True)

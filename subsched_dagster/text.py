@@ -47,3 +47,8 @@ def code_span(text: str, limit: int = 200) -> str:
     text = one_line(text, limit)
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def closing_reference(text: str) -> str | None:
+    found = _CLOSING_KEYWORD.search(text)
+    return text[found.start() :].partition("\n")[0] if found else None

@@ -48,7 +48,10 @@ def credential(folder: Path | None) -> Credential:
 
 
 class Claude:
-    def __init__(self, login: Credential, model: str | None = None, effort: str | None = None) -> None:
+    def __init__(
+        self, login: Credential, model: str | None = None, effort: str | None = None, review: bool = False
+    ) -> None:
+        self._review = review
         self._login, self._asked, self._effort = login, model, effort
         self._model: str | None = None
         self._limit = RateLimit()
@@ -60,7 +63,7 @@ class Claude:
         return self._result is not None
 
     def invocation(self) -> Invocation:
-        options = {"--json-schema": reply_schema(), "--model": self._asked, "--effort": self._effort}
+        options = {"--json-schema": reply_schema(review=self._review), "--model": self._asked, "--effort": self._effort}
         words = (word for flag, value in options.items() if value for word in (flag, value))
         return Invocation((*_ARGV, *words), _ENV, self._login, HOSTS)
 
@@ -101,7 +104,7 @@ class Claude:
         if result.is_error:
             rest = self._rest(result, one_line(said))
             return outcome.but(verdict=Verdict.UNAVAILABLE if rest else Verdict.FAILURE, rest=rest)
-        return with_reply(outcome, json.dumps(result.structured_output))
+        return with_reply(outcome, json.dumps(result.structured_output), review=self._review)
 
     def _rest(self, result: Line, reason: str) -> Rest | None:
         if result.api_error == "usage_limit_reached":

@@ -64,7 +64,10 @@ class _SessionRecord(BaseModel):
 
 
 class Codex:
-    def __init__(self, login: Credential, model: str | None = None, effort: str | None = None) -> None:
+    def __init__(
+        self, login: Credential, model: str | None = None, effort: str | None = None, review: bool = False
+    ) -> None:
+        self._review = review
         self._login, self._asked, self._effort = login, model, effort
         self._model = model
         self._reading: Reading | None = None
@@ -79,7 +82,7 @@ class Codex:
         model = ("--model", self._asked) if self._asked else ()
         effort = ("-c", f"model_reasoning_effort={self._effort}") if self._effort else ()
         argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *_ARGV, *model, *effort, "-")
-        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(), "TZ": "UTC"}, self._login, HOSTS)
+        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(review=self._review), "TZ": "UTC"}, self._login, HOSTS)
 
     def read(self, line: str, observer: Observer) -> None:
         try:
@@ -122,5 +125,7 @@ class Codex:
         else:
             usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
             tokens = usage.input_tokens - usage.cached_input_tokens + usage.output_tokens
-            return with_reply(outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message)
+            return with_reply(
+                outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message, review=self._review
+            )
         return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome

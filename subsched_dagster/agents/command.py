@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
+from subsched_dagster.agents.reply import with_reply
 from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict, unavailable
 from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
@@ -44,11 +45,23 @@ class Shell:
 
 
 class CommandAgent(Shell):
+    def __init__(self, argv: tuple[str, ...], review: bool) -> None:
+        super().__init__(argv)
+        self._review = review
+
     @property
     def finished(self) -> bool:
+        if self._review and with_reply(Outcome(verdict=Verdict.PASS), self._last_line, review=True).review:
+            return True
         return _result_in(self._last_line) in get_args(Reply.model_fields["result"].annotation)
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
+        outcome = self._result(ended, errors)
+        if self._review and outcome.verdict is Verdict.PASS:
+            return with_reply(outcome, self._last_line, review=True)
+        return outcome
+
+    def _result(self, ended: Exit, errors: str) -> Outcome:
         if _result_in(self._last_line) is None:
             return super().outcome(ended, errors)
         try:

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.task import Task
+from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.text import fenced
 from subsched_dagster.workspace import notes
 
@@ -16,14 +16,18 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["fenced"] = fenced
 
 
-def implementation_prompt(task: Task, settings: Settings, base_name: str, handoff: str | None) -> str:
-    return _TEMPLATES.get_template("implementation.md.j2").render(
+def render_prompt(task: Task, settings: Settings, base_name: str, handoff: str | None = None) -> str:
+    """For the task's stage. A revision is more implementation, with the feedback that asked for it."""
+    stage = Stage.IMPLEMENTATION if task.stage is Stage.REVISION else task.stage
+    return _TEMPLATES.get_template(f"{stage}.md.j2").render(
         task=task,
         base=base_name,
         commands=settings.verification.commands,
+        protected=settings.protected_paths,
         handoff=handoff,
         sections=notes.HANDOFF_SECTIONS,
         task_path=notes.task_path(task.key),
+        plan_path=notes.plan_path(task.key),
         handoff_path=notes.handoff_path(task.key),
         checkpoint_path=notes.checkpoint_path(task.key),
     )

@@ -11,7 +11,7 @@ from subsched_dagster.sandbox.base import Credential
 
 @dataclass(frozen=True)
 class Provider:
-    agent: Callable[[Credential, str | None, str | None], Agent]
+    agent: Callable[[Credential, str | None, str | None, bool], Agent]
     credential: Callable[[Path | None], Credential]
     flags: tuple[str, ...]
     self_report: str

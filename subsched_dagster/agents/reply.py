@@ -1,4 +1,4 @@
-"""The structured reply that a built-in agent ends its work with."""
+"""The structured reply that an agent ends with: a result for work, a verdict for a review."""
 
 import json
 from typing import Literal
@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY
 from subsched_dagster.core.outcome import Outcome, Verdict
+from subsched_dagster.core.task import Review
 from subsched_dagster.text import head, printable
 
 
@@ -17,14 +18,29 @@ class WorkerReply(BaseModel):
     summary: str
 
 
-def reply_schema() -> str:
-    return json.dumps(WorkerReply.model_json_schema())
+class ReviewReply(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    verdict: Literal["APPROVE", "REQUEST_CHANGES"]
+    summary: str
+    findings: list[str]
 
 
-def with_reply(outcome: Outcome, text: str) -> Outcome:
-    """Neither CLI guarantees the reply. Without one the call counts as done, and the gate decides."""
+def reply_schema(*, review: bool) -> str:
+    return json.dumps((ReviewReply if review else WorkerReply).model_json_schema())
+
+
+def with_reply(outcome: Outcome, text: str, *, review: bool) -> Outcome:
+    """No CLI guarantees the reply. Work without one counts as done, and the gate decides; a review has failed."""
     try:
-        reply = WorkerReply.model_validate_json(text)
+        if not review:
+            reply = WorkerReply.model_validate_json(text)
+            return outcome.but(verdict=Verdict(reply.result), summary=head(printable(reply.summary), MAX_SUMMARY))
+        judged = ReviewReply.model_validate_json(text)
     except ValidationError:
-        return outcome
-    return outcome.but(verdict=Verdict(reply.result), summary=head(printable(reply.summary), MAX_SUMMARY))
+        return outcome.but(verdict=Verdict.FAILURE, summary="it gave no valid verdict") if review else outcome
+    summary = head(printable(judged.summary), MAX_SUMMARY)
+    findings = tuple(head(printable(finding), 2000) for finding in judged.findings[:50])
+    return outcome.but(
+        summary=summary, review=Review(approves=judged.verdict == "APPROVE", summary=summary, findings=findings)
+    )

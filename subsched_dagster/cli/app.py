@@ -36,6 +36,7 @@ for command in (
         tasks.cancel,
         tasks.uncancel,
         tasks.resolve,
+        tasks.approve,
         tasks.checkout,
     ),
     demo.demo,

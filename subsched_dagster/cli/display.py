@@ -23,6 +23,7 @@ _LIVE_ROWS = 12
 _COLOURS = {
     Status.COMPLETE: "green",
     Status.READY_FOR_REVIEW: "green",
+    **dict.fromkeys((Status.PLANNING, Status.PLAN_REVIEW, Status.REVISING, Status.PR_REVIEW), "cyan"),
     Status.IN_PROGRESS: "cyan",
     Status.VERIFYING: "cyan",
     Status.NEEDS_HUMAN: "bold red",

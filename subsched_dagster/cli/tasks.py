@@ -88,6 +88,12 @@ def resolve(
     say(f"{display(key)} is queued again.")
 
 
+def approve(context: Context, key: options.Key) -> None:
+    """Approve a task's plan, its change to protected paths, or an outsider's text, as it is now."""
+    control.approve(options.project_here(context), key)
+    say(f"{display(key)} is approved.")
+
+
 def checkout(context: Context, key: options.Key) -> None:
     """Copy a task's work, unfinished changes included, to .ai/worktrees, and print the path."""
     path, notice = copy_work(options.project_here(context), key)

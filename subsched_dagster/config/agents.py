@@ -33,7 +33,7 @@ class PerStage(Section):
 
     def of(self, stage: str) -> str | None:
         """With none, the CLI chooses."""
-        chosen: str | None = getattr(self, stage, None)
+        chosen: str | None = getattr(self, stage)
         return chosen or self.default
 
 

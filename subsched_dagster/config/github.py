@@ -55,6 +55,8 @@ class GitHubSettings(Section):
     """Any of these keeps an issue out. `security-sensitive` always does."""
     issues: tuple[Positive, ...] = ()
     """In list mode, the issues' numbers."""
+    status_comments: bool = True
+    """Keep one comment up to date on each issue that work has begun on."""
     completion: Completion = Completion()
 
     @model_validator(mode="after")

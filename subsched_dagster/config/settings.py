@@ -8,14 +8,28 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing, Routing
-from subsched_dagster.config.fields import Label, PlainCommand, Positive, Score, Seconds, Section, listed, only
+from subsched_dagster.config.fields import (
+    Label,
+    PlainCommand,
+    Positive,
+    RepositoryPath,
+    Score,
+    Seconds,
+    Section,
+    listed,
+)
 from subsched_dagster.config.github import GitHubSettings
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.config.waves import Dependencies, Waves
+from subsched_dagster.config.workflow import Workflow
 
 FILE_NAME = "subsched.yaml"
 MAX_BYTES = 1 << 20
+PROTECTED_PATHS = (
+    *(".github/workflows/", ".github/actions/", ".gitlab-ci.yml", ".circleci/"),
+    *(FILE_NAME, "**/AGENTS.md", "**/CLAUDE.md", "**/.claude/", "**/.codex/", ".mcp.json"),
+)
 
 
 class Execution(Section):
@@ -37,10 +51,16 @@ class Execution(Section):
     """Time for one agent call or shell task."""
     agent_idle_seconds: Seconds = 1200
     """Time that an agent may print nothing."""
-    ci_monitoring: Annotated[bool, only(False)] = False
-    """CI results are not read."""
-    pr_review_enabled: Annotated[bool, only(False)] = False
-    """No agent reviews the change."""
+    ci_monitoring: bool = False
+    """Send a pull request's failed checks to revision."""
+    max_ci_repairs: Score = 3
+    """Such revisions of one pull request before a person is asked."""
+    pr_review_enabled: bool = False
+    """An agent reviews each change before it is published."""
+    max_review_cycles: Positive = 3
+    """The request for changes at which a person is asked."""
+    max_open_prs: Positive | None = None
+    """No new issue starts while this many have, or are about to have, an open pull request."""
 
 
 class Priority(Section):
@@ -68,11 +88,6 @@ class Verification(Section):
     """Time for one command."""
 
 
-class Workflow(Section):
-    mode: Literal["standard"] = "standard"
-    """Implement, verify, deliver."""
-
-
 class Settings(Section):
     github: GitHubSettings = GitHubSettings()
     agents: Agents = DEFAULT_AGENTS
@@ -87,6 +102,12 @@ class Settings(Section):
     workflow: Workflow = Workflow()
     isolation: Isolation = Isolation()
     schedule: Schedule | None = None
+    protected_paths: tuple[RepositoryPath, ...] = PROTECTED_PATHS
+    """An agent's change to any of these needs the operator's approval."""
+    max_diff_lines: Positive = 5000
+    """So does a change that adds and removes more lines than this."""
+    conflicts: Literal["human", "agent"] = "human"
+    """Who tries first when a change conflicts with its base."""
 
     @model_validator(mode="after")
     def _providers_run_in_containers(self) -> Self:

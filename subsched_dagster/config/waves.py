@@ -32,6 +32,8 @@ class Dependencies(Section):
     """For a task, more that it waits for."""
     order: Orders = ()
     """For each cycle that should run all the same, all its tasks in the order to run them."""
+    start: Literal["merged", "stacked"] = "merged"
+    """With `stacked`, an issue starts on its blockers' open pull requests."""
 
 
 class Waves(Section):

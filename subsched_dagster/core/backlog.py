@@ -63,11 +63,12 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
 
 
 def _writes(task: Task) -> tuple[tuple[str, float], ...]:
-    if not task.changed and not task.complete:
+    if not task.changed and not task.complete and not task.planned_files:
         return tuple(task.spec.writes.items())
     if task.stage in (Stage.MERGE, None):  # what it really changed replaces what it was expected to
         return tuple((path, 1.0) for path in task.changed)
-    return tuple((dict.fromkeys(task.changed, CHANGED_SO_FAR) | task.spec.writes).items())
+    planned = () if task.stage in (Stage.PLAN, Stage.PLAN_REVIEW) else task.planned_files  # once the plan is approved
+    return tuple((dict.fromkeys([*planned, *task.changed], CHANGED_SO_FAR) | task.spec.writes).items())
 
 
 def _stands(task: Task, blocker: str, tasks: Mapping[str, Task]) -> bool:

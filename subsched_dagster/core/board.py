@@ -20,6 +20,10 @@ from subsched_dagster.planning.plan import Plan
 class Status(StrEnum):
     READY = "READY"
     DISPATCHED = "DISPATCHED"
+    PLANNING = "PLANNING"
+    PLAN_REVIEW = "PLAN_REVIEW"
+    REVISING = "REVISING"
+    PR_REVIEW = "PR_REVIEW"
     IN_PROGRESS = "IN_PROGRESS"
     VERIFYING = "VERIFYING"
     PR_READY = "PR_READY"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from subsched_dagster.core.board import Board, Status, Wait
+from subsched_dagster.core.stacks import can_carry
 from subsched_dagster.core.task import Task, display
 from subsched_dagster.text import head
 
@@ -26,13 +27,17 @@ def dependency_waits(board: Board) -> dict[str, Wait]:
     }
     # In dependency order, so that each descendant can name the task at the root of its trouble.
     causes: dict[str, str] = {}
+    stacking = board.settings.dependencies.start == "stacked"
     name = cache(lambda need: display(need) if need in tasks else f"{display(need)} (not queued)")
     for key in plan.tasks:
         task = tasks[key]
         if task.stage is None:
             continue
         native = task.spec.closed_blockers
-        if unmet := [need for need in plan.needs[key] if need not in met and native.get(need) != "completed"]:
+        unmet = [need for need in plan.needs[key] if need not in met and native.get(need) != "completed"]
+        if stacking:
+            unmet = [need for need in unmet if need in causes or not can_carry(tasks.get(need), task, board.settings)]
+        if unmet:
             stuck = _dead_end(task, unmet, closed | native if native else closed, causes)
             waits[key] = stuck or Wait(f"waits for {', '.join(map(name, unmet[:10]))}", _WAITING, behind=unmet)
         if task.hold and (task.cancelled or task.needs_human):

@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Status, Wait, clock
 from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.gates import Rank, rank
 from subsched_dagster.core.grant import Grant, selects
+from subsched_dagster.core.itinerary import stages_ahead
 from subsched_dagster.core.routing import Router
 from subsched_dagster.core.sequencing import Sequence, live_tasks
-from subsched_dagster.core.task import PASS_STAGES, Stage, Task
+from subsched_dagster.core.task import HoldCode, Stage, Task
 
 _NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True)
+_TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)")
 _NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one")
 
 
@@ -40,6 +41,8 @@ def decide(board: Board, only: str | None = None) -> Decision:
         if task.claim is None and task.stage is not None:
             own = _own_wait(board, task)
             granted = _project_wait(board, task) or _grant_for(board, task, board.grants, only)
+            if task.stack and not task.hold and key in blocked and blocked[key].status is Status.BLOCKED:
+                own = blocked[key]  # a rejected parent holds its stack, open pull requests and all
             if wait := own or blocked.get(key) or (granted if isinstance(granted, Wait) else None):
                 waits[key] = wait
             if (not own or own.brief) and not isinstance(granted, Wait):
@@ -47,11 +50,13 @@ def decide(board: Board, only: str | None = None) -> Decision:
     live = live_tasks(board, able, blocked)
     sequence, router = Sequence(board, live, blocked), Router(board, fair=only is None)
     decision = Decision([], waits, router.wanted, live)
-    free = board.settings.execution.concurrency - board.running
+    free, room = board.settings.execution.concurrency - board.running, _room_for_pull_requests(board)
     ready = (board.tasks[key] for key in able - waits.keys() if only in (None, key))
     for task in sorted(ready, key=lambda task: _order(board, task)):
         if wait := sequence.wait(task) or _outage_wait(board, task):
             waits[task.key] = wait
+        elif room <= 0 and task.is_issue and not task.begun:
+            waits[task.key] = _TOO_MANY_OPEN
         elif free <= 0:
             waits[task.key] = _NO_SLOT
         elif isinstance(
@@ -61,7 +66,7 @@ def decide(board: Board, only: str | None = None) -> Decision:
         elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
             waits[task.key] = agent
         else:
-            free -= 1
+            free, room = free - 1, room - (task.is_issue and not task.begun)
             sequence.start(task)
             if agent:
                 router.lease(agent)
@@ -70,20 +75,19 @@ def decide(board: Board, only: str | None = None) -> Decision:
     return decision
 
 
-def stages_ahead(task: Task, settings: Settings) -> tuple[Stage, ...]:
-    stages = PASS_STAGES[PASS_STAGES.index(task.stage) :] if task.stage in PASS_STAGES else ()
-    if task.stage is Stage.PULL_REQUEST or delivers(task, settings):
-        return stages
-    return tuple(stage for stage in stages if stage is not Stage.PULL_REQUEST)
-
-
-def delivers(task: Task, settings: Settings) -> bool:
-    return not task.is_issue or settings.github.completion.create_pr
+def _room_for_pull_requests(board: Board) -> float:
+    if (limit := board.settings.execution.max_open_prs) is None:
+        return float("inf")
+    issues = [task for task in board.tasks.values() if task.is_issue]
+    coming = sum(
+        not task.pr and not task.hold and not task.complete and bool(task.claim or task.begun) for task in issues
+    )
+    return limit - coming - sum(task.pr is not None and task.pr.state == "open" for task in issues)
 
 
 def _order(board: Board, task: Task) -> tuple[bool, bool, bool, Rank]:
     # An outage that only this task meets must not keep it at the head of the queue.
-    return (task.counters.delays > 1, task.commits.seed is None, not task.requested, rank(board.plan, task.key))
+    return (task.counters.delays > 1, not task.begun, not task.requested, rank(board.plan, task.key))
 
 
 def _own_wait(board: Board, task: Task) -> Wait | None:
@@ -93,9 +97,18 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
     if task.spec.closed and (task.stage is not Stage.MERGE or hold):
         return Wait("the issue is closed; reopen it to queue it again", Status.CANCELLED)
     if hold and task.needs_human:
-        return Wait(f"{hold.reason}; `subsched resolve {task.key} --note TEXT` resumes it", Status.NEEDS_HUMAN)
+        resolve, approve = f"`subsched resolve {task.key} --note TEXT`", f"`subsched approve {task.key}` lets it go on"
+        remedies = dict.fromkeys(
+            (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED), f"{approve}, and {resolve} sends it back"
+        )
+        remedy = (remedies | {HoldCode.UNTRUSTED: approve}).get(hold.code, f"{resolve} resumes it")
+        return Wait(f"{hold.reason}; {remedy}", Status.NEEDS_HUMAN)
     if task.stage is Stage.MERGE:
-        return Wait(f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}")
+        ci = task.followup.ci if board.settings.execution.ci_monitoring else None
+        reason = (
+            f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}{f' (CI: {ci})' if ci else ''}"
+        )
+        return Wait(reason, until=board.now if ci == "pending" else None)
     if task.spec.labels and task.is_issue and (label := board.settings.github.excluding(task.spec.labels)):
         return Wait(f"the issue has the excluded label {label}; remove it to queue it again", Status.NEEDS_HUMAN)
     if hold and hold.until and board.now < hold.until:

@@ -16,7 +16,7 @@ PROGRESS_EVENTS = (
     *("WAVE_STARTED", "TASK_STARTED", "TASK_PROGRESS", "TASK_COMPLETED"),
     *("WAVE_COMPLETED", "WAVE_RETRY", "EXECUTION_DONE"),
 )
-PERCENT_BEFORE = {Stage.IMPLEMENTATION: 0, Stage.VERIFICATION: 60, Stage.PULL_REQUEST: 90, Stage.MERGE: 100, None: 100}
+PERCENT_BEFORE: dict[Stage | None, int] = dict(zip([*Stage, None], [0, 10, 20, 50, 60, 75, 90, 100, 100], strict=True))
 WaveStatus = Literal["pending", "running", "complete", "partial_failure", "failed"]
 OVER = (Status.COMPLETE, Status.READY_FOR_REVIEW, Status.NEEDS_HUMAN, Status.BLOCKED, Status.CANCELLED)
 

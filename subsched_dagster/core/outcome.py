@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from subsched_dagster.core.task import Record
+from subsched_dagster.core.task import Record, Review
 
 
 class Verdict(StrEnum):
@@ -64,6 +64,7 @@ class Reading(Record):
 class Outcome(Record):
     verdict: Verdict
     summary: str = ""
+    review: Review | None = None
     rest: Rest | None = None
     model: str | None = None
     tokens: int | None = None

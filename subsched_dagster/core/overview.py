@@ -8,8 +8,15 @@ from subsched_dagster.core.dispatch import decide
 from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.planning.model import key_order
 
-_IDLE = {Stage.PULL_REQUEST: Status.PR_READY, Stage.MERGE: Status.READY_FOR_REVIEW, None: Status.COMPLETE}
-_WORKING = {Stage.IMPLEMENTATION: Status.IN_PROGRESS, Stage.VERIFICATION: Status.VERIFYING}
+_IDLE = {
+    Stage.PLAN_REVIEW: Status.PLAN_REVIEW,
+    Stage.REVISION: Status.REVISING,
+    Stage.PR_REVIEW: Status.PR_REVIEW,
+    Stage.PULL_REQUEST: Status.PR_READY,
+    Stage.MERGE: Status.READY_FOR_REVIEW,
+    None: Status.COMPLETE,
+}
+_WORKING = {Stage.PLAN: Status.PLANNING, Stage.IMPLEMENTATION: Status.IN_PROGRESS, Stage.VERIFICATION: Status.VERIFYING}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Status, Wait, clock
 from subsched_dagster.core.capacity import model_scope, project_scope
 from subsched_dagster.core.outcome import AgentState, Rest
-from subsched_dagster.core.task import Stage, Task
+from subsched_dagster.core.task import REVIEWS, Stage, Task
 
 
 def willing_agents(task: Task, settings: Settings) -> list[str]:
@@ -18,7 +18,7 @@ def willing_agents(task: Task, settings: Settings) -> list[str]:
 
 def rest_of(board: Board, agent: str, stage: Stage) -> Rest | None:
     settings, capacity = board.settings.agents[agent], board.capacity(agent)
-    scopes = model_scope(settings.models.of(stage)), project_scope(board.project.name)
+    scopes = model_scope(settings.models.of(stage.role)), project_scope(board.project.name)
     return capacity.resting(board.now, *scopes) or capacity.pressure(settings.reserve, board.now)
 
 
@@ -46,6 +46,8 @@ class Router:
         rests = {agent: rest for agent in agents if (rest := rest_of(board, agent, task.stage))}
         awake = [agent for agent in agents if agent not in rests]
         if free := [agent for agent in awake if self.has_slot(agent)]:
+            if task.stage in REVIEWS:  # a fresh pair of eyes, where there is one
+                free = [agent for agent in free if agent != task.agent] or free
             if not board.capacity(free[0]).is_fresh(board.now):
                 return free[0]
             fresh = [agent for agent in free if board.capacity(agent).is_fresh(board.now)]

@@ -29,9 +29,7 @@ class Sequence:
             if task.claim:
                 self.start(task)
         active = [board.tasks[key] for key in live if key not in waits and key in self._plan.waves]
-        self._frontier = self._frontiers(
-            [task for task in active if task.commits.seed or not self._earlier_writer(task)]
-        )
+        self._frontier = self._frontiers([task for task in active if task.begun or not self._earlier_writer(task)])
 
     def start(self, task: Task) -> None:
         if task.key in self._plan.nodes:
@@ -39,7 +37,7 @@ class Sequence:
 
     def wait(self, task: Task) -> Wait | None:
         node = self._plan.nodes[task.key]
-        if task.commits.seed is None:  # work that has begun has had its turn
+        if not task.begun:  # work that has begun has had its turn
             if wait := self._earlier_writer(task):
                 return wait
             wave, holder = self._frontier.get(node.base, (None, ""))

@@ -1,5 +1,7 @@
 """A task: what was asked, how far it has come, and what holds it."""
 
+import hashlib
+import json
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -16,13 +18,24 @@ class Record(BaseModel):
 
 
 class Stage(StrEnum):
+    PLAN = "plan"
+    PLAN_REVIEW = "plan_review"
     IMPLEMENTATION = "implementation"
+    REVISION = "revision"
     VERIFICATION = "verification"
+    PR_REVIEW = "pr_review"
     PULL_REQUEST = "pull_request"
     MERGE = "merge"
 
+    @property
+    def role(self) -> str:
+        """Its name in the settings and in `SUBSCHED_STAGE`."""
+        return "planning" if self is Stage.PLAN else self.value
 
-PASS_STAGES = (Stage.IMPLEMENTATION, Stage.VERIFICATION, Stage.PULL_REQUEST)
+
+PASS_STAGES = tuple(stage for stage in Stage if stage is not Stage.MERGE)
+REVIEWS = (Stage.PLAN_REVIEW, Stage.PR_REVIEW)
+_BY_AGENT = (Stage.PLAN, Stage.IMPLEMENTATION, Stage.REVISION, *REVIEWS)
 
 
 class HoldCode(StrEnum):
@@ -39,6 +52,11 @@ class HoldCode(StrEnum):
     PR_CLOSED = "pr_closed"
     UNUSABLE = "unusable"
     REJECTED = "rejected"
+    REVIEW_LIMIT = "review_limit"
+    CI_FAILED = "ci_failed"
+    PLAN_APPROVAL = "plan_approval"
+    PROTECTED = "protected"
+    UNTRUSTED = "untrusted"
     CRASHED = "crashed"
 
 
@@ -96,6 +114,10 @@ class Spec(Record):
     origin: str | None = None
     """The manifest task that added it, directly or not."""
 
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.title, self.body]).encode()).hexdigest()
+
 
 class Counters(Record):
     """What a task has spent since a person last looked at it."""
@@ -105,6 +127,9 @@ class Counters(Record):
     empty_results: int = 0
     interruptions: int = 0
     regates: int = 0
+    plan_rejections: int = 0
+    review_cycles: int = 0
+    ci_repairs: int = 0
     delays: int = 0
     idle_switches: int = 0
     runtime_seconds: float = 0
@@ -122,6 +147,13 @@ class Commits(Record):
     """The remote branch's tip, as last seen or written."""
     theirs: str | None = None
     """A tip that a person pushed. Its history is never rewritten."""
+    patch: str | None = None
+    """Names the verified change itself, so that a rebase which leaves it the same keeps its approvals."""
+    reviewed: str | None = None
+    waived: str | None = None
+    """The patch that the operator has approved past the guards."""
+    conflicted: tuple[str, ...] = ()
+    """The files in which an agent has been asked to resolve a conflict."""
     squash: bool = False
     """The history holds something that the forge rejects, so only its result may be pushed."""
 
@@ -131,6 +163,44 @@ class PullRequest(Record):
     url: str
     state: Literal["open", "closed", "merged"]
     head: str
+    base: str = ""
+    mergeable: bool | None = None
+
+
+class Brief(Record):
+    """The text that agents are given."""
+
+    title: str
+    body: str
+    comments: tuple[str, ...] = ()
+
+
+class Review(Record):
+    approves: bool
+    summary: str
+    findings: tuple[str, ...] = ()
+    by: str | None = None
+
+    def as_feedback(self, subject: str) -> str:
+        return "\n".join(
+            [f"A reviewer asked for changes to the {subject}: {self.summary}", *(f"- {each}" for each in self.findings)]
+        )
+
+
+class Followup(Record):
+    """What has been seen and said on GitHub."""
+
+    heard: frozenset[str] = frozenset()
+    """The reviews and comments that have been acted on."""
+    owes_reply: bool = False
+    pushed_at: datetime | None = None
+    ci: str | None = None
+    repaired: tuple[str, ...] = ()
+    """The head commits whose failed CI has gone to revision."""
+    unmergeable: str | None = None
+    """The head and base that were last rebased for a conflict."""
+    comment_id: int | None = None
+    comment_digest: str | None = None
 
 
 class Task(Record):
@@ -152,7 +222,18 @@ class Task(Record):
     notes: tuple[str, ...] = ()
     """The operator's answers; part of every prompt."""
     summary: str = ""
+    last_summary: str = ""
+    brief: Brief | None = None
+    """An issue's text as it was last found to be trusted. A poll never changes it."""
+    approved_text: str | None = None
+    """The digest of the text that the operator has approved, or named the issue with."""
+    plan: str = ""
+    planned_files: tuple[str, ...] = ()
+    review: Review | None = None
     pr: PullRequest | None = None
+    stack: dict[str, str] = Field(default_factory=dict)
+    """The open pull requests that its work builds on: each task's key, and its head."""
+    followup: Followup = Followup()
     changed: tuple[str, ...] = ()
     """The files that its work has changed so far."""
     added: dict[str, Spec] = Field(default_factory=dict)
@@ -186,7 +267,22 @@ class Task(Record):
 
     @property
     def needs_agent(self) -> bool:
-        return self.stage is Stage.IMPLEMENTATION and self.spec.command is None
+        approved = self.stage is Stage.PR_REVIEW and self.reviewed
+        return self.stage in _BY_AGENT and self.spec.command is None and not approved
+
+    @property
+    def begun(self) -> bool:
+        return self.commits.seed is not None or bool(self.plan) or self.pr is not None
+
+    @property
+    def reviewed(self) -> bool:
+        return self.commits.patch is not None and self.commits.reviewed == self.commits.patch
+
+    @property
+    def text(self) -> Brief:
+        if self.brief is None and self.is_issue:
+            return Brief(title=self.name, body="")
+        return self.brief or Brief(title=self.spec.title, body=self.spec.body)
 
     @property
     def name(self) -> str:
@@ -203,7 +299,10 @@ class Task(Record):
     def counting(self, **changes: Any) -> Self:
         return self.but(counters=self.counters.but(**changes))
 
-    def at(self, **commits: str | bool | None) -> Self:
+    def following(self, **changes: Any) -> Self:
+        return self.but(followup=self.followup.but(**changes))
+
+    def at(self, **commits: object) -> Self:
         return self.but(commits=self.commits.but(**commits))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.dispatch import delivers
+from subsched_dagster.core.itinerary import delivers, is_on
 from subsched_dagster.core.outcome import QUOTA_LIMITS, Outcome, Verdict
 from subsched_dagster.core.routing import willing_agents
 from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Spec, Stage, Task
@@ -17,7 +17,7 @@ MAX_KILLS = 10
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
 
 
-SETBACKS = ("agent_failed", "gate_failed", "no_change", "interrupted")
+SETBACKS = ("agent_failed", "gate_failed", "no_change", "interrupted", "changes_requested")
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,11 @@ def stopped(task: Task) -> Move:
 
 def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
     """`head` is the new work, or none if it leaves the base as it was."""
-    task = task.but(summary=outcome.summary)
+    task = task.but(last_summary=outcome.summary)
     if head:
-        task = task.at(head=head, verified=None).but(stage=Stage.VERIFICATION, feedback="")
+        summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
+        task = task.at(head=head, verified=None, squash=False).counting(agent_failures={})
+        task = task.but(stage=Stage.VERIFICATION, feedback="", summary=summary)
         return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
     if task.spec.command is not None or task.added:
         return complete(
@@ -81,11 +83,17 @@ def not_implemented(task: Task, outcome: Outcome, agent: str | None, settings: S
     return Move(task, "agent_failed", f"{agent} failed: {said}")
 
 
-def gate_passed(task: Task, settings: Settings) -> Move:
-    task = task.at(verified=task.commits.head)
+def gate_passed(task: Task, patch: str, settings: Settings) -> Move:
+    task = task.at(verified=task.commits.head, patch=patch, conflicted=()).counting(verification_failures=0)
+    if is_on(Stage.PR_REVIEW, task, settings):
+        return Move(task.but(stage=Stage.PR_REVIEW), "gate_passed", "passed the gate")
+    return ready_to_deliver(task, settings, "gate_passed", "passed the gate")
+
+
+def ready_to_deliver(task: Task, settings: Settings, event: str, message: str) -> Move:
     if not delivers(task, settings):
-        return complete(task, f"passed the gate; not pushed, see `subsched checkout {task.key}`")
-    return Move(task.but(stage=Stage.PULL_REQUEST), "gate_passed", "passed the gate")
+        return complete(task, f"{message}; not pushed, see `subsched checkout {task.key}`")
+    return Move(task.but(stage=Stage.PULL_REQUEST), event, message)
 
 
 def gate_failed(task: Task, failure: str, output: str, settings: Settings) -> Move:
@@ -106,9 +114,22 @@ def regate(task: Task, why: str) -> Move:
     return Move(task, "regate", f"{why}; rebasing and gating again")
 
 
+def rebase_again(task: Task, why: str) -> Move:
+    """For a task whose pull request is open."""
+    return Move(
+        task.but(stage=Stage.VERIFICATION, hold=None, finished_at=None), "restack", f"{why}; rebasing and gating again"
+    )
+
+
+def orphaned(task: Task) -> Move:
+    stage = Stage.VERIFICATION if task.stage is Stage.MERGE else task.stage
+    why = "GitHub closed its pull request with the branch beneath it; it gets a new one"
+    return Move(task.but(pr=None, stage=stage, finished_at=None), "restack", why)
+
+
 def pull_request_seen(task: Task, pr: PullRequest) -> Move:
     was_closed = task.hold is not None and task.hold.code is HoldCode.PR_CLOSED
-    task = task.but(pr=pr, stage=Stage.MERGE, hold=None if was_closed else task.hold)
+    task = task.but(pr=pr, stage=Stage.MERGE, hold=None if was_closed else task.hold).counting(regates=0)
     if pr.state == "merged":
         return complete(task, f"merged: {pr.url}")
     if pr.state == "closed":
@@ -138,7 +159,7 @@ def delayed(task: Task, why: str) -> Move:
 def redo(task: Task) -> Task:
     """Start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
-    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed))
+    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="")
 
 
 def revive(task: Task, note: str | None = None) -> Move:
@@ -147,8 +168,14 @@ def revive(task: Task, note: str | None = None) -> Move:
     task = task.but(hold=None, counters=Counters(), notes=(*task.notes, note) if note else task.notes)
     if hold and hold.code is HoldCode.CONFLICT:  # the same commits would conflict again
         task = redo(task).but(feedback=f"An earlier attempt was dropped, because {hold.reason}. Start again.")
-    elif hold and hold.code is HoldCode.REJECTED:
-        task = task.at(squash=True).but(stage=Stage.IMPLEMENTATION, feedback=hold.reason)
+    elif hold and hold.code in (HoldCode.REJECTED, HoldCode.PROTECTED):
+        task = task.at(squash=True).but(
+            stage=Stage.IMPLEMENTATION, feedback=f"It was not published: {hold.reason}", summary=""
+        )
+    elif hold and hold.code is HoldCode.PLAN_APPROVAL:
+        task = task.but(stage=Stage.PLAN, feedback="The operator did not approve the plan; see their note.")
+    elif hold and hold.code is HoldCode.CI_FAILED:
+        task = task.but(stage=Stage.REVISION).following(owes_reply=True)
     elif task.pr and task.pr.state == "closed":
         task = task.but(stage=Stage.IMPLEMENTATION, pr=None)
     return Move(task, "resolved", f"queued again: {note}" if note else "queued again")
@@ -156,6 +183,8 @@ def revive(task: Task, note: str | None = None) -> Move:
 
 def respecified(task: Task, spec: Spec) -> Move:
     mended = not task.is_issue and (spec.command, spec.body) != (task.spec.command, task.spec.body)
+    if task.hold and task.hold.code is HoldCode.UNTRUSTED:  # it may have been labelled again
+        return Move(task.but(spec=spec, hold=None), "updated", "the issue has changed")
     if mended and task.needs_human:
         return Move(revive(task.but(spec=spec)).task, "resolved", "queued again, as its manifest entry has changed")
     return Move(task.but(spec=spec), "updated", "the issue has changed" if task.is_issue else "its entry has changed")

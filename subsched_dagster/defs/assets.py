@@ -1,6 +1,6 @@
 """One asset a stage, partitioned by task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from dagster import (
     AssetCheckResult,
@@ -13,28 +13,50 @@ from dagster import (
     multi_asset,
 )
 
-from subsched_dagster.core.task import PASS_STAGES, Stage
+from subsched_dagster.core.task import PASS_STAGES, REVIEWS, Stage
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project
+from subsched_dagster.stages.consulting import VERDICT
+from subsched_dagster.stages.guarding import GUARDS
 from subsched_dagster.stages.runner import Pass, run_stage
-from subsched_dagster.stages.verification import GATE
+from subsched_dagster.stages.verification import GATE, check_names
+from subsched_dagster.text import code_span
 
 _DESCRIPTIONS = {
+    Stage.PLAN: "An agent writes a plan, and commits nothing.",
+    Stage.PLAN_REVIEW: "Another agent approves the plan, or sends it back.",
+    Stage.REVISION: "An agent acts on a review, failed CI or a conflict.",
+    Stage.PR_REVIEW: "Another agent reviews the gated change, before it is published.",
     Stage.IMPLEMENTATION: "An agent, or a shell command, works in the task's own workspace.",
     Stage.VERIFICATION: "The work is rebased on the fetched base, and gated in a clean checkout.",
     Stage.PULL_REQUEST: "The gated commit is pushed: to a pull request, or to the integration branch.",
     Stage.MERGE: "The work is in the base. Recorded by the sensor that sees it.",
 }
-_CHECKS = {Stage.VERIFICATION: {GATE: "`verification.commands` pass on a clean checkout of the rebased commit."}}
+# A stage that is left out of a run must not leave the two around it unordered.
+_AFTER = {
+    Stage.PLAN_REVIEW: [Stage.PLAN],
+    Stage.IMPLEMENTATION: [Stage.PLAN, Stage.PLAN_REVIEW],
+    Stage.REVISION: [Stage.IMPLEMENTATION],
+    Stage.VERIFICATION: [Stage.IMPLEMENTATION, Stage.REVISION],
+    Stage.PR_REVIEW: [Stage.VERIFICATION],
+    Stage.PULL_REQUEST: [Stage.VERIFICATION, Stage.PR_REVIEW],
+    Stage.MERGE: [Stage.PULL_REQUEST],
+}
+
+
+def _checks(stage: Stage, commands: Sequence[str]) -> dict[str, str]:
+    if stage is Stage.VERIFICATION:
+        each = {name: code_span(command) for name, command in zip(check_names(commands), commands, strict=True)}
+        return {GATE: "`verification.commands` pass on a clean checkout of the rebased commit.", **each}
+    return GUARDS if stage is Stage.PULL_REQUEST else {VERDICT: "The reviewer approves."} if stage in REVIEWS else {}
 
 
 def stage_spec(names: Names, stage: Stage) -> AssetSpec:
-    earlier = list(Stage)[: list(Stage).index(stage)]
     return AssetSpec(
         names.asset(stage),
-        deps=[names.asset(before) for before in earlier[-1:]],
+        deps=[names.asset(before) for before in _AFTER.get(stage, ())],
         description=_DESCRIPTIONS[stage],
         group_name=names.project,
         partitions_def=names.partitions,
@@ -42,11 +64,13 @@ def stage_spec(names: Names, stage: Stage) -> AssetSpec:
     )
 
 
-def stage_asset(home: Home, names: Names, stage: Stage) -> AssetsDefinition:
+def stage_asset(home: Home, names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDefinition:
     key = names.asset(stage)
     checks = [
-        AssetCheckSpec(name, asset=key, description=description, blocking=True, partitions_def=names.partitions)
-        for name, description in _CHECKS.get(stage, {}).items()
+        AssetCheckSpec(
+            name, asset=key, description=description, blocking=name in (GATE, VERDICT), partitions_def=names.partitions
+        )
+        for name, description in _checks(stage, commands).items()
     ]
 
     # A subsettable multi-asset may yield nothing: downstream is then skipped, and the run stays green.

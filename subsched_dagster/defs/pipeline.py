@@ -8,11 +8,12 @@ from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.task import PASS_STAGES, Stage
 from subsched_dagster.defs.assets import stage_asset, stage_spec
 from subsched_dagster.defs.capacity import capacity_definitions
+from subsched_dagster.defs.jobs import approve_job
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.nightly import nightly_definitions
 from subsched_dagster.defs.sensors import sensors
 from subsched_dagster.home import Home
-from subsched_dagster.project import schedule_of
+from subsched_dagster.project import shape_of
 from subsched_dagster.store.database import Store
 
 
@@ -25,15 +26,15 @@ def pipeline_definitions(home: Home) -> Definitions:
 
 
 def _project_definitions(home: Home, store: Store, state: ProjectState) -> Definitions:
-    names, schedule = Names(state.name), schedule_of(state)
+    names, (schedule, commands) = Names(state.name), shape_of(state)
     job = define_asset_job(
         names.of("pass"),
         selection=AssetSelection.assets(*(names.asset(stage) for stage in PASS_STAGES)),
         description="One pass: from a task's next stage onward, until a gate says no or the work is delivered.",
     )
     stages = Definitions(
-        assets=[*(stage_asset(home, names, stage) for stage in PASS_STAGES), stage_spec(names, Stage.MERGE)],
-        jobs=[job],
+        assets=[*(stage_asset(home, names, stage, commands) for stage in PASS_STAGES), stage_spec(names, Stage.MERGE)],
+        jobs=[job, approve_job(home, names)],
         sensors=sensors(home, store, names, job),
     )
     return Definitions.merge(stages, nightly_definitions(home, store, names, schedule)) if schedule else stages

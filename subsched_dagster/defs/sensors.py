@@ -21,7 +21,8 @@ from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations.dispatching import poll_github, reserve_next
-from subsched_dagster.operations.queueing import follow_pull_requests, sync_issues
+from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
 from subsched_dagster.runtime.daemon import Daemon

@@ -1,7 +1,7 @@
 """What the stages need of a forge. Any method may raise `Outage`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from subsched_dagster.core.task import PullRequest, Spec, Task
@@ -12,6 +12,10 @@ class Moved(SubschedError):
     """A branch is no longer where the gated commit expects it."""
 
 
+class NotFound(SubschedError):
+    pass
+
+
 class Rejected(SubschedError):
     """The forge will not take this task's change, and trying again would not help."""
 
@@ -20,14 +24,15 @@ class Rejected(SubschedError):
 class Base:
     name: str
     commit: str
+    stack: Mapping[str, str] = field(default_factory=dict)
+    """The open pull requests that it consists of, by task."""
+    is_ours: bool = False
+    """A merge of several of them, which has to be pushed as a branch of its own."""
 
 
 class Forge(Protocol):
     fast_forwards: bool
     """Delivery moves the base itself, so only a commit gated on its very tip can be delivered."""
-
-    @property
-    def base_name(self) -> str: ...
 
     def refresh(self, task: Task) -> Spec: ...
 
@@ -39,5 +44,5 @@ class Forge(Protocol):
     def find_pull_request(self, task: Task) -> PullRequest | None:
         """An open one for the task's branch, or a merged one that delivered the task."""
 
-    def deliver(self, task: Task, cancelled: Callable[[], bool]) -> PullRequest | None:
+    def deliver(self, task: Task, base: Base, cancelled: Callable[[], bool]) -> PullRequest | None:
         """Publishes the verified commit. Returns the pull request, if one was opened."""

@@ -36,7 +36,6 @@ def start_integration_branch(checkout: Path) -> None:
 
 class LocalForge:
     fast_forwards = True
-    base_name = BRANCH
 
     def __init__(self, git_dir: Path, repository: Repository) -> None:
         self._remote = str(git_dir)
@@ -55,7 +54,7 @@ class LocalForge:
     def find_pull_request(self, task: Task) -> PullRequest | None:
         return None
 
-    def deliver(self, task: Task, cancelled: Callable[[], bool]) -> PullRequest | None:
+    def deliver(self, task: Task, base: Base, cancelled: Callable[[], bool]) -> PullRequest | None:
         push = ("push", "--porcelain", f"--receive-pack={_RECEIVE_PACK}", self._remote)
         result = self._repository.git.attempt(*push, f"{task.commits.verified}:{REF}")
         if "currently checked out" in result.stdout:

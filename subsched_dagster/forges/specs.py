@@ -34,7 +34,9 @@ def issue_spec(
 
 
 def with_text_of(issue: Spec, entry: Spec) -> Spec:
-    body = "\n\n".join(filter(None, [entry.body, issue.body]))
+    from subsched_dagster.forges.markup import visible  # `status` and `plan` have no use for its parser
+
+    body = "\n\n".join(filter(None, [entry.body, visible(issue.body)]))
     return entry.but(title=issue.title, body=body, url=issue.url, writes=issue.writes | entry.writes)
 
 

@@ -6,6 +6,7 @@ from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
 from subsched_dagster.stages.workplace import commit_subject
+from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import FETCH, task_ref
 
@@ -30,6 +31,7 @@ def checkout(project: Project, key: str) -> tuple[Path, str | None]:
         git(*FETCH, project.repository.path, commit)
         git("reset", "--quiet", "--hard", commit)
     git("update-ref", _COPIED, commit)
+    notes.write_task(target, task)
     return target, notice
 
 
@@ -46,4 +48,6 @@ def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
             return checkpoint, f"this is the last checkpoint, because the workspace cannot be read: {error}"
     if commit := commits.head or checkpoint:
         return commit, None
+    if task.plan:
+        return project.forge(task).fetch_base().commit, f"there is only a plan so far, at {notes.plan_path(task.key)}"
     raise SubschedError(f"no work has been done on {task.name} yet")

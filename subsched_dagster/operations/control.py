@@ -1,6 +1,6 @@
 """Pause, resume, cancel and resolve."""
 
-from subsched_dagster.core import workflow
+from subsched_dagster.core import reviewing, workflow
 from subsched_dagster.core.project_state import Pause
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
@@ -53,3 +53,11 @@ def resolve(project: Project, key: str, note: str) -> None:
         if not task.needs_human and (task.hold or task.claim or task.complete or not task.counters.agent_failures):
             raise SubschedError(f"{task.name} has no hold that a note can lift; `subsched status` says what it needs")
         ledger.apply(workflow.revive(task, note))
+
+
+def approve(project: Project, key: str) -> None:
+    with project.write() as ledger:
+        task = ledger.task(project.name, key)
+        if not task.hold or task.hold.code not in reviewing.APPROVABLE:
+            raise SubschedError(f"{task.name} waits for no approval; `subsched status` says what it needs")
+        ledger.apply(reviewing.approved(task))

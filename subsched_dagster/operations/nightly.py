@@ -9,7 +9,8 @@ from subsched_dagster.core.board import Board, Status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.operations.capacity import capacities
-from subsched_dagster.operations.queueing import follow_pull_requests, sync_issues
+from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.project import Project
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import code_span

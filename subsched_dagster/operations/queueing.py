@@ -7,7 +7,7 @@ from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.core import workflow
 from subsched_dagster.core.backlog import nodes_of
 from subsched_dagster.core.grant import selects
-from subsched_dagster.core.task import Spec, Stage, Task
+from subsched_dagster.core.task import HoldCode, Spec, Task
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.local import REF
 from subsched_dagster.forges.specs import manifest_specs, with_text_of
@@ -82,21 +82,15 @@ def _store_issues(
             specs[task.key] = project.github.refresh(task)
     with project.write() as ledger:
         ledger.put_specs(project.name, specs)
+        # Naming an issue approves the text that it has then, and no later one.
+        for key in {
+            key for selection in selections if selection.mode == "list" for key in selection.keys
+        } & specs.keys():
+            if (task := ledger.task(project.name, key)).approved_text is None and task.brief is None:
+                lifted = None if task.hold and task.hold.code is HoldCode.UNTRUSTED else task.hold
+                ledger.save(task.but(approved_text=task.spec.digest, hold=lifted))
         if specs:
             source = {"issues_from": project.repo_slug, "issues_api": project.settings.github.api_url}
             ledger.put_project(ledger.project(project.name).but(**source))
         tasks = ledger.tasks(project.name)
     read_blockers(project, tasks.values(), known_open=found)
-
-
-def follow_pull_requests(project: Project) -> None:
-    for seen in project.board().tasks.values():
-        if (
-            seen.stage is Stage.MERGE
-            and seen.pr
-            and (pr := project.github.pull_request(seen.pr)).state != seen.pr.state
-        ):
-            with project.write() as ledger:
-                task = ledger.task(project.name, seen.key)
-                if task.stage is Stage.MERGE and task.pr == seen.pr:
-                    ledger.apply(workflow.unless_cancelled(workflow.pull_request_seen(task, pr), task))

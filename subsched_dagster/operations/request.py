@@ -17,8 +17,9 @@ from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.local import start_integration_branch
 from subsched_dagster.home import Home
 from subsched_dagster.operations import preflight
+from subsched_dagster.operations.following import follow_pull_requests
 from subsched_dagster.operations.projects import configure_project, describe
-from subsched_dagster.operations.queueing import follow_pull_requests, queue_issues, queue_manifest
+from subsched_dagster.operations.queueing import queue_issues, queue_manifest
 from subsched_dagster.project import Project, settings_of
 
 

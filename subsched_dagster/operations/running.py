@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
-from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.errors import InvalidInput, Outage, SubschedError
 from subsched_dagster.operations.dispatching import settle
+from subsched_dagster.operations.following import show_status
 from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
@@ -46,7 +47,7 @@ def drive(
                 raise InvalidInput(progress.problem)
             lapsed = grant_id not in progress.grants  # while the machine slept; it is about to be renewed
             if not (progress.running if late else lapsed or progress.can_move(watch=patience.watch)):
-                settle(project)  # the daemon may end before its next tick
+                _sign_off(project)
                 yield next(updates)
                 return
             daemon.ensure(project.name)
@@ -79,6 +80,13 @@ def serve(
         holding_grant(project, "up", consents, selection, poll_seconds),
     ):
         yield for_ever()
+
+
+def _sign_off(project: Project) -> None:
+    """What the sensors would do at their next tick, which the daemon may not live to see."""
+    settle(project)
+    with suppress(Outage):
+        show_status(project)
 
 
 def _last_event(project: Project) -> int:

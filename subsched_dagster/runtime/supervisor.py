@@ -16,7 +16,7 @@ import yaml
 
 from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
-from subsched_dagster.project import schedule_of
+from subsched_dagster.project import shape_of
 from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import WORKSPACE_FILE, Daemon
@@ -125,7 +125,7 @@ def _sweep(home: Home) -> None:
 def _fingerprint(store: Store) -> object:
     """What the definitions are built from. Everything else in the settings is read at each use."""
     with store.read() as ledger:
-        return [(state.name, schedule_of(state)) for state in ledger.projects()]
+        return [(state.name, shape_of(state)) for state in ledger.projects()]
 
 
 if __name__ == "__main__":

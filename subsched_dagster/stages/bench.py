@@ -38,11 +38,11 @@ class Bench:
     journal: Journal
     should_stop: Callable[[], bool] = lambda: False
 
-    def set_up(self) -> list[Trial]:
+    def set_up(self, *, install: bool = True) -> list[Trial]:
         """The only commands of a gate that have a network."""
         self.cache.mkdir(parents=True, exist_ok=True)
         self.cache.chmod(0o700)
-        if not (lines := self.settings.verification.setup):
+        if not (install and (lines := self.settings.verification.setup)):
             return []
         files.remove(self.cache / INSTALLED)
         if self.settings.isolation.backend == "container" and not os.path.lexists(self.cache / DOWNLOADS):

@@ -1,22 +1,27 @@
 """One agent call or shell task in the sandbox, watched for silence, limits and paid use."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 from subsched_dagster.agents.base import Agent
+from subsched_dagster.core import workflow
 from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict, unavailable
+from subsched_dagster.core.task import REVIEWS
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
 from subsched_dagster.sandbox.output import Lines, Tail
-from subsched_dagster.stages.context import Context
+from subsched_dagster.stages.context import Context, Result
+from subsched_dagster.stages.readiness import agents_without_login
+from subsched_dagster.workspace import notes
 
 GRACE_SECONDS = 10
 """How long an agent that has given its result gets to exit."""
 _PRESSURES = (AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
 
 
-def call(context: Context, agent: Agent, prompt: str, cache: Path) -> Outcome:
+def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Path) -> Outcome:
     watch = _Watch(context, agent)
-    command = _command(context, agent, prompt, cache)
+    command = _command(context, agent, prompt, workspace, cache)
     outcome = watch.run(command)
     if name := context.claim.agent:
         with context.project.write() as ledger:
@@ -30,13 +35,24 @@ def call(context: Context, agent: Agent, prompt: str, cache: Path) -> Outcome:
     return outcome
 
 
-def _command(context: Context, agent: Agent, prompt: str, cache: Path) -> Command:
+def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
+    name, idle_switch = context.claim.agent, switched and not progressed
+    settings = context.project.settings.without_agents(agents_without_login(context.project))
+    return Result(
+        partial(workflow.not_implemented, outcome=outcome, agent=name, settings=settings, idle_switch=idle_switch),
+        symptom=f"{name}: {outcome.summary}" if name and outcome.verdict is Verdict.FAILURE else None,
+        spends_runtime=progressed or outcome.verdict is not Verdict.UNAVAILABLE,
+    )
+
+
+def _command(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Path) -> Command:
     task, invocation = context.task, agent.invocation()
+    assert task.stage
     limits, isolation = context.project.settings.execution, context.project.settings.isolation
-    place = {"SUBSCHED_TASK": task.key, "SUBSCHED_STAGE": str(task.stage), "SUBSCHED_SLOT": str(context.claim.slot)}
+    place = {"SUBSCHED_TASK": task.key, "SUBSCHED_STAGE": task.stage.role, "SUBSCHED_SLOT": str(context.claim.slot)}
     return Command(
         argv=invocation.argv,
-        workspace=context.project.workspace(task.key).path,
+        workspace=workspace,
         owner=context.owner,
         timeout=min(limits.agent_timeout_seconds, limits.max_task_runtime - task.counters.runtime_seconds),
         stdin=prompt.encode(errors="replace"),
@@ -44,6 +60,8 @@ def _command(context: Context, agent: Agent, prompt: str, cache: Path) -> Comman
         credential=invocation.credential,
         hosts=(*invocation.hosts, *isolation.allow_hosts) or (() if isolation.network else None),
         cache=cache,
+        read_only=task.stage in REVIEWS,
+        writable=(notes.REVIEWS,) if task.stage in REVIEWS else (),
     )
 
 

@@ -6,9 +6,11 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from threading import Event, Thread
 
-from subsched_dagster.core.board import Board
+from subsched_dagster.core.board import Board, Wait
 from subsched_dagster.core.dispatch import Dispatch, decide
 from subsched_dagster.core.execution import starting
+from subsched_dagster.core.itinerary import staged
+from subsched_dagster.core.routing import Router
 from subsched_dagster.core.task import Claim, Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import SubschedError
@@ -43,16 +45,17 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
 def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     """Every launch ends up here, so nothing about a run can get it past the rules."""
     with project.write() as ledger:
-        task = ledger.task(project.name, key)
+        task = staged(ledger.task(project.name, key), project.settings)
         claim = task.claim
         if claim and claim.run_id not in (None, run_id):
             raise Refusal(f"{task.name} is being worked on by run {claim.run_id}")
         if task.stage is not stage:
             state = f"its next stage is {task.stage}" if task.stage else "it is complete"
+            state = "its change has not been reviewed yet" if task.stage is Stage.PR_REVIEW else state
             raise Refusal(f"{stage} does not run for {task.name}: {state}")
         if claim and claim.run_id and not claim.stop:
-            return task
-        if claim and claim.stop:
+            refusal, task = _lease(ledger, project, task) if task.needs_agent else ("", ledger.save(task))
+        elif claim and claim.stop:
             refusal = "it was stopped"
         else:
             refusal, task = _admit(ledger, project, task, run_id)
@@ -61,6 +64,15 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     if refusal:
         raise Refusal(f"{task.name} does not start: {refusal}")
     return task
+
+
+def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
+    """For a later stage of a pass that is under way."""
+    assert task.claim
+    agent = Router(ledger.board(project.name, project.settings), fair=False).choose(task)
+    if isinstance(agent, Wait):
+        return agent.reason, task
+    return "", ledger.save(task.but(claim=task.claim.but(agent=agent)))
 
 
 def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[str, Task]:

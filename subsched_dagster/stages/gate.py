@@ -11,7 +11,7 @@ from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
 
 
-def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base"]) -> Bench:
+def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base", "review"]) -> Bench:
     """Each user has a cache of its own, so an agent cannot prepare what its gate will install."""
     project = context.project
     cache = project.caches(context.task.key) / user

@@ -1,20 +1,28 @@
-"""The implementation stage: an agent, or a shell command, works in the task's workspace."""
+"""The implementation and revision stages: an agent, or a shell command, works in the task's workspace."""
 
 from functools import partial
 
 from subsched_dagster.agents.base import Agent
-from subsched_dagster.agents.prompt import implementation_prompt
+from subsched_dagster.agents.prompt import render_prompt
 from subsched_dagster.core import workflow
-from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
+from subsched_dagster.core.outcome import Rest, Verdict, unavailable
 from subsched_dagster.core.task import HoldCode
 from subsched_dagster.errors import InvalidInput, is_disk_full
 from subsched_dagster.forges.base import Base
-from subsched_dagster.stages.call import call
+from subsched_dagster.stages.call import call, unfinished
+from subsched_dagster.stages.conflicts import left_unresolved, on_conflict
 from subsched_dagster.stages.context import Context, Result, Verbatim
 from subsched_dagster.stages.expansion import added_tasks
 from subsched_dagster.stages.gate import is_mender, setup_outage, task_bench
-from subsched_dagster.stages.readiness import agents_without_login, ready_agent
-from subsched_dagster.stages.workplace import TheirConflict, commit_subject, leave_notes, prepare, snapshot
+from subsched_dagster.stages.readiness import ready_agent
+from subsched_dagster.stages.workplace import (
+    TheirConflict,
+    WorkConflict,
+    commit_subject,
+    leave_notes,
+    prepare,
+    snapshot,
+)
 from subsched_dagster.workspace import history, notes
 from subsched_dagster.workspace.clone import HandOverError
 from subsched_dagster.workspace.repository import task_ref
@@ -22,20 +30,15 @@ from subsched_dagster.workspace.repository import task_ref
 
 def implementation(context: Context) -> Result:
     project = context.project
-    if context.task.counters.runtime_seconds >= project.settings.execution.max_task_runtime:
-        reason = "it has used all of execution.max_task_runtime"
-        return Result(partial(workflow.escalate, code=HoldCode.OUT_OF_TIME, reason=reason))
-    if context.task.commits.seed is None and (pr := context.forge.find_pull_request(context.task)):
-        return Result(partial(workflow.pull_request_seen, pr=pr))
     if isinstance(agent := ready_agent(context), Rest):
-        return _unfinished(context, unavailable(agent), progressed=False, switched=False)
+        return unfinished(context, unavailable(agent), progressed=False, switched=False)
     try:
         return _work(context, agent)
     except TheirConflict as conflict:
         reason = f"what a person pushed to {context.task.branch} {conflict}; merge the base into it, or delete it"
         return Result(partial(workflow.escalate, code=HoldCode.CONFLICT, reason=reason))
-    except history.Conflict as conflict:
-        return Result(partial(workflow.conflicted, files=conflict.files))
+    except WorkConflict as conflict:
+        return on_conflict(context, conflict, conflict.base, conflict.work)
     except HandOverError as error:
         if is_disk_full(error):
             raise
@@ -54,8 +57,8 @@ def _work(context: Context, agent: Agent) -> Result:
     # Once the agent has changed something, a failing setup may be its own to mend.
     if (failed := [trial for trial in bench.set_up() if not trial.ended.ok]) and _is_untouched(context, base):
         raise setup_outage(failed[0], base)
-    prompt = implementation_prompt(context.task, project.settings, base.name, handoff) if name else ""
-    outcome = call(context, agent, prompt, bench.cache)
+    prompt = render_prompt(context.task, project.settings, base.name, handoff) if name else ""
+    outcome = call(context, agent, prompt, path, bench.cache)
     head = snapshot(context)
     diff_stat = repository.diff_stat(base.commit, head)
     progressed = repository.tree(head) not in {repository.tree(commit) for commit in before if commit}
@@ -69,9 +72,11 @@ def _work(context: Context, agent: Agent) -> Result:
             context.claim.note(lambda task: task.but(feedback=outcome.summary))
     context.claim.note(lambda task: task.but(changed=changed, added=added))
     if outcome.verdict is not Verdict.PASS:
-        return _unfinished(context, outcome, progressed=progressed, switched=switched)
+        return unfinished(context, outcome, progressed=progressed, switched=switched)
     if not changed:
         return Result(partial(workflow.implemented, outcome=outcome, head=None))
+    if unresolved := left_unresolved(context, head):
+        return unresolved
     if (commits := context.task.commits).squash and commits.base:
         foundation = history.rebase(repository, commits.theirs or commits.base, commits.base, commits.theirs, None)
         head = history.squash(repository, head, foundation, commit_subject(context.task))
@@ -88,13 +93,3 @@ def _work(context: Context, agent: Agent) -> Result:
 
 def _is_untouched(context: Context, base: Base) -> bool:
     return not (is_mender(context) or context.claim.must_stop()) and snapshot(context) == base.commit
-
-
-def _unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
-    name, idle_switch = context.claim.agent, switched and not progressed
-    settings = context.project.settings.without_agents(agents_without_login(context.project))
-    return Result(
-        partial(workflow.not_implemented, outcome=outcome, agent=name, settings=settings, idle_switch=idle_switch),
-        symptom=f"{name}: {outcome.summary}" if name and outcome.verdict is Verdict.FAILURE else None,
-        spends_runtime=progressed or outcome.verdict is not Verdict.UNAVAILABLE,
-    )

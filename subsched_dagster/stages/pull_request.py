@@ -1,39 +1,53 @@
 """The pull_request stage: publish exactly the commit that passed the gate."""
 
+from datetime import UTC, datetime
 from functools import partial
 
 from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, PullRequest
-from subsched_dagster.forges.base import Moved, Rejected
-from subsched_dagster.stages.context import Context, Result, Verbatim
+from subsched_dagster.forges.base import Base, Moved, Rejected
+from subsched_dagster.stages.context import Check, Context, Result, Verbatim
+from subsched_dagster.stages.foundation import fetch_foundation
+from subsched_dagster.stages.guarding import as_checks, objections
 
 # On a branch that moves faster than the gate runs, a pull request on a slightly older base beats none.
 MAX_REGATES = 3
 
 
 def pull_request(context: Context) -> Result:
-    task, forge = context.task, context.forge
+    project, task, forge = context.project, context.task, context.forge
     verified = task.commits.verified
     assert verified
-    # A run that was killed may have got further than the store knows.
-    if (pr := forge.find_pull_request(task)) and (pr.state == "merged" or pr.head == verified):
-        return _delivered(context, pr)
-    base = forge.fetch_base()
-    if context.project.repository.descends(base.commit, verified):
-        return _delivered(context, None)
-    if base.commit != task.commits.base and (forge.fast_forwards or task.counters.regates < MAX_REGATES):
+    # A run that was killed may have got further than the store knows, and people act in the meantime.
+    pr = forge.find_pull_request(task)
+    if pr and pr.state == "merged":
+        return Result(partial(workflow.pull_request_seen, pr=pr))
+    if task.pr and not pr:
+        if task.pr.base.startswith("subsched/") and project.github.branch_is_gone(task.pr.base):
+            return Result(workflow.orphaned)
+        return Result(partial(workflow.pull_request_seen, pr=task.pr.but(state="closed")))
+    base = fetch_foundation(project, task)
+    if project.repository.descends(base.commit, verified):
+        return _delivered(context, None, base, [])
+    must_match = forge.fast_forwards or base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
+    if base.commit != task.commits.base and must_match:
         return Result(partial(workflow.regate, why=f"{base.name} has moved"))
+    context.claim.note(lambda task: task.but(stack=dict(base.stack)))
+    checks = as_checks(found := objections(project, task))
+    if found:
+        reason = "; ".join(objection.reason for objection in found)
+        return Result(partial(workflow.escalate, code=found[0].code, reason=reason), None, checks)
     if _withdrawn(context):
         return Result(workflow.stopped)
     try:
-        pr = forge.deliver(task, context.claim.must_stop)
+        pr = forge.deliver(context.task, base, context.claim.must_stop)
     except Moved as error:
         return Result(partial(workflow.regate, why=str(error)))
     except Rejected as error:
-        return Result(partial(workflow.escalate, code=HoldCode.REJECTED, reason=str(error)))
+        return Result(partial(workflow.escalate, code=HoldCode.REJECTED, reason=str(error)), None, checks)
     if pr is None and not forge.fast_forwards:
         return Result(lambda task: workflow.stopped(task.at(pushed=verified)))
-    return _delivered(context, pr)
+    return _delivered(context, pr, base, checks)
 
 
 def _withdrawn(context: Context) -> bool:
@@ -45,11 +59,11 @@ def _withdrawn(context: Context) -> bool:
     return bool(spec.closed or context.project.settings.github.excluding(spec.labels)) or context.claim.must_stop()
 
 
-def _delivered(context: Context, pr: PullRequest | None) -> Result:
+def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: list[Check]) -> Result:
     task, commits = context.task, context.task.commits
     assert commits.base
     assert commits.verified
-    branch = task.branch if pr else context.forge.base_name
+    branch = task.branch if pr else base.name
     facts = {
         "commit": commits.verified,
         "branch": branch,
@@ -58,5 +72,9 @@ def _delivered(context: Context, pr: PullRequest | None) -> Result:
         "diff stat": Verbatim(context.project.repository.diff_stat(commits.base, commits.verified)),
     }
     if pr is None:
-        return Result(partial(workflow.complete, message=f"delivered to {branch}"), facts)
-    return Result(lambda task: workflow.pull_request_seen(task.at(pushed=commits.verified), pr), facts)
+        return Result(partial(workflow.complete, message=f"delivered to {branch}"), facts, checks)
+    ci = "pending" if context.project.settings.execution.ci_monitoring else None
+    news = {"owes_reply": False, "pushed_at": datetime.now(UTC), "ci": ci}
+    return Result(
+        lambda task: workflow.pull_request_seen(task.at(pushed=commits.verified).following(**news), pr), facts, checks
+    )

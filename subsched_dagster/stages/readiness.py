@@ -11,6 +11,7 @@ from subsched_dagster.agents.command import CommandAgent, Shell
 from subsched_dagster.agents.providers import PROVIDERS
 from subsched_dagster.core.capacity import project_scope
 from subsched_dagster.core.outcome import AgentState, Rest
+from subsched_dagster.core.task import REVIEWS
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import Credential
@@ -29,9 +30,10 @@ def ready_agent(context: Context) -> Agent | Rest:
     if name is None:
         assert context.task.spec.command
         return Shell(("sh", "-c", context.task.spec.command))
-    settings, stage = project.settings.agents[name], str(context.task.stage)
+    assert context.task.stage
+    settings, stage, review = project.settings.agents[name], context.task.stage.role, context.task.stage in REVIEWS
     if settings.command:
-        return CommandAgent(settings.command)
+        return CommandAgent(settings.command, review)
     try:
         login = PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
         check_cli(project, name, context.owner)
@@ -45,7 +47,7 @@ def ready_agent(context: Context) -> Agent | Rest:
         return rest
     with project.read() as ledger:
         pressure = ledger.capacity(name).pressure(settings.reserve, ledger.now)
-    return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage))
+    return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage), review)
 
 
 def agents_without_login(project: Project) -> list[str]:

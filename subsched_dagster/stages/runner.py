@@ -1,33 +1,39 @@
 """Runs one stage for one task: claim, act, store the result, and keep or release the claim."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from subsched_dagster.core import workflow
 from subsched_dagster.core.execution import PERCENT_BEFORE
 from subsched_dagster.core.project_state import Streak
-from subsched_dagster.core.task import Stage, Task
+from subsched_dagster.core.task import PASS_STAGES, HoldCode, Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import InvalidInput, Outage, is_disk_full
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
-from subsched_dagster.stages import claim
-from subsched_dagster.stages.blockers import read_blockers
+from subsched_dagster.stages import claim, consulting
 from subsched_dagster.stages.claim import HeldClaim, Refusal
 from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
+from subsched_dagster.stages.foundation import ParentsConflict, StackHeld
 from subsched_dagster.stages.implementation import implementation
 from subsched_dagster.stages.journal import Journal
 from subsched_dagster.stages.pull_request import pull_request
+from subsched_dagster.stages.refreshing import refresh
 from subsched_dagster.stages.verification import verification
 from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
 
 STAGES: dict[Stage, Callable[[Context], Result]] = {
+    Stage.PLAN: consulting.plan,
+    Stage.PLAN_REVIEW: consulting.plan_review,
     Stage.IMPLEMENTATION: implementation,
+    Stage.REVISION: implementation,
     Stage.VERIFICATION: verification,
+    Stage.PR_REVIEW: consulting.pr_review,
     Stage.PULL_REQUEST: pull_request,
 }
 
@@ -50,36 +56,35 @@ class Report:
 
 def run_stage(project: Project, stage: Stage, this: Pass) -> Report:
     try:
-        _refresh(project, this)
+        refresh(project, this.key)
         held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
         log = project.folder / "logs" / this.key / f"{held.task.dispatches:04}-{stage}.log"
         with held.watched(), closing(Journal(log, this.announce)) as journal:
             return _act(Context(project, held, journal), stage, this)
     except Refusal as refusal:
-        return Report(str(refusal))
+        return Report(f"{refusal}{_queue_instead(project, stage, this)}")
+
+
+def _queue_instead(project: Project, stage: Stage, this: Pass) -> str:
+    """A launch of all the stages, or a backfill, means "do this task": the dispatch sensor starts it when it may."""
+    with project.write() as ledger:
+        task = ledger.find_task(project.name, this.key)
+        if (
+            not task
+            or task.claim
+            or task.requested
+            or stage is not this.stages[0]
+            or Stage.REVISION not in this.stages[1:]
+        ):
+            return ""
+        if task.stage in PASS_STAGES:
+            ledger.apply(Move(task.but(requested=True), "requested", "launched by hand"))
+    return ". It goes ahead of the queue, in a run of its own." if task.stage in PASS_STAGES else ""
 
 
 def links(task: Task) -> Facts:
     urls = {"issue": task.spec.url, "pull request": task.pr.url if task.pr else None}
     return {"title": one_line(task.spec.title), **{name: Link(url) for name, url in urls.items() if url}}
-
-
-def _refresh(project: Project, this: Pass) -> None:
-    """The last poll may be half a minute old: an issue closed, unlabelled or blocked since then must not start."""
-    with project.read() as ledger:
-        if (task := ledger.find_task(project.name, this.key)) is None:
-            raise Refusal(f"there is no task {this.key}")
-        down = ledger.project(project.name).down("github", ledger.now)
-    if down or (task.claim and task.claim.run_id):
-        return
-    try:
-        if task.is_issue:
-            spec = project.github.refresh(task)
-            with project.write() as ledger:
-                ledger.put_specs(project.name, {task.key: spec})
-        read_blockers(project, [project.task(task.key)], again=True)
-    except Outage as outage:
-        project.suffer(outage)  # which the claim then sees
 
 
 def _act(context: Context, stage: Stage, this: Pass) -> Report:
@@ -91,30 +96,52 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
     try:
         if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
             reap(project.home, context.owner)
-        result = STAGES[stage](context)
+        result = _instead(context) or STAGES[stage](context)
+    except StackHeld as held:
+        result = Result(partial(workflow.interrupted, why=str(held), limit=workflow.MAX_KILLS, now=datetime.now(UTC)))
+        return Report(_finish(context, result.move, 0, None)[1])
+    except ParentsConflict as conflict:
+        reason = (
+            f"its blockers' pull requests conflict with each other in {one_line(', '.join(conflict.files))}; merge one"
+        )
+        result = Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=reason))
     except Refusal:
         raise
     except Exception as error:
         if not (outage := _as_outage(error)):
             why = f"{stage} broke off: {one_line(str(error) or repr(error), 500)}"
             _finish(
-                context, lambda task: workflow.interrupted(task, why, workflow.MAX_ERRORS, datetime.now(UTC)), 0, ()
+                context, lambda task: workflow.interrupted(task, why, workflow.MAX_ERRORS, datetime.now(UTC)), 0, None
             )
             raise
         project.suffer(outage)
-        task, message = _finish(context, lambda task: workflow.delayed(task, str(outage)), 0, ())
+        task, message = _finish(context, lambda task: workflow.delayed(task, str(outage)), 0, None)
         return Report(message)
     seconds = time.monotonic() - started
     project.recover()
     _watch_for_a_common_cause(context, stage, result)
     spent = seconds if result.spends_runtime else 0
-    ahead = this.stages if result.facts is not None else ()
+    # Dagster goes on to the run's next stage, and only after a materialization.
+    ahead = next(iter(this.stages[this.stages.index(stage) + 1 :]), None) if result.facts is not None else None
     task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0, delays=0)), spent, ahead)
     if task.stage in (Stage.MERGE, None):
         files.remove(project.caches(task.key))
     shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}
     checks = [Check(check.name, check.passed, {**check.facts, **shared}) for check in result.checks]
     return Report(message, None if result.facts is None else {**result.facts, **shared}, checks)
+
+
+def _instead(context: Context) -> Result | None:
+    """What makes an agent's or a command's work pointless."""
+    task = context.task
+    if context.claim.agent is None and task.stage is not Stage.IMPLEMENTATION:
+        return None
+    if task.counters.runtime_seconds >= context.project.settings.execution.max_task_runtime:
+        reason = "it has used all of execution.max_task_runtime"
+        return Result(partial(workflow.escalate, code=HoldCode.OUT_OF_TIME, reason=reason))
+    if not task.begun and (pr := context.forge.find_pull_request(task)):
+        return Result(partial(workflow.pull_request_seen, pr=pr))
+    return None
 
 
 def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) -> None:
@@ -131,14 +158,12 @@ def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) ->
             ledger.record(task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}")
 
 
-def _finish(
-    context: Context, step: Callable[[Task], Move], seconds: float, ahead: Collection[Stage]
-) -> tuple[Task, str]:
+def _finish(context: Context, step: Callable[[Task], Move], seconds: float, ahead: Stage | None) -> tuple[Task, str]:
     with context.claim.changing() as (ledger, before):
         assert before.claim
         spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
         move = workflow.unless_cancelled(step(spent.but(worked_ms=before.worked_ms + round(seconds * 1000))), before)
-        goes_on = move.task.stage in ahead and move.task.hold is None and not before.claim.stop
+        goes_on = ahead and move.task.stage is ahead and move.task.hold is None and not before.claim.stop
         task = move.task.but(claim=before.claim.but(agent=None) if goes_on else None)
         task = ledger.apply(Move(task, move.event, move.message))
         if task.stage is not before.stage:

@@ -1,5 +1,7 @@
 """The verification stage: rebase on the fetched base, then gate that very commit."""
 
+import re
+from collections.abc import Sequence
 from functools import partial
 
 from subsched_dagster.core import workflow
@@ -8,12 +10,19 @@ from subsched_dagster.core.task import HoldCode
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Trial
+from subsched_dagster.stages.conflicts import on_conflict
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
+from subsched_dagster.stages.foundation import fetch_foundation
 from subsched_dagster.stages.gate import is_mender, run_gate, setup_outage
-from subsched_dagster.workspace import history
-from subsched_dagster.workspace.repository import task_ref
+from subsched_dagster.stages.workplace import WorkConflict, build_on, rebased
 
 GATE = "gate"
+
+
+def check_names(commands: Sequence[str]) -> list[str]:
+    """Each command is a check of its own."""
+    slugs = (re.sub(r"[^A-Za-z0-9]+", "_", command).strip("_")[:40] for command in commands)
+    return [f"{GATE}_{number}_{slug}" for number, slug in enumerate(slugs, 1)]
 
 
 def verification(context: Context) -> Result:
@@ -22,23 +31,17 @@ def verification(context: Context) -> Result:
     assert work
     if forge.fast_forwards and not context.claim.wait_for_turn():
         return Result(workflow.stopped)
-    base, remote = forge.fetch_base(), forge.fetch_branch(context.task)
-    if remote and remote not in (commits.pushed, commits.verified):
-        commits = commits.but(theirs=remote)
-    context.claim.note(lambda task: task.at(pushed=remote, theirs=commits.theirs))
+    base = fetch_foundation(project, context.task)
     try:
-        head = history.rebase(project.repository, work, base.commit, commits.theirs, commits.base)
-    except history.Conflict as conflict:
-        files = conflict.files
-        return Result(lambda task: workflow.conflicted(task, files))
+        head = rebased(context, work, base)
+    except WorkConflict as conflict:
+        return on_conflict(context, conflict, base, work)
     if not project.repository.changed_files(base.commit, head):
         if forge.fast_forwards:
             return Result(lambda task: workflow.complete(task, f"complete: {base.name} has this change already"))
         reason = f"{base.name} has this change already; close the issue, or say what is left"
         return Result(lambda task: workflow.escalate(workflow.redo(task), HoldCode.NO_CHANGE, reason))
-    project.repository.keep(task_ref(context.task.key, "head"), head)
-    context.claim.note(lambda task: task.at(head=head, base=base.commit))
-
+    build_on(context, head, base)
     if what := project.repository.unsupported(head):
         return Result(lambda task: workflow.gate_failed(task, f"the change adds {what}", "", project.settings))
     return _gate(context, head, base)
@@ -50,9 +53,20 @@ def _gate(context: Context, head: str, base: Base) -> Result:
     transcript = "\n\n".join(f"$ {trial.command}\n{trial.output}\n({trial.ended})" for trial in trials)
     facts = {"commit": head, "gate output": Verbatim(transcript)}
     checks = [Check(GATE, last.ended.ok, facts)]
+    names = check_names(project.settings.verification.commands)
+    for name, trial in zip(names, (trial for trial in trials if not trial.is_setup), strict=False):
+        checks.append(
+            Check(name, trial.ended.ok, {"commit": head, "result": str(trial), "output": Verbatim(trial.output)})
+        )
     if last.ended.ok:
         facts |= {"base": base.commit, "diff stat": Verbatim(project.repository.diff_stat(base.commit, head))}
-        return Result(lambda task: workflow.gate_passed(task, project.settings), facts, checks)
+        return Result(
+            partial(
+                workflow.gate_passed, patch=project.repository.patch_id(base.commit, head), settings=project.settings
+            ),
+            facts,
+            checks,
+        )
     on_base = None if context.claim.must_stop() else _same_failure_on_base(context, base, last)
     if context.claim.must_stop():
         return Result(workflow.stopped)

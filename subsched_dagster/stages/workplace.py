@@ -1,5 +1,6 @@
 """Makes a task's workspace ready for a call, and takes stock of it afterwards."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from subsched_dagster.core.outcome import Outcome
@@ -7,6 +8,7 @@ from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.context import Context
+from subsched_dagster.stages.foundation import fetch_foundation
 from subsched_dagster.text import inert, one_line
 from subsched_dagster.workspace import history, notes
 from subsched_dagster.workspace.repository import task_ref
@@ -16,12 +18,38 @@ class TheirConflict(history.Conflict):
     """Between the base and what a person pushed, so no agent can mend it."""
 
 
+class WorkConflict(history.Conflict):
+    def __init__(self, files: Sequence[str], base: Base, work: str) -> None:
+        super().__init__(files)
+        self.base, self.work = base, work
+
+
+def supported_base(context: Context) -> Base:
+    base = fetch_foundation(context.project, context.task)
+    if what := context.project.repository.unsupported(base.commit):
+        raise Outage("repository", f"{base.name} has {what}, which subsched does not support", lasting=True)
+    return base
+
+
+def rebased(context: Context, work: str, base: Base) -> str:
+    """On the base, and on whatever a person has pushed to the task's branch."""
+    commits, remote = context.task.commits, context.forge.fetch_branch(context.task)
+    theirs = remote if remote and remote not in (commits.pushed, commits.verified) else commits.theirs
+    context.claim.note(lambda task: task.at(pushed=remote, theirs=theirs))
+    try:
+        return history.rebase(context.project.repository, work, base.commit, theirs, commits.base)
+    except history.Conflict as conflict:
+        raise WorkConflict(conflict.files, base, work) from None
+
+
+def build_on(context: Context, head: str, base: Base) -> None:
+    context.project.repository.keep(task_ref(context.task.key, "head"), head)
+    context.claim.note(lambda task: task.at(head=head, base=base.commit).but(stack=dict(base.stack)))
+
+
 def prepare(context: Context) -> Base:
     """Leaves a workspace that holds the work so far, or the fresh base if there is none."""
-    project, task = context.project, context.task
-    base = context.forge.fetch_base()
-    if what := project.repository.unsupported(base.commit):
-        raise Outage("repository", f"{base.name} has {what}, which subsched does not support", lasting=True)
+    project, task, base = context.project, context.task, supported_base(context)
     if task.spec.command is not None:  # a command is not resumed half way; it starts over
         context.claim.note(lambda task: task.at(seed=None, head=None))
     _catch_up(context, base)
@@ -34,15 +62,14 @@ def prepare(context: Context) -> Base:
 
 
 def _catch_up(context: Context, base: Base) -> None:
-    """Work that began before a blocker was delivered goes on from a base that has the blocker."""
+    """Work goes on from a base that has its blockers, and from what a person has added to its pull request."""
     task, commits = context.task, context.task.commits
     waited = task.spec.depends_on or context.project.board().plan.needs.get(task.key)
-    if commits.seed and commits.base != base.commit and waited and context.project.workspace(task.key).path.exists():
+    behind = (waited and commits.base != base.commit) or (task.pr and task.pr.head != commits.pushed)
+    if behind and commits.seed and not commits.conflicted and context.project.workspace(task.key).path.exists():
         work = snapshot(context) if commits.head in (None, commits.seed) else commits.head
         assert work
-        head = history.rebase(context.project.repository, work, base.commit, commits.theirs, commits.base)
-        context.project.repository.keep(task_ref(task.key, "head"), head)
-        context.claim.note(lambda task: task.at(head=head, base=base.commit))
+        build_on(context, rebased(context, work, base), base)
 
 
 def _can_go_on(context: Context, base: Base) -> bool:
@@ -68,7 +95,7 @@ def _reseed(context: Context, base: Base) -> None:
     except history.Conflict as conflict:
         raise TheirConflict(conflict.files) from None
     workspace.seed(task, seed, base.name, base.commit)
-    context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit)))
+    context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit), stack=dict(base.stack)))
 
 
 def snapshot(context: Context) -> str:
@@ -77,7 +104,7 @@ def snapshot(context: Context) -> str:
 
 
 def commit_subject(task: Task) -> str:
-    return f"{inert(one_line(task.spec.title, 100))} ({task.name})"
+    return f"{inert(one_line(task.text.title, 100))} ({task.name})"
 
 
 def leave_notes(

@@ -15,6 +15,7 @@ from subsched_dagster.core.board import Board, Rival
 from subsched_dagster.core.capacity import Capacity
 from subsched_dagster.core.execution import Signal
 from subsched_dagster.core.grant import Grant
+from subsched_dagster.core.itinerary import staged
 from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.task import Spec, Stage, Task, display
 from subsched_dagster.core.workflow import SETBACKS, Move, respecified
@@ -45,7 +46,7 @@ class Ledger:
 
     def board(self, project: str, settings: Settings) -> Board:
         grants = [grant for grant in self.grants(project) if grant.live(self.now)]
-        state, tasks = self.project(project), self.tasks(project)
+        state, tasks = self.project(project), {key: staged(task, settings) for key, task in self.tasks(project).items()}
         return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(project))
 
     def _rivals(self, project: str) -> list[Rival]:

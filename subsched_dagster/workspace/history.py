@@ -52,14 +52,42 @@ def squash(repository: Repository, head: str, onto: str, message: str) -> str:
     return repository.git("commit-tree", repository.tree(head), "-p", onto, stdin=f"{message}\n")
 
 
+def merge_all(repository: Repository, tips: Sequence[str]) -> str:
+    """The same tips always give the same commit."""
+    merged = tips[0]
+    for tip in tips[1:]:
+        dates = dict.fromkeys(
+            ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), repository.git("show", "-s", "--format=%cI", tip)
+        )
+        parents = ("-p", merged, "-p", tip)
+        merged = repository.git(
+            "commit-tree", _merge(repository, merged, tip), *parents, stdin="Merge blockers\n", env=dates
+        )
+    return merged
+
+
+def with_conflict_markers(repository: Repository, head: str, old_base: str, base: str) -> tuple[str, list[str]]:
+    """The whole change as one commit on `base`, and the files that have markers."""
+    sibling = repository.git("commit-tree", repository.tree(base), "-p", old_base, stdin="sibling\n")
+    tree, files = _attempt_merge(repository, sibling, head)
+    return repository.git("commit-tree", tree, "-p", base, stdin="Work with conflicts\n"), files
+
+
 def _merge(repository: Repository, ours: str, theirs: str) -> str:
+    tree, files = _attempt_merge(repository, ours, theirs)
+    if files:
+        raise Conflict(files)
+    return tree
+
+
+def _attempt_merge(repository: Repository, ours: str, theirs: str) -> tuple[str, list[str]]:
     result = repository.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
     tree, *files = result.stdout.rstrip("\0").split("\0")
     if result.returncode == 1 and tree:
-        raise Conflict(files)
+        return tree, files or ["the folder layout"]
     if result.returncode:
         raise GitError(f"git merge-tree failed: {result.stderr.strip()}")
-    return tree
+    return tree, []
 
 
 def _copy(repository: Repository, commit: str, tree: str, parent: str) -> str:

@@ -4,10 +4,11 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from subsched_dagster.core.task import Record, Task
+from subsched_dagster.core.task import Record, Review, Task
 from subsched_dagster.text import fenced, one_line
 from subsched_dagster.workspace import files
 
+REVIEWS = ".ai/reviews"
 HANDOFF_SECTIONS = (
     "Goal",
     "Current Plan",
@@ -44,10 +45,28 @@ def checkpoint_path(key: str) -> str:
     return f".ai/checkpoints/{key}.json"
 
 
+def plan_path(key: str) -> str:
+    return f".ai/plans/{key}.md"
+
+
 def write_task(workspace: Path, task: Task) -> None:
-    parts = [f"# {task.name}: {task.spec.title}", task.spec.url, task.spec.body]
+    parts = [f"# {task.name}: {task.text.title}", task.spec.url, task.text.body, *task.text.comments]
     files.write_text(workspace, task_path(task.key), "\n\n".join(filter(None, parts)) + "\n")
-    files.make_folder(workspace, ".ai/handoffs")
+    for folder in (".ai/handoffs", ".ai/plans", REVIEWS):
+        files.make_folder(workspace, folder)
+    if task.plan:
+        files.write_text(workspace, plan_path(task.key), task.plan + "\n")
+
+
+def write_review(workspace: Path, key: str, round_: int, review: Review) -> None:
+    findings = "\n".join(f"- {finding}" for finding in review.findings) or "None."
+    sections = {
+        "Verdict": "APPROVE" if review.approves else "REQUEST_CHANGES",
+        "Summary": review.summary,
+        "Findings": findings,
+    }
+    body = "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items())
+    files.write_text(workspace, f"{REVIEWS}/{key}-r{round_}.md", f"# Review\n\n{body}\n")
 
 
 def write_checkpoint(workspace: Path, checkpoint: Checkpoint) -> None:
@@ -66,7 +85,7 @@ def is_usable(handoff: str | None) -> bool:
 def write_handoff(workspace: Path, task: Task, checkpoint: Checkpoint, earlier: str | None) -> None:
     """Stands in for the handoff that the agent did not write."""
     sections = (
-        one_line(task.spec.title),
+        one_line(task.text.title),
         f"Not recorded. Work it out from {task_path(task.key)} and the changes so far.",
         fenced(checkpoint.diff_stat) if checkpoint.diff_stat else "No file has changed yet.",
         f"{checkpoint.agent} ended with {checkpoint.outcome}: {one_line(checkpoint.summary, 1000)}",

@@ -1,5 +1,6 @@
 """The project's bare repository, which only the host writes."""
 
+import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -84,6 +85,12 @@ class Repository:
                 return f"a submodule or nested repository ({entry.partition(chr(9))[2]})"
         lfs = self.git.attempt("grep", "-lE", "^[^#].*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes")
         return f"Git LFS files ({lfs.stdout.splitlines()[0].partition(':')[2]})" if lfs.stdout else None
+
+    def patch_id(self, base: str, commit: str) -> str:
+        """Unlike `git patch-id`, it counts white space and ignores the lines around a change."""
+        diff = self.git("diff", "--binary", "--unified=0", "--no-renames", f"{base}...{commit}")
+        lines = (line for line in diff.split("\n") if not line.startswith(("index ", "@@ ")))
+        return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
 
     def diff_stat(self, base: str, commit: str) -> str:
         return self.git("diff", "--stat=100", "--stat-count=50", f"{base}...{commit}")

@@ -19,7 +19,8 @@ from subsched_dagster.cli import main
 from subsched_dagster.home import Home
 from subsched_dagster.operations.dispatching import reserve_next
 from subsched_dagster.operations.projects import open_project
-from subsched_dagster.operations.queueing import follow_pull_requests, sync_issues
+from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.runtime import locks
 from subsched_dagster.stages.runner import Pass, run_stage
 from tests.rig.model import codex_login

@@ -1,7 +1,7 @@
 """GitHub's REST API: conditional requests, paging, and every kind of refusal as a typed error."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -12,7 +12,7 @@ from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from subsched_dagster.errors import Outage, SubschedError
-from subsched_dagster.forges.base import Rejected
+from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.forges.github.token import find_token
 from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
@@ -21,10 +21,10 @@ Reply = TypeVar("Reply", bound=BaseModel)
 Parsed = TypeVar("Parsed")
 API_VERSION = "2022-11-28"  # the newest that GitHub Enterprise Server also speaks
 TIMEOUT_SECONDS = 20
-
-
-class NotFound(SubschedError):
-    pass
+_PERMISSIONS = {
+    "/check-runs": "Checks", "/status": "Commit statuses", "/actions/": "Actions",
+    "/pulls": "Pull requests", "/issues": "Issues", "/collaborators": "Metadata",
+}
 
 
 class _Page(BaseModel):
@@ -50,13 +50,28 @@ class Client:
     def get(self, path: str, model: type[Reply]) -> Reply:
         return self._page(self._api_url + path, TypeAdapter(model))[0]
 
-    def pages(self, path: str, model: type[Reply], query: Mapping[str, str] | None = None) -> Iterator[Reply]:
-        adapter: TypeAdapter[list[Reply]] = TypeAdapter(list[model])  # type: ignore[valid-type]
+    def pages(self, path: str, model: type[Reply], query: Mapping[str, str] | None = None) -> list[Reply]:
+        pages: list[list[Reply]] = self.each_page(path, list[model], query)  # type: ignore[valid-type]
+        return [item for page in pages for item in page]
+
+    def each_page(self, path: str, shape: type[Parsed], query: Mapping[str, str] | None = None) -> list[Parsed]:
+        adapter, pages = TypeAdapter(shape), []
         url: str | None = f"{self._api_url}{path}?{urlencode({**(query or {}), 'per_page': 100})}"
         with self._github:  # one connection for all the pages
             while url:
-                items, url = self._page(url, adapter)
-                yield from items
+                page, url = self._page(url, adapter)
+                pages.append(page)
+        return pages
+
+    def text(self, path: str) -> str:
+        return self._request("GET", self._api_url + path, {}).text
+
+    def query(self, query: str, variables: Mapping[str, object], model: type[Reply]) -> Reply:
+        """GraphQL answers 200 to a failure too; that reply does not fit the model, which makes it an outage."""
+        url = f"{self._api_url.removesuffix('/v3')}/graphql"
+        return _parse(
+            self._request("POST", url, {}, {"query": query, "variables": variables}).content, TypeAdapter(model)
+        )
 
     def scopes(self) -> list[str] | None:
         """None for a fine-grained or an App's token, which has no scopes."""
@@ -125,7 +140,10 @@ def _refusal(response: httpx.Response) -> SubschedError:
     if status == 401:
         return Outage("github", f"{what}; renew GH_TOKEN, or run `gh auth login`", lasting=True)
     if status == 403:
-        needed = response.headers.get("x-accepted-github-permissions") or "the repo scope"
+        permission = next((name for part, name in _PERMISSIONS.items() if part in response.url.path), "Contents")
+        needed = (
+            response.headers.get("x-accepted-github-permissions") or f"the repo scope, or the {permission} permission"
+        )
         return Outage("github", f"{what}; the token needs {needed}", lasting=True)
     if status in (404, 410):
         return NotFound(what)

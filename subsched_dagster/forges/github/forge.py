@@ -7,10 +7,12 @@ from collections.abc import Callable
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.task import PullRequest, Spec, Task
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import Base, Moved, Rejected
+from subsched_dagster.forges.base import Base, Moved, NotFound, Rejected
 from subsched_dagster.forges.github import description
-from subsched_dagster.forges.github.client import Client, NotFound
+from subsched_dagster.forges.github.checks import Checks
+from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.issues import Issues
+from subsched_dagster.forges.github.people import People
 from subsched_dagster.forges.github.replies import Pull
 from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
@@ -28,6 +30,7 @@ class GitHubForge:
         self._repository = repository
         self.client = Client(settings.github.api_url, store)
         self.issues = Issues(self.client, slug)
+        self.people, self.checks = People(self.client, self.issues), Checks(self.client, self.issues)
 
     @property
     def base_name(self) -> str:
@@ -47,8 +50,12 @@ class GitHubForge:
     def find_pull_request(self, task: Task) -> PullRequest | None:
         owner = self.issues.repo.full_name.partition("/")[0]
         query = {"state": "all", "head": f"{owner}:{task.branch}"}
-        pulls = list(self.client.pages(f"{self.issues.path}/pulls", Pull, query))
-        merged = [pull for pull in pulls if pull.merged_at and self._is_ours(pull, task)]
+        pulls = self.client.pages(f"{self.issues.path}/pulls", Pull, query)
+        merged = [
+            pull
+            for pull in pulls
+            if pull.merged_at and (self._is_ours(pull, task) or pull.head.sha == task.commits.verified)
+        ]
         return next((pull.record for pull in merged + [pull for pull in pulls if pull.state == "open"]), None)
 
     def pull_request(self, known: PullRequest) -> PullRequest:
@@ -57,39 +64,58 @@ class GitHubForge:
         except NotFound:
             return known.but(state="closed")
 
-    def deliver(self, task: Task, cancelled: Callable[[], bool]) -> PullRequest | None:
-        assert task.commits.base
-        assert task.commits.verified
-        self._push(task)
-        if found := self.find_pull_request(task):
+    def branch_is_gone(self, branch: str) -> bool:
+        return self._fetch(branch, "refs/bases/probe") is None
+
+    def deliver(self, task: Task, base: Base, cancelled: Callable[[], bool]) -> PullRequest | None:
+        commits = task.commits
+        assert commits.base
+        assert commits.verified
+        if base.is_ours:
+            self._push(base.name, commits.base, "--force")
+        self._push(task.branch, commits.verified, f"--force-with-lease=refs/heads/{task.branch}:{commits.pushed or ''}")
+        found = self.find_pull_request(task)
+        if (found and found.state == "merged") or (not found and cancelled()):
             return found
-        if cancelled():
-            return None
-        diff_stat = self._repository.diff_stat(task.commits.base, task.commits.verified)
-        request = {
-            "title": description.title(task),
-            "body": description.body(task, self._settings, diff_stat),
-            "head": task.branch,
-            "base": self.base_name,
-        }
+        text = description.body(task, self._settings, self._repository.diff_stat(commits.base, commits.verified))
         try:
-            return self.client.send("POST", f"{self.issues.path}/pulls", request, Pull).record
+            if not found:
+                request = {"title": description.title(task), "body": text, "head": task.branch, "base": base.name}
+                return self.client.send("POST", f"{self.issues.path}/pulls", request, Pull).record
+            self._update(task, found, text, base.name)
         except NotFound as error:
             raise Outage("github", f"{error}; the token needs write access to pull requests", lasting=True) from None
+        return found.but(head=commits.verified, base=base.name, mergeable=None)
+
+    def _update(self, task: Task, pr: PullRequest, text: str, base: str) -> None:
+        path = f"{self.issues.path}/pulls/{pr.number}"
+        changes = (
+            {"body": text} if self._is_ours(self.client.get(path, Pull), task) else {}
+        )  # a person's text is theirs
+        if changes := changes | ({"base": base} if base != pr.base else {}):
+            self.client.send("PATCH", path, changes, Pull)
+        mark = f"{description.MARKER} reply {task.commits.verified} {len(task.followup.heard)} -->"
+        if task.followup.owes_reply and not any(mark in (each.body or "") for each in self.people.comments(pr.number)):
+            done = (
+                "Nothing was changed"
+                if task.commits.verified == task.commits.pushed
+                else f"Revised in {task.commits.verified}"
+            )
+            self.people.post(
+                pr.number, f"{mark}\n\n{done}.\n\n{description.quoted(task.last_summary or 'No summary.')}"
+            )
 
     def _is_ours(self, pull: Pull, task: Task) -> bool:
-        return (pull.body or "").startswith(description.opening_line(task)) or pull.head.sha == task.commits.verified
+        return (pull.body or "").startswith(description.opening_line(task))
 
-    def _push(self, task: Task) -> None:
-        ref = f"refs/heads/{task.branch}"
-        lease = f"--force-with-lease={ref}:{task.commits.pushed or ''}"
+    def _push(self, branch: str, commit: str, force: str) -> None:
         git = Git(self._repository.path, self._authorization())
         result = git.attempt(
-            "push", "--porcelain", lease, "--", self.issues.repo.clone_url, f"{task.commits.verified}:{ref}"
+            "push", "--porcelain", force, "--", self.issues.repo.clone_url, f"{commit}:refs/heads/{branch}"
         )
         said = one_line(f"{result.stdout} {result.stderr}", 800)
         if "[rejected]" in result.stdout:
-            raise Moved(f"someone pushed to {task.branch}")
+            raise Moved(f"someone pushed to {branch}")
         if ("[remote rejected]" in result.stdout and "Internal Server Error" not in said) or _TOO_BAD.search(said):
             raise Rejected(f"GitHub refused the push: {said}")
         if result.returncode:

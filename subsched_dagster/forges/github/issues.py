@@ -6,7 +6,8 @@ from typing import Literal
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.task import Spec, Task
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.github.client import Client, NotFound
+from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.replies import Issue, Repo
 from subsched_dagster.forges.specs import issue_spec
 
@@ -37,7 +38,7 @@ class Issues:
         query = {"state": "open", "sort": "updated", "direction": "desc"}
         query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
         try:
-            issues = list(self._client.pages(f"{self.path}/issues", Issue, query))
+            issues = self._client.pages(f"{self.path}/issues", Issue, query)
         except NotFound as error:
             raise Outage("github", f"{error}; are issues turned on?", lasting=True) from None
         return {str(issue.number): self._spec(issue) for issue in issues if not issue.pull_request}
@@ -83,7 +84,7 @@ class Issues:
         if summary and not summary.total_blocked_by:
             return []
         try:
-            return list(self._client.pages(f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue))
+            return self._client.pages(f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue)
         except NotFound as error:
             if summary:
                 raise Outage("github", str(error)) from None

@@ -59,6 +59,7 @@ class Issue(BaseModel):
 
 class Tip(BaseModel):
     sha: str
+    ref: str
 
 
 class Pull(BaseModel):
@@ -68,8 +69,17 @@ class Pull(BaseModel):
     body: str | None = None
     merged_at: str | None = None
     head: Tip
+    base: Tip
+    mergeable: bool | None = None
 
     @property
     def record(self) -> PullRequest:
         state = "merged" if self.merged_at else self.state
-        return PullRequest(number=self.number, url=self.html_url, state=state, head=self.head.sha)
+        return PullRequest(
+            number=self.number,
+            url=self.html_url,
+            state=state,
+            head=self.head.sha,
+            base=self.base.ref,
+            mergeable=self.mergeable,
+        )

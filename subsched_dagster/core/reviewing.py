@@ -1,0 +1,80 @@
+"""How plans, verdicts, feedback and approvals move a task."""
+
+from collections.abc import Sequence
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.itinerary import is_on
+from subsched_dagster.core.task import HoldCode, Review, Stage, Task
+from subsched_dagster.core.workflow import Move, escalate, ready_to_deliver
+from subsched_dagster.text import one_line
+
+APPROVABLE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.UNTRUSTED)
+
+
+def planned(task: Task, plan: str, files: Sequence[str], settings: Settings) -> Move:
+    task = task.but(plan=plan, planned_files=tuple(files), feedback="").counting(agent_failures={})
+    if is_on(Stage.PLAN_REVIEW, task, settings):
+        return Move(task.but(stage=Stage.PLAN_REVIEW), "planned", "planned")
+    return _plan_accepted(task, settings, "planned")
+
+
+def plan_reviewed(task: Task, review: Review, settings: Settings) -> Move:
+    task = task.counting(agent_failures={})
+    if review.approves:
+        return _plan_accepted(task, settings, f"the plan is approved: {one_line(review.summary)}")
+    rejections = task.counters.plan_rejections + 1
+    task = task.counting(plan_rejections=rejections).but(stage=Stage.PLAN, feedback=review.as_feedback("plan"))
+    if rejections >= settings.workflow.limits.max_plan_revisions:
+        return escalate(
+            task, HoldCode.REVIEW_LIMIT, f"its plan was rejected {rejections} times: {one_line(review.summary)}"
+        )
+    return Move(task, "changes_requested", f"the plan needs changes: {one_line(review.summary)}")
+
+
+def _plan_accepted(task: Task, settings: Settings, message: str) -> Move:
+    task = task.but(stage=Stage.IMPLEMENTATION)
+    if settings.workflow.plan_approval == "human":
+        return escalate(task, HoldCode.PLAN_APPROVAL, f"its plan waits for you (`subsched checkout {task.key}` has it)")
+    return Move(task, "planned", message)
+
+
+def change_reviewed(task: Task, review: Review, settings: Settings) -> Move:
+    task = task.but(review=review).counting(agent_failures={})
+    if review.approves:
+        task = task.at(reviewed=task.commits.patch).counting(review_cycles=0)
+        return ready_to_deliver(task, settings, "reviewed", f"the change is approved: {one_line(review.summary)}")
+    cycles = task.counters.review_cycles + 1
+    task = task.counting(review_cycles=cycles).but(stage=Stage.REVISION, feedback=review.as_feedback("change"))
+    if cycles >= settings.execution.max_review_cycles:
+        return escalate(
+            task, HoldCode.REVIEW_LIMIT, f"changes were requested {cycles} times: {one_line(review.summary)}"
+        )
+    return Move(task, "changes_requested", f"the change needs revision: {one_line(review.summary)}")
+
+
+def sent_back(task: Task, feedback: str, event: str, message: str) -> Move:
+    """From an open pull request to revision."""
+    task = task.but(stage=Stage.REVISION, feedback=feedback, finished_at=None).following(owes_reply=True)
+    return Move(task.counting(verification_failures=0, agent_failures={}, runtime_seconds=0), event, message)
+
+
+def ci_failed(task: Task, head: str, names: Sequence[str], logs: str, settings: Settings) -> Move:
+    failed, repairs = one_line(", ".join(names)), task.counters.ci_repairs
+    task = task.but(feedback=f"These checks failed on the pull request:\n\n{logs}")
+    if head in task.followup.repaired:
+        return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}), and the repair changed nothing")
+    if repairs >= settings.execution.max_ci_repairs:
+        return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}) after {repairs} repairs")
+    task = task.counting(ci_repairs=repairs + 1).following(repaired=(*task.followup.repaired, head))
+    return sent_back(task, task.feedback, "ci_failed", f"CI failed, back to the agent: {failed}")
+
+
+def approved(task: Task) -> Move:
+    """What is approved is exactly what is there now: this plan, this patch or this text."""
+    assert task.hold
+    code, task = task.hold.code, task.but(hold=None)
+    if code is HoldCode.PROTECTED:
+        task = task.at(waived=task.commits.patch)
+    elif code is HoldCode.UNTRUSTED:
+        task = task.but(approved_text=task.spec.digest)
+    return Move(task, "approved", "approved by the operator")

@@ -1,0 +1,30 @@
+"""Which open pull requests a task is stacked on."""
+
+from collections.abc import Iterable, Mapping
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.task import Stage, Task
+
+
+def can_carry(blocker: Task | None, task: Task, settings: Settings) -> bool:
+    """Whether the task may go on before this blocker is merged."""
+    if settings.dependencies.start != "stacked" or not (blocker and blocker.pr and task.is_issue):
+        return False
+    return blocker.pr.state == "open" and blocker.hold is None and (blocker.stage is Stage.MERGE or task.pr is not None)
+
+
+def parents_of(needs: Iterable[str], tasks: Mapping[str, Task]) -> dict[str, Task]:
+    """The unmerged pull requests among the needs. One that was merged into its own parent is found in that parent."""
+    parents, pending, seen = {}, list(needs), set()
+    while pending:
+        if (key := pending.pop()) not in seen and (task := tasks.get(key)) and task.pr:
+            seen.add(key)
+            if task.complete:
+                pending += task.stack
+            elif task.spec.closed != "completed":
+                parents[key] = task
+    return dict(sorted(parents.items()))
+
+
+def signature(parents: Mapping[str, Task]) -> dict[str, str]:
+    return {key: parent.pr.head for key, parent in parents.items() if parent.pr}

@@ -1,0 +1,144 @@
+"""Who may steer an agent, and what they have said. Only write access counts; `author_association` does not prove it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cache
+
+from pydantic import BaseModel, Field
+
+from subsched_dagster.core.task import Spec
+from subsched_dagster.errors import Outage
+from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.github.client import Client
+from subsched_dagster.forges.github.description import MARKER
+from subsched_dagster.forges.github.issues import Issues
+from subsched_dagster.forges.github.replies import Label
+from subsched_dagster.forges.markup import visible
+
+_HISTORY = (
+    "query($owner:String!,$name:String!,$number:Int!){repository(owner:$owner,name:$name){issue(number:$number)"
+    "{title body createdAt lastEditedAt author{login} editor{login}}}}"
+)
+
+
+class User(BaseModel):
+    login: str
+
+
+class Comment(BaseModel):
+    id: int
+    body: str | None = None
+    user: User | None = None
+
+    @property
+    def is_ours(self) -> bool:
+        return (self.body or "").startswith(MARKER)
+
+
+class _Review(Comment):
+    state: str
+
+
+class _LineComment(Comment):
+    path: str
+    line: int | None = None
+    original_line: int | None = None
+
+
+class _Permission(BaseModel):
+    permission: str
+
+
+class _Event(BaseModel):
+    event: str
+    created_at: datetime
+    actor: User | None = None
+    label: Label | None = None
+
+
+class _History(BaseModel):
+    title: str
+    body: str
+    created_at: datetime = Field(alias="createdAt")
+    edited_at: datetime | None = Field(alias="lastEditedAt")
+    author: User | None
+    editor: User | None
+
+
+class _HistoryReply(BaseModel):
+    data: dict[str, dict[str, _History]]
+
+
+class People:
+    def __init__(self, client: Client, issues: Issues) -> None:
+        self._client, self._issues = client, issues
+        self._may_write = cache(self._ask_permission)
+
+    def trusted(self, user: User | None) -> bool:
+        return user is not None and self._may_write(user.login)
+
+    def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
+        """Whether all of the text is a writer's own, or was there when a writer gave the issue one of these labels."""
+        owner, name = self._issues.repo.full_name.split("/")
+        variables = {"owner": owner, "name": name, "number": int(key)}
+        issue = self._client.query(_HISTORY, variables, _HistoryReply).data["repository"]["issue"]
+        if (issue.title, issue.body) != (spec.title, spec.body):
+            raise Outage("github", f"#{key} is being edited")
+        events = self._client.pages(f"{self._issues.path}/issues/{key}/events", _Event)
+        renames = [(event.created_at, event.actor) for event in events if event.event == "renamed"]
+        changes = [*renames[-1:], *([(issue.edited_at, issue.editor)] if issue.edited_at else [])]
+        outsiders = [at for at, user in changes if not self.trusted(user)]
+        if not outsiders and self.trusted(issue.author):
+            return True
+        approving = {label.casefold() for label in labels} & {label.casefold() for label in spec.labels}
+        return any(
+            event.event == "labeled"
+            and event.label is not None
+            and event.label.name.casefold() in approving
+            and all(at < event.created_at for at in outsiders)
+            and self.trusted(event.actor)
+            for event in events
+        )
+
+    def comments(self, number: int | str) -> list[Comment]:
+        """By writers, and so also subsched's own."""
+        found = self._client.pages(f"{self._issues.path}/issues/{number}/comments", Comment)
+        return [
+            comment for comment in found if (comment.is_ours and self._is_own(comment)) or self.trusted(comment.user)
+        ]
+
+    def review_feedback(self, number: int) -> dict[str, str]:
+        """By an id that tells whether it has been heard."""
+        path, feedback = f"{self._issues.path}/pulls/{number}", {}
+        # On their own pull request, which one opened with their token is, a person can only "Comment".
+        for review in self._client.pages(f"{path}/reviews", _Review):
+            asks = review.state in ("CHANGES_REQUESTED", "COMMENTED") and not review.is_ours
+            if asks and (text := visible(review.body or "")) and self.trusted(review.user):
+                feedback[f"review:{review.id}"] = text
+        for comment in self._client.pages(f"{path}/comments", _LineComment):
+            if not comment.is_ours and (text := visible(comment.body or "")) and self.trusted(comment.user):
+                line = comment.line or comment.original_line
+                feedback[f"line:{comment.id}"] = f"{comment.path}{f':{line}' if line else ''}: {text}"
+        return feedback
+
+    def post(self, number: int | str, text: str, known: int | None = None) -> int:
+        """Edits the `known` comment, unless someone has deleted it."""
+        if known:
+            try:
+                return self._client.send(
+                    "PATCH", f"{self._issues.path}/issues/comments/{known}", {"body": text}, Comment
+                ).id
+            except NotFound:
+                pass
+        return self._client.send("POST", f"{self._issues.path}/issues/{number}/comments", {"body": text}, Comment).id
+
+    def _is_own(self, comment: Comment) -> bool:
+        """An App's token comments as a bot, which has no permission of its own to show."""
+        return comment.user is not None and comment.user.login.endswith("[bot]")
+
+    def _ask_permission(self, login: str) -> bool:
+        try:
+            found = self._client.get(f"{self._issues.path}/collaborators/{login}/permission", _Permission)
+        except NotFound:
+            return False
+        return found.permission in ("admin", "write")

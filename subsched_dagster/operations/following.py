@@ -1,0 +1,126 @@
+"""Follows each open pull request: its merge, its stack, its conflicts, people's reviews and CI."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from typing import TypeVar
+
+from subsched_dagster.core import reviewing, workflow
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.stacks import parents_of, signature
+from subsched_dagster.core.task import HoldCode, PullRequest, Stage, Task
+from subsched_dagster.core.workflow import Move
+from subsched_dagster.errors import Outage
+from subsched_dagster.operations.conversation import hear_commands, update_status_comments
+from subsched_dagster.project import Project
+from subsched_dagster.text import head, one_line
+
+CI_START = timedelta(minutes=2)
+"""How long a new commit may have no checks before the repository is taken to have no CI."""
+CI_PATIENCE = timedelta(hours=3)
+Found = TypeVar("Found")
+Step = Callable[[Task], Move]
+
+
+def follow_pull_requests(project: Project) -> None:
+    board = project.board()
+    for key in [*board.plan.tasks, *board.plan.held]:  # a parent before its stack
+        if (task := board.tasks.get(key)) and task.pr and not task.complete and not task.claim:
+            _follow(project, task, board)
+    _unless_forbidden(project, "comments", lambda: hear_commands(project))
+    show_status(project)
+
+
+def show_status(project: Project) -> None:
+    _unless_forbidden(project, "comments", lambda: update_status_comments(project))
+
+
+def _follow(project: Project, seen: Task, board: Board) -> None:
+    assert seen.pr
+    pr = project.github.pull_request(seen.pr)
+    if pr.state == "closed" and seen.pr.state == "open" and seen.stack and project.github.branch_is_gone(pr.base):
+        step: Step | None = workflow.orphaned  # GitHub closed it, when its parent's branch was deleted
+    elif pr.state != seen.pr.state:
+        step = partial(workflow.pull_request_seen, pr=pr)
+    else:
+        seen = (
+            _apply(project, seen, lambda task: Move(task.but(pr=pr), "updated", "its pull request has changed"))
+            if pr != seen.pr
+            else seen
+        )
+        step = _next_step(project, seen, pr, board) if pr.state == "open" and seen.stage is Stage.MERGE else None
+    if step:
+        _apply(project, seen, step)
+
+
+def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
+    if task.hold and task.hold.code is not HoldCode.CI_FAILED:
+        return None
+    if task.stack:
+        with project.read() as ledger:  # this poll may just have seen a parent change
+            parents = parents_of(board.plan.needs.get(task.key, ()), ledger.tasks(project.name))
+        if any(parent.pr and parent.pr.state == "closed" for parent in parents.values()):
+            return None
+        if signature(parents) != task.stack:
+            return partial(workflow.rebase_again, why="a pull request beneath it has changed")
+    feedback = _unless_forbidden(project, "reviews", lambda: project.github.people.review_feedback(pr.number)) or {}
+    if new := {name: text for name, text in feedback.items() if name not in task.followup.heard}:
+        return partial(_heard, feedback=new)
+    if pr.mergeable is False and task.followup.unmergeable != (
+        mark := f"{pr.head} {project.github.fetch_base().commit}"
+    ):
+        return lambda task: workflow.rebase_again(task.following(unmergeable=mark), "it can no longer be merged")
+    if project.settings.execution.ci_monitoring:
+        return _unless_forbidden(project, "CI", lambda: _ci_step(project, task, pr, board))
+    return None
+
+
+def _heard(task: Task, feedback: dict[str, str]) -> Move:
+    text = head("A maintainer reviewed the pull request:\n\n" + "\n\n".join(feedback.values()), 40_000)
+    task = task.but(hold=None).following(heard=task.followup.heard | feedback.keys())
+    return reviewing.sent_back(task, text, "review_comments", f"{len(feedback)} review comments, back to the agent")
+
+
+def _ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
+    reader, age = project.github.checks, board.now - (task.followup.pushed_at or board.now - CI_PATIENCE)
+    checks = reader.of(pr.head)
+    failed = [check for check in checks if check.state == "failed"]
+    if age < CI_PATIENCE and (any(check.state == "pending" for check in checks) or (not checks and age < CI_START)):
+        state = "pending"
+    elif not failed:
+        state = "none" if not checks else "passed" if all(check.state == "passed" for check in checks) else "stuck"
+    else:
+        on_base = {check.name for check in reader.of(pr.base) if check.state == "failed"}
+        if own := [check for check in failed if check.name not in on_base]:
+            if task.hold:
+                return None
+            logs = "\n\n".join(f"{check.name}:\n{reader.log(check)}" for check in own[:5])
+            names = [check.name for check in own]
+            return lambda task: reviewing.ci_failed(task.following(ci="failed"), pr.head, names, logs, project.settings)
+        state = f"failed on {pr.base} too, so not repaired: {one_line(', '.join(check.name for check in failed))}"
+    if state == task.followup.ci:
+        return None
+    # A green run, such as a person's re-run, lifts the hold that the red one caused.
+    hold = None if state == "passed" else task.hold
+    return lambda task: Move(task.following(ci=state).but(hold=hold), "ci", f"CI: {state}")
+
+
+def _apply(project: Project, seen: Task, step: Step) -> Task:
+    with project.write() as ledger:
+        task = ledger.task(project.name, seen.key)
+        return ledger.apply(workflow.unless_cancelled(step(task), task)) if task.version == seen.version else seen
+
+
+def _unless_forbidden(project: Project, what: str, action: Callable[[], Found]) -> Found | None:
+    """A token that may not do one of these things can still deliver work, so that is said once and stops nothing."""
+    try:
+        return action()
+    except Outage as outage:
+        if not outage.lasting:
+            raise
+        memo, message = f"forbidden:{project.name}:{what}", f"cannot follow {what}: {outage}"
+        with project.write() as ledger:
+            if ledger.memo(memo) != (today := f"{ledger.now:%F}"):
+                ledger.put_memo(memo, today)
+                ledger.record(project.name, "forbidden", message)
+        return None

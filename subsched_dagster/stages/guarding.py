@@ -1,0 +1,65 @@
+"""The checks that guard a push."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from subsched_dagster.agents.providers import PROVIDERS
+from subsched_dagster.core.task import HoldCode, Task
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.project import Project
+from subsched_dagster.stages.context import Check
+from subsched_dagster.text import one_line
+from subsched_dagster.workspace.guards import BLANK, Change
+
+GUARDS = {
+    "closing_keywords": "No commit message closes an issue.",
+    "credentials": "No commit, and none of the pull request's text, holds a credential.",
+    "protected_paths": "The change leaves `protected_paths` alone, or the operator has approved it.",
+    "size": "The change is within `max_diff_lines`, or the operator has approved it.",
+}
+
+
+@dataclass(frozen=True)
+class Objection:
+    guard: str
+    reason: str
+    code: HoldCode = HoldCode.PROTECTED
+
+
+def known_secrets(project: Project, task: Task) -> list[str]:
+    secrets = [project.github.client.token] if task.is_issue else []
+    for name in project.settings.providers:
+        with suppress(InvalidInput):
+            login = PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
+            secrets += [login.value, *login.secrets]
+    return secrets
+
+
+def objections(project: Project, task: Task) -> list[Objection]:
+    """Those that cannot be approved come first."""
+    commits, settings = task.commits, project.settings
+    assert commits.base
+    assert commits.verified
+    texts = [task.summary, task.plan, task.review.summary if task.review else ""]
+    change, found = Change(project.repository, commits.base, commits.verified, commits.theirs, texts), []
+    if change.holds_any_of(known_secrets(project, task)):
+        found.append(
+            Objection("credentials", "its work holds one of your credentials; renew that one", HoldCode.REJECTED)
+        )
+    if keyword := change.closing_keyword():
+        found.append(Objection("closing_keywords", f"a commit says {one_line(keyword)!r}", HoldCode.REJECTED))
+    if commits.waived == commits.patch:
+        return found
+    if change.looks_secret() or any(BLANK in text for text in texts):
+        found.append(Objection("credentials", "its work or its summary has, or had, what looks like a credential"))
+    if task.spec.command is None:  # a shell task does what the operator wrote
+        if paths := change.touching(settings.protected_paths):
+            found.append(Objection("protected_paths", f"it changes the protected {one_line(', '.join(paths), 300)}"))
+        if change.lines > settings.max_diff_lines:
+            found.append(Objection("size", f"it changes {change.lines:,} lines, past max_diff_lines"))
+    return found
+
+
+def as_checks(found: list[Objection]) -> list[Check]:
+    reasons = {objection.guard: objection.reason for objection in reversed(found)}
+    return [Check(guard, guard not in reasons, {"finding": reasons.get(guard)}) for guard in GUARDS]
