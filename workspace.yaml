@@ -3,3 +3,7 @@ load_from:
       module_name: subsched_dagster.definitions
       attribute: pipeline
       location_name: pipeline
+  - python_module:
+      module_name: subsched_dagster.definitions
+      attribute: backlog
+      location_name: backlog

@@ -1,5 +1,7 @@
 """The names of one project's definitions."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from dagster import AssetKey, DynamicPartitionsDefinition
@@ -14,6 +16,12 @@ class Names:
     def asset(self, stage: Stage) -> AssetKey:
         return AssetKey([self.project, stage.value])
 
+    def node(self, key: str, title: str) -> AssetKey:
+        """The middle part makes it unique, and the lineage view shows the last. Two parts would name a stage."""
+        escaped = re.sub("[^A-Za-z0-9]", lambda found: f"_{ord(found[0]):02x}", key)
+        label = _slug(key) if title == key else f"{_slug(key)}_{_slug(title)[:40]}"
+        return AssetKey([self.project, f"task_{escaped}", label.strip("_")])
+
     def of(self, thing: str) -> str:
         # A project's name never has two underscores in a row, so no two projects can share a name.
         return f"{self.project}__{thing}"
@@ -25,3 +33,8 @@ class Names:
     @property
     def partitions(self) -> DynamicPartitionsDefinition:
         return DynamicPartitionsDefinition(name=self.partition_set)
+
+
+def _slug(text: str) -> str:
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return "_".join(re.findall("[a-z0-9]+", unaccented.lower()))

@@ -16,6 +16,7 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 from filelock import FileLock
 
 from subsched_dagster.core.task import Stage
+from subsched_dagster.defs.backlog import deliveries
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
@@ -61,7 +62,7 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
 
 
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
-    """Sees pull requests merged or closed, and records each delivered task's merge."""
+    """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
     said = poll_github(project, "pulls", follow_pull_requests)
     with project.read() as ledger:
         events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)
@@ -77,7 +78,8 @@ def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorR
         )
         for event, task in completed
     ]
-    return SensorResult(asset_events=merges, cursor=str(events[-1].id))
+    nodes = deliveries(project, [task for _, task in completed])
+    return SensorResult(asset_events=[*merges, *nodes], cursor=str(events[-1].id))
 
 
 def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult:

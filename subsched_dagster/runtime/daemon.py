@@ -20,6 +20,7 @@ from subsched_dagster.text import tail
 
 SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
 WORKSPACE_FILE = "workspace.yaml"
+UI_WORKSPACE_FILE = "ui-workspace.yaml"
 _FOREIGN_SILENCE = timedelta(seconds=20)
 _MAX_FAILED_STARTS = 3
 
@@ -31,6 +32,7 @@ class Daemon:
         self.log = home.daemon / "daemon.log"
         self._store = store
         self._users = home.daemon / "users.lock"
+        self._viewers = home.daemon / "viewers.lock"
         self._started: subprocess.Popen[bytes] | None = None
         self._failed_starts = 0
 
@@ -46,6 +48,11 @@ class Daemon:
         with self._store.read() as ledger:
             busy = any(grant.live(ledger.now) for grant in ledger.grants()) or bool(ledger.claimed_tasks())
         return busy or locks.is_held(self._users, fcntl.LOCK_EX)
+
+    @property
+    def viewed(self) -> bool:
+        """Whether a UI is being served."""
+        return locks.is_held(self._viewers, fcntl.LOCK_EX)
 
     @property
     def busy(self) -> bool:
@@ -96,8 +103,8 @@ class Daemon:
         while not self._ready():
             self.ensure(None)
             time.sleep(0.2)
-        argv = [sys.executable, "-m", "dagster_webserver", "-w", WORKSPACE_FILE, "-h", "127.0.0.1", "-p", str(port)]
-        with (self.home.daemon / "ui.log").open("wb") as log:
+        argv = [sys.executable, "-m", "dagster_webserver", "-w", UI_WORKSPACE_FILE, "-h", "127.0.0.1", "-p", str(port)]
+        with locks.holding(self._viewers, fcntl.LOCK_SH), (self.home.daemon / "ui.log").open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             with tethered(argv, grace=3, cwd=self.home.daemon, env=self.environment, **streams) as server:
                 while not _listening(port):

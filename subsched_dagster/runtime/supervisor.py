@@ -1,4 +1,4 @@
-"""Keeps the code server and Dagster's daemon running for as long as anything wants them."""
+"""Keeps the code servers and Dagster's daemon running for as long as anything wants them."""
 
 import fcntl
 import os
@@ -8,24 +8,28 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import yaml
 
-from subsched_dagster.errors import Outage
+from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.home import Home
-from subsched_dagster.project import schedule_of
+from subsched_dagster.project import Project, schedule_of
 from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.awake import StayAwake
-from subsched_dagster.runtime.daemon import WORKSPACE_FILE, Daemon
+from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store, StoreError
 
 # Relative to the shared working directory, because a socket's path may be only about 100 bytes.
 SOCKET = Path("pipeline.sock")
+BACKLOG_SOCKET = Path("backlog.sock")
+REDRAW_SECONDS = 5
+RETRY_SECONDS = 30
 MAX_LOG_BYTES = 20 << 20
 MAX_QUICK_DEATHS = 5
 SIGN_OFF_SECONDS = 15
@@ -33,7 +37,7 @@ SIGN_OFF_SECONDS = 15
 
 class Child:
     def __init__(self, *arguments: str) -> None:
-        self._argv = [sys.executable, "-m", *arguments, "--log-level", "warning"]
+        self._argv = _python(*arguments)
         self._stack = ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
@@ -56,6 +60,70 @@ class Child:
         self._stack.close()
 
 
+class Drawing:
+    """What the `backlog` location is built from. It plans again only after an event or a change of settings."""
+
+    def __init__(self, home: Home, store: Store) -> None:
+        self._home, self._store = home, store
+        self._stamp: object = None
+        self._graphs: object = None
+
+    def __call__(self) -> object:
+        with self._store.read() as ledger:
+            states, last_event = ledger.projects(), ledger.last_event_id()
+        stamp = last_event, [(state.settings_file, _modified(state.settings_file)) for state in states]
+        if stamp != self._stamp:
+            self._graphs = [_graph(Project(self._home, self._store, state)) for state in states]
+            self._stamp = stamp
+        return self._graphs
+
+
+class BacklogServer:
+    """A new server loads beside the old one and then takes over its socket, so the UI is never without the graph.
+
+    Only the UI needs it, so no failure of it ends the supervisor.
+    """
+
+    def __init__(self, drawing: Callable[[], object]) -> None:
+        self._drawing = drawing
+        self._serving, self._loading = ExitStack(), ExitStack()
+        self._newest: subprocess.Popen[bytes] | None = None
+        self._new_socket: Path | None = None
+        self._drawn: object = None
+        self._next_look = 0.0
+
+    def tend(self) -> None:
+        now = time.monotonic()
+        if self._newest and self._newest.poll() is not None:
+            self._loading.close()
+            self._newest, self._new_socket = None, None
+            self._next_look = now + RETRY_SECONDS
+        elif self._new_socket:
+            if self._new_socket.exists():
+                self._new_socket.replace(BACKLOG_SOCKET)
+                self._serving.close()
+                self._serving, self._new_socket = self._loading.pop_all(), None
+                self._next_look = now + REDRAW_SECONDS
+        elif now >= self._next_look:
+            self._next_look = now + REDRAW_SECONDS
+            if (current := self._drawing()) != self._drawn or not self._newest:
+                self._drawn = current
+                self._load()
+
+    def close(self) -> None:
+        self._loading.close()
+        self._serving.close()
+        self._newest, self._new_socket, self._next_look = None, None, 0.0
+        BACKLOG_SOCKET.unlink(missing_ok=True)
+
+    def _load(self) -> None:
+        # A server removes the path that it was given as it ends, so no two get the same.
+        self._new_socket = Path(f"backlog-{uuid.uuid4().hex[:8]}.sock")
+        self._loading.callback(self._new_socket.unlink, missing_ok=True)
+        argv = _python(*_code_server("backlog", self._new_socket), "--lazy-load-user-code")  # the UI shows an error
+        self._newest = self._loading.enter_context(tethered(argv))
+
+
 def main() -> None:
     home = Home.locate()
     store = Store(home.store)
@@ -65,7 +133,7 @@ def main() -> None:
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         _configure(home)
-        _supervise(daemon, lambda: _fingerprint(store))
+        _supervise(daemon, lambda: _fingerprint(store), BacklogServer(Drawing(home, store)))
         _sweep(home)
 
 
@@ -78,20 +146,32 @@ def _configure(home: Home) -> None:
             subprocess.run(create, env=os.environ | {"DAGSTER_HOME": str(made)}, check=True)
             made.rename(home.dagster)
     shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home.dagster / "dagster.yaml")
-    location = {"grpc_server": {"socket": str(SOCKET), "location_name": "pipeline"}}
-    Path(WORKSPACE_FILE).write_text(yaml.safe_dump({"load_from": [location]}))
+    pipeline = {"grpc_server": {"socket": str(SOCKET), "location_name": "pipeline"}}
+    backlog = {"grpc_server": {"socket": str(BACKLOG_SOCKET), "location_name": "backlog"}}
+    # The backlog has no sensor, and a run carries its code's origin, so Dagster's daemon need not know of it.
+    Path(WORKSPACE_FILE).write_text(yaml.safe_dump({"load_from": [pipeline]}))
+    Path(UI_WORKSPACE_FILE).write_text(yaml.safe_dump({"load_from": [pipeline, backlog]}))
 
 
-def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
-    code = Child(
-        *("dagster", "api", "grpc", "--socket", str(SOCKET), "--empty-working-directory"),
-        *("--module-name", "subsched_dagster.definitions", "--attribute", "pipeline"),
-    )
+def _python(*arguments: str) -> list[str]:
+    return [sys.executable, "-m", *arguments, "--log-level", "warning"]
+
+
+def _code_server(location: str, socket: Path) -> list[str]:
+    return [
+        *("dagster", "api", "grpc", "--socket", str(socket), "--empty-working-directory"),
+        *("--module-name", "subsched_dagster.definitions", "--attribute", location),
+    ]
+
+
+def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: BacklogServer) -> None:
+    code = Child(*_code_server("pipeline", SOCKET))
     scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
     loaded, wanted, current = None, True, fingerprint()
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
         awake = stack.enter_context(closing(StayAwake()))
+        stack.callback(backlog.close)
         stack.callback(code.stop)
         stack.callback(scheduler.stop)
         while wanted:
@@ -109,6 +189,10 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object]) -> None:
             with suppress(StoreError):  # a full disk passes; the daemon has to be there when it does
                 wanted, current = daemon.wanted, fingerprint()
                 awake.hold(daemon.busy)
+                if daemon.viewed:
+                    backlog.tend()
+                else:
+                    backlog.close()
 
 
 def _sweep(home: Home) -> None:
@@ -123,9 +207,30 @@ def _sweep(home: Home) -> None:
 
 
 def _fingerprint(store: Store) -> object:
-    """What the definitions are built from. Everything else in the settings is read at each use."""
+    """What the pipeline's definitions are built from. Everything else in the settings is read at each use."""
     with store.read() as ledger:
         return [(state.name, schedule_of(state)) for state in ledger.projects()]
+
+
+def _graph(project: Project) -> object:
+    try:
+        board = project.board()
+        plan = board.plan
+    except InvalidInput:
+        return None
+    nodes = [
+        (key, task.spec.title, task.spec.url, board.wave_of(key), key in plan.held)
+        for key, task in board.tasks.items()
+        if key in plan.nodes
+    ]
+    edges = {(before, key) for key, needs in plan.needs.items() for before in needs if before in plan.nodes}
+    return nodes, edges | {(edge.before, edge.after) for edge in plan.edges}
+
+
+def _modified(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_mtime_ns
+    return None
 
 
 if __name__ == "__main__":

@@ -1,0 +1,94 @@
+"""Builds the `backlog` code location: one asset a planned task, one group a wave."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from dagster import (
+    AssetExecutionContext,
+    AssetKey,
+    AssetMaterialization,
+    AssetsDefinition,
+    AssetSpec,
+    Definitions,
+    MaterializeResult,
+    in_process_executor,
+    multi_asset,
+)
+
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.task import Task
+from subsched_dagster.defs.metadata import metadata
+from subsched_dagster.defs.names import Names
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.home import Home
+from subsched_dagster.operations.backlog import drawn_edges, request
+from subsched_dagster.project import Project
+from subsched_dagster.stages.context import Link
+from subsched_dagster.stages.runner import links
+from subsched_dagster.store.database import Store
+from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.text import code_span, one_line
+
+
+def backlog_definitions(home: Home) -> Definitions:
+    store, assets = Store(home.store), []
+    with store.read() as ledger:
+        states = ledger.projects()
+    for state in states:
+        project = Project(home, store, state)
+        try:
+            board = project.board()
+            edges = drawn_edges(board.plan)
+        except InvalidInput:  # its sensors and `status` say what is wrong
+            continue
+        if edges:
+            assets.append(_nodes(project, board, edges))
+    return Definitions(assets=assets, executor=in_process_executor)
+
+
+def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterialization]:
+    """Turns the tasks' nodes green. Green belongs to a key, so the title in the key is fixed from now on."""
+    with project.write() as ledger:
+        for task in tasks:
+            ledger.put_memo(_title_memo(task), _title_in_key(ledger, task))
+        return [AssetMaterialization(_key(ledger, task), metadata=metadata(links(task))) for task in tasks]
+
+
+def _nodes(project: Project, board: Board, edges: Mapping[str, Sequence[str]]) -> AssetsDefinition:
+    names = Names(project.name)
+    with project.read() as ledger:
+        keys = {key: _key(ledger, board.tasks[key]) for key in edges}
+
+    def spec(task: Task) -> AssetSpec:
+        held = task.key in board.plan.held
+        return AssetSpec(
+            keys[task.key],
+            deps=[keys[before] for before in edges[task.key]],
+            description=code_span(task.spec.title) if one_line(task.spec.title) else None,
+            group_name=names.of("held_by_a_cycle" if held else f"wave_{board.wave_of(task.key)}"),
+            metadata=metadata({"task": task.name, "issue": Link(task.spec.url or "")}),
+            skippable=True,
+        )
+
+    # One op for all the nodes, so that a launch of many is one request.
+    @multi_asset(name=names.of("request"), specs=[spec(board.tasks[key]) for key in edges], can_subset=True)
+    def nodes(context: AssetExecutionContext) -> Iterator[MaterializeResult[None]]:
+        selected = context.selected_asset_keys
+        chosen = [key for key, node in keys.items() if node in selected]
+        for line in request(Project.named(project.home, project.name), chosen):
+            context.log.info(line)
+        yield from ()  # queued is not delivered
+
+    return nodes
+
+
+def _key(ledger: Ledger, task: Task) -> AssetKey:
+    return Names(task.project).node(task.key, _title_in_key(ledger, task))
+
+
+def _title_in_key(ledger: Ledger, task: Task) -> str:
+    fixed = ledger.memo(_title_memo(task)) if task.complete else None
+    return one_line(task.spec.title) if fixed is None else fixed
+
+
+def _title_memo(task: Task) -> str:
+    return f"node:{task.project}:{task.key}"

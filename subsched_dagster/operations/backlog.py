@@ -1,0 +1,104 @@
+"""The backlog as a graph to draw, and what launching one of its nodes does."""
+
+from collections.abc import Collection
+
+from subsched_dagster.config.github import Selection
+from subsched_dagster.core import workflow
+from subsched_dagster.core.board import Board
+from subsched_dagster.core.dispatch import decide
+from subsched_dagster.core.task import PASS_STAGES, Task, display
+from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.operations.queueing import queue_issues
+from subsched_dagster.planning.cycles import JOIN
+from subsched_dagster.planning.model import key_order
+from subsched_dagster.planning.plan import Plan
+from subsched_dagster.project import Project
+from subsched_dagster.store.ledger import Ledger
+
+
+def drawn_edges(plan: Plan) -> dict[str, list[str]]:
+    """For each planned task, those before it. Of a cycle, only the edges that follow the listed order are kept."""
+    keys = [key for key in plan.nodes if not key.startswith(JOIN)]
+    position = {key: number for number, key in enumerate(keys)}
+    tangle = {key: cycle for cycle in plan.cycles if cycle.resolution == "user_required" for key in cycle.members}
+
+    def closes_cycle(before: str, after: str) -> bool:
+        return before in tangle and tangle[before] is tangle.get(after) and position[before] >= position[after]
+
+    return {
+        key: [
+            before
+            for before in dict.fromkeys([*plan.needs[key], *(edge.before for edge in plan.follows.get(key, ()))])
+            if before in position and not closes_cycle(before, key)
+        ]
+        for key in keys
+    }
+
+
+def request(project: Project, keys: Collection[str]) -> list[str]:
+    """Puts the tasks, and all that they still need, at the head of the queue. Returns lines for the operator."""
+    for key in keys:
+        project.task(key)  # refuses an unknown one
+    lines = _queue_missing_issues(project, keys)
+    with project.write() as ledger:
+        board = ledger.board(project.name, project.settings)
+        wanted = [key for key in _with_ancestors(board, keys) if key in board.tasks]
+        queued = {key for key in wanted if _put_first(ledger, board, board.tasks[key])}
+    board = project.board()
+    waits = decide(board).waits
+    for key in wanted:
+        task, wait = board.tasks[key], waits.get(key)
+        if task.complete:
+            lines.append(f"{task.name} is already delivered")
+        elif task.claim:
+            lines.append(f"{task.name} is running")
+        elif key in queued:
+            lines.append(f"{task.name} is queued" + (f", and cannot start yet: {wait.reason}" if wait else ""))
+        else:
+            lines.append(f"{task.name} is not queued" + (f": {wait.reason}" if wait else ""))
+    return lines
+
+
+def _with_ancestors(board: Board, keys: Collection[str]) -> list[str]:
+    """Also those outside the queue. A task that only goes first, for a shared file's sake, is not needed."""
+
+    def is_open(key: str) -> bool:
+        task = board.tasks.get(key)
+        return not (task.complete or task.spec.closed) if task else key not in board.project.closed_refs
+
+    found, unseen = set(keys), list(keys)
+    while unseen:
+        if (task := board.tasks.get(unseen.pop())) and is_open(task.key):
+            needs = set(board.plan.needs[task.key]) - found - task.spec.closed_blockers.keys()
+            unseen += (more := list(filter(is_open, needs)))
+            found.update(more)
+    return sorted(found, key=key_order)
+
+
+def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
+    """In rounds, as each issue that is read may name more."""
+    lines: list[str] = []
+    asked: set[str] = set()
+    while True:
+        board = project.board()
+        outside = [key for key in _with_ancestors(board, keys) if key.isdecimal() and key not in board.tasks]
+        if not (missing := [key for key in outside if key not in asked]):
+            return lines
+        asked.update(missing)
+        for key in missing:
+            try:
+                lines += queue_issues(project, Selection(mode="list", keys=frozenset({key})), revive=False)
+            except Outage as outage:
+                return [*lines, f"{display(key)} could not be read, so launch again later: {outage}"]
+            except SubschedError as error:
+                lines.append(str(error))
+
+
+def _put_first(ledger: Ledger, board: Board, task: Task) -> bool:
+    if task.complete or task.spec.closed or (task.is_issue and board.settings.github.excluding(task.spec.labels)):
+        return False
+    if task.cancelled:
+        task = ledger.apply(workflow.revive(task))
+    if task.stage in PASS_STAGES and not task.requested:
+        ledger.apply(workflow.Move(task.but(requested=True), "requested", "launched by hand, so it goes first"))
+    return task.stage in PASS_STAGES
