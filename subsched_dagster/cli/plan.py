@@ -9,7 +9,7 @@ from typer import Context, Exit, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, warn
-from subsched_dagster.config.waves import Gate, normal_ref
+from subsched_dagster.config.waves import Gate, each_once, normal_ref
 from subsched_dagster.core.simulation import makespan, simulate
 from subsched_dagster.core.task import display
 from subsched_dagster.errors import InvalidInput, SubschedError
@@ -46,7 +46,7 @@ def plan(
     if trace and not (manifest and allow_native):
         raise InvalidInput("--trace runs a manifest's commands, so it needs --manifest and --allow-native")
     try:
-        orders = [[normal_ref(key.strip()) for key in each.split(",")] for each in order or ()]
+        orders = [each_once(tuple(normal_ref(key.strip()) for key in each.split(","))) for each in order or ()]
     except ValueError as error:
         raise InvalidInput(f"--order: {error}") from None
     directory = options.directory(context)

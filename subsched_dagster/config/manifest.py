@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from subsched_dagster.config import document
 from subsched_dagster.config.document import Misfit
 from subsched_dagster.config.fields import Integer, Label, Positive, RepositoryPath, Score, Section, Text, matching
-from subsched_dagster.config.waves import Orders, Ref, is_issue_ref
+from subsched_dagster.config.waves import MAX_EDGES, Orders, Ref, is_issue_ref
 
 MAX_BYTES = 32 << 20
 MAX_TASKS = 50_000
@@ -88,6 +88,16 @@ class Manifest(Section):
     tasks: Annotated[tuple[ManifestTask, ...], Field(max_length=MAX_TASKS)]
     order: Orders = ()
     """As `dependencies.order` in the settings."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _within_limits(cls, value: Any) -> Any:
+        """Before anything is checked one by one, because YAML's aliases make a small file say a great deal."""
+        tasks = value.get("tasks") if isinstance(value, dict) else None
+        entries = (task.values() for task in (tasks if isinstance(tasks, list) else ()) if isinstance(task, dict))
+        if sum(len(each) for entry in entries for each in entry if isinstance(each, list)) > 2 * MAX_EDGES:
+            raise ValueError(f"the tasks list more than {2 * MAX_EDGES:,} dependencies and files")
+        return value
 
     @model_validator(mode="after")
     def _ids_fit_together(self, info: ValidationInfo) -> Self:

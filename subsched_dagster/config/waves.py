@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from subsched_dagster.config.fields import Score, Section, listed
 
+MAX_EDGES = 500_000
 Gate = Literal["strict", "adaptive", "eager"]
 
 
@@ -24,7 +25,15 @@ def is_issue_ref(ref: str) -> bool:
 
 
 Ref = Annotated[str, AfterValidator(normal_ref)]
-Orders = tuple[Annotated[tuple[Ref, ...], Field(min_length=1)], ...]
+
+
+def each_once(order: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(order)) < len(order):
+        raise ValueError("list each task of the cycle once")
+    return order
+
+
+Orders = tuple[Annotated[tuple[Ref, ...], Field(min_length=1), AfterValidator(each_once)], ...]
 
 
 class Dependencies(Section):

@@ -17,16 +17,25 @@ CHANGED_SO_FAR = 0.9
 
 
 def plan_backlog(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settings) -> Plan:
-    nodes = nodes_of(tasks, planned, settings)
-    orders = (
-        *settings.dependencies.order,
-        *{task.spec.cycle_order for task in tasks.values() if task.spec.cycle_order},
-    )
+    orders = orders_of(tasks, settings)
+    nodes = nodes_of(tasks, {*planned, *still_ordered(tasks, orders)}, settings)
     plan = _plan(nodes, orders)
     if over := {key for key in plan.held if tasks.get(key) and (tasks[key].complete or tasks[key].spec.closed)}:
         # A finished task keeps its wave, but no cycle runs through it.
-        return _plan(tuple(node._replace(depends_on=()) if node.key in over else node for node in nodes), orders)
+        return _plan(
+            tuple(node._replace(depends_on=(), reads=()) if node.key in over else node for node in nodes), orders
+        )
     return plan
+
+
+def orders_of(tasks: Mapping[str, Task], settings: Settings) -> tuple[tuple[str, ...], ...]:
+    return (*settings.dependencies.order, *sorted({task.spec.cycle_order for task in tasks.values()} - {()}))
+
+
+def still_ordered(tasks: Mapping[str, Task], orders: Iterable[Sequence[str]]) -> set[str]:
+    """A confirmed cycle stays whole in the plan until its last member is done, or the order would not fit it."""
+    under_way = (order for order in orders if any(key in tasks and not tasks[key].complete for key in order))
+    return {key for order in under_way for key in order if key in tasks}
 
 
 @lru_cache(maxsize=16)  # most ticks find the backlog as it was
@@ -55,7 +64,18 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
             )
         scored = [scores[name] for label in spec.labels if (name := label.casefold()) in scores] if scores else ()
         reads, priority = tuple(spec.reads.items()), max(scored, default=spec.priority)
-        return Node(task.key, depends_on, reads, _writes(task), spec.in_base, spec.source, estimate(task), priority)
+        # A task that has been given up writes nothing, so nothing that reads its files waits for it.
+        given_up = task.stage and not task.claim and (spec.closed or (task.hold and task.cancelled))
+        return Node(
+            task.key,
+            depends_on,
+            reads,
+            () if given_up else _writes(task),
+            spec.in_base,
+            spec.source,
+            estimate(task),
+            priority,
+        )
 
     return tuple(
         node(tasks[key]) for key in sorted(planned, key=lambda key: (tasks[key].spec.position, key_order(key)))

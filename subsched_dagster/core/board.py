@@ -43,6 +43,8 @@ class Wait(NamedTuple):
     brief: bool = False
     """Ends soon and by itself, so a `run` stays for it."""
     outage: bool = False
+    in_turn: bool = False
+    """Only order holds it: a gate, or a shared file."""
     behind: Sequence[str] = ()
     """The needs that it waits for, where nothing else is wrong."""
 
@@ -76,8 +78,9 @@ class Board:
 
     def wave_of(self, key: str) -> int | None:
         """A task that has started stays in the wave that it started in, however the plan changes."""
-        wave = self.tasks[key].wave
-        return self.plan.waves.get(key) if wave is None else wave
+        task = self.tasks[key]
+        current = task.complete or (task.started_at and task.started_at >= self.project.execution.started_at)
+        return task.wave if current and task.wave is not None else self.plan.waves.get(key)
 
     @cached_property
     def running(self) -> int:

@@ -8,7 +8,7 @@ from subsched_dagster.core.board import Board, Status, Wait, clock
 from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.gates import Rank, rank
 from subsched_dagster.core.grant import Grant, selects
-from subsched_dagster.core.routing import Router
+from subsched_dagster.core.routing import Router, lacks_an_agent
 from subsched_dagster.core.sequencing import Sequence, live_tasks
 from subsched_dagster.core.task import PASS_STAGES, Stage, Task
 
@@ -38,7 +38,7 @@ def decide(board: Board, only: str | None = None) -> Decision:
     blocked, waits, able = dependency_waits(board), {}, set()
     for key, task in board.tasks.items():
         if task.claim is None and task.stage is not None:
-            own = _own_wait(board, task)
+            own = _own_wait(board, task) or lacks_an_agent(task, board.settings)
             granted = _project_wait(board, task) or _grant_for(board, task, board.grants, only)
             if wait := own or blocked.get(key) or (granted if isinstance(granted, Wait) else None):
                 waits[key] = wait
@@ -67,7 +67,17 @@ def decide(board: Board, only: str | None = None) -> Decision:
                 router.lease(agent)
                 grants[grant.id] = grant.charged(task.key, board.now, board.budget_since)
             decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent))
+    _share_prospects(board, decision)
     return decision
+
+
+def _share_prospects(board: Board, decision: Decision) -> None:
+    """A task that only waits its turn goes on when the live ones do, even those that another grant selects."""
+    if turns := [key for key, wait in decision.waits.items() if wait.in_turn]:
+        ahead = [wait for key in decision.live if (wait := decision.waits.get(key))]
+        brief = bool(board.running or decision.dispatches or any(wait.brief for wait in ahead))
+        until = min((wait.until for wait in ahead if wait.until), default=None)
+        decision.waits.update({key: decision.waits[key]._replace(brief=brief, until=until) for key in turns})
 
 
 def stages_ahead(task: Task, settings: Settings) -> tuple[Stage, ...]:

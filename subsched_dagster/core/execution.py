@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -73,10 +73,15 @@ def _in_stage_ms(board: Board, task: Task) -> int:
     return _ms(task.claim.since, board.now) if task.claim and task.claim.since else 0
 
 
+def under_way(board: Board) -> Board:
+    """With a new execution if the last is done, which numbers the remaining waves from 0."""
+    if not board.project.execution.done:
+        return board
+    return replace(board, project=board.project.but(execution=Execution(started_at=board.now, done=False)))
+
+
 def starting(board: Board, execution: Execution, task: Task, agent: str | None) -> tuple[Execution, Task, list[Signal]]:
     """What a dispatch of this task begins."""
-    if execution.done:
-        execution = Execution(started_at=board.now, done=False)
     wave, signals = board.plan.waves[task.key] if task.key not in execution.tasks else task.wave or 0, []
     if wave not in execution.waves:
         keys = [key for key in board.plan.tasks if board.wave_of(key) == wave and not board.tasks[key].complete]
@@ -110,13 +115,14 @@ def settling(board: Board, live: Collection[str]) -> tuple[Execution, list[Signa
         return execution, signals
     waves, busy = tasks_by_wave(board), {board.wave_of(key) for key in live}
     for wave in sorted(execution.waves.keys() - busy):
-        tasks = [task for task in waves.get(wave, ()) if task.started_at]
+        tasks = [task for task in waves.get(wave, ()) if task.started_at and result_of(task)]
         data = {"wave_index": wave, "status": wave_status(tasks, live=False), "failed_task_ids": _failed(tasks)}
         signals.append(Signal("WAVE_COMPLETED", None, data | {"duration_ms": _ms(execution.waves[wave], board.now)}))
         execution = execution.but(waves={other: at for other, at in execution.waves.items() if other != wave})
     if not live:
+        ran = [task for task in board.tasks.values() if task.started_at and task.started_at >= execution.started_at]
         totals = {"total_duration_ms": _ms(execution.started_at, board.now), "wave_count": len(execution.seen_waves)}
-        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(board.tasks.values())}))
+        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(ran)}))
         execution = execution.but(done=True)
     return execution, signals
 

@@ -16,6 +16,13 @@ def willing_agents(task: Task, settings: Settings) -> list[str]:
     return sorted(names, key=lambda name: (-agents[name].priority, name))
 
 
+def lacks_an_agent(task: Task, settings: Settings) -> Wait | None:
+    doubtful = task.counters.agent_failures or "agents" not in settings.model_fields_set
+    if doubtful and task.needs_agent and not willing_agents(task, settings):
+        return Wait(f"no enabled agent can take it; enable one, or `subsched resolve {task.key}`", Status.BLOCKED)
+    return None
+
+
 def rest_of(board: Board, agent: str, stage: Stage) -> Rest | None:
     settings, capacity = board.settings.agents[agent], board.capacity(agent)
     scopes = model_scope(settings.models.of(stage)), project_scope(board.project.name)
@@ -41,8 +48,9 @@ class Router:
     def choose(self, task: Task) -> str | Wait:
         board = self._board
         assert task.stage
-        if not (agents := willing_agents(task, board.settings)):
-            return Wait(f"no enabled agent can take it; enable one, or `subsched resolve {task.key}`", Status.BLOCKED)
+        if wait := lacks_an_agent(task, board.settings):
+            return wait
+        agents = willing_agents(task, board.settings)
         rests = {agent: rest for agent in agents if (rest := rest_of(board, agent, task.stage))}
         awake = [agent for agent in agents if agent not in rests]
         if free := [agent for agent in awake if self.has_slot(agent)]:

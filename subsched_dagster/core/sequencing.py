@@ -45,7 +45,7 @@ class Sequence:
             wave, holder = self._frontier.get(node.base, (None, ""))
             if wave is not None and wave < self._plan.waves[task.key]:
                 reason = f"waits for wave {wave} to end, which {display(holder)} holds (waves.gate)"
-                return Wait(reason, Status.WAITING_DEPENDENCY)
+                return Wait(reason, Status.WAITING_DEPENDENCY, in_turn=True)
         for path, _ in node.writes if self._being_written else ():
             if rival := self._being_written.get(f"{node.base}/{path}"):
                 return Wait(f"{display(rival)} is writing {path} too", Status.WAITING_DEPENDENCY, brief=True)
@@ -54,7 +54,11 @@ class Sequence:
     def _earlier_writer(self, task: Task) -> Wait | None:
         for edge in self._plan.follows.get(task.key, ()):
             if edge.before in self._live:
-                return Wait(f"goes after {display(edge.before)}, as both use {edge.path}", Status.WAITING_DEPENDENCY)
+                return Wait(
+                    f"goes after {display(edge.before)}, as both use {edge.path}",
+                    Status.WAITING_DEPENDENCY,
+                    in_turn=True,
+                )
         return None
 
     def _frontiers(self, active: list[Task]) -> dict[str, tuple[int, str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from subsched_dagster.core.board import Board, clock
 from subsched_dagster.core.dispatch import Decision, Dispatch, decide
-from subsched_dagster.core.execution import settling
+from subsched_dagster.core.execution import settling, under_way
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS
 from subsched_dagster.core.project_state import Demand
 from subsched_dagster.core.task import Task
@@ -34,7 +34,7 @@ def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.write() as ledger:
-        board = ledger.board(project.name, project.settings)
+        board = under_way(ledger.board(project.name, project.settings))
         return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
 
 

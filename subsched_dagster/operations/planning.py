@@ -13,7 +13,7 @@ from subsched_dagster.config.issue_list import load_issue_list
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.waves import Gate
-from subsched_dagster.core.backlog import nodes_of
+from subsched_dagster.core.backlog import nodes_of, orders_of, still_ordered
 from subsched_dagster.core.simulation import Slot, makespan, simulate
 from subsched_dagster.core.task import Spec, Stage, Task, display
 from subsched_dagster.errors import InvalidInput, Outage
@@ -38,14 +38,15 @@ class Backlog:
         return cls({key: Task(project="", key=key, spec=spec) for key, spec in specs.items()}, settings)
 
     def plan(self, orders: Sequence[Sequence[str]] = ()) -> Plan:
+        orders = [*orders_of(self.tasks, self.settings), *orders]
         over = {key for key, task in self.tasks.items() if task.complete or task.spec.closed}
+        over -= still_ordered(self.tasks, orders)
         nodes = nodes_of(self.tasks, self.tasks.keys() - over, self.settings)
         if over:
             nodes = tuple(
                 node._replace(depends_on=tuple(key for key in node.depends_on if key not in over)) for node in nodes
             )
-        own = (task.spec.cycle_order for task in self.tasks.values() if task.spec.cycle_order)
-        return make_plan(nodes, [*self.settings.dependencies.order, *own, *orders])
+        return make_plan(nodes, orders)
 
 
 def from_manifest(manifest: Manifest, base: Tree, settings: Settings, traces: Mapping[str, Access]) -> Backlog:

@@ -28,6 +28,8 @@ class Digraph:
         source, target = self.index[start], self.index[end]
         if source == target:
             return [start]
+        if self.raw.has_edge(source, target):
+            return [start, end]
         if not rustworkx.has_path(self.raw, source, target):
             return []
         return [self.keys[node] for node in rustworkx.dijkstra_shortest_paths(self.raw, source, target)[target]]

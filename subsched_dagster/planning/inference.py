@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from subsched_dagster.config.waves import MAX_EDGES
 from subsched_dagster.planning.digraph import Digraph
-from subsched_dagster.planning.model import MAX_EDGES, Edge, EdgeType, Node, TooManyEdges
+from subsched_dagster.planning.model import Edge, EdgeType, Node, TooManyEdges
 from subsched_dagster.planning.paths import PathIndex
 
 
@@ -49,11 +50,13 @@ def implied_edges(nodes: Sequence[Node], explicit: Digraph, writers: Writers) ->
 
 
 def _meetings(nodes: Sequence[Node], writers: Writers) -> Iterator[tuple[Node, str, str, float]]:
+    readers = {(node.key, path) for node in nodes for path, _ in node.reads}
     for node in nodes:
         own = dict(node.writes) if node.reads else {}
         for path, certainty in node.reads:
-            if path not in own:  # editing a file is a write conflict, which orders the two by itself
-                for written in writers.overlapping(node, path):
-                    for writer, confidence in writers.of[written]:
-                        if writer != node.key:
-                            yield node, path, writer, round(certainty * confidence, 3)
+            # Editing a file is a write conflict, which orders the two by itself, unless the other one creates it.
+            edits = path in own
+            for written in () if edits and path in node.in_base else writers.overlapping(node, path):
+                for writer, confidence in writers.of[written]:
+                    if writer != node.key and not (edits and (writer, path) in readers):
+                        yield node, path, writer, round(certainty * confidence, 3)

@@ -3,9 +3,8 @@
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from subsched_dagster.config.waves import MAX_EDGES
 from subsched_dagster.errors import InvalidInput
-
-MAX_EDGES = 500_000
 
 
 class TooManyEdges(InvalidInput):

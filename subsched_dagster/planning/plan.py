@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from subsched_dagster.config.waves import MAX_EDGES
 from subsched_dagster.planning.cycles import JOIN, drop_uncertain_edges, explicit_cycles, serialize
 from subsched_dagster.planning.digraph import Digraph
 from subsched_dagster.planning.inference import Writers, implied_edges
 from subsched_dagster.planning.model import (
-    MAX_EDGES,
     NEEDS,
     Conflict,
     Cycle,

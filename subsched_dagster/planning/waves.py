@@ -6,9 +6,10 @@ from functools import cache
 
 import rustworkx
 
+from subsched_dagster.config.waves import MAX_EDGES
 from subsched_dagster.planning.digraph import Digraph
 from subsched_dagster.planning.inference import Writers
-from subsched_dagster.planning.model import MAX_EDGES, Conflict, Edge, EdgeType, Node, TooManyEdges, key_order
+from subsched_dagster.planning.model import Conflict, Edge, EdgeType, Node, TooManyEdges, key_order
 
 
 def form_waves(

@@ -8,7 +8,7 @@ from threading import Event, Thread
 
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.dispatch import Dispatch, decide
-from subsched_dagster.core.execution import starting
+from subsched_dagster.core.execution import starting, under_way
 from subsched_dagster.core.task import Claim, Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import SubschedError
@@ -25,14 +25,18 @@ class Refusal(SubschedError):
 
 
 def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
-    """Holds a slot for a run that has not started yet. A sensor's run request may be lost, so it expires."""
+    """Holds a slot for a run that has not started yet. A sensor's run request may be lost, so it expires.
+
+    The board is one that is `under_way`.
+    """
     task = board.tasks[dispatch.key]
     if dispatch.agent:
         grant = next(grant for grant in ledger.grants(task.project) if grant.id == dispatch.grant)
         ledger.put_grant(grant.charged(task.key, ledger.now, board.budget_since))
         ledger.put_project(ledger.project(task.project).but(served_at=ledger.now))
     state = ledger.project(task.project)
-    execution, task, signals = starting(board, state.execution, task, dispatch.agent)
+    so_far = board.project.execution if state.execution.done else state.execution
+    execution, task, signals = starting(board, so_far, task, dispatch.agent)
     ledger.put_project(state.but(execution=execution))
     ledger.signal(task.project, signals)
     claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent)
@@ -71,7 +75,7 @@ def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[s
     dispatch = decision.dispatches[0]
     contained = project.settings.isolation.backend == "container"
     if task.claim is None:  # launched by hand
-        task = reserve(ledger, board, dispatch)
+        task = reserve(ledger, under_way(board), dispatch)
     claim = Claim(expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent, contained=contained)
     return "", ledger.save(task.but(claim=claim))
 

@@ -52,7 +52,7 @@ def test_a_labelled_issue_becomes_a_verified_pull_request(boxed, engine, model, 
     shows("/assets/app/implementation?view=partitions&partition=1", "Taught calc", "claude-", "duration", issue_url)
     shows("/assets/app/verification?view=checks", "gate")
     shows("/assets/app/merge?view=partitions&partition=1", boxed.tasks()["1"]["pr_url"])
-    shows("/asset-groups", "implementation", "pull_request")
+    shows("/asset-groups?expanded=global@global:app", "implementation", "pull_request")
     with DagsterInstance.from_config(str(boxed.home.dagster)) as instance:
         *later, first = instance.get_runs()
     assert {run.status.value for run in (first, *later)} <= {"SUCCESS", "STARTED"}

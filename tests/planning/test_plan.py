@@ -54,6 +54,10 @@ def test_a_file_needs_no_settings_repository_or_home(tmp_path):
         ([task("w", outputs=["README.md"]), task("r", inputs=["README.md"])], [("w", "r", "implicit_raw")]),
         ([task("r", inputs=["new"]), task("m", "r"), task("w", "m", outputs=["new"])], []),
         ([task("r", inputs=["src\\api\\"]), task("w", outputs=["src/**/*.ts"])], [("w", "r", "implicit_raw")]),
+        (
+            [task("edit", inputs=["new"], outputs=["new"]), task("make", outputs=["new"])],
+            [("make", "edit", "implicit_raw")],
+        ),
         ([task("r", inputs=["same"]), task("s", inputs=["same"])], []),
     ],
 )
@@ -180,6 +184,7 @@ def test_an_issue_list_is_planned_from_its_text(site):
         ("--issues-file", '{"number": 1}', "expected a list"),
         ("--issues-file", '[\n{"title": "x"}]', ":2: [0].number: this key is required"),
         ("--issues-file", '[{"number": 1}, {"number": 1}]', "#1 is listed twice"),
+        ("--manifest", '{"tasks": [{"id": "a"}], "order": [["a", "a"]]}', "each task of the cycle once"),
         ("--manifest", '{"tasks": [{"id": "a", "outputs": ["../x"]}]}', "inside the repository"),
         (
             "--manifest",
@@ -193,7 +198,7 @@ def test_an_issue_list_is_planned_from_its_text(site):
             "500,000 edges",
         ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_invalid_file_exits_2(site, flag, content, message):
     (path := site.folder / "bad.json").write_text(content)

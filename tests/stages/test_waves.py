@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from subsched_dagster.config.github import Selection
 from subsched_dagster.core.task import PASS_STAGES, Stage
+from subsched_dagster.operations.watching import selected_standings
 from tests.rig.site import WRITE_A_FILE, until
 
 
@@ -131,3 +133,34 @@ def test_the_seven_events_tell_the_execution_in_order(site):
     follower.send_signal(signal.SIGINT)
     assert follower.wait(30) == 130
     assert json.loads((site.project.folder / "wave-plan.json").read_text())["wave_count"] == 2
+
+
+def test_a_cancelled_writer_releases_its_readers(site):
+    site.allow_tasks({"id": "gen", "command": "false", "outputs": ["f"]}, {"id": "use", "inputs": ["f"]})
+    assert site.drain() == {"gen": "NEEDS_HUMAN", "use": "BLOCKED"}
+    site.cli("cancel", "gen")
+    assert site.drain()["use"] == "COMPLETE"
+
+
+def test_a_resumed_execution_numbers_its_waves_in_order_and_keeps_a_confirmed_order(site):
+    site.configure(dependencies={"order": [["a", "b", "c"]]})
+    site.agent(f"""[ $SUBSCHED_TASK$CALL = b1 ] && echo '{{"result": "needs_human"}}' || {WRITE_A_FILE}""")
+    ring = [{"id": key, "depends_on": [need]} for key, need in ("ab", "bc", "ca")]
+    site.allow_tasks(*ring, "first", {"id": "second", "depends_on": ["first", "c"]})
+    site.drain()
+    before = len(progress(site))
+    site.cli("resolve", "b", "--note", "Go on")
+    assert set(site.drain().values()) == {"COMPLETE"}
+    started = [event for event in progress(site)[before:] if event["event"] == "TASK_STARTED"]
+    assert [event["task_id"] for event in started] == ["b", "c", "second"]
+    assert sorted({event["wave_index"] for event in started}) == [event["wave_index"] for event in started]
+    assert progress(site)[-1]["wave_count"] == 3
+
+
+def test_a_run_stays_while_another_grants_task_holds_its_gate(site):
+    site.configure(waves={"gate": "strict"}, execution={"concurrency": 2})
+    site.allow_tasks("a", "other", {"id": "b", "depends_on": ["a"]})
+    site.reserve()
+    site.launch("a", *PASS_STAGES)
+    (waiting,) = selected_standings(site.project.board(), Selection(mode="manifest", keys={"b"}))
+    assert ("other holds" in waiting.reason, waiting.moving) == (True, True)
