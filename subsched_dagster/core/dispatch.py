@@ -8,7 +8,7 @@ from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.gates import Rank, rank
 from subsched_dagster.core.grant import Grant, selects
 from subsched_dagster.core.itinerary import stages_ahead
-from subsched_dagster.core.routing import Router
+from subsched_dagster.core.routing import Router, lacks_an_agent
 from subsched_dagster.core.sequencing import Sequence, live_tasks
 from subsched_dagster.core.task import HoldCode, Stage, Task
 
@@ -39,7 +39,7 @@ def decide(board: Board, only: str | None = None) -> Decision:
     blocked, waits, able = dependency_waits(board), {}, set()
     for key, task in board.tasks.items():
         if task.claim is None and task.stage is not None:
-            own = _own_wait(board, task)
+            own = _own_wait(board, task) or lacks_an_agent(task, board.settings)
             granted = _project_wait(board, task) or _grant_for(board, task, board.grants, only)
             if task.stack and not task.hold and key in blocked and blocked[key].status is Status.BLOCKED:
                 own = blocked[key]  # a rejected parent holds its stack, open pull requests and all
@@ -72,6 +72,7 @@ def decide(board: Board, only: str | None = None) -> Decision:
                 router.lease(agent)
                 grants[grant.id] = grant.charged(task.key, board.now, board.budget_since)
             decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent))
+    _share_prospects(board, decision)
     return decision
 
 
@@ -83,6 +84,15 @@ def _room_for_pull_requests(board: Board) -> float:
         not task.pr and not task.hold and not task.complete and bool(task.claim or task.begun) for task in issues
     )
     return limit - coming - sum(task.pr is not None and task.pr.state == "open" for task in issues)
+
+
+def _share_prospects(board: Board, decision: Decision) -> None:
+    """A task that only waits its turn goes on when the live ones do, even those that another grant selects."""
+    if turns := [key for key, wait in decision.waits.items() if wait.in_turn]:
+        ahead = [wait for key in decision.live if (wait := decision.waits.get(key))]
+        brief = bool(board.running or decision.dispatches or any(wait.brief for wait in ahead))
+        until = min((wait.until for wait in ahead if wait.until), default=None)
+        decision.waits.update({key: decision.waits[key]._replace(brief=brief, until=until) for key in turns})
 
 
 def _order(board: Board, task: Task) -> tuple[bool, bool, bool, Rank]:

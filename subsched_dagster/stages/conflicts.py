@@ -23,7 +23,7 @@ def on_conflict(context: Context, conflict: history.Conflict, base: Base, work: 
     names = one_line(", ".join(files or conflict.files), 2000)
 
     def move(task: Task) -> Move:
-        feedback = f"The base has changed, and your work conflicts with it in {names}. Resolve the conflict markers, keeping what both sides meant."
+        feedback = f"Your work conflicts with the new base in {names}. Resolve the markers, keeping what both meant."
         task = task.at(head=marked, base=base.commit, squash=True, conflicted=tuple(files or conflict.files))
         return Move(
             task.but(stage=Stage.REVISION, feedback=feedback), "conflict", f"conflicts in {names}; an agent tries first"

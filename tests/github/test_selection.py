@@ -1,8 +1,7 @@
 import pytest
 
-from subsched_dagster.core.task import PASS_STAGES
 from tests.rig.github import GitHubDouble
-from tests.rig.site import Site
+from tests.rig.site import STANDARD, Site
 
 
 @pytest.fixture
@@ -97,7 +96,7 @@ def test_d10_what_only_a_dry_run_selected_does_not_start(hub, github):
     (other := hub.folder / "other.yaml").write_text("github: {mode: all-open}")
     assert "work is granted here" in hub.cli("run", "--dry-run", "--config", other, code=2).err
     assert hub.drain() == {"1": "READY_FOR_REVIEW", "2": "READY", "a": "READY"}
-    assert "no grant" in hub.launch(2, *PASS_STAGES).message
+    assert "no grant" in hub.launch(2, *STANDARD).message
 
 
 def test_d8_a_thousand_issues_take_few_requests_and_an_idle_poll_only_304s(hub, github):

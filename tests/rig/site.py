@@ -16,16 +16,18 @@ from unittest import mock
 import yaml
 
 from subsched_dagster.cli import main
+from subsched_dagster.core.task import Stage
 from subsched_dagster.home import Home
 from subsched_dagster.operations.dispatching import reserve_next
-from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.runtime import locks
 from subsched_dagster.stages.runner import Pass, run_stage
 from tests.rig.model import codex_login
 
 CONSENT = ("--allow-native", "--subscription-billing-verified")
+STANDARD = (Stage.IMPLEMENTATION, Stage.VERIFICATION, Stage.PULL_REQUEST)
 CLAUDE_TOKEN = "made-up-claude-token"
 WRITE_A_FILE = 'echo "$SUBSCHED_TASK" > "file-$SUBSCHED_TASK.txt"'
 

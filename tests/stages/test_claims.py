@@ -1,7 +1,8 @@
 import pytest
 
-from subsched_dagster.core.task import PASS_STAGES, Stage
+from subsched_dagster.core.task import Stage
 from subsched_dagster.stages import claim
+from tests.rig.site import STANDARD
 
 
 @pytest.mark.parametrize(
@@ -18,14 +19,14 @@ from subsched_dagster.stages import claim
 def test_a_launch_by_hand_is_refused_by_every_rule_but_the_order(site, prepare, reason):
     site.allow_tasks("a", "c")
     prepare(site)
-    report = site.launch("c", *PASS_STAGES)
+    report = site.launch("c", *STANDARD)
     assert reason in report.message
     assert (report.facts, site.calls("c")) == (None, [])
 
 
 def test_a_launch_by_hand_jumps_the_queue(site):
     site.allow_tasks("a", "c")
-    site.launch("c", *PASS_STAGES)
+    site.launch("c", *STANDARD)
     assert site.statuses() == {"a": "READY", "c": "COMPLETE"}
 
 
@@ -38,7 +39,7 @@ def test_delivery_cannot_be_launched_past_the_gate(site):
 
 
 def test_an_unknown_partition_is_refused(site):
-    assert "there is no task" in site.launch("../x", *PASS_STAGES).message
+    assert "there is no task" in site.launch("../x", *STANDARD).message
 
 
 def test_d1_a_second_tick_before_the_run_starts_dispatches_nothing(site):

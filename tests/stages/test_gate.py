@@ -31,7 +31,7 @@ def test_g4_the_prompt_gets_the_tail_and_the_log_gets_it_all(site):
     site.allow_tasks("a")
     report = site.launch("a", Stage.IMPLEMENTATION, Stage.VERIFICATION)
     site.drain()
-    prompt, log = site.prompt("a", 2), Path(report.checks[-1].facts["log"]).read_text()
+    prompt, log = site.prompt("a", 2), Path(report.checks[0].facts["log"]).read_text()
     assert "LAST2" in prompt
     assert "FIRST1" not in prompt
     assert len(prompt) < 20_000

@@ -67,8 +67,9 @@ from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.stages.runner import STAGES, Pass, run_stage
 project = open_project(Home.locate(), pathlib.Path(sys.argv[1]))
-for stage in STAGES:
-    run_stage(project, stage, Pass("run", "a", list(STAGES), print))
+stages = [stage for stage in STAGES if stage in ("implementation", "verification", "pull_request")]
+for stage in stages:
+    run_stage(project, stage, Pass("run", "a", stages, print))
 """
 
 
@@ -128,7 +129,8 @@ def test_a_credential_that_the_agent_prints_is_in_no_log_or_event(boxed, model):
     model.script([bash(WRITE_A_FILE), text(f"The token is {CLAUDE_TOKEN}")])
     boxed.github.add_issue("A task")
     boxed.allow()
-    assert boxed.drain() == {"1": "READY_FOR_REVIEW"}
+    assert boxed.drain() == {"1": "NEEDS_HUMAN"}  # T4
+    assert ("credential" in boxed.reason(1), boxed.github.tip("subsched/issue-1")) == (True, None)
     assert "The token is [credential]" in boxed.log
     stored = b"".join(path.read_bytes() for path in boxed.home.path.rglob("*") if path.is_file())
-    assert CLAUDE_TOKEN not in f"{stored} {boxed.log} {boxed.github.pulls[2].body}"
+    assert CLAUDE_TOKEN not in f"{stored} {boxed.log}"

@@ -8,11 +8,11 @@ import time_machine
 from dagster import DagsterInstance, DagsterRunStatus
 from dagster._core.test_utils import create_run_for_test
 
-from subsched_dagster.core.task import PASS_STAGES, Stage
+from subsched_dagster.core.task import Stage
 from subsched_dagster.operations.capacity import lift_expired_rests
 from subsched_dagster.operations.nightly import write_due_report
 from subsched_dagster.runtime.cleanup import reclaim
-from tests.rig.site import WRITE_A_FILE, Site, until
+from tests.rig.site import STANDARD, WRITE_A_FILE, Site, until
 
 HOUR = timedelta(hours=1)
 
@@ -102,7 +102,7 @@ def test_c9_hours_of_sleep_in_a_stage_spend_no_timeout_budget_or_claim(site):
     site.agent(f'until [ -e "$OUT/awake" ]; do sleep 0.1; done; {WRITE_A_FILE}')
     site.allow_tasks("a")
     with DagsterInstance.ephemeral() as instance, ThreadPoolExecutor(1) as pool:
-        stage = pool.submit(site.launch, "a", *PASS_STAGES)
+        stage = pool.submit(site.launch, "a", *STANDARD)
         until(lambda: site.calls("a"))
         create_run_for_test(instance, run_id=site.project.task("a").claim.run_id, status=DagsterRunStatus.STARTED)
         with later(9):

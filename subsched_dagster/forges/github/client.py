@@ -22,8 +22,12 @@ Parsed = TypeVar("Parsed")
 API_VERSION = "2022-11-28"  # the newest that GitHub Enterprise Server also speaks
 TIMEOUT_SECONDS = 20
 _PERMISSIONS = {
-    "/check-runs": "Checks", "/status": "Commit statuses", "/actions/": "Actions",
-    "/pulls": "Pull requests", "/issues": "Issues", "/collaborators": "Metadata",
+    "/check-runs": "Checks",
+    "/status": "Commit statuses",
+    "/actions/": "Actions",
+    "/pulls": "Pull requests",
+    "/issues": "Issues",
+    "/collaborators": "Metadata",
 }
 
 

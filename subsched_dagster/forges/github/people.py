@@ -41,6 +41,7 @@ class _Review(Comment):
 
 class _LineComment(Comment):
     path: str
+    pull_request_review_id: int | None = None
     line: int | None = None
     original_line: int | None = None
 
@@ -111,12 +112,15 @@ class People:
         """By an id that tells whether it has been heard."""
         path, feedback = f"{self._issues.path}/pulls/{number}", {}
         # On their own pull request, which one opened with their token is, a person can only "Comment".
-        for review in self._client.pages(f"{path}/reviews", _Review):
+        reviews = self._client.pages(f"{path}/reviews", _Review)
+        unsent = {review.id for review in reviews if review.state in ("PENDING", "DISMISSED")}
+        for review in reviews:
             asks = review.state in ("CHANGES_REQUESTED", "COMMENTED") and not review.is_ours
             if asks and (text := visible(review.body or "")) and self.trusted(review.user):
                 feedback[f"review:{review.id}"] = text
         for comment in self._client.pages(f"{path}/comments", _LineComment):
-            if not comment.is_ours and (text := visible(comment.body or "")) and self.trusted(comment.user):
+            stands = not comment.is_ours and comment.pull_request_review_id not in unsent
+            if stands and (text := visible(comment.body or "")) and self.trusted(comment.user):
                 line = comment.line or comment.original_line
                 feedback[f"line:{comment.id}"] = f"{comment.path}{f':{line}' if line else ''}: {text}"
         return feedback

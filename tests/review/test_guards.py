@@ -1,0 +1,67 @@
+import pytest
+
+from tests.review.scripts import by_stage, first
+from tests.rig.site import git
+
+BRANCH = "subsched/issue-1"
+
+
+def held(hub, github, script):
+    by_stage(hub, implementation=script)
+    github.add_issue("A task")
+    hub.allow()
+    assert hub.drain() == {"1": "NEEDS_HUMAN"}
+    assert github.tip(BRANCH) is None
+    return hub.reason(1)
+
+
+@pytest.mark.parametrize(
+    "path", [".github/workflows/ci.yml", "subsched.yaml", "docs/agents.md", "pkg/.claude/settings.json"]
+)
+def test_t4_a_protected_path_is_held_until_the_operator_approves(hub, github, path):
+    assert f"protected {path}" in held(hub, github, f"mkdir -p $(dirname {path}); echo x > {path}")
+    hub.cli("approve", 1)
+    github.commit("main", {"other.txt": "new"})
+    assert hub.drain() == {"1": "READY_FOR_REVIEW"}
+
+
+def test_an_approval_is_of_one_patch(hub, github):
+    held(hub, github, "echo x > AGENTS.md")
+    hub.cli("approve", 1)
+    hub.drain()
+    by_stage(hub, revision="echo y > AGENTS.md")
+    github.review(2, body="More")
+    hub.poll()
+    assert (hub.drain(), github.read(BRANCH, "AGENTS.md")) == ({"1": "NEEDS_HUMAN"}, "x\n")
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "echo {} > f",
+        "touch f; echo {}",
+        "echo {} > f; git add f; git commit -qm Add; echo > f",
+        "touch f; git add f; git commit -qm {}",
+    ],
+)
+def test_t4_a_credential_is_held_cannot_be_approved_and_leaves_no_trace(hub, github, leak):
+    assert "one of your credentials" in held(hub, github, first(leak.format(github.token), "echo clean > f"))
+    hub.cli("approve", 1, code=1)
+    hub.cli("resolve", 1, "--note", "Remove it")
+    assert hub.drain() == {"1": "READY_FOR_REVIEW"}
+    hub.poll()
+    published = [
+        git(github.bare, "log", "-p", BRANCH),
+        github.pulls[2].body,
+        *(each.body for each in github.comments(1)),
+    ]
+    assert github.token not in str(published)
+
+
+def test_what_looks_like_a_credential_is_held(hub, github):
+    assert "looks like a credential" in held(hub, github, f"echo ghp_{'a' * 36} > f")
+
+
+def test_a_change_past_the_size_cap_is_held(hub, github):
+    hub.configure(max_diff_lines=10)
+    assert "11 lines" in held(hub, github, "seq 11 > f")

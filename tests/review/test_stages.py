@@ -1,0 +1,166 @@
+"""Every edge of the workflow's state diagram."""
+
+import json
+from pathlib import Path
+
+import pytest
+from dagster import AssetKey, DagsterInstance
+
+from subsched_dagster import definitions
+from subsched_dagster.core.task import PASS_STAGES, Stage
+from tests.review.scripts import (
+    APPROVE,
+    MULTI_STAGE,
+    REJECT,
+    WRITE_A_PLAN,
+    by_stage,
+    first,
+    last_prompt,
+    settle,
+    stages,
+)
+from tests.rig.site import git
+
+BRANCH = "subsched/issue-1"
+
+
+@pytest.fixture
+def queued(hub, github):
+    by_stage(hub)
+    hub.configure(**MULTI_STAGE)
+    github.add_issue("A task")
+    hub.allow()
+    return hub
+
+
+def test_each_no_goes_back_with_its_reasons_and_each_yes_goes_on(queued, github):
+    by_stage(
+        queued,
+        planning=f"{WRITE_A_PLAN}; touch stray; git add stray; git commit -qm Stray",
+        plan_review=first(REJECT, APPROVE),
+        implementation=first("touch broken", "git rm -qf broken; touch feature; echo Built it"),
+        pr_review="git diff --name-only origin/base...HEAD > $OUT/diff; touch stray; " + first(REJECT, APPROVE),
+    )
+    queued.configure(verification={"commands": ["test ! -e broken"]})
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert stages(queued) == [
+        *("planning", "plan_review", "planning", "plan_review", "implementation", "implementation"),
+        *("pr_review", "revision", "pr_review"),
+    ]
+    assert ("Mind the gap" in queued.prompt(1, 3), "Plan 3" in queued.prompt(1, 5)) == (True, True)
+    assert "Mind the gap" in queued.prompt(1, 8)
+    assert github.changed_files(2) == (queued.scratch / "diff").read_text().split() == ["feature", "revised-1.txt"]
+    for words in ("Built it", "## Plan", "Plan 3", "test ! -e broken", "Approved by `scripted`"):
+        assert words in github.pulls[2].body
+    assert "Mind the gap" in (queued.project.workspace("1").path / ".ai/reviews/1-r1.md").read_text()
+    github.merge(2)
+    assert settle(queued) == {"1": "COMPLETE"}
+
+
+@pytest.mark.parametrize(("stage", "calls"), [("plan_review", 2), ("pr_review", 3)])
+def test_the_last_allowed_rejection_needs_a_human_and_pushes_nothing(queued, github, stage, calls):
+    by_stage(queued, **{stage: REJECT})
+    assert queued.drain() == {"1": "NEEDS_HUMAN"}
+    assert (stages(queued).count(stage), github.tip(BRANCH)) == (calls, None)
+
+
+@pytest.mark.parametrize(
+    ("workflow", "expected"),
+    [
+        ({"stages": {"plan_review": False}}, ["planning", "implementation"]),
+        ({"stages": {"planning": False}}, ["implementation"]),
+    ],
+)
+def test_a_stage_that_is_off_is_left_out(queued, workflow, expected):
+    queued.configure(workflow=workflow, execution={"pr_review_enabled": False})
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert stages(queued) == expected
+
+
+@pytest.mark.parametrize("stage", ["plan_review", "pr_review"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "true",
+        "echo APPROVE, looks good",
+        """echo '{"result": "pass"}'""",
+        """echo '{"verdict": "APPROVE"}'""",
+        f"{APPROVE}; exit 1",
+    ],
+)
+def test_f3_anything_but_a_verdict_is_never_an_approval(queued, github, stage, script):
+    by_stage(queued, **{stage: script})
+    assert queued.drain() == {"1": "NEEDS_HUMAN"}
+    assert (stages(queued)[-1], github.tip(BRANCH)) == (stage, None)
+
+
+def test_the_reviewer_is_another_agent_where_there_is_one(queued):
+    by_stage(queued, "second", 50)
+    queued.drain()
+    assert queued.calls(1) == ["scripted", "second", "scripted", "second"]
+
+
+@pytest.mark.parametrize(
+    ("stage", "limited", "other"), [("planning", "scripted", "second"), ("pr_review", "second", "scripted")]
+)
+def test_c6_a_limit_fails_over_in_any_stage(queued, stage, limited, other):
+    by_stage(queued, "second", 50)
+    by_stage(queued, limited, 100 if limited == "scripted" else 50, **{stage: """echo '{"result": "capacity"}'"""})
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert [agent for agent, at in zip(queued.calls(1), stages(queued), strict=True) if at == stage] == [limited, other]
+
+
+def test_an_approval_survives_a_rebase_that_leaves_the_patch_the_same(queued, github):
+    queued.launch(1, *(stage for stage in PASS_STAGES[:-1] if stage is not Stage.REVISION))
+    moved = github.commit("main", {"other.txt": "new"})
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+    assert (git(github.bare, "rev-parse", f"{BRANCH}^"), stages(queued).count("pr_review")) == (moved, 1)
+
+
+def execute(job, instance, **options):
+    return definitions.pipeline().resolve_job_def(job).execute_in_process(instance=instance, **options)
+
+
+def test_a_plan_waits_for_a_person_and_then_its_files_count(queued, github):
+    queued.configure(workflow={"plan_approval": "human"})
+    assert queued.drain() == {"1": "NEEDS_HUMAN"}
+    assert "Plan 1" in Path(queued.cli("checkout", 1).out.strip(), ".ai/plans/1.md").read_text()
+    queued.cli("resolve", 1, "--note", "Smaller, please")
+    queued.drain()
+    assert stages(queued) == ["planning", "plan_review"] * 2
+    assert dict(queued.project.board().plan.nodes["1"].writes) == {"planned.txt": 0.9}
+    with DagsterInstance.ephemeral() as instance:
+        execute("app__approve", instance, run_config={"ops": {"app__approve_task": {"config": {"task": "#1"}}}})
+    assert "waits for no approval" in queued.cli("approve", 1, code=1).err
+    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
+
+
+def test_launches_from_the_ui_cannot_skip_the_review_and_each_gate_is_a_check(queued, github):
+    queued.configure(verification={"commands": ["true", "test -e README.md"]})
+
+    def launch(*chosen):
+        keys = [AssetKey(["app", stage]) for stage in chosen]
+        result = execute("app__pass", instance, partition_key="1", asset_selection=keys)
+        said = " ".join(entry.user_message for entry in instance.all_logs(result.run_id))
+        made = [event.asset_key.path[1] for event in result.get_asset_materialization_events()]
+        return made, {each.check_name: each for each in result.get_asset_check_evaluations()}, said
+
+    with DagsterInstance.ephemeral() as instance:
+        instance.add_dynamic_partitions("app__tasks", ["1"])
+        made, checks, _ = launch("plan", "plan_review", "implementation", "verification")
+        assert made == ["plan", "plan_review", "implementation", "verification"]
+        assert checks.keys() == {"verdict", "gate", "gate_1_true", "gate_2_test_e_README_md"}
+        made, _, said = launch("pull_request")
+        assert (made, github.tip(BRANCH), "has not been reviewed yet" in said) == ([], None, True)
+        by_stage(queued, pr_review=first(REJECT, APPROVE))
+        made, checks, _ = launch("pr_review", "pull_request")
+        assert (made, checks["verdict"].passed, checks["verdict"].metadata["findings"].value) == (
+            [],
+            False,
+            "- Mind the gap",
+        )
+        assert "goes ahead of the queue" in launch(*PASS_STAGES)[2]
+        made, checks, _ = launch("revision", "verification", "pr_review", "pull_request")
+        assert (made[-1], checks["protected_paths"].passed) == ("pull_request", True)
+    assert json.loads(queued.cli("status", "--json").out)["tasks"][0]["pr"] == 2
+    assert "Mind the gap" in last_prompt(queued)
