@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 _HIDDEN = (
     r"<!--.*?(?:-->|\Z)|<\?.*?\?>|<!\[CDATA\[.*?\]\]>"
     r"|(?<=!\[)[^\]\n]{1,2000}(?=\][(\[])"  # an image's alternative text
-    r"""|(?<=\S)[ ]+(?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}')(?=\))(?<=["'])"""  # a link's title
+    r"""|(?P<link>\]\([^\s)]{0,2000})\s+(?:"[^"\n]{0,2000}"|'[^'\n]{0,2000}')(?=\s*\))"""  # a link's title
 )
 _TAG = r"<(?P<tag>/?[A-Za-z][\w-]{0,30})\s[^<>]{0,5000}>"
 _IN_HTML = re.compile(f"{_HIDDEN}|{_TAG}", re.DOTALL)
@@ -39,4 +39,4 @@ def _kept(match: re.Match[str]) -> str:
     if match["tag"]:
         address = re.search(r"""\b(?:src|href)=["']https?://[^"'\s]+["']""", match[0])
         return f"<{match['tag']} {address[0]}>" if address else f"<{match['tag']}>"
-    return match.groupdict().get("code") or ""
+    return match.groupdict().get("code") or match["link"] or ""

@@ -31,8 +31,18 @@ _HEADLINES = {
 
 def hear_commands(project: Project) -> None:
     for seen in project.board().tasks.values():
-        if seen.is_issue and seen.needs_human and not seen.spec.closed:
-            _hear(project, seen)
+        if seen.is_issue and seen.hold and seen.needs_human and not seen.spec.closed:
+            (_notice_label if seen.hold.code is HoldCode.UNTRUSTED else _hear)(project, seen)
+
+
+def _notice_label(project: Project, seen: Task) -> None:
+    """An outsider's text is approved by labelling, whose time GitHub records. The next pass judges who did it."""
+    labelled = project.github.people.last_labelled(seen.key) if seen.spec.labels else None
+    if labelled and (name := f"label:{labelled.isoformat()}") not in seen.followup.heard:
+        with project.write() as ledger:
+            if (task := ledger.task(project.name, seen.key)).version == seen.version:
+                task = task.but(hold=None).following(heard=task.followup.heard | {name})
+                ledger.apply(workflow.Move(task, "updated", "it has been labelled"))
 
 
 def _hear(project: Project, seen: Task) -> None:
@@ -42,8 +52,7 @@ def _hear(project: Project, seen: Task) -> None:
         if not command or comment.is_ours or name in seen.followup.heard:
             continue
         approves = command[1].lower() == "approve"
-        # An outsider's text is approved by labelling, whose time GitHub records beside the edits'.
-        fits = seen.hold.code is not HoldCode.UNTRUSTED and (not approves or seen.hold.code in reviewing.APPROVABLE)
+        fits = not approves or seen.hold.code in reviewing.APPROVABLE
         with project.write() as ledger:
             if (task := ledger.task(project.name, seen.key)).version != seen.version:
                 return

@@ -139,7 +139,7 @@ def test_launches_from_the_ui_cannot_skip_the_review_and_each_gate_is_a_check(qu
     queued.configure(verification={"commands": ["true", "test -e README.md"]})
 
     def launch(*chosen):
-        keys = [AssetKey(["app", stage]) for stage in chosen]
+        keys = [AssetKey(["app", str(stage)]) for stage in chosen]
         result = execute("app__pass", instance, partition_key="1", asset_selection=keys)
         said = " ".join(entry.user_message for entry in instance.all_logs(result.run_id))
         made = [event.asset_key.path[1] for event in result.get_asset_materialization_events()]

@@ -85,7 +85,7 @@ class People:
         issue = self._client.query(_HISTORY, variables, _HistoryReply).data["repository"]["issue"]
         if (issue.title, issue.body) != (spec.title, spec.body):
             raise Outage("github", f"#{key} is being edited")
-        events = self._client.pages(f"{self._issues.path}/issues/{key}/events", _Event)
+        events = self._events(key)
         renames = [(event.created_at, event.actor) for event in events if event.event == "renamed"]
         changes = [*renames[-1:], *([(issue.edited_at, issue.editor)] if issue.edited_at else [])]
         outsiders = [at for at, user in changes if not self.trusted(user)]
@@ -100,6 +100,12 @@ class People:
             and self.trusted(event.actor)
             for event in events
         )
+
+    def last_labelled(self, key: str) -> datetime | None:
+        return max((event.created_at for event in self._events(key) if event.event == "labeled"), default=None)
+
+    def _events(self, key: str) -> list[_Event]:
+        return self._client.pages(f"{self._issues.path}/issues/{key}/events", _Event)
 
     def comments(self, number: int | str) -> list[Comment]:
         """By writers, and so also subsched's own."""
