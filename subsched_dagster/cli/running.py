@@ -30,7 +30,7 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Queue the tasks, and start nothing.")] = False,
     allow_native: options.Native = False,
     billing_verified: options.Billing = False,
-    watch: Annotated[bool, Option("--watch", help="Also wait for capacity and for outages to end.")] = False,
+    watch: Annotated[bool, Option("--watch", help="Also wait for capacity, CI and outages.")] = False,
     watch_poll_seconds: options.PollSeconds = DEFAULT_POLL_SECONDS,
     watch_timeout_seconds: Annotated[
         int | None, Option(min=1, max=86400, help="With --watch, start nothing after this long.")
