@@ -32,7 +32,8 @@ def git_url(source, folder):
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_demo_runs_from_an_installed_package(tmp_path, package):
+def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     source, venv = tmp_path / "source", tmp_path / "venv"
     shutil.copytree(ROOT / "subsched_dagster", source / "subsched_dagster")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
