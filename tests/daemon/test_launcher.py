@@ -94,7 +94,7 @@ def test_a_worker_that_dies_while_starting_says_why(contained, engine, instance)
         run, health = launch(instance, engine, "a"), instance.run_launcher.check_run_worker_health
         until(lambda: health(run).status.value == "FAILED")
         assert "exited with 1" in health(run).msg
-        assert "not-mounted" in health(run).msg
+        assert "not found for run execution" in health(run).msg
 
 
 def test_an_engine_that_is_down_delays_the_task(contained, engine, instance, monkeypatch):
