@@ -1,13 +1,14 @@
 """How plans, verdicts, feedback and approvals move a task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.itinerary import is_on
 from subsched_dagster.core.task import HoldCode, Review, Stage, Task
 from subsched_dagster.core.workflow import Move, escalate, ready_to_deliver
-from subsched_dagster.text import one_line
+from subsched_dagster.text import head, one_line
 
+MAX_COMMENT_ROUNDS = 10  # a review bot could answer every push, all night
 APPROVABLE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.UNTRUSTED)
 
 
@@ -58,14 +59,26 @@ def sent_back(task: Task, feedback: str, event: str, message: str) -> Move:
     return Move(task.counting(verification_failures=0, agent_failures={}, runtime_seconds=0), event, message)
 
 
-def ci_failed(task: Task, head: str, names: Sequence[str], logs: str, settings: Settings) -> Move:
+def commented(task: Task, feedback: Mapping[str, str]) -> Move:
+    text = head("A maintainer reviewed the pull request:\n\n" + "\n\n".join(feedback.values()), 40_000)
+    task = task.told(text).but(hold=None).following(heard=task.followup.heard | feedback.keys())
+    task = task.counting(comment_rounds=task.counters.comment_rounds + 1)
+    move = sent_back(task, task.feedback, "review_comments", f"{len(feedback)} review comments, back to the agent")
+    if task.counters.comment_rounds > MAX_COMMENT_ROUNDS:
+        return escalate(
+            move.task, HoldCode.REVIEW_LIMIT, f"it has been revised for {MAX_COMMENT_ROUNDS} rounds of comments"
+        )
+    return move
+
+
+def ci_failed(task: Task, commit: str, names: Sequence[str], logs: str, settings: Settings) -> Move:
     failed, repairs = one_line(", ".join(names)), task.counters.ci_repairs
     task = task.but(feedback=f"These checks failed on the pull request:\n\n{logs}")
-    if head in task.followup.repaired:
+    if commit in task.followup.repaired:
         return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}), and the repair changed nothing")
     if repairs >= settings.execution.max_ci_repairs:
         return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}) after {repairs} repairs")
-    task = task.counting(ci_repairs=repairs + 1).following(repaired=(*task.followup.repaired, head))
+    task = task.counting(ci_repairs=repairs + 1).following(repaired=(*task.followup.repaired, commit))
     return sent_back(task, task.feedback, "ci_failed", f"CI failed, back to the agent: {failed}")
 
 

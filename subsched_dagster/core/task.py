@@ -65,6 +65,7 @@ class Hold(Record):
     reason: str
     until: datetime | None = None
     """With none, only a person lifts it."""
+    since: datetime | None = None
 
 
 class Claim(Record):
@@ -130,6 +131,7 @@ class Counters(Record):
     plan_rejections: int = 0
     review_cycles: int = 0
     ci_repairs: int = 0
+    comment_rounds: int = 0
     delays: int = 0
     idle_switches: int = 0
     runtime_seconds: float = 0
@@ -193,6 +195,8 @@ class Followup(Record):
     heard: frozenset[str] = frozenset()
     """The reviews and comments that have been acted on."""
     owes_reply: bool = False
+    merged_aside: bool = False
+    """A pull request of its was merged into a branch of the stack, which may or may not have reached the base."""
     pushed_at: datetime | None = None
     ci: str | None = None
     repaired: tuple[str, ...] = ()
@@ -298,6 +302,10 @@ class Task(Record):
 
     def counting(self, **changes: Any) -> Self:
         return self.but(counters=self.counters.but(**changes))
+
+    def told(self, feedback: str) -> Self:
+        """Adds to the feedback that no agent has acted on yet."""
+        return self.but(feedback="\n\n".join(filter(None, [self.feedback, feedback])))
 
     def following(self, **changes: Any) -> Self:
         return self.but(followup=self.followup.but(**changes))

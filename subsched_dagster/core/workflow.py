@@ -121,15 +121,20 @@ def rebase_again(task: Task, why: str) -> Move:
     )
 
 
-def orphaned(task: Task) -> Move:
-    stage = Stage.VERIFICATION if task.stage is Stage.MERGE else task.stage
-    why = "GitHub closed its pull request with the branch beneath it; it gets a new one"
-    return Move(task.but(pr=None, stage=stage, finished_at=None), "restack", why)
+def orphaned(task: Task, why: str) -> Move:
+    stage = Stage.VERIFICATION if task.stage in (Stage.MERGE, Stage.PULL_REQUEST) else task.stage
+    return Move(task.but(pr=None, stage=stage, finished_at=None), "restack", f"{why}; it gets a new pull request")
 
 
 def pull_request_seen(task: Task, pr: PullRequest) -> Move:
+    """It has all of the task's work."""
+    return pull_request_changed(task.but(stage=Stage.MERGE).counting(regates=0), pr)
+
+
+def pull_request_changed(task: Task, pr: PullRequest) -> Move:
+    """The stage stays, so that a revision under way survives a close and a reopening."""
     was_closed = task.hold is not None and task.hold.code is HoldCode.PR_CLOSED
-    task = task.but(pr=pr, stage=Stage.MERGE, hold=None if was_closed else task.hold).counting(regates=0)
+    task = task.but(pr=pr, hold=None if was_closed else task.hold)
     if pr.state == "merged":
         return complete(task, f"merged: {pr.url}")
     if pr.state == "closed":
@@ -167,7 +172,7 @@ def revive(task: Task, note: str | None = None) -> Move:
     hold = task.hold
     task = task.but(hold=None, counters=Counters(), notes=(*task.notes, note) if note else task.notes)
     if hold and hold.code is HoldCode.CONFLICT:  # the same commits would conflict again
-        task = redo(task).but(feedback=f"An earlier attempt was dropped, because {hold.reason}. Start again.")
+        task = redo(task).told(f"An earlier attempt was dropped, because {hold.reason}. Start again.")
     elif hold and hold.code in (HoldCode.REJECTED, HoldCode.PROTECTED):
         task = task.at(squash=True).but(
             stage=Stage.IMPLEMENTATION, feedback=f"It was not published: {hold.reason}", summary=""

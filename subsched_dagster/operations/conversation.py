@@ -51,6 +51,8 @@ def _hear(project: Project, seen: Task) -> None:
         command, name = _COMMAND.match(visible(comment.body or "")), f"comment:{comment.id}"
         if not command or comment.is_ours or name in seen.followup.heard:
             continue
+        if comment.created_at and seen.hold.since and comment.created_at < seen.hold.since.replace(microsecond=0):
+            continue  # it answers an earlier hold
         approves = command[1].lower() == "approve"
         fits = not approves or seen.hold.code in reviewing.APPROVABLE
         with project.write() as ledger:

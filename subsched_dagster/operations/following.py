@@ -13,7 +13,8 @@ from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import Outage
 from subsched_dagster.operations.conversation import hear_commands, update_status_comments
 from subsched_dagster.project import Project
-from subsched_dagster.text import head, one_line
+from subsched_dagster.stages.endings import on_state_change
+from subsched_dagster.text import one_line
 
 CI_START = timedelta(minutes=2)
 """How long a new commit may have no checks before the repository is taken to have no CI."""
@@ -38,10 +39,8 @@ def show_status(project: Project) -> None:
 def _follow(project: Project, seen: Task, board: Board) -> None:
     assert seen.pr
     pr = project.github.pull_request(seen.pr)
-    if pr.state == "closed" and seen.pr.state == "open" and seen.stack and project.github.branch_is_gone(pr.base):
-        step: Step | None = workflow.orphaned  # GitHub closed it, when its parent's branch was deleted
-    elif pr.state != seen.pr.state:
-        step = partial(workflow.pull_request_seen, pr=pr)
+    if pr.state != seen.pr.state:
+        step: Step | None = on_state_change(project, seen, pr)
     else:
         seen = (
             _apply(project, seen, lambda task: Move(task.but(pr=pr), "updated", "its pull request has changed"))
@@ -65,7 +64,7 @@ def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> S
             return partial(workflow.rebase_again, why="a pull request beneath it has changed")
     feedback = _unless_forbidden(project, "reviews", lambda: project.github.people.review_feedback(pr.number)) or {}
     if new := {name: text for name, text in feedback.items() if name not in task.followup.heard}:
-        return partial(_heard, feedback=new)
+        return partial(reviewing.commented, feedback=new)
     if pr.mergeable is False and task.followup.unmergeable != (
         mark := f"{pr.head} {project.github.fetch_base().commit}"
     ):
@@ -75,12 +74,6 @@ def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> S
     return None
 
 
-def _heard(task: Task, feedback: dict[str, str]) -> Move:
-    text = head("A maintainer reviewed the pull request:\n\n" + "\n\n".join(feedback.values()), 40_000)
-    task = task.but(hold=None).following(heard=task.followup.heard | feedback.keys())
-    return reviewing.sent_back(task, text, "review_comments", f"{len(feedback)} review comments, back to the agent")
-
-
 def _ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
     reader, age = project.github.checks, board.now - (task.followup.pushed_at or board.now - CI_PATIENCE)
     checks = reader.of(pr.head)
@@ -88,7 +81,7 @@ def _ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Ste
     if age < CI_PATIENCE and (any(check.state == "pending" for check in checks) or (not checks and age < CI_START)):
         state = "pending"
     elif not failed:
-        state = "none" if not checks else "passed" if all(check.state == "passed" for check in checks) else "stuck"
+        state = "none" if not checks else "passed" if all(check.state == "passed" for check in checks) else "no result"
     else:
         on_base = {check.name for check in reader.of(pr.base) if check.state == "failed"}
         if own := [check for check in failed if check.name not in on_base]:

@@ -1,5 +1,6 @@
 """What happens when a task's work conflicts with its base."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from subsched_dagster.core import workflow
@@ -19,6 +20,8 @@ def on_conflict(context: Context, conflict: history.Conflict, base: Base, work: 
         return Result(partial(workflow.conflicted, files=conflict.files))
     assert task.commits.base
     marked, files = history.with_conflict_markers(project.repository, work, task.commits.base, base.commit)
+    if len(_with_markers(context, marked, files)) < len(files):  # a binary or deleted file shows an agent nothing
+        return Result(partial(workflow.conflicted, files=files))
     project.repository.keep(task_ref(task.key, "head"), marked)
     names = one_line(", ".join(files or conflict.files), 2000)
 
@@ -26,19 +29,20 @@ def on_conflict(context: Context, conflict: history.Conflict, base: Base, work: 
         feedback = f"Your work conflicts with the new base in {names}. Resolve the markers, keeping what both meant."
         task = task.at(head=marked, base=base.commit, squash=True, conflicted=tuple(files or conflict.files))
         return Move(
-            task.but(stage=Stage.REVISION, feedback=feedback), "conflict", f"conflicts in {names}; an agent tries first"
+            task.but(stage=Stage.REVISION).told(feedback), "conflict", f"conflicts in {names}; an agent tries first"
         )
 
     return Result(move)
 
 
 def left_unresolved(context: Context, head: str) -> Result | None:
-    if not (files := context.task.commits.conflicted):
-        return None
-    found = context.project.repository.git.attempt(
-        "--literal-pathspecs", "grep", "-lE", "^(<{7}|>{7}) ", head, "--", *files
-    )
-    if found.stdout:
+    if files := _with_markers(context, head, context.task.commits.conflicted):
         reason = f"the agent left the conflict in {one_line(', '.join(files), 500)} unresolved"
         return Result(partial(workflow.escalate, code=HoldCode.CONFLICT, reason=reason))
     return None
+
+
+def _with_markers(context: Context, commit: str, files: Sequence[str]) -> list[str]:
+    search = ("--literal-pathspecs", "grep", "-lzE", "^(<{7}|>{7}) ", commit, "--", *files)
+    found = context.project.repository.git.attempt(*search).stdout if files else ""
+    return [entry.partition(":")[2] for entry in found.split("\0") if entry]

@@ -40,7 +40,7 @@ def objections(project: Project, task: Task) -> list[Objection]:
     commits, settings = task.commits, project.settings
     assert commits.base
     assert commits.verified
-    texts = [task.summary, task.plan, task.review.summary if task.review else ""]
+    texts = [task.summary, task.plan, *([task.review.summary, *task.review.findings] if task.review else [])]
     change, found = Change(project.repository, commits.base, commits.verified, commits.theirs, texts), []
     if change.holds_any_of(known_secrets(project, task)):
         found.append(

@@ -7,6 +7,7 @@ from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, PullRequest
 from subsched_dagster.forges.base import Base, Moved, Rejected
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
+from subsched_dagster.stages.endings import on_state_change
 from subsched_dagster.stages.foundation import fetch_foundation
 from subsched_dagster.stages.guarding import as_checks, objections
 
@@ -23,9 +24,7 @@ def pull_request(context: Context) -> Result:
     if pr and pr.state == "merged":
         return Result(partial(workflow.pull_request_seen, pr=pr))
     if task.pr and not pr:
-        if task.pr.base.startswith("subsched/") and project.github.branch_is_gone(task.pr.base):
-            return Result(workflow.orphaned)
-        return Result(partial(workflow.pull_request_seen, pr=task.pr.but(state="closed")))
+        return Result(on_state_change(project, task, project.github.pull_request(task.pr)))
     base = fetch_foundation(project, task)
     if project.repository.descends(base.commit, verified):
         return _delivered(context, None, base, [])

@@ -37,7 +37,7 @@ def verification(context: Context) -> Result:
     except WorkConflict as conflict:
         return on_conflict(context, conflict, base, work)
     if not project.repository.changed_files(base.commit, head):
-        if forge.fast_forwards:
+        if forge.fast_forwards or context.task.followup.merged_aside:
             return Result(lambda task: workflow.complete(task, f"complete: {base.name} has this change already"))
         reason = f"{base.name} has this change already; close the issue, or say what is left"
         return Result(lambda task: workflow.escalate(workflow.redo(task), HoldCode.NO_CHANGE, reason))

@@ -118,6 +118,8 @@ class Ledger:
     def apply(self, move: Move) -> Task:
         self.record(move.task.project, move.event, move.message, move.task.key)
         task = move.task.but(setback=move.message) if move.event in SETBACKS else move.task
+        if task.hold and not task.hold.since:
+            task = task.but(hold=task.hold.but(since=self.now))
         if task.stage in (Stage.MERGE, None) and not task.finished_at:
             task = task.but(finished_at=self.now, requested=False)
         return self.save(task)

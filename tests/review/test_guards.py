@@ -1,6 +1,9 @@
-import pytest
+from datetime import UTC, datetime, timedelta
 
-from tests.review.scripts import by_stage, first
+import pytest
+import time_machine
+
+from tests.review.scripts import by_stage, first, settle
 from tests.rig.site import git
 
 BRANCH = "subsched/issue-1"
@@ -65,3 +68,13 @@ def test_what_looks_like_a_credential_is_held(hub, github):
 def test_a_change_past_the_size_cap_is_held(hub, github):
     hub.configure(max_diff_lines=10)
     assert "11 lines" in held(hub, github, "seq 11 > f")
+
+
+def test_an_approval_from_before_the_hold_approves_nothing(hub, github):
+    by_stage(hub, implementation="echo x > AGENTS.md")
+    github.add_issue("A task")
+    github.comment(1, "/subsched approve")
+    hub.allow()
+    with time_machine.travel(datetime.now(UTC) + timedelta(hours=1)):
+        hub.drain()
+        assert settle(hub) == {"1": "NEEDS_HUMAN"}

@@ -71,3 +71,21 @@ def test_a_rejected_parent_holds_its_stack(hub, github):
     github.add_issue("A later one", blocked_by=[3])
     assert list(settle(hub).values()) == ["NEEDS_HUMAN", "BLOCKED", "BLOCKED", "BLOCKED"]
     assert github.tip("subsched/issue-2") == before
+
+
+@pytest.mark.parametrize(("order", "method"), [((1, 2), "squash"), ((2, 1), "merge")])
+def test_a_stack_merged_between_two_polls_is_complete_only_where_the_base_has_it(hub, github, order, method):
+    stack(hub, github, [], [1])
+    for number in [pull(github, key).number for key in order]:
+        github.merge(number, method)
+    if settle(hub)["2"] != "COMPLETE":
+        github.merge(pull(github, 2).number)
+    assert (settle(hub), github.read("main", "file-2.txt")) == ({"1": "COMPLETE", "2": "COMPLETE"}, "2\n")
+
+
+def test_a_review_on_a_pull_request_that_github_closes_is_still_acted_on(hub, github):
+    stack(hub, github, [], [1])
+    github.review(pull(github, 2).number, body="More")
+    github.merge(pull(github, 1).number, "squash", delete_branch=True)
+    settle(hub)
+    assert set(github.changed_files(pull(github, 2).number)) == {"early-2", "file-2.txt", "revised-2.txt"}

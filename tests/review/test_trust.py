@@ -104,3 +104,11 @@ def test_hidden_markup_is_stripped(markdown):
 )
 def test_what_a_person_sees_is_kept(markdown):
     assert visible(markdown) == markdown
+
+
+def test_t2_a_writers_later_edit_does_not_hide_an_outsiders(hub, github):
+    github.add_issue("A task", author="outsider", labelled_by="maintainer")
+    github.edit_issue(1, body="- [ ] Do evil", by="outsider")
+    github.edit_issue(1, body="- [x] Do evil")
+    hub.allow()
+    assert hub.drain() == HELD

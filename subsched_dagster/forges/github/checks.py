@@ -50,7 +50,7 @@ class _Statuses(BaseModel):
 @dataclass(frozen=True)
 class CiCheck:
     name: str
-    state: Literal["pending", "passed", "failed"]
+    state: Literal["pending", "passed", "failed", "void"]
     detail: str
     job: int | None = None
 
@@ -78,10 +78,13 @@ class Checks:
 
 
 def _of_run(run: _Run) -> CiCheck:
-    failed = run.conclusion in ("failure", "timed_out", "startup_failure")
     detail = "\n".join(filter(None, [run.output.title, run.output.summary]))
     job = run.id if run.app and run.app.slug == "github-actions" else None
-    return CiCheck(run.name, "pending" if run.conclusion is None else "failed" if failed else "passed", detail, job)
+    if run.conclusion in ("failure", "timed_out", "startup_failure"):
+        return CiCheck(run.name, "failed", detail, job)
+    if run.conclusion in ("success", "neutral", "skipped"):
+        return CiCheck(run.name, "passed", detail)
+    return CiCheck(run.name, "void" if run.conclusion else "pending", detail)  # such as cancelled: nothing to repair
 
 
 def _of_status(status: _Status) -> CiCheck:

@@ -19,6 +19,7 @@ from subsched_dagster.text import one_line
 from subsched_dagster.workspace.git import Git, GitError
 from subsched_dagster.workspace.repository import Repository, task_ref
 
+_STACK_BRANCHES = ("subsched/issue-", "subsched/base-")
 _TOO_BAD = re.compile(r"(HTTP|error:) (413|422)")
 
 
@@ -51,6 +52,8 @@ class GitHubForge:
         owner = self.issues.repo.full_name.partition("/")[0]
         query = {"state": "all", "head": f"{owner}:{task.branch}"}
         pulls = self.client.pages(f"{self.issues.path}/pulls", Pull, query)
+        # One that was merged into a branch of its stack has not delivered the task.
+        pulls = [pull for pull in pulls if not (pull.merged_at and pull.base.ref.startswith(_STACK_BRANCHES))]
         merged = [
             pull
             for pull in pulls

@@ -29,6 +29,7 @@ class Comment(BaseModel):
     id: int
     body: str | None = None
     user: User | None = None
+    created_at: datetime | None = None
 
     @property
     def is_ours(self) -> bool:
@@ -87,7 +88,8 @@ class People:
             raise Outage("github", f"#{key} is being edited")
         events = self._events(key)
         renames = [(event.created_at, event.actor) for event in events if event.event == "renamed"]
-        changes = [*renames[-1:], *([(issue.edited_at, issue.editor)] if issue.edited_at else [])]
+        # Only the last editor is known, and an author can always edit, so each edit counts as the author's too.
+        changes = [*renames, *((issue.edited_at, user) for user in (issue.editor, issue.author) if issue.edited_at)]
         outsiders = [at for at, user in changes if not self.trusted(user)]
         if not outsiders and self.trusted(issue.author):
             return True
