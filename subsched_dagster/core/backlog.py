@@ -18,7 +18,7 @@ CHANGED_SO_FAR = 0.9
 
 def plan_backlog(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settings) -> Plan:
     orders = orders_of(tasks, settings)
-    nodes = nodes_of(tasks, {*planned, *still_ordered(tasks, orders)}, settings)
+    nodes = nodes_of(tasks, with_whole_orders(set(planned), tasks, orders), settings)
     plan = _plan(nodes, orders)
     if over := {key for key in plan.held if tasks.get(key) and (tasks[key].complete or tasks[key].spec.closed)}:
         # A finished task keeps its wave, but no cycle runs through it.
@@ -32,10 +32,9 @@ def orders_of(tasks: Mapping[str, Task], settings: Settings) -> tuple[tuple[str,
     return (*settings.dependencies.order, *sorted({task.spec.cycle_order for task in tasks.values()} - {()}))
 
 
-def still_ordered(tasks: Mapping[str, Task], orders: Iterable[Sequence[str]]) -> set[str]:
-    """A confirmed cycle stays whole in the plan until its last member is done, or the order would not fit it."""
-    under_way = (order for order in orders if any(key in tasks and not tasks[key].complete for key in order))
-    return {key for order in under_way for key in order if key in tasks}
+def with_whole_orders(planned: set[str], tasks: Mapping[str, Task], orders: Iterable[Sequence[str]]) -> set[str]:
+    """A confirmed cycle stays whole while any member is in the plan, or the order would not fit it."""
+    return planned | {key for order in orders if not planned.isdisjoint(order) for key in order if key in tasks}
 
 
 @lru_cache(maxsize=16)  # most ticks find the backlog as it was

@@ -13,7 +13,7 @@ from subsched_dagster.config.issue_list import load_issue_list
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.waves import Gate
-from subsched_dagster.core.backlog import nodes_of, orders_of, still_ordered
+from subsched_dagster.core.backlog import nodes_of, orders_of, with_whole_orders
 from subsched_dagster.core.simulation import Slot, makespan, simulate
 from subsched_dagster.core.task import Spec, Stage, Task, display
 from subsched_dagster.errors import InvalidInput, Outage
@@ -40,7 +40,7 @@ class Backlog:
     def plan(self, orders: Sequence[Sequence[str]] = ()) -> Plan:
         orders = [*orders_of(self.tasks, self.settings), *orders]
         over = {key for key, task in self.tasks.items() if task.complete or task.spec.closed}
-        over -= still_ordered(self.tasks, orders)
+        over -= with_whole_orders({key for key, task in self.tasks.items() if not task.complete}, self.tasks, orders)
         nodes = nodes_of(self.tasks, self.tasks.keys() - over, self.settings)
         if over:
             nodes = tuple(
