@@ -1,6 +1,8 @@
 """The one function that chooses what starts. The sensor, a stage's claim and `status` all ask it."""
 
-from collections.abc import Iterable
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from subsched_dagster.core.board import Board, Status, Wait, clock
@@ -33,6 +35,17 @@ class Decision:
     live: set[str]
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """On a large backlog, the collector's passes over every task cost as much as the decision itself."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_uncollected()
 def decide(board: Board, only: str | None = None) -> Decision:
     """With `only`, that task goes ahead of the queue and the window; every other rule still applies."""
     grants = {grant.id: grant for grant in board.grants}
