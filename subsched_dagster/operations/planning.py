@@ -40,7 +40,7 @@ class Backlog:
     def plan(self, orders: Sequence[Sequence[str]] = ()) -> Plan:
         orders = [*orders_of(self.tasks, self.settings), *orders]
         over = {key for key, task in self.tasks.items() if task.complete or task.spec.closed}
-        over -= with_whole_orders({key for key, task in self.tasks.items() if not task.complete}, self.tasks, orders)
+        over -= with_whole_orders(self.tasks.keys() - over, self.tasks, orders)
         nodes = nodes_of(self.tasks, self.tasks.keys() - over, self.settings)
         if over:
             nodes = tuple(

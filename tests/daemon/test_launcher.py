@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dagster import DagsterInstance
+from dagster import AssetKey, DagsterInstance
 from dagster._core.code_pointer import ModuleCodePointer
 from dagster._core.launcher.base import LaunchRunContext
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
@@ -54,6 +54,7 @@ def launch(instance, engine, key):
     origin = RepositoryPythonOrigin("/no/python", pointer, engine.image, ["/no/dagster"], WEAKENING)
     run = instance.create_run_for_job(
         definitions.pipeline().resolve_job_def("app__pass"),
+        asset_selection={AssetKey(["app", "implementation"])},
         tags={"dagster/partition": key, "docker/image": engine.image, "docker/container_id": "other"},
         job_code_origin=JobPythonOrigin("app__pass", origin),
     )
