@@ -23,6 +23,8 @@ NODE = {
 def new(engine, site, monkeypatch):
     """A checkout without settings, whose operator's tools use the stand-in registry."""
     (site.root / "subsched.yaml").unlink()
+    for image in engine.client.images.list("subsched-dependencies"):  # setup would reuse an earlier run's
+        engine.client.images.remove(image.id, force=True, noprune=True)
     monkeypatch.setenv("PIP_INDEX_URL", f"https://{HOST}/simple")
     monkeypatch.setenv("npm_config_registry", f"https://{HOST}/npm/")
     return site
