@@ -104,8 +104,9 @@ class Project:
         refuse_shallow(self.state.root)
         return self.repository.fetch(str(self.state.git_dir), commit, "refs/bases/checkout")
 
-    def workspace(self, key: str, slot: int = 1) -> Workspace:
-        return Workspace(self.folder / "workspaces" / key / str(slot), self.repository)
+    def workspace(self, key: str, slot: int | None = None) -> Workspace:
+        """A competition's slots have their own, and the winner's commit goes on in the task's."""
+        return Workspace(self.folder / "workspaces" / key / (f"slot-{slot}" if slot else "1"), self.repository)
 
     def caches(self, key: str) -> Path:
         return self.folder / "workspaces" / key / "caches"

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Metered, NotLoggedIn, Observer
 from subsched_dagster.agents.claude_stream import Line, Message, RateLimit
-from subsched_dagster.agents.reply import reply_schema, with_reply
+from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
 from subsched_dagster.core.capacity import model_scope
 from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict
 from subsched_dagster.errors import InvalidInput
@@ -49,9 +49,9 @@ def credential(folder: Path | None) -> Credential:
 
 class Claude:
     def __init__(
-        self, login: Credential, model: str | None = None, effort: str | None = None, review: bool = False
+        self, login: Credential, model: str | None = None, effort: str | None = None, reply: Asked = WorkerReply
     ) -> None:
-        self._review = review
+        self._reply = reply
         self._login, self._asked, self._effort = login, model, effort
         self._model: str | None = None
         self._limit = RateLimit()
@@ -63,7 +63,7 @@ class Claude:
         return self._result is not None
 
     def invocation(self) -> Invocation:
-        options = {"--json-schema": reply_schema(review=self._review), "--model": self._asked, "--effort": self._effort}
+        options = {"--json-schema": reply_schema(self._reply), "--model": self._asked, "--effort": self._effort}
         words = (word for flag, value in options.items() if value for word in (flag, value))
         return Invocation((*_ARGV, *words), _ENV, self._login, HOSTS)
 
@@ -104,7 +104,7 @@ class Claude:
         if result.is_error:
             rest = self._rest(result, one_line(said))
             return outcome.but(verdict=Verdict.UNAVAILABLE if rest else Verdict.FAILURE, rest=rest)
-        return with_reply(outcome, json.dumps(result.structured_output), review=self._review)
+        return with_reply(outcome, json.dumps(result.structured_output), self._reply)
 
     def _rest(self, result: Line, reason: str) -> Rest | None:
         if result.api_error == "usage_limit_reached":

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
 from subsched_dagster.agents.codex_limits import RateLimits, rest_for
-from subsched_dagster.agents.reply import reply_schema, with_reply
+from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
 from subsched_dagster.core.capacity import model_scope
 from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict
 from subsched_dagster.sandbox.base import Credential, Exit
@@ -65,9 +65,9 @@ class _SessionRecord(BaseModel):
 
 class Codex:
     def __init__(
-        self, login: Credential, model: str | None = None, effort: str | None = None, review: bool = False
+        self, login: Credential, model: str | None = None, effort: str | None = None, reply: Asked = WorkerReply
     ) -> None:
-        self._review = review
+        self._reply = reply
         self._login, self._asked, self._effort = login, model, effort
         self._model = model
         self._reading: Reading | None = None
@@ -82,7 +82,7 @@ class Codex:
         model = ("--model", self._asked) if self._asked else ()
         effort = ("-c", f"model_reasoning_effort={self._effort}") if self._effort else ()
         argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *_ARGV, *model, *effort, "-")
-        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(review=self._review), "TZ": "UTC"}, self._login, HOSTS)
+        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(self._reply), "TZ": "UTC"}, self._login, HOSTS)
 
     def read(self, line: str, observer: Observer) -> None:
         try:
@@ -126,6 +126,6 @@ class Codex:
             usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
             tokens = usage.input_tokens - usage.cached_input_tokens + usage.output_tokens
             return with_reply(
-                outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message, review=self._review
+                outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message, self._reply
             )
         return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome

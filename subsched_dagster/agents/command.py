@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
-from subsched_dagster.agents.reply import with_reply
+from subsched_dagster.agents.reply import ReviewReply, says_no_retry, with_reply
 from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict, unavailable
 from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
@@ -23,6 +23,7 @@ class Shell:
     def __init__(self, argv: tuple[str, ...]) -> None:
         self._argv = argv
         self._last_line = ""
+        self._permanent = False
 
     def invocation(self) -> Invocation:
         return Invocation(self._argv)
@@ -33,15 +34,18 @@ class Shell:
 
     def read(self, line: str, observer: Observer) -> None:
         self._last_line = line
+        self._permanent |= says_no_retry(line)
         observer.say(line)
 
     def read_aside(self, line: str, observer: Observer) -> bool:
+        self._permanent |= says_no_retry(line)
         return False
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         if ended.ok:
             return Outcome(verdict=Verdict.PASS, summary=head(printable(self._last_line), MAX_SUMMARY))
-        return Outcome(verdict=Verdict.FAILURE, summary=f"{ended}: {errors or one_line(self._last_line)}".strip(": "))
+        summary = f"{ended}: {errors or one_line(self._last_line)}".strip(": ")
+        return Outcome(verdict=Verdict.FAILURE, summary=summary, permanent=self._permanent)
 
 
 class CommandAgent(Shell):
@@ -51,14 +55,14 @@ class CommandAgent(Shell):
 
     @property
     def finished(self) -> bool:
-        if self._review and with_reply(Outcome(verdict=Verdict.PASS), self._last_line, review=True).review:
+        if self._review and with_reply(Outcome(verdict=Verdict.PASS), self._last_line, ReviewReply).review:
             return True
         return _result_in(self._last_line) in get_args(Reply.model_fields["result"].annotation)
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         outcome = self._result(ended, errors)
         if self._review and outcome.verdict is Verdict.PASS:
-            return with_reply(outcome, self._last_line, review=True)
+            return with_reply(outcome, self._last_line, ReviewReply)
         return outcome
 
     def _result(self, ended: Exit, errors: str) -> Outcome:
@@ -76,7 +80,7 @@ class CommandAgent(Shell):
             return unavailable(rest)
         if reply.result == "pass" and not ended.ok:
             return Outcome(verdict=Verdict.FAILURE, summary=f"reported a pass, but {ended}")
-        return Outcome(verdict=Verdict(reply.result), summary=summary)
+        return Outcome(verdict=Verdict(reply.result), summary=summary, permanent=self._permanent)
 
 
 def _result_in(line: str) -> object:

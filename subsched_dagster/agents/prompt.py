@@ -16,10 +16,12 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["fenced"] = fenced
 
 
-def render_prompt(task: Task, settings: Settings, base_name: str, handoff: str | None = None) -> str:
+def render_prompt(
+    task: Task, settings: Settings, base_name: str, handoff: str | None = None, *, judging: bool = False
+) -> str:
     """For the task's stage. A revision is more implementation, with the feedback that asked for it."""
     stage = Stage.IMPLEMENTATION if task.stage is Stage.REVISION else task.stage
-    return _TEMPLATES.get_template(f"{stage}.md.j2").render(
+    return _TEMPLATES.get_template("judge.md.j2" if judging else f"{stage}.md.j2").render(
         task=task,
         base=base_name,
         commands=settings.verification.commands,

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from subsched_dagster.agents import claude, codex, codex_auth
 from subsched_dagster.agents.base import Agent
+from subsched_dagster.agents.reply import Asked
 from subsched_dagster.sandbox.base import Credential
 
 
 @dataclass(frozen=True)
 class Provider:
-    agent: Callable[[Credential, str | None, str | None, bool], Agent]
+    agent: Callable[[Credential, str | None, str | None, Asked], Agent]
     credential: Callable[[Path | None], Credential]
     flags: tuple[str, ...]
     self_report: str

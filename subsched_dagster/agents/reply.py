@@ -1,13 +1,13 @@
 """The structured reply that an agent ends with: a result for work, a verdict for a review."""
 
 import json
+import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY
-from subsched_dagster.core.outcome import Outcome, Verdict
-from subsched_dagster.core.task import Review
+from subsched_dagster.core.outcome import Outcome, Review, Verdict
 from subsched_dagster.text import head, printable
 
 
@@ -26,21 +26,41 @@ class ReviewReply(BaseModel):
     findings: list[str]
 
 
-def reply_schema(*, review: bool) -> str:
-    return json.dumps((ReviewReply if review else WorkerReply).model_json_schema())
+class JudgeReply(ReviewReply):
+    # No bounds in the schema: not every provider's structured output takes them.
+    correctness: int
+    style: int
+    completeness: int
 
 
-def with_reply(outcome: Outcome, text: str, *, review: bool) -> Outcome:
+Asked = type[WorkerReply] | type[ReviewReply]
+_JUDGEMENT: TypeAdapter[ReviewReply] = TypeAdapter(JudgeReply | ReviewReply)
+
+
+def reply_schema(asked: Asked) -> str:
+    return json.dumps(asked.model_json_schema())
+
+
+def with_reply(outcome: Outcome, text: str, asked: Asked) -> Outcome:
     """No CLI guarantees the reply. Work without one counts as done, and the gate decides; a review has failed."""
     try:
-        if not review:
+        if asked is WorkerReply:
             reply = WorkerReply.model_validate_json(text)
-            return outcome.but(verdict=Verdict(reply.result), summary=head(printable(reply.summary), MAX_SUMMARY))
-        judged = ReviewReply.model_validate_json(text)
+            summary = head(printable(reply.summary), MAX_SUMMARY)
+            return outcome.but(verdict=Verdict(reply.result), summary=summary, permanent=says_no_retry(summary))
+        judged = _JUDGEMENT.validate_json(text)
     except ValidationError:
-        return outcome.but(verdict=Verdict.FAILURE, summary="it gave no valid verdict") if review else outcome
+        return (
+            outcome
+            if asked is WorkerReply
+            else outcome.but(verdict=Verdict.FAILURE, summary="it gave no valid verdict")
+        )
     summary = head(printable(judged.summary), MAX_SUMMARY)
     findings = tuple(head(printable(finding), 2000) for finding in judged.findings[:50])
-    return outcome.but(
-        summary=summary, review=Review(approves=judged.verdict == "APPROVE", summary=summary, findings=findings)
-    )
+    marks = {name: min(max(mark, 0), 10) for name, mark in judged if isinstance(mark, int)}
+    review = Review(approves=judged.verdict == "APPROVE", summary=summary, findings=findings, marks=marks)
+    return outcome.but(summary=summary, review=review)
+
+
+def says_no_retry(text: str) -> bool:
+    return re.search(r"\bNO_RETRY\b", text) is not None

@@ -37,6 +37,7 @@ for command in (
         tasks.uncancel,
         tasks.resolve,
         tasks.approve,
+        tasks.pick,
         tasks.checkout,
     ),
     demo.demo,

@@ -30,6 +30,8 @@ _COLOURS = {
     Status.BLOCKED: "red",
     Status.WAITING_CAPACITY: "yellow",
     Status.RETRY: "yellow",
+    Status.FAILED: "yellow",
+    Status.SKIPPED: "dim",
     Status.CANCELLED: "dim",
 }
 

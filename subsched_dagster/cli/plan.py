@@ -77,6 +77,7 @@ def _for_people(forecast: planning.Forecast) -> list[str]:
     lines = [f"Wave {index}: {_names(keys)}" for index, keys in enumerate(forecast.waves)]
     if path := plan.critical_path():
         lines += ["", f"Critical path, {_length(plan.remaining_ms[path[0]])}: {_names(path, ' → ')}"]
+        lines.append(f"A competition pays most for: {_names(forecast.worth_competing)}")
         lines.append(f"ETA with {forecast.slots} at once, not counting waits for quota or merges:")
         for gate in get_args(Gate):
             length = _length(makespan(simulate(plan, forecast.slots, gate)))

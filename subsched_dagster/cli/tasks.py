@@ -3,12 +3,13 @@
 import json
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import describe_outlook, say, show_capacities, show_tasks, warn
 from subsched_dagster.core.task import display
 from subsched_dagster.operations import control
+from subsched_dagster.operations.candidates import candidates
 from subsched_dagster.operations.checkout import checkout as copy_work
 from subsched_dagster.operations.nightly import latest_report
 from subsched_dagster.operations.status import status as read_status
@@ -94,9 +95,32 @@ def approve(context: Context, key: options.Key) -> None:
     say(f"{display(key)} is approved.")
 
 
-def checkout(context: Context, key: options.Key) -> None:
+def pick(
+    context: Context,
+    key: options.Key,
+    slot: Annotated[int | None, Argument(help="The winner. Without it, the candidates are only shown.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare a competition's candidates, or choose the winner."""
+    project = options.project_here(context)
+    if slot is not None:
+        control.pick(project, key, slot)
+        say(f"Slot {slot} wins. It is gated and delivered under the next grant that selects {display(key)}.")
+    elif as_json:
+        print(json.dumps({"candidates": [each.model_dump() for each in candidates(project, key)]}, indent=2))
+    else:
+        for each in candidates(project, key):
+            say(f"Slot {each.slot}", "bold")
+            say("".join(f"  {name}: {text}\n" for name, text in each.standing.items() if text) + f"\n{each.diff}\n")
+
+
+def checkout(
+    context: Context,
+    key: options.Key,
+    slot: Annotated[int | None, Option(min=1, help="Copy this candidate of a competition.")] = None,
+) -> None:
     """Copy a task's work, unfinished changes included, to .ai/worktrees, and print the path."""
-    path, notice = copy_work(options.project_here(context), key)
+    path, notice = copy_work(options.project_here(context), key, slot)
     if notice:
         warn(notice)
     say(str(path))

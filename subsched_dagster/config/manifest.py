@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo, model_validator
 
 from subsched_dagster.config import document
+from subsched_dagster.config.competition import MAX_SLOTS, Strategy, check_voters
 from subsched_dagster.config.document import Misfit
 from subsched_dagster.config.fields import Integer, Label, Positive, RepositoryPath, Score, Section, Text, matching
-from subsched_dagster.config.waves import MAX_EDGES, Orders, Ref, is_issue_ref
+from subsched_dagster.config.waves import MAX_EDGES, Orders, Ref, is_issue_ref, without_a_loop
 
 MAX_BYTES = 32 << 20
 MAX_TASKS = 50_000
@@ -62,6 +63,20 @@ class ManifestTask(Section):
     """Scored by `queue.priority.label_scores`, as an issue's labels are."""
     priority: Integer = 0
     """Higher starts first."""
+    max_retries: Score | None = None
+    """By default `execution.max_retries`."""
+    timeout_ms: Annotated[Positive, Field(le=10**12)] | None = None
+    """Time for one attempt; by default `execution.agent_timeout_seconds`."""
+    optional: bool = False
+    """If it fails, it is skipped and its dependents go on."""
+    fallback_task_id: str | None = None
+    """The task that runs only if this one fails, and then stands in for it."""
+    competitive: bool = False
+    """It is implemented in several slots, and the best is kept."""
+    slots: Annotated[Positive, Field(le=MAX_SLOTS)] | None = None
+    """By default `competition.slots`."""
+    winner_selection: Strategy | None = None
+    """By default `competition.winner_selection`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,6 +91,14 @@ class ManifestTask(Section):
     def _shell_has_a_command(self) -> Self:
         if self.run_with == "shell" and not self.command.strip():
             raise Misfit(["run_with"], "a shell task needs a command")
+        return self
+
+    @model_validator(mode="after")
+    def _competes_as_asked(self) -> Self:
+        if self.competitive:
+            check_voters(self.winner_selection, self.slots)
+        elif "competitive" not in self.model_fields_set and ((self.slots or 1) > 1 or self.winner_selection):
+            raise Misfit(["slots" if self.slots else "winner_selection"], "would be ignored; add competitive: true")
         return self
 
     @property
@@ -115,6 +138,18 @@ class Manifest(Section):
                     raise Misfit(location, f"{key} depends on itself; remove this entry")
                 if ids.get(key.lower()) != key and not is_issue_ref(key):
                     raise Misfit(location, f"unknown dependency {key!r}; {document.suggest(key, ids.values())}")
+        return self
+
+    @model_validator(mode="after")
+    def _fallbacks_can_run(self) -> Self:
+        fallbacks = {task.id: task.fallback_task_id for task in self.tasks}
+        for index, task in enumerate(self.tasks):
+            location: document.Location = ["tasks", index, "fallback_task_id"]
+            if (key := task.fallback_task_id) is not None and key not in fallbacks:
+                raise Misfit(location, f"unknown task {key!r}; {document.suggest(key, fallbacks)}")
+            if key in task.depends_on:
+                raise Misfit(location, f"{key} runs only after {task.id} has failed, so {task.id} cannot depend on it")
+        without_a_loop({key: fallback for key, fallback in fallbacks.items() if fallback})
         return self
 
 

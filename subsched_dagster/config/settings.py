@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing, Routing
+from subsched_dagster.config.competition import Competition
 from subsched_dagster.config.fields import (
     Label,
     PlainCommand,
@@ -37,6 +38,8 @@ class Execution(Section):
     """Tasks of this repository that run at once."""
     max_agent_failures: Positive = 2
     """Failures of one agent on one task before the next agent, or a person, is asked."""
+    max_retries: Score = 2
+    """Further attempts after a timeout, or after a shell task's failure."""
     max_agent_switches: Positive = 6
     """Switches after which the next agent met its limit too, with nothing changed, before a person is asked."""
     max_verification_failures: Positive = 2
@@ -97,6 +100,7 @@ class Settings(Section):
     queue: Queue = Queue()
     dependencies: Dependencies = Dependencies()
     waves: Waves = Waves()
+    competition: Competition = Competition()
     handoff: Handoff = Handoff()
     verification: Verification = Verification()
     workflow: Workflow = Workflow()

@@ -1,11 +1,12 @@
 """The `dependencies` and `waves` sections of `subsched.yaml`."""
 
 import re
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from subsched_dagster.config.fields import Score, Section, listed
+from subsched_dagster.config.fields import Label, Score, Section, listed
 
 MAX_EDGES = 500_000
 Gate = Literal["strict", "adaptive", "eager"]
@@ -36,6 +37,20 @@ def each_once(order: tuple[str, ...]) -> tuple[str, ...]:
 Orders = tuple[Annotated[tuple[Ref, ...], Field(min_length=1), AfterValidator(each_once)], ...]
 
 
+def _issues_without_a_loop(fallbacks: dict[str, str]) -> dict[str, str]:
+    if not all(key.isdecimal() for key in (*fallbacks, *fallbacks.values())):
+        raise ValueError("expected this repository's issues, such as 7: 8; a manifest has fallback_task_id")
+    return without_a_loop(fallbacks)
+
+
+def without_a_loop(fallbacks: dict[str, str]) -> dict[str, str]:
+    try:
+        TopologicalSorter({key: [fallback] for key, fallback in fallbacks.items()}).prepare()
+    except CycleError as error:
+        raise ValueError(f"the fallbacks of {', '.join(error.args[1][1:])} form a loop, so none could start") from None
+    return fallbacks
+
+
 class Dependencies(Section):
     extra: dict[Ref, Annotated[tuple[Ref, ...], BeforeValidator(listed)]] = Field(default_factory=dict)
     """For a task, more that it waits for."""
@@ -43,6 +58,10 @@ class Dependencies(Section):
     """For each cycle that should run all the same, all its tasks in the order to run them."""
     start: Literal["merged", "stacked"] = "merged"
     """With `stacked`, an issue starts on its blockers' open pull requests."""
+    optional_label: Label = "ai-optional"
+    """If an issue with this label fails, it is skipped and its dependents go on."""
+    fallbacks: Annotated[dict[Ref, Ref], AfterValidator(_issues_without_a_loop)] = Field(default_factory=dict)
+    """For an issue, the one that runs only if it fails, and then stands in for it."""
 
 
 class Waves(Section):

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from statistics import median
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.fallbacks import Fallbacks
 from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.planning.model import Node, TooManyEdges, key_order
 from subsched_dagster.planning.paths import overlap
 from subsched_dagster.planning.plan import Plan, make_plan
 
 DEFAULT_AGENT_MS, DEFAULT_SHELL_MS = 15 * 60_000, 60_000
+_Writes = tuple[tuple[str, float], ...]
 CHANGED_SO_FAR = 0.9
 """The confidence that an unfinished task will write again what it has written."""
 
@@ -52,6 +55,7 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
     for task in tasks.values():
         for key in task.spec.blocks:
             more[key].append(task.key)
+    fallbacks = Fallbacks(tasks)
     scores = {label.casefold(): score for label, score in settings.queue.priority.label_scores.items()}
     estimate = _Estimates(tasks.values())
 
@@ -61,18 +65,21 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
             depends_on = tuple(
                 key for key in dict.fromkeys([*depends_on, *more.get(task.key, ())]) if _stands(task, key, tasks)
             )
+        writes = _writes(task)
+        if fallbacks:
+            depends_on, writes = _with_fallbacks(task, depends_on, writes, fallbacks)
         scored = [scores[name] for label in spec.labels if (name := label.casefold()) in scores] if scores else ()
         reads, priority = tuple(spec.reads.items()), max(scored, default=spec.priority)
         # A task that has been given up writes nothing, so nothing that reads its files waits for it.
-        given_up = task.stage and not task.claim and (spec.closed or (task.hold and task.cancelled))
+        given_up = task.stage and not task.claim and (spec.closed or (task.hold and (task.cancelled or task.skipped)))
         return Node(
             task.key,
             depends_on,
             reads,
-            () if given_up else _writes(task),
+            () if given_up else writes,
             spec.in_base,
             spec.source,
-            estimate(task),
+            0 if task.key in fallbacks.idle else estimate(task),
             priority,
         )
 
@@ -81,7 +88,20 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
     )
 
 
-def _writes(task: Task) -> tuple[tuple[str, float], ...]:
+def _with_fallbacks(
+    task: Task, depends_on: tuple[str, ...], writes: _Writes, fallbacks: Fallbacks
+) -> tuple[tuple[str, ...], _Writes]:
+    """A fallback follows its primary. Once it steps in, it takes over the primary's dependents and files."""
+    primaries = fallbacks.primaries(task.key)
+    stand_ins = (each for key in depends_on for each in takewhile(task.key.__ne__, fallbacks.stand_ins(key)))
+    depends_on = tuple(dict.fromkeys([*depends_on, *stand_ins, *(primary.key for primary in primaries)]))
+    if task.key in fallbacks.idle or task.replaced:
+        return depends_on, ()
+    inherited = {path: sure for primary in primaries for path, sure in primary.spec.writes.items()}
+    return depends_on, tuple((inherited | dict(writes)).items())
+
+
+def _writes(task: Task) -> _Writes:
     if not task.changed and not task.complete and not task.planned_files:
         return tuple(task.spec.writes.items())
     if task.stage in (Stage.MERGE, None):  # what it really changed replaces what it was expected to

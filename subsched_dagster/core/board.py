@@ -11,6 +11,7 @@ from typing import NamedTuple
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.backlog import plan_backlog
 from subsched_dagster.core.capacity import Capacity
+from subsched_dagster.core.fallbacks import Fallbacks
 from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.project_state import Pause, ProjectState
 from subsched_dagster.core.task import Task
@@ -35,6 +36,8 @@ class Status(StrEnum):
     NEEDS_HUMAN = "NEEDS_HUMAN"
     CANCELLED = "CANCELLED"
     COMPLETE = "COMPLETE"
+    SKIPPED = "SKIPPED"
+    FAILED = "FAILED"
 
 
 class Wait(NamedTuple):
@@ -88,7 +91,11 @@ class Board:
 
     @cached_property
     def running(self) -> int:
-        return sum(task.claim is not None for task in self.tasks.values())
+        return sum(task.claim.width for task in self.tasks.values() if task.claim)
+
+    @cached_property
+    def fallbacks(self) -> Fallbacks:
+        return Fallbacks(self.tasks)
 
     @property
     def pause(self) -> Pause | None:

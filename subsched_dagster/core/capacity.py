@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pydantic import Field
 
 from subsched_dagster.core.outcome import AgentState, Reading, Rest, Window
-from subsched_dagster.core.task import Record
+from subsched_dagster.core.record import Record
 
 FRESH = timedelta(minutes=5)
 OVERFLOW_CEILING = 95.0

@@ -22,9 +22,9 @@ def dependency_waits(board: Board) -> dict[str, Wait]:
         remedy = "remove one of its edges, or give its tasks an order in dependencies.order"
         waits[key] = Wait(f"held by the dependency cycle {loop}; {remedy}", Status.BLOCKED)
     closed = board.project.closed_refs | {key: task.spec.closed for key, task in tasks.items() if task.spec.closed}
-    met = {key for key, task in tasks.items() if task.stage is None} | {
-        k for k, how in closed.items() if how == "completed"
-    }
+    # What needs a replaced task also needs its fallback, by the plan.
+    met = {key for key, task in tasks.items() if task.stage is None or (task.hold and (task.skipped or task.replaced))}
+    met |= board.fallbacks.unneeded | {key for key, how in closed.items() if how == "completed"}
     # In dependency order, so that each descendant can name the task at the root of its trouble.
     causes: dict[str, str] = {}
     stacking = board.settings.dependencies.start == "stacked"
@@ -40,7 +40,7 @@ def dependency_waits(board: Board) -> dict[str, Wait]:
         if unmet:
             stuck = _dead_end(task, unmet, closed | native if native else closed, causes)
             waits[key] = stuck or Wait(f"waits for {', '.join(map(name, unmet[:10]))}", _WAITING, behind=unmet)
-        if task.hold and (task.cancelled or task.needs_human):
+        if task.hold and (task.cancelled or (task.needs_human and key not in board.fallbacks.idle)):
             causes[key] = f"{task.name}, which {'is cancelled' if task.cancelled else 'needs a human'}"
     return waits
 

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from subsched_dagster.core.board import Board, Status, Wait, clock
+from subsched_dagster.core.contest import format_of
 from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.gates import Rank, rank
 from subsched_dagster.core.grant import Grant, selects
 from subsched_dagster.core.itinerary import stages_ahead
 from subsched_dagster.core.routing import Router, lacks_an_agent
 from subsched_dagster.core.sequencing import Sequence, live_tasks
-from subsched_dagster.core.task import HoldCode, Stage, Task
+from subsched_dagster.core.task import HoldCode, Stage, Task, display
 
 _NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True)
 _TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)")
@@ -25,6 +26,7 @@ class Dispatch:
     stages: tuple[Stage, ...]
     grant: str
     agent: str | None
+    width: int = 1
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,23 @@ def decide(board: Board, only: str | None = None) -> Decision:
         elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
             waits[task.key] = agent
         else:
-            free, room = free - 1, room - (task.is_issue and not task.begun)
+            width = min(free, _width(board, task))
+            free, room = free - width, room - (task.is_issue and not task.begun)
             sequence.start(task)
             if agent:
                 router.lease(agent)
                 grants[grant.id] = grant.charged(task.key, board.now, board.budget_since)
-            decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent))
+            decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent, width))
     _share_prospects(board, decision)
     return decision
+
+
+def _width(board: Board, task: Task) -> int:
+    if not task.competing:
+        return 1
+    return (
+        max(len(task.contest.open), 1) if task.contest else format_of(task.spec.policy, board.settings.competition)[1]
+    )
 
 
 def _room_for_pull_requests(board: Board) -> float:
@@ -119,11 +130,21 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
         return Wait(f"{hold.reason}; `subsched uncancel {task.key}` queues it again", Status.CANCELLED)
     if task.spec.closed and (task.stage is not Stage.MERGE or hold):
         return Wait("the issue is closed; reopen it to queue it again", Status.CANCELLED)
+    if task.key in board.fallbacks.idle:
+        primaries = ", ".join(primary.name for primary in board.fallbacks.primaries(task.key))
+        if task.key in board.fallbacks.unneeded:
+            return Wait(f"not needed: it is only the fallback of {primaries}", Status.SKIPPED)
+        return Wait(f"runs only if {primaries} fails", Status.WAITING_DEPENDENCY)
+    if hold and task.skipped:
+        return Wait(f"{hold.reason}; it is optional, and `subsched resolve {task.key}` tries again", Status.SKIPPED)
+    if hold and task.replaced:
+        return Wait(f"{hold.reason}; its fallback {display(task.spec.policy.fallback or '')} stands in", Status.FAILED)
     if hold and task.needs_human:
         resolve, approve = f"`subsched resolve {task.key} --note TEXT`", f"`subsched approve {task.key}` lets it go on"
         remedies = dict.fromkeys(
             (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED), f"{approve}, and {resolve} sends it back"
         )
+        remedies[HoldCode.PICK] = f"`subsched pick {task.key}` compares them, and {resolve} sends them all back"
         remedy = (remedies | {HoldCode.UNTRUSTED: approve}).get(hold.code, f"{resolve} resumes it")
         return Wait(f"{hold.reason}; {remedy}", Status.NEEDS_HUMAN)
     if task.stage is Stage.MERGE:

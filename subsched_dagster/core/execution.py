@@ -10,15 +10,18 @@ from subsched_dagster.core.board import Board, Status
 from subsched_dagster.core.overview import Standing
 from subsched_dagster.core.project_state import Execution
 from subsched_dagster.core.simulation import makespan, simulate
-from subsched_dagster.core.task import Stage, Task
+from subsched_dagster.core.task import HoldCode, Stage, Task
 
 PROGRESS_EVENTS = (
     *("WAVE_STARTED", "TASK_STARTED", "TASK_PROGRESS", "TASK_COMPLETED"),
     *("WAVE_COMPLETED", "WAVE_RETRY", "EXECUTION_DONE"),
 )
 PERCENT_BEFORE: dict[Stage | None, int] = dict(zip([*Stage, None], [0, 10, 20, 50, 60, 75, 90, 100, 100], strict=True))
-WaveStatus = Literal["pending", "running", "complete", "partial_failure", "failed"]
-OVER = (Status.COMPLETE, Status.READY_FOR_REVIEW, Status.NEEDS_HUMAN, Status.BLOCKED, Status.CANCELLED)
+WaveStatus = Literal["pending", "running", "complete", "complete_with_warnings", "partial_failure", "failed"]
+OVER = (
+    *(Status.COMPLETE, Status.READY_FOR_REVIEW, Status.SKIPPED, Status.FAILED),
+    *(Status.NEEDS_HUMAN, Status.BLOCKED, Status.CANCELLED),
+)
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,22 @@ class Signal:
 def result_of(task: Task) -> Literal["success", "failed", "skipped"] | None:
     if task.stage is None or (task.stage is Stage.MERGE and not task.hold):
         return "success"
-    if task.claim is None and (task.cancelled or task.spec.closed):
+    if task.claim is None and (task.cancelled or task.spec.closed or task.skipped):
         return "skipped"
-    return "failed" if task.needs_human else None
+    return "failed" if task.given_up and task.hold and task.hold.code is not HoldCode.PICK else None
 
 
-def wave_status(tasks: Sequence[Task], *, live: bool) -> WaveStatus:
+def wave_status(board: Board, tasks: Sequence[Task], *, live: bool) -> WaveStatus:
+    tasks = [task for task in tasks if task.key not in board.fallbacks.unneeded]
     results = [result_of(task) for task in tasks]
     if live:
         return "running" if any(task.started_at for task in tasks) else "pending"
-    if "failed" in results:
-        return "partial_failure" if "success" in results else "failed"
-    return "pending" if None in results else "complete"
+    if failed := _failed(board, tasks):
+        competed = any(board.tasks[key].contest for key in failed)
+        return "partial_failure" if "success" in results or competed else "failed"
+    if None in results:
+        return "pending"
+    return "complete_with_warnings" if any(task.failed for task in tasks) else "complete"
 
 
 def tasks_by_wave(board: Board) -> dict[int, list[Task]]:
@@ -113,22 +120,25 @@ def settling(board: Board, live: Collection[str]) -> tuple[Execution, list[Signa
             execution = execution.but(tasks=execution.tasks - {task.key})
     if execution.done or board.pause or not board.grants:  # then nothing is live, though nothing has ended
         return execution, signals
+    # A choice among candidates pauses its wave, and does not end it.
+    live = {*live, *(key for key in execution.tasks if (hold := board.tasks[key].hold) and hold.code is HoldCode.PICK)}
     waves, busy = tasks_by_wave(board), {board.wave_of(key) for key in live}
     for wave in sorted(execution.waves.keys() - busy):
         tasks = [task for task in waves.get(wave, ()) if task.started_at and result_of(task)]
-        data = {"wave_index": wave, "status": wave_status(tasks, live=False), "failed_task_ids": _failed(tasks)}
+        failed = [task.key for task in tasks if task.skipped or result_of(task) == "failed"]
+        data = {"wave_index": wave, "status": wave_status(board, tasks, live=False), "failed_task_ids": failed}
         signals.append(Signal("WAVE_COMPLETED", None, data | {"duration_ms": _ms(execution.waves[wave], board.now)}))
         execution = execution.but(waves={other: at for other, at in execution.waves.items() if other != wave})
     if not live:
         ran = [task for task in board.tasks.values() if task.started_at and task.started_at >= execution.started_at]
         totals = {"total_duration_ms": _ms(execution.started_at, board.now), "wave_count": len(execution.seen_waves)}
-        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(ran)}))
+        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(board, ran)}))
         execution = execution.but(done=True)
     return execution, signals
 
 
-def _failed(tasks: Iterable[Task]) -> list[str]:
-    return [task.key for task in tasks if result_of(task) == "failed"]
+def _failed(board: Board, tasks: Iterable[Task]) -> list[str]:
+    return [task.key for task in tasks if result_of(task) == "failed" and not board.fallbacks.recovered(task)]
 
 
 def _ms(start: datetime | None, end: datetime) -> int:

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.task import Record, Task
+from subsched_dagster.core.record import Record
+from subsched_dagster.core.task import Task
 
 DEFAULT_POLL_SECONDS = 30
 

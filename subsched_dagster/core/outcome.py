@@ -3,7 +3,9 @@
 from datetime import datetime
 from enum import StrEnum
 
-from subsched_dagster.core.task import Record, Review
+from pydantic import Field
+
+from subsched_dagster.core.record import Record
 
 
 class Verdict(StrEnum):
@@ -12,6 +14,8 @@ class Verdict(StrEnum):
     NEEDS_HUMAN = "needs_human"
     TIMEOUT = "timeout"
     STOPPED = "stopped"
+    KILLED = "killed"
+    """By something outside, which is no failure of the agent."""
     UNAVAILABLE = "unavailable"
     """The agent cannot work now, which is no fault of the task."""
 
@@ -61,6 +65,20 @@ class Reading(Record):
     paying: bool = False
 
 
+class Review(Record):
+    approves: bool
+    summary: str
+    findings: tuple[str, ...] = ()
+    by: str | None = None
+    marks: dict[str, int] = Field(default_factory=dict)
+    """A judge's, each out of 10."""
+
+    def as_feedback(self, subject: str) -> str:
+        return "\n".join(
+            [f"A reviewer asked for changes to the {subject}: {self.summary}", *(f"- {each}" for each in self.findings)]
+        )
+
+
 class Outcome(Record):
     verdict: Verdict
     summary: str = ""
@@ -68,6 +86,8 @@ class Outcome(Record):
     rest: Rest | None = None
     model: str | None = None
     tokens: int | None = None
+    permanent: bool = False
+    """It has said NO_RETRY."""
 
 
 def unavailable(rest: Rest) -> Outcome:

@@ -10,7 +10,8 @@ from typing import Literal
 from pydantic import Field
 
 from subsched_dagster.config.settings import FILE_NAME
-from subsched_dagster.core.task import Record, display
+from subsched_dagster.core.record import Record
+from subsched_dagster.core.task import display
 from subsched_dagster.errors import Outage
 from subsched_dagster.planning.model import key_order
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.itinerary import is_on
-from subsched_dagster.core.task import HoldCode, Review, Stage, Task
+from subsched_dagster.core.outcome import Review
+from subsched_dagster.core.task import HoldCode, Stage, Task
 from subsched_dagster.core.workflow import Move, escalate, ready_to_deliver
 from subsched_dagster.text import head, one_line
 

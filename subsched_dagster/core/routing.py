@@ -1,6 +1,7 @@
 """Which agent takes a task."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Status, Wait, clock
@@ -41,11 +42,12 @@ class Router:
 
     def __init__(self, board: Board, *, fair: bool) -> None:
         self._board, self._fair = board, fair
-        self._own = Counter(task.claim.agent for task in board.tasks.values() if task.claim)
+        self._own = Counter(agent for task in board.tasks.values() if task.claim for agent in task.claim.leases)
         self.wanted: set[str] = set()
         """The agents that a task would take now, if they had a slot."""
 
-    def choose(self, task: Task) -> str | Wait:
+    def choose(self, task: Task, used: Sequence[str | None] = (), favourite: str | None = None) -> str | Wait:
+        """`used` are the agents of a competition's other slots."""
         board = self._board
         assert task.stage
         if wait := lacks_an_agent(task, board.settings):
@@ -54,8 +56,11 @@ class Router:
         rests = {agent: rest for agent in agents if (rest := rest_of(board, agent, task.stage))}
         awake = [agent for agent in agents if agent not in rests]
         if free := [agent for agent in awake if self.has_slot(agent)]:
+            if favourite in free:
+                return favourite
             if task.stage in REVIEWS:  # a fresh pair of eyes, where there is one
                 free = [agent for agent in free if agent != task.agent] or free
+            free = [agent for agent in free if used.count(agent) == min(map(used.count, free))]
             if not board.capacity(free[0]).is_fresh(board.now):
                 return free[0]
             fresh = [agent for agent in free if board.capacity(agent).is_fresh(board.now)]

@@ -1,20 +1,15 @@
 """A task: what was asked, how far it has come, and what holds it."""
 
-import hashlib
-import json
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    def but(self, **changes: Any) -> Self:
-        assert changes.keys() <= type(self).model_fields.keys(), changes.keys()
-        return self.model_copy(update=changes)
+from subsched_dagster.core.contest import Contest
+from subsched_dagster.core.outcome import Review
+from subsched_dagster.core.record import Record
+from subsched_dagster.core.spec import Spec
 
 
 class Stage(StrEnum):
@@ -58,6 +53,17 @@ class HoldCode(StrEnum):
     PROTECTED = "protected"
     UNTRUSTED = "untrusted"
     CRASHED = "crashed"
+    TIMED_OUT = "timed_out"
+    PICK = "pick"
+
+
+FAILURES = frozenset(
+    (
+        *(HoldCode.AGENT_FAILED, HoldCode.COMMAND_FAILED, HoldCode.TIMED_OUT, HoldCode.NO_PROGRESS, HoldCode.NO_CHANGE),
+        *(HoldCode.GATE_FAILED, HoldCode.CONFLICT, HoldCode.OUT_OF_TIME, HoldCode.REVIEW_LIMIT, HoldCode.CRASHED),
+    )
+)
+"""The other holds are questions and approvals, which nothing but a person stands in for."""
 
 
 class Hold(Record):
@@ -75,9 +81,12 @@ class Claim(Record):
     run_id: str | None = None
     since: datetime | None = None
     """When the current stage began."""
-    slot: int = 1
     agent: str | None = None
     """The agent leased for the current stage."""
+    competitors: tuple[str, ...] = ()
+    """Those leased for a competition's running slots."""
+    width: int = 1
+    """How much of the concurrency it takes."""
     contained: bool = False
     """Its commands run in containers, which outlive a killed worker."""
     stop: bool = False
@@ -85,39 +94,9 @@ class Claim(Record):
     integrating: bool = False
     """This task's turn at the integration branch, from its rebase until its delivery."""
 
-
-class Spec(Record):
-    """What the forge says of a task. A sync replaces it whole."""
-
-    source: Literal["issue", "manifest"]
-    title: str
-    body: str = ""
-    url: str | None = None
-    labels: tuple[str, ...] = ()
-    closed: Literal["completed", "not_planned"] | None = None
-    command: str | None = None
-    priority: int = 0
-    depends_on: tuple[str, ...] = ()
-    """Task keys, or issues that need not be queued: `7`, or `owner/repo#7` elsewhere."""
-    closed_blockers: dict[str, Literal["completed", "not_planned"]] = Field(default_factory=dict)
-    blocks: tuple[str, ...] = ()
-    conditions: dict[str, str] = Field(default_factory=dict)
-    """For a dependency, the path that it must write in order to stand."""
-    cycle_order: tuple[str, ...] = ()
-    reads: dict[str, float] = Field(default_factory=dict)
-    """Files, folders and globs, each with a confidence."""
-    writes: dict[str, float] = Field(default_factory=dict)
-    in_base: tuple[str, ...] = ()
-    """Those of its reads that the base had when it was queued."""
-    estimate_ms: int | None = None
-    position: int = 0
-    """In its manifest."""
-    origin: str | None = None
-    """The manifest task that added it, directly or not."""
-
     @property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.title, self.body]).encode()).hexdigest()
+    def leases(self) -> tuple[str, ...]:
+        return (self.agent, *self.competitors) if self.agent else self.competitors
 
 
 class Counters(Record):
@@ -127,6 +106,7 @@ class Counters(Record):
     verification_failures: int = 0
     empty_results: int = 0
     interruptions: int = 0
+    retries: int = 0
     regates: int = 0
     plan_rejections: int = 0
     review_cycles: int = 0
@@ -177,18 +157,6 @@ class Brief(Record):
     comments: tuple[str, ...] = ()
 
 
-class Review(Record):
-    approves: bool
-    summary: str
-    findings: tuple[str, ...] = ()
-    by: str | None = None
-
-    def as_feedback(self, subject: str) -> str:
-        return "\n".join(
-            [f"A reviewer asked for changes to the {subject}: {self.summary}", *(f"- {each}" for each in self.findings)]
-        )
-
-
 class Followup(Record):
     """What has been seen and said on GitHub."""
 
@@ -234,6 +202,7 @@ class Task(Record):
     plan: str = ""
     planned_files: tuple[str, ...] = ()
     review: Review | None = None
+    contest: Contest | None = None
     pr: PullRequest | None = None
     stack: dict[str, str] = Field(default_factory=dict)
     """The open pull requests that its work builds on: each task's key, and its head."""
@@ -267,16 +236,48 @@ class Task(Record):
 
     @property
     def needs_human(self) -> bool:
+        return self.given_up and not self.skipped and not self.replaced
+
+    @property
+    def given_up(self) -> bool:
+        """Only `resolve`, or another answer of a person, makes it go on."""
         return self.hold is not None and self.hold.until is None and not self.cancelled
+
+    @property
+    def failed(self) -> bool:
+        return self.hold is not None and self.hold.code in FAILURES and self.pr is None
+
+    @property
+    def skipped(self) -> bool:
+        return self.spec.policy.optional and self.failed
+
+    @property
+    def replaced(self) -> bool:
+        """It has failed, and its fallback stands in."""
+        return self.spec.policy.fallback is not None and self.failed and not self.spec.policy.optional
+
+    @property
+    def under_way(self) -> bool:
+        return self.claim is not None or self.pr is not None or self.complete
+
+    @property
+    def competing(self) -> bool:
+        """Its next stage is a competition. Work that has come back to the agent is not competed for again."""
+        if self.stage is not Stage.IMPLEMENTATION:
+            return False
+        if self.contest:
+            return self.contest.winner is None
+        return self.spec.policy.competitive and self.commits.seed is None and self.pr is None
 
     @property
     def needs_agent(self) -> bool:
         approved = self.stage is Stage.PR_REVIEW and self.reviewed
-        return self.stage in _BY_AGENT and self.spec.command is None and not approved
+        by_agent = self.spec.command is None or bool(self.contest and self.contest.awaits_judge)
+        return self.stage in _BY_AGENT and by_agent and not approved
 
     @property
     def begun(self) -> bool:
-        return self.commits.seed is not None or bool(self.plan) or self.pr is not None
+        return self.commits.seed is not None or bool(self.plan) or self.pr is not None or self.contest is not None
 
     @property
     def reviewed(self) -> bool:

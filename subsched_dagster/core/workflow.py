@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.itinerary import delivers, is_on
-from subsched_dagster.core.outcome import QUOTA_LIMITS, Outcome, Verdict
-from subsched_dagster.core.routing import willing_agents
-from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Spec, Stage, Task
+from subsched_dagster.core.outcome import Outcome
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Stage, Task, display
 from subsched_dagster.text import one_line
 
 MAX_EMPTY_RESULTS = 2
-MAX_ERRORS = 3
-MAX_KILLS = 10
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
 
 
-SETBACKS = ("agent_failed", "gate_failed", "no_change", "interrupted", "changes_requested")
+SETBACKS = ("agent_failed", "retry", "gate_failed", "no_change", "interrupted", "changes_requested")
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,12 @@ class Move:
 
 
 def escalate(task: Task, code: HoldCode, reason: str) -> Move:
-    return Move(task.but(hold=Hold(code=code, reason=reason)), "needs_human", f"needs a human: {reason}")
+    task = task.but(hold=Hold(code=code, reason=reason))
+    if task.skipped:
+        return Move(task, "skipped", f"skipped, as it is optional: {reason}")
+    if task.replaced:
+        return Move(task, "failed", f"failed, so {display(task.spec.policy.fallback or '')} stands in: {reason}")
+    return Move(task, "needs_human", f"needs a human: {reason}")
 
 
 def complete(task: Task, message: str) -> Move:
@@ -44,7 +46,7 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
     task = task.but(last_summary=outcome.summary)
     if head:
         summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
-        task = task.at(head=head, verified=None, squash=False).counting(agent_failures={})
+        task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0)
         task = task.but(stage=Stage.VERIFICATION, feedback="", summary=summary)
         return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
     if task.spec.command is not None or task.added:
@@ -56,31 +58,6 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
     if task.counters.empty_results >= MAX_EMPTY_RESULTS:
         return escalate(task, HoldCode.NO_CHANGE, f"the agent changed nothing, twice: {one_line(outcome.summary)}")
     return Move(task, "no_change", "the agent changed nothing; asking once more")
-
-
-def not_implemented(task: Task, outcome: Outcome, agent: str | None, settings: Settings, *, idle_switch: bool) -> Move:
-    """An idle switch: this agent took over from another, and changed nothing."""
-    said = one_line(outcome.summary, 500)
-    if outcome.verdict is Verdict.STOPPED:
-        return stopped(task)
-    if agent is None:
-        return escalate(task, HoldCode.COMMAND_FAILED, f"the command failed: {said}")
-    if outcome.verdict is Verdict.UNAVAILABLE:
-        if idle_switch and outcome.rest and outcome.rest.state in QUOTA_LIMITS:
-            task = task.counting(idle_switches=task.counters.idle_switches + 1)
-            if task.counters.idle_switches >= settings.execution.max_agent_switches:
-                reason = (
-                    f"the agents changed {task.counters.idle_switches} times with no progress, last {agent}: {said}"
-                )
-                return escalate(task, HoldCode.NO_PROGRESS, reason)
-        return Move(task, "agent_unavailable", f"{agent} cannot go on: {said}")
-    if outcome.verdict is Verdict.NEEDS_HUMAN:
-        return escalate(task, HoldCode.AGENT_ASKED, f"{agent} asks: {said}")
-    failures = task.counters.agent_failures
-    task = task.counting(agent_failures=failures | {agent: failures.get(agent, 0) + 1})
-    if not willing_agents(task, settings):
-        return escalate(task, HoldCode.AGENT_FAILED, f"every agent failed, last {agent}: {said}")
-    return Move(task, "agent_failed", f"{agent} failed: {said}")
 
 
 def gate_passed(task: Task, patch: str, settings: Settings) -> Move:
@@ -142,15 +119,6 @@ def pull_request_changed(task: Task, pr: PullRequest) -> Move:
     return Move(task, "pr_opened", f"pull request open: {pr.url}")
 
 
-def interrupted(task: Task, why: str, limit: int, now: datetime) -> Move:
-    count = task.counters.interruptions + 1
-    task = task.counting(interruptions=count)
-    if count >= limit:
-        return escalate(task, HoldCode.CRASHED, f"{count} passes in a row broke off, last: {why}")
-    hold = Hold(code=HoldCode.RETRY, reason=why, until=now + timedelta(seconds=min(2 ** (count - 1), 60)))
-    return Move(task.but(hold=hold), "interrupted", f"{why}; it will resume")
-
-
 def cancel(task: Task, by: str) -> Move:
     claim = task.claim.but(stop=True) if task.claim and task.claim.run_id else None
     hold = Hold(code=HoldCode.CANCELLED, reason=f"cancelled {by}")
@@ -164,7 +132,7 @@ def delayed(task: Task, why: str) -> Move:
 def redo(task: Task) -> Task:
     """Start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
-    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="")
+    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None)
 
 
 def revive(task: Task, note: str | None = None) -> Move:
@@ -177,6 +145,10 @@ def revive(task: Task, note: str | None = None) -> Move:
         task = task.at(squash=True).but(
             stage=Stage.IMPLEMENTATION, feedback=f"It was not published: {hold.reason}", summary=""
         )
+    elif hold and hold.code is HoldCode.PICK and task.contest:
+        task = task.but(contest=task.contest.reopened(), feedback="The operator chose no candidate; see their note.")
+    elif task.contest and task.stage is Stage.IMPLEMENTATION and task.spec.command is not None:
+        task = redo(task)
     elif hold and hold.code is HoldCode.PLAN_APPROVAL:
         task = task.but(stage=Stage.PLAN, feedback="The operator did not approve the plan; see their note.")
     elif hold and hold.code is HoldCode.CI_FAILED:
@@ -186,11 +158,11 @@ def revive(task: Task, note: str | None = None) -> Move:
     return Move(task, "resolved", f"queued again: {note}" if note else "queued again")
 
 
-def respecified(task: Task, spec: Spec) -> Move:
+def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
     mended = not task.is_issue and (spec.command, spec.body) != (task.spec.command, task.spec.body)
     if task.hold and task.hold.code is HoldCode.UNTRUSTED:  # it may have been labelled again
         return Move(task.but(spec=spec, hold=None), "updated", "the issue has changed")
-    if mended and task.needs_human:
+    if mended and task.given_up and not stood_in_for:
         return Move(revive(task.but(spec=spec)).task, "resolved", "queued again, as its manifest entry has changed")
     return Move(task.but(spec=spec), "updated", "the issue has changed" if task.is_issue else "its entry has changed")
 

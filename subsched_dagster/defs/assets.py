@@ -7,6 +7,7 @@ from dagster import (
     AssetCheckSeverity,
     AssetCheckSpec,
     AssetExecutionContext,
+    AssetMaterialization,
     AssetsDefinition,
     AssetSpec,
     MaterializeResult,
@@ -64,6 +65,16 @@ def stage_spec(names: Names, stage: Stage) -> AssetSpec:
     )
 
 
+def competition_spec(names: Names) -> AssetSpec:
+    return AssetSpec(
+        names.competition,
+        deps=[names.asset(Stage.IMPLEMENTATION)],
+        description="A competitive task's candidates, side by side. Recorded by `implementation`.",
+        group_name=names.project,
+        partitions_def=names.partitions,
+    )
+
+
 def stage_asset(home: Home, names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDefinition:
     key = names.asset(stage)
     checks = [
@@ -83,6 +94,9 @@ def stage_asset(home: Home, names: Names, stage: Stage, commands: Sequence[str])
         stages = [stage for stage in PASS_STAGES if names.asset(stage) in selected]
         this = Pass(context.run.run_id, context.partition_key, stages, context.log.info)
         report = run_stage(Project.named(home, names.project), stage, this)
+        if report.candidates:
+            shown = AssetMaterialization(names.competition, partition=this.key, metadata=metadata(report.candidates))
+            context.log_event(shown)
         if report.facts is None:
             context.log.warning(report.message)
         else:

@@ -16,6 +16,10 @@ class Names:
     def asset(self, stage: Stage) -> AssetKey:
         return AssetKey([self.project, stage.value])
 
+    @property
+    def competition(self) -> AssetKey:
+        return AssetKey([self.project, "competition"])
+
     def node(self, key: str, title: str) -> AssetKey:
         """The middle part makes it unique, and the lineage view shows the last. Two parts would name a stage."""
         escaped = re.sub("[^A-Za-z0-9]", lambda found: f"_{ord(found[0]):02x}", key)

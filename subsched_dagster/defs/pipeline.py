@@ -6,9 +6,9 @@ from dagster import AssetSelection, Definitions, PreviewWarning, define_asset_jo
 
 from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.task import PASS_STAGES, Stage
-from subsched_dagster.defs.assets import stage_asset, stage_spec
+from subsched_dagster.defs.assets import competition_spec, stage_asset, stage_spec
 from subsched_dagster.defs.capacity import capacity_definitions
-from subsched_dagster.defs.jobs import approve_job
+from subsched_dagster.defs.jobs import operator_jobs
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.nightly import nightly_definitions
 from subsched_dagster.defs.sensors import sensors
@@ -33,8 +33,12 @@ def _project_definitions(home: Home, store: Store, state: ProjectState) -> Defin
         description="One pass: from a task's next stage onward, until a gate says no or the work is delivered.",
     )
     stages = Definitions(
-        assets=[*(stage_asset(home, names, stage, commands) for stage in PASS_STAGES), stage_spec(names, Stage.MERGE)],
-        jobs=[job, approve_job(home, names)],
+        assets=[
+            *(stage_asset(home, names, stage, commands) for stage in PASS_STAGES),
+            stage_spec(names, Stage.MERGE),
+            competition_spec(names),
+        ],
+        jobs=[job, *operator_jobs(home, names)],
         sensors=sensors(home, store, names, job),
     )
     return Definitions.merge(stages, nightly_definitions(home, store, names, schedule)) if schedule else stages

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from subsched_dagster.core.task import PullRequest, Spec, Task
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import PullRequest, Task
 from subsched_dagster.errors import SubschedError
 
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from subsched_dagster.core.task import PullRequest, Spec, Task
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import PullRequest, Task
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.forges.base import Base, Moved
 from subsched_dagster.text import one_line

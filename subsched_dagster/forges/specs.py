@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from subsched_dagster.config.manifest import Manifest, ManifestTask
-from subsched_dagster.core.task import Spec
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.spec import Policy, Spec
 from subsched_dagster.planning.commands import infer_access
 from subsched_dagster.planning.issue_text import read_issue
 from subsched_dagster.text import one_line
@@ -30,6 +31,15 @@ def issue_spec(
         writes=dict.fromkeys(text.writes, LISTED_IN_TEXT),
         # An issue that is told to read a file means one that exists, unless an earlier issue makes it.
         in_base=text.reads,
+    )
+
+
+def issue_policy(key: str, labels: Iterable[str], settings: Settings) -> Policy:
+    names = {label.casefold() for label in labels}
+    return Policy(
+        optional=settings.dependencies.optional_label.casefold() in names,
+        fallback=settings.dependencies.fallbacks.get(key),
+        competitive=settings.competition.label.casefold() in names,
     )
 
 
@@ -70,6 +80,15 @@ def manifest_specs(manifest: Manifest, base: Tree, traces: Mapping[str, Access])
             in_base=tuple(filter(base.has, reads)),
             estimate_ms=entry.estimated_duration_ms,
             position=position,
+            policy=Policy(
+                optional=entry.optional,
+                fallback=entry.fallback_task_id,
+                max_retries=entry.max_retries,
+                timeout_ms=entry.timeout_ms,
+                competitive=entry.competitive,
+                slots=entry.slots,
+                strategy=entry.winner_selection,
+            ),
         )
     return specs
 

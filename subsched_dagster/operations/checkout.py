@@ -13,16 +13,22 @@ from subsched_dagster.workspace.repository import FETCH, task_ref
 _COPIED = "refs/subsched/copied"
 
 
-def checkout(project: Project, key: str) -> tuple[Path, str | None]:
+def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path, str | None]:
     """The copy's path, and a notice if it may lack the very latest changes."""
     task = project.task(key)
-    commit, notice = _latest_work(project, task)
-    target = project.state.root / ".ai" / "worktrees" / task.slug
+    commit, notice = (_candidate(task, slot), None) if slot else _latest_work(project, task)
+    target = project.state.root / ".ai" / "worktrees" / (f"{task.slug}-slot-{slot}" if slot else task.slug)
     git = Git(target)
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         (target.parent / ".gitignore").write_text("*\n")
-        project.repository.clone(target, task.branch, commit, "base", task.commits.base or commit)
+        project.repository.clone(
+            target,
+            task.branch,
+            commit,
+            "base",
+            (task.contest.base if task.contest and slot else task.commits.base) or commit,
+        )
         if origin := Git(project.state.root, as_operator=True).attempt("remote", "get-url", "origin").stdout.strip():
             git("remote", "add", "--", "origin", origin)
     elif not (target / ".git").is_dir() or git.resolve(_COPIED) != git.resolve("HEAD") or git("status", "--porcelain"):
@@ -33,6 +39,13 @@ def checkout(project: Project, key: str) -> tuple[Path, str | None]:
     git("update-ref", _COPIED, commit)
     notes.write_task(target, task)
     return target, notice
+
+
+def _candidate(task: Task, slot: int) -> str:
+    heads = {candidate.slot: candidate.head for candidate in (task.contest.candidates if task.contest else ())}
+    if not (head := heads.get(slot)):
+        raise SubschedError(f"{task.name} has no work in slot {slot}")
+    return head
 
 
 def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
@@ -48,6 +61,8 @@ def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
             return checkpoint, f"this is the last checkpoint, because the workspace cannot be read: {error}"
     if commit := commits.head or checkpoint:
         return commit, None
+    if task.contest:
+        raise SubschedError(f"{task.name} has no winner yet; choose a candidate with --slot")
     if task.plan:
         return project.forge(task).fetch_base().commit, f"there is only a plan so far, at {notes.plan_path(task.key)}"
     raise SubschedError(f"no work has been done on {task.name} yet")

@@ -1,7 +1,8 @@
-"""Pause, resume, cancel and resolve."""
+"""The operator's answers and orders: pause, resume, cancel, resolve, approve and pick."""
 
-from subsched_dagster.core import reviewing, workflow
+from subsched_dagster.core import competing, reviewing, workflow
 from subsched_dagster.core.project_state import Pause
+from subsched_dagster.core.task import HoldCode
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
 
@@ -50,9 +51,21 @@ def uncancel(project: Project, key: str) -> None:
 def resolve(project: Project, key: str, note: str) -> None:
     with project.write() as ledger:
         task = ledger.task(project.name, key)
-        if not task.needs_human and (task.hold or task.claim or task.complete or not task.counters.agent_failures):
+        if stand_in := ledger.stand_in(task):
+            raise SubschedError(f"{task.name} is not run again, because its fallback {stand_in.name} has taken over")
+        if not task.given_up and (task.hold or task.claim or task.complete or not task.counters.agent_failures):
             raise SubschedError(f"{task.name} has no hold that a note can lift; `subsched status` says what it needs")
         ledger.apply(workflow.revive(task, note))
+
+
+def pick(project: Project, key: str, slot: int) -> None:
+    with project.write() as ledger:
+        task = ledger.task(project.name, key)
+        if not (task.contest and task.hold and task.hold.code is HoldCode.PICK):
+            raise SubschedError(f"{task.name} waits for no choice; `subsched status` says what it needs")
+        if slot not in (slots := [candidate.slot for candidate in task.contest.successes]):
+            raise SubschedError(f"slot {slot} has no finished work; choose one of {', '.join(map(str, slots))}")
+        ledger.apply(competing.won(task, slot, "the operator chose it"))
 
 
 def approve(project: Project, key: str) -> None:

@@ -26,6 +26,8 @@ _HEADLINES = {
     Status.WAITING_CAPACITY: "waits for quota",
     Status.WAITING_DEPENDENCY: "waits for other work",
     Status.BLOCKED: "is blocked",
+    Status.SKIPPED: "has skipped this",
+    Status.FAILED: "has failed, and a fallback stands in",
 }
 
 
@@ -97,10 +99,18 @@ def _status_text(standing: Standing) -> str:
         parts += [quoted(task.hold.reason), *([quoted(task.plan)] if task.hold.code is HoldCode.PLAN_APPROVAL else [])]
         if task.hold.code is HoldCode.UNTRUSTED:
             parts.append("With write access, read the text, then remove its label and add it again.")
+        elif task.hold.code is HoldCode.PICK:
+            parts.append(f"The operator compares them with `subsched pick {task.key}`, or in the UI.")
         else:
             approve = "`/subsched approve`, or " if task.hold.code in reviewing.APPROVABLE else ""
             parts.append(f"With write access, reply {approve}`/subsched resolve` followed by your answer.")
-    elif standing.status in (Status.NEEDS_HUMAN, Status.BLOCKED, Status.WAITING_DEPENDENCY):
+    elif standing.status in (
+        Status.NEEDS_HUMAN,
+        Status.BLOCKED,
+        Status.WAITING_DEPENDENCY,
+        Status.SKIPPED,
+        Status.FAILED,
+    ):
         parts.append(quoted(standing.reason or ""))
     return "\n\n".join(parts)
 

@@ -78,6 +78,10 @@ def _report(board: Board, events: Sequence[Event], start: datetime, end: datetim
         ],
         "Complete": [_line(each) for each in after("completed")] or None,
         "Needs a human": [_line(each, code_span(each.reason or "", 600)) for each in having(Status.NEEDS_HUMAN)],
+        "Failed, and held nothing up": [
+            _line(each, code_span(each.reason or "", 600)) for each in (*after("skipped"), *after("failed"))
+        ]
+        or None,
         "Still running": [_line(each) for each in standings if each.task.claim] or None,
         "Still waiting": [_line(each, code_span(each.reason or "ready")) for each in waiting[:MAX_WAITING]] or None,
         "Quota used": list(_quota(board, events)),

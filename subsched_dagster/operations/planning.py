@@ -15,9 +15,10 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.waves import Gate
 from subsched_dagster.core.backlog import nodes_of, orders_of, with_whole_orders
 from subsched_dagster.core.simulation import Slot, makespan, simulate
-from subsched_dagster.core.task import Spec, Stage, Task, display
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import Stage, Task, display
 from subsched_dagster.errors import InvalidInput, Outage
-from subsched_dagster.forges.specs import Access, issue_spec, manifest_specs
+from subsched_dagster.forges.specs import Access, issue_policy, issue_spec, manifest_specs
 from subsched_dagster.planning.cycles import JOIN
 from subsched_dagster.planning.model import Edge, EdgeType
 from subsched_dagster.planning.plan import Plan, make_plan
@@ -60,7 +61,7 @@ def from_issue_list(path: Path, settings: Settings) -> Backlog:
     specs = {
         str(issue.number): issue_spec(
             str(issue.number), issue.title, issue.body, issue.url, issue.labels or (), issue.repo
-        )
+        ).but(policy=issue_policy(str(issue.number), issue.labels or (), settings))
         if issue.is_open
         else Spec(source="issue", title=issue.title, closed="completed")
         for issue in issues
@@ -112,6 +113,11 @@ class Forecast:
         return waves
 
     @property
+    def worth_competing(self) -> list[str]:
+        """A failure on the critical path delays everything. A fallback that stands by has no duration."""
+        return [key for key in self.plan.critical_path() if self.plan.nodes[key].duration_ms]
+
+    @property
     def external(self) -> list[tuple[str, str]]:
         nodes = self.plan.nodes
         return [(key, display(ref)) for key, node in nodes.items() for ref in node.depends_on if ref not in nodes]
@@ -125,6 +131,7 @@ class Forecast:
             "slots": self.slots,
             "gate": self.gate,
             "critical_path_task_ids": plan.critical_path(),
+            "suggested_competitive_task_ids": self.worth_competing,
             "estimated_duration_ms": makespan(self.schedule),
             "waves": [
                 {

@@ -7,7 +7,8 @@ from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.core import workflow
 from subsched_dagster.core.backlog import nodes_of
 from subsched_dagster.core.grant import selects
-from subsched_dagster.core.task import HoldCode, Spec, Task
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import HoldCode, Task
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.local import REF
 from subsched_dagster.forges.specs import manifest_specs, with_text_of

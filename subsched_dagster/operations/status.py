@@ -68,7 +68,7 @@ def outlook(board: Board, standings: Sequence[Standing]) -> Outlook:
         {each.wave for each in standings if each.status in _UNDER_WAY},
     )
     waves = [
-        Wave(wave_index=wave, status=wave_status(tasks, live=wave in moving), tasks=[task.key for task in tasks])
+        Wave(wave_index=wave, status=wave_status(board, tasks, live=wave in moving), tasks=[task.key for task in tasks])
         for wave, members in tasks_by_wave(board).items()
         if (tasks := [task for task in members if task.key in shown])
     ]
@@ -85,7 +85,7 @@ def task_status(standing: Standing) -> TaskStatus:
         title=task.spec.title,
         status=standing.status,
         stage=task.stage,
-        agent=task.claim.agent if task.claim and task.claim.agent else task.agent,
+        agent=task.claim.leases[0] if task.claim and task.claim.leases else task.agent,
         pr=task.pr.number if task.pr else None,
         pr_url=task.pr.url if task.pr else None,
         depends_on=tuple(standing.needs),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
-from subsched_dagster.core import workflow
+from subsched_dagster.core import recovery, workflow
 from subsched_dagster.core.task import Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import Outage
@@ -78,4 +78,4 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
         elif run and run.status is DagsterRunStatus.CANCELED:
             ledger.apply(workflow.cancel(freed, "in the Dagster UI"))
         else:
-            ledger.apply(workflow.interrupted(freed, "its run ended without a result", workflow.MAX_KILLS, ledger.now))
+            ledger.apply(recovery.interrupted(freed, "its run ended without a result", recovery.MAX_KILLS, ledger.now))

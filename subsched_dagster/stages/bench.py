@@ -60,7 +60,7 @@ class Bench:
         """Stops at the first that fails."""
         trials: list[Trial] = []
         for line in lines:
-            trials.append(self._try(line, hosts))
+            trials.append(self.attempt(line, hosts))
             if not trials[-1].ended.ok:
                 break
         return trials
@@ -69,8 +69,8 @@ class Bench:
         timeout = self.settings.verification.timeout_seconds
         return Command(argv, self.checkout, self.owner, timeout, env={"CI": "true"}, hosts=hosts, cache=self.cache)
 
-    def _try(self, line: str, hosts: tuple[str, ...] | None) -> Trial:
-        output, started = Tail(OUTPUT_TAIL), time.monotonic()
+    def attempt(self, line: str, hosts: tuple[str, ...] | None = None, kept: int = OUTPUT_TAIL) -> Trial:
+        output, started = Tail(kept), time.monotonic()
         notes: list[str] = []
 
         def receive(chunk: bytes) -> None:

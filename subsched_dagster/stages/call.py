@@ -1,11 +1,12 @@
 """One agent call or shell task in the sandbox, watched for silence, limits and paid use."""
 
+import signal
 import time
-from functools import partial
+from datetime import UTC, datetime
 from pathlib import Path
 
 from subsched_dagster.agents.base import Agent
-from subsched_dagster.core import workflow
+from subsched_dagster.core import recovery
 from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict, unavailable
 from subsched_dagster.core.task import REVIEWS
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
@@ -16,6 +17,7 @@ from subsched_dagster.workspace import notes
 
 GRACE_SECONDS = 10
 """How long an agent that has given its result gets to exit."""
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _PRESSURES = (AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
 
 
@@ -39,9 +41,12 @@ def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched
     name, idle_switch = context.claim.agent, switched and not progressed
     settings = context.project.settings.without_agents(agents_without_login(context.project))
     return Result(
-        partial(workflow.not_implemented, outcome=outcome, agent=name, settings=settings, idle_switch=idle_switch),
+        lambda task: recovery.not_implemented(
+            task, outcome, name, settings, datetime.now(UTC), idle_switch=idle_switch
+        ),
         symptom=f"{name}: {outcome.summary}" if name and outcome.verdict is Verdict.FAILURE else None,
         spends_runtime=progressed or outcome.verdict is not Verdict.UNAVAILABLE,
+        broke_off=outcome.verdict is Verdict.KILLED,
     )
 
 
@@ -49,12 +54,17 @@ def _command(context: Context, agent: Agent, prompt: str, workspace: Path, cache
     task, invocation = context.task, agent.invocation()
     assert task.stage
     limits, isolation = context.project.settings.execution, context.project.settings.isolation
-    place = {"SUBSCHED_TASK": task.key, "SUBSCHED_STAGE": task.stage.role, "SUBSCHED_SLOT": str(context.claim.slot)}
+    place = {
+        "SUBSCHED_TASK": task.key,
+        "SUBSCHED_STAGE": task.stage.role,
+        "SUBSCHED_SLOT": str(context.claim.slot or 1),
+    }
+    allowed = task.spec.policy.timeout_ms / 1000 if task.spec.policy.timeout_ms else limits.agent_timeout_seconds
     return Command(
         argv=invocation.argv,
         workspace=workspace,
         owner=context.owner,
-        timeout=min(limits.agent_timeout_seconds, limits.max_task_runtime - task.counters.runtime_seconds),
+        timeout=min(allowed, limits.max_task_runtime - task.counters.runtime_seconds),
         stdin=prompt.encode(errors="replace"),
         env={**invocation.env, **place},
         credential=invocation.credential,
@@ -102,7 +112,9 @@ class _Watch:
         if ended.ending is Ending.STOPPED:
             return Outcome(verdict=Verdict.STOPPED)
         if ended.ending is Ending.TIMED_OUT:
-            return Outcome(verdict=Verdict.TIMEOUT, summary=f"timed out after {command.timeout:.0f} s")
+            return Outcome(verdict=Verdict.TIMEOUT, summary=f"timed out after {round(command.timeout, 1):g} s")
+        if self._context.claim.agent and ended.code in _KILLED and not self._agent.finished:
+            return Outcome(verdict=Verdict.KILLED)
         return self._agent.outcome(ended, str(self._errors))
 
     def say(self, text: str) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from datetime import timedelta
 from threading import Event, Thread
 
@@ -41,7 +42,7 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
     execution, task, signals = starting(board, so_far, task, dispatch.agent)
     ledger.put_project(state.but(execution=execution))
     ledger.signal(task.project, signals)
-    claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent)
+    claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent, width=dispatch.width)
     task = task.but(claim=claim, hold=None, dispatches=task.dispatches + 1)
     return ledger.apply(Move(task, "dispatched", f"dispatched from {dispatch.stages[0]}"))
 
@@ -88,7 +89,9 @@ def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[s
     contained = project.settings.isolation.backend == "container"
     if task.claim is None:  # launched by hand
         task = reserve(ledger, under_way(board), dispatch)
-    claim = Claim(expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent, contained=contained)
+    claim = Claim(
+        expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent, width=dispatch.width, contained=contained
+    )
     return "", ledger.save(task.but(claim=claim))
 
 
@@ -100,11 +103,18 @@ class HeldClaim:
         self._stop = Event()
         self.task = task
         self.agent = task.claim.agent
-        self.slot = task.claim.slot
+        self.slot: int | None = None
+        self._outrun = Event()
+
+    def for_slot(self, slot: int, agent: str | None, task: Task, outrun: Event) -> "HeldClaim":
+        """The same claim, as one slot of a competition sees it. `outrun` stops that slot alone."""
+        view = copy(self)
+        view.slot, view.agent, view.task, view._outrun = slot, agent, task, outrun
+        return view
 
     def should_stop(self) -> bool:
         """As of the last second."""
-        return self._stop.is_set()
+        return self._stop.is_set() or self._outrun.is_set()
 
     def must_stop(self) -> bool:
         """As of now."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from subsched_dagster.agents.prompt import render_prompt
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core import reviewing, workflow
-from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
-from subsched_dagster.core.task import Review, Stage, Task
+from subsched_dagster.core.outcome import Outcome, Rest, Review, Verdict, unavailable
+from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.forges.base import Base
 from subsched_dagster.planning.issue_text import read_issue
@@ -27,7 +27,7 @@ VERDICT = "verdict"
 
 def plan(context: Context) -> Result:
     base = supported_base(context)
-    outcome, text = _consult(context, base, base.commit)
+    outcome, text = consult(context, base, base.commit)
     if outcome.verdict is Verdict.PASS and not text:
         outcome = outcome.but(
             verdict=Verdict.FAILURE, summary=f"it wrote no plan to {notes.plan_path(context.task.key)}"
@@ -38,12 +38,12 @@ def plan(context: Context) -> Result:
         return unfinished(context, outcome, progressed=False, switched=False)
     context.claim.note(lambda task: task.but(agent=context.claim.agent))
     move = partial(reviewing.planned, plan=text, files=read_issue(text, None).writes, settings=context.project.settings)
-    return Result(move, _facts(context, outcome) | {"plan": Verbatim(text)})
+    return Result(move, {**_facts(context, outcome), "plan": Verbatim(text)})
 
 
 def plan_review(context: Context) -> Result:
     base = supported_base(context)
-    return _judged(context, _consult(context, base, base.commit)[0], reviewing.plan_reviewed)
+    return _judged(context, consult(context, base, base.commit)[0], reviewing.plan_reviewed)
 
 
 def pr_review(context: Context) -> Result:
@@ -54,7 +54,7 @@ def pr_review(context: Context) -> Result:
         why = "the approval stands, as the patch is the same"
         move = partial(workflow.ready_to_deliver, settings=settings, event="reviewed", message=why)
         return Result(move, {"summary": why}, [Check(VERDICT, True, {"summary": why})])
-    outcome = _consult(context, Base("base", task.commits.base), task.commits.verified)[0]
+    outcome = consult(context, Base("base", task.commits.base), task.commits.verified)[0]
     if outcome.review and (workspace := context.project.workspace(task.key).path).exists():
         notes.write_review(workspace, task.key, task.counters.review_cycles + 1, outcome.review)
     return _judged(context, outcome, reviewing.change_reviewed)
@@ -64,30 +64,31 @@ def _judged(context: Context, outcome: Outcome, move: Callable[[Task, Review, Se
     if not (review := outcome.review):
         return unfinished(context, outcome, progressed=False, switched=False)
     review = review.but(by=context.claim.agent)
-    facts = _facts(context, outcome) | {"findings": Verbatim("\n".join(f"- {finding}" for finding in review.findings))}
+    facts = {**_facts(context, outcome), "findings": Verbatim("\n".join(f"- {finding}" for finding in review.findings))}
     checks = [Check(VERDICT, review.approves, facts)]
     return Result(lambda task: move(task, review, context.project.settings), facts if review.approves else None, checks)
 
 
-def _consult(context: Context, base: Base, commit: str) -> tuple[Outcome, str]:
+def consult(context: Context, base: Base, commit: str, *, judging: bool = False) -> tuple[Outcome, str]:
     """The outcome, and the plan as the agent left it."""
     project, task = context.project, context.task
-    if isinstance(agent := ready_agent(context), Rest):
+    if isinstance(agent := ready_agent(context, judging=judging), Rest):
         return unavailable(agent), ""
-    clone: Path = project.workspace(task.key).path.with_suffix(".consult")
+    clone: Path = context.workspace.path.with_suffix(".consult")
     files.remove(clone)
     try:
         project.repository.clone(clone, task.branch, commit, base.name, base.commit)
         bench = task_bench(context, clone, "review")
         bench.set_up(install=task.stage is Stage.PR_REVIEW)  # so that a reviewer can run the tests
         notes.write_task(clone, task)
-        outcome = call(context, agent, render_prompt(task, project.settings, base.name), clone, bench.cache)
+        prompt = render_prompt(task, project.settings, base.name, judging=judging)
+        outcome = call(context, agent, prompt, clone, bench.cache)
         text = printable(files.read_text(clone, notes.plan_path(task.key)) or "").strip()
     finally:
         files.remove(clone)
     return outcome, without_credentials(text, known_secrets(project, task))
 
 
-def _facts(context: Context, outcome: Outcome) -> dict[str, str | int | float | None]:
-    facts: Facts = {"agent": context.claim.agent, "model": outcome.model, "tokens": outcome.tokens}
+def _facts(context: Context, outcome: Outcome) -> Facts:
+    facts = {"agent": context.claim.agent, "model": outcome.model, "tokens": outcome.tokens}
     return {**facts, "summary": Verbatim(outcome.summary)}

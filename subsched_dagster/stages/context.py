@@ -1,6 +1,6 @@
 """What a stage is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from subsched_dagster.core.project_state import Pause
@@ -10,6 +10,7 @@ from subsched_dagster.forges.base import Forge
 from subsched_dagster.project import Project
 from subsched_dagster.stages.claim import HeldClaim
 from subsched_dagster.stages.journal import Journal
+from subsched_dagster.workspace.clone import Workspace
 
 
 class Link(str):
@@ -20,7 +21,14 @@ class Verbatim(str):
     """A fact that is untrusted text of several lines."""
 
 
-Facts = Mapping[str, str | int | float | None]
+@dataclass(frozen=True)
+class Table:
+    """A fact that is rows of untrusted text, each by column."""
+
+    rows: Sequence[Mapping[str, str]]
+
+
+Facts = Mapping[str, str | int | float | Table | None]
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,9 @@ class Result:
     """How the task failed, to be compared with how others do."""
     pause: Pause | None = None
     spends_runtime: bool = True
+    broke_off: bool = False
+    candidates: Facts | None = None
+    """A competition's, to be shown whether or not there is a winner."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,10 @@ class Context:
     @property
     def forge(self) -> Forge:
         return self.project.forge(self.task)
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.project.workspace(self.task.key, self.claim.slot)
 
     @property
     def owner(self) -> str:

@@ -4,7 +4,7 @@ import os
 
 from subsched_dagster.config.manifest import parse_added_tasks
 from subsched_dagster.config.waves import is_issue_ref
-from subsched_dagster.core.task import Spec
+from subsched_dagster.core.spec import Spec
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.base import Base
 from subsched_dagster.forges.specs import manifest_specs
@@ -17,7 +17,7 @@ NEW_TASKS = ".ai/new-tasks.json"
 
 def added_tasks(context: Context, base: Base) -> dict[str, Spec]:
     project, parent = context.project, context.task
-    workspace = project.workspace(parent.key).path
+    workspace = context.workspace.path
     if (text := files.read_text(workspace, NEW_TASKS)) is None:
         return {}
     if os.lstat(workspace / NEW_TASKS).st_size > files.MAX_READ_BYTES:

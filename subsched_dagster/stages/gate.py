@@ -1,5 +1,7 @@
 """Runs the gate on a clean checkout of one commit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +16,7 @@ from subsched_dagster.workspace import files
 def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base", "review"]) -> Bench:
     """Each user has a cache of its own, so an agent cannot prepare what its gate will install."""
     project = context.project
-    cache = project.caches(context.task.key) / user
+    cache = project.caches(context.task.key) / (f"{user}-{context.claim.slot}" if context.claim.slot else user)
     return Bench(
         project.sandbox, project.settings, checkout, cache, context.owner, context.journal, context.claim.should_stop
     )
@@ -33,10 +35,16 @@ def setup_outage(failed: Trial, base: Base) -> Outage:
 
 
 def run_gate(context: Context, commit: str, base: Base) -> list[Trial]:
-    checkout = context.project.workspace(context.task.key).path.with_suffix(".gate")
+    with clean_bench(context, commit, base) as bench:
+        return bench.gate()
+
+
+@contextmanager
+def clean_bench(context: Context, commit: str, base: Base) -> Iterator[Bench]:
+    checkout = context.workspace.path.with_suffix(".gate")
     files.remove(checkout)
     try:
         context.project.repository.clone(checkout, context.task.branch, commit, base.name, base.commit)
-        return task_bench(context, checkout, "base" if commit == base.commit else "gate").gate()
+        yield task_bench(context, checkout, "base" if commit == base.commit else "gate")
     finally:
         files.remove(checkout)

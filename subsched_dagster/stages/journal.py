@@ -17,6 +17,10 @@ class Journal:
         self._announce = announce
         self._announced = 0
 
+    def of_slot(self, slot: int) -> "Journal":
+        path = self.path.with_stem(f"{self.path.stem}-slot-{slot}")
+        return Journal(path, lambda text: self._announce(f"slot {slot}: {text}"))
+
     def say(self, text: str) -> None:
         self.write(printable(text).encode() + b"\n")
         self._announce(head(printable(text), 4000))

@@ -9,6 +9,7 @@ from subsched_dagster.agents import codex_account, codex_auth
 from subsched_dagster.agents.base import Agent, Metered
 from subsched_dagster.agents.command import CommandAgent, Shell
 from subsched_dagster.agents.providers import PROVIDERS
+from subsched_dagster.agents.reply import Asked, JudgeReply, ReviewReply, WorkerReply
 from subsched_dagster.core.capacity import project_scope
 from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.core.task import REVIEWS
@@ -25,7 +26,7 @@ class UnfitCli(InvalidInput):
     pass
 
 
-def ready_agent(context: Context) -> Agent | Rest:
+def ready_agent(context: Context, *, judging: bool = False) -> Agent | Rest:
     project, name = context.project, context.claim.agent
     if name is None:
         assert context.task.spec.command
@@ -47,7 +48,8 @@ def ready_agent(context: Context) -> Agent | Rest:
         return rest
     with project.read() as ledger:
         pressure = ledger.capacity(name).pressure(settings.reserve, ledger.now)
-    return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage), review)
+    reply: Asked = JudgeReply if judging else ReviewReply if review else WorkerReply
+    return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage), reply)
 
 
 def agents_without_login(project: Project) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
-from subsched_dagster.core import workflow
+from subsched_dagster.core import recovery, workflow
 from subsched_dagster.core.execution import PERCENT_BEFORE
 from subsched_dagster.core.project_state import Streak
 from subsched_dagster.core.task import PASS_STAGES, HoldCode, Stage, Task
@@ -17,6 +17,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
 from subsched_dagster.stages import claim, consulting
 from subsched_dagster.stages.claim import HeldClaim, Refusal
+from subsched_dagster.stages.competition import competition
 from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
 from subsched_dagster.stages.foundation import ParentsConflict, StackHeld
 from subsched_dagster.stages.implementation import implementation
@@ -52,6 +53,7 @@ class Report:
     facts: Facts | None = None
     """With none, nothing is materialized and the pass ends."""
     checks: list[Check] = field(default_factory=list)
+    candidates: Facts | None = None
 
 
 def run_stage(project: Project, stage: Stage, this: Pass) -> Report:
@@ -96,9 +98,9 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
     try:
         if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
             reap(project.home, context.owner)
-        result = _instead(context) or STAGES[stage](context)
+        result = _instead(context) or (competition if context.task.competing else STAGES[stage])(context)
     except StackHeld as held:
-        result = Result(partial(workflow.interrupted, why=str(held), limit=workflow.MAX_KILLS, now=datetime.now(UTC)))
+        result = Result(partial(recovery.interrupted, why=str(held), limit=recovery.MAX_KILLS, now=datetime.now(UTC)))
         return Report(_finish(context, result.move, 0, None)[1])
     except ParentsConflict as conflict:
         reason = (
@@ -111,7 +113,7 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
         if not (outage := _as_outage(error)):
             why = f"{stage} broke off: {one_line(str(error) or repr(error), 500)}"
             _finish(
-                context, lambda task: workflow.interrupted(task, why, workflow.MAX_ERRORS, datetime.now(UTC)), 0, None
+                context, lambda task: recovery.interrupted(task, why, recovery.MAX_ERRORS, datetime.now(UTC)), 0, None
             )
             raise
         project.suffer(outage)
@@ -123,12 +125,15 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
     spent = seconds if result.spends_runtime else 0
     # Dagster goes on to the run's next stage, and only after a materialization.
     ahead = next(iter(this.stages[this.stages.index(stage) + 1 :]), None) if result.facts is not None else None
-    task, message = _finish(context, lambda task: result.move(task.counting(interruptions=0, delays=0)), spent, ahead)
+    calmed = {} if result.broke_off else {"interruptions": 0, "delays": 0}
+    task, message = _finish(context, lambda task: result.move(task.counting(**calmed)), spent, ahead)
     if task.stage in (Stage.MERGE, None):
         files.remove(project.caches(task.key))
+        for candidate in task.contest.candidates if task.contest else ():  # their commits stay
+            files.remove(project.workspace(task.key, candidate.slot).path)
     shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}
     checks = [Check(check.name, check.passed, {**check.facts, **shared}) for check in result.checks]
-    return Report(message, None if result.facts is None else {**result.facts, **shared}, checks)
+    return Report(message, None if result.facts is None else {**result.facts, **shared}, checks, result.candidates)
 
 
 def _instead(context: Context) -> Result | None:
@@ -164,7 +169,7 @@ def _finish(context: Context, step: Callable[[Task], Move], seconds: float, ahea
         spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
         move = workflow.unless_cancelled(step(spent.but(worked_ms=before.worked_ms + round(seconds * 1000))), before)
         goes_on = ahead and move.task.stage is ahead and move.task.hold is None and not before.claim.stop
-        task = move.task.but(claim=before.claim.but(agent=None) if goes_on else None)
+        task = move.task.but(claim=before.claim.but(agent=None, width=1) if goes_on else None)
         task = ledger.apply(Move(task, move.event, move.message))
         if task.stage is not before.stage:
             progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": PERCENT_BEFORE[task.stage]}

@@ -110,7 +110,7 @@ def commit_subject(task: Task) -> str:
 def leave_notes(
     context: Context, outcome: Outcome, head: str, diff_stat: str, earlier_handoff: str | None, *, progressed: bool
 ) -> None:
-    task, path = context.task, context.project.workspace(context.task.key).path
+    task, path = context.task, context.workspace.path
     checkpoint = notes.Checkpoint(
         task=task.key,
         agent=context.claim.agent or "shell",

@@ -14,10 +14,12 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Rival
 from subsched_dagster.core.capacity import Capacity
 from subsched_dagster.core.execution import Signal
+from subsched_dagster.core.fallbacks import Fallbacks
 from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.itinerary import staged
 from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.task import Spec, Stage, Task, display
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import Stage, Task, display
 from subsched_dagster.core.workflow import SETBACKS, Move, respecified
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.planning.model import key_order
@@ -50,10 +52,10 @@ class Ledger:
         return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(project))
 
     def _rivals(self, project: str) -> list[Rival]:
-        leases = [(task.project, task.claim.agent) for task in self.claimed_tasks() if task.claim]
+        leases = [(task.project, agent) for task in self.claimed_tasks() if task.claim for agent in task.claim.leases]
         return [
             Rival(
-                Counter(agent for owner, agent in leases if agent and owner == other.name),
+                Counter(agent for owner, agent in leases if owner == other.name),
                 other.demand.agents if self.now < other.demand.until else frozenset(),
                 other.served_at,
             )
@@ -100,7 +102,15 @@ class Ledger:
             if task is None:
                 self.apply(Move(Task(project=project, key=key, spec=spec), "queued", f"queued: {one_line(spec.title)}"))
             elif task.spec != spec:
-                self.apply(respecified(task, spec))
+                self.apply(respecified(task, spec, stood_in_for=self.stand_in(task) is not None))
+
+    def stand_in(self, task: Task) -> Task | None:
+        """The fallback that has taken a failed task's place, past the point where that can be undone."""
+        if not task.replaced:
+            return None
+        tasks = self.tasks(task.project)
+        found = (tasks.get(key) for key in Fallbacks(tasks).stand_ins(task.key))
+        return next((each for each in found if each and each.under_way), None)
 
     def save(self, task: Task) -> Task:
         """For bookkeeping alone. A change of state goes through `apply`, which records its event."""

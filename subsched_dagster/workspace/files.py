@@ -10,14 +10,14 @@ from pathlib import Path, PurePosixPath
 MAX_READ_BYTES = 64 << 10
 
 
-def read_text(root: Path, relative: str) -> str | None:
+def read_text(root: Path, relative: str, limit: int = MAX_READ_BYTES) -> str | None:
     """The start of a plain file, or none if there is anything else."""
     path = PurePosixPath(relative)
     with suppress(OSError), _folder(root, path.parent, create=False) as folder:
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return os.read(descriptor, MAX_READ_BYTES).decode("utf-8-sig", errors="replace")
+                return os.read(descriptor, limit).decode("utf-8-sig", errors="replace")
         finally:
             os.close(descriptor)
     return None

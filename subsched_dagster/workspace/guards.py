@@ -44,10 +44,10 @@ class Change:
         return bool(_CREDENTIAL.search(self._published))
 
     def touching(self, patterns: Collection[str]) -> list[str]:
-        return sorted({path for path in self._paths if path for pattern in patterns if _covers(pattern, path)})
+        return sorted({path for path in self._paths if path for pattern in patterns if covers(pattern, path)})
 
 
-def _covers(pattern: str, path: str) -> bool:
+def covers(pattern: str, path: str) -> bool:
     """The path, or a folder above it, matches. Case is ignored, as macOS ignores it."""
     expression = re.escape(pattern.rstrip("/")).replace(r"\*\*/", "(?:[^/]+/)*").replace(r"\*\*", ".+")
     expression = expression.replace(r"\*", "[^/]*").replace(r"\?", "[^/]")

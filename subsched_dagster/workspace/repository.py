@@ -74,7 +74,7 @@ class Repository:
 
     def changed_files(self, base: str, commit: str) -> tuple[str, ...]:
         """Past a thousand, their top folders stand for them."""
-        listing = self.git("diff", "--name-only", "--no-renames", "-z", f"{base}...{commit}")
+        listing = self.diff(base, commit, "--name-only", "--no-renames", "-z")
         paths = [printable(path) for path in listing.split("\0") if path]
         return tuple(paths if len(paths) <= 1000 else dict.fromkeys("".join(path.partition("/")[:2]) for path in paths))
 
@@ -88,12 +88,15 @@ class Repository:
 
     def patch_id(self, base: str, commit: str) -> str:
         """Unlike `git patch-id`, it counts white space and ignores the lines around a change."""
-        diff = self.git("diff", "--binary", "--unified=0", "--no-renames", f"{base}...{commit}")
+        diff = self.diff(base, commit, "--binary", "--unified=0", "--no-renames")
         lines = (line for line in diff.split("\n") if not line.startswith(("index ", "@@ ")))
         return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
 
+    def diff(self, base: str, commit: str, *options: str) -> str:
+        return self.git("diff", *options, f"{base}...{commit}")
+
     def diff_stat(self, base: str, commit: str) -> str:
-        return self.git("diff", "--stat=100", "--stat-count=50", f"{base}...{commit}")
+        return self.diff(base, commit, "--stat=100", "--stat-count=50")
 
     @contextmanager
     def _writing(self, ref: str | None = None) -> Iterator[None]:

@@ -6,7 +6,8 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.grant import Consents, Grant
 from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.task import Spec, Task
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import Task
 from tests.rig.site import merged
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

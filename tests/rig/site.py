@@ -246,8 +246,21 @@ class Site:
             self.launch(dispatch.key, *dispatch.stages)
         return dispatches
 
+    def end_backoffs(self):
+        """Those after a failed attempt. Returns how long each had left."""
+        project = self.project
+        with project.write() as ledger:
+            waiting = [
+                task
+                for task in ledger.tasks(project.name).values()
+                if task.counters.retries and task.hold and task.hold.until and task.hold.until > ledger.now
+            ]
+            for task in waiting:
+                ledger.save(task.but(hold=task.hold.but(until=ledger.now)))
+        return [task.hold.until - ledger.now for task in waiting]
+
     def drain(self):
         for _ in range(100):
-            if not self.step():
+            if not self.step() and not self.end_backoffs():
                 return self.statuses()
         raise AssertionError("the queue never came to rest")

@@ -94,7 +94,7 @@ def test_d6_a_silent_agent_is_stopped_and_its_work_is_kept(site):
     site.configure(execution={"agent_idle_seconds": 3})
     site.allow_tasks("a")
     assert site.drain() == {"a": "COMPLETE"}
-    assert "printed nothing for 3 s" in site.events("agent_failed")[0].message
+    assert "printed nothing for 3 s" in site.events("retry")[0].message
     assert site.delivered("work") == "half\nwhole"
 
 

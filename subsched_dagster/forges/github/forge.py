@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.task import PullRequest, Spec, Task
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import PullRequest, Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base, Moved, NotFound, Rejected
 from subsched_dagster.forges.github import description
@@ -30,7 +31,7 @@ class GitHubForge:
         self._settings = settings
         self._repository = repository
         self.client = Client(settings.github.api_url, store)
-        self.issues = Issues(self.client, slug)
+        self.issues = Issues(self.client, slug, settings)
         self.people, self.checks = People(self.client, self.issues), Checks(self.client, self.issues)
 
     @property

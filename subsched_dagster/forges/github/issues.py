@@ -4,18 +4,21 @@ from functools import cached_property
 from typing import Literal
 
 from subsched_dagster.config.github import Selection
-from subsched_dagster.core.task import Spec, Task
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.replies import Issue, Repo
-from subsched_dagster.forges.specs import issue_spec
+from subsched_dagster.forges.specs import issue_policy, issue_spec
 
 
 class Issues:
-    def __init__(self, client: Client, slug: str) -> None:
+    def __init__(self, client: Client, slug: str, settings: Settings) -> None:
         self._client = client
         self._slug = slug
+        self._settings = settings
 
     @cached_property
     def repo(self) -> Repo:
@@ -68,6 +71,7 @@ class Issues:
         spec = issue_spec(str(issue.number), issue.title, issue.body, issue.html_url, labels, self.repo.full_name)
         return spec.but(
             closed=issue.closed,
+            policy=issue_policy(str(issue.number), labels, self._settings),
             depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
             closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
         )

@@ -6,7 +6,7 @@ from functools import cache
 
 from pydantic import BaseModel, Field
 
-from subsched_dagster.core.task import Spec
+from subsched_dagster.core.spec import Spec
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.github.client import Client

@@ -1,0 +1,69 @@
+"""What follows a call or a pass that did not succeed: another agent, a retry after a back-off, or a hold."""
+
+from datetime import datetime, timedelta
+from random import Random
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.outcome import QUOTA_LIMITS, Outcome, Verdict
+from subsched_dagster.core.routing import willing_agents
+from subsched_dagster.core.task import Hold, HoldCode, Task
+from subsched_dagster.core.workflow import Move, escalate, stopped
+from subsched_dagster.text import one_line
+
+MAX_ERRORS = 3
+MAX_KILLS = 10
+_JITTER, _MAX_BACKOFF_SECONDS = 1.5, 60
+
+
+def backoff(task: Task, attempt: int) -> timedelta:
+    """The jitter is seeded by the task, so that tasks which fail together come back apart."""
+    least = min(2 ** min(attempt - 1, 10), _MAX_BACKOFF_SECONDS / _JITTER)
+    return timedelta(seconds=least * Random(f"{task.project}/{task.key}/{task.dispatches}").uniform(1, _JITTER))
+
+
+def not_implemented(
+    task: Task, outcome: Outcome, agent: str | None, settings: Settings, now: datetime, *, idle_switch: bool = False
+) -> Move:
+    """An idle switch: this agent took over from another, and changed nothing."""
+    said = one_line(outcome.summary, 500)
+    if outcome.verdict is Verdict.STOPPED:
+        return stopped(task)
+    if outcome.verdict is Verdict.KILLED:
+        return interrupted(task, f"{agent} was killed, perhaps for lack of memory", MAX_KILLS, now)
+    if agent is None:
+        return _retry(task, HoldCode.COMMAND_FAILED, f"the command failed: {said}", outcome, settings, now)
+    if outcome.verdict is Verdict.TIMEOUT:
+        return _retry(task, HoldCode.TIMED_OUT, f"{agent} {said}", outcome, settings, now)
+    if outcome.verdict is Verdict.UNAVAILABLE:
+        if idle_switch and outcome.rest and outcome.rest.state in QUOTA_LIMITS:
+            task = task.counting(idle_switches=(switches := task.counters.idle_switches + 1))
+            if switches >= settings.execution.max_agent_switches:
+                reason = f"the agents changed {switches} times with no progress, last {agent}: {said}"
+                return escalate(task, HoldCode.NO_PROGRESS, reason)
+        return Move(task, "agent_unavailable", f"{agent} cannot go on: {said}")
+    if outcome.verdict is Verdict.NEEDS_HUMAN:
+        return escalate(task, HoldCode.AGENT_ASKED, f"{agent} asks: {said}")
+    if outcome.permanent:
+        return escalate(task, HoldCode.AGENT_FAILED, f"{agent} failed, and says that no retry can help: {said}")
+    failures = task.counters.agent_failures
+    task = task.counting(agent_failures=failures | {agent: failures.get(agent, 0) + 1})
+    if not willing_agents(task, settings):
+        return escalate(task, HoldCode.AGENT_FAILED, f"every agent failed, last {agent}: {said}")
+    return Move(task, "agent_failed", f"{agent} failed: {said}")
+
+
+def interrupted(task: Task, why: str, limit: int, now: datetime) -> Move:
+    task = task.counting(interruptions=(count := task.counters.interruptions + 1))
+    if count >= limit:
+        return escalate(task, HoldCode.CRASHED, f"{count} passes in a row broke off, last: {why}")
+    hold = Hold(code=HoldCode.RETRY, reason=why, until=now + backoff(task, count))
+    return Move(task.but(hold=hold), "interrupted", f"{why}; it will resume")
+
+
+def _retry(task: Task, code: HoldCode, why: str, outcome: Outcome, settings: Settings, now: datetime) -> Move:
+    stated, spent = task.spec.policy.max_retries, task.counters.retries
+    limit = settings.execution.max_retries if stated is None else stated
+    if outcome.permanent or spent >= limit:
+        return escalate(task, code, f"{why} (after {spent + 1} attempts)" if spent else why)
+    hold = Hold(code=HoldCode.RETRY, reason=why, until=now + backoff(task, spent + 1))
+    return Move(task.counting(retries=spent + 1).but(hold=hold), "retry", f"{why}; retry {spent + 1} of {limit}")

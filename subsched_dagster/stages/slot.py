@@ -1,0 +1,98 @@
+"""One slot of a competition: an attempt in a workspace of its own, and the gate on what it leaves."""
+
+from datetime import UTC, datetime
+
+from subsched_dagster.agents.prompt import render_prompt
+from subsched_dagster.core.contest import Candidate, Contest
+from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import InvalidInput, is_disk_full
+from subsched_dagster.forges.base import Base
+from subsched_dagster.stages.call import call
+from subsched_dagster.stages.context import Context
+from subsched_dagster.stages.expansion import added_tasks
+from subsched_dagster.stages.gate import is_mender, setup_outage, task_bench
+from subsched_dagster.stages.readiness import ready_agent
+from subsched_dagster.stages.scoring import measured
+from subsched_dagster.stages.workplace import commit_subject, leave_notes
+from subsched_dagster.workspace import notes
+from subsched_dagster.workspace.clone import HandOverError
+
+_NOT_OVER = (Verdict.STOPPED, Verdict.UNAVAILABLE, Verdict.KILLED)
+
+
+def run_slot(context: Context, contest: Contest) -> Verdict:
+    """Stores each step, so that a later pass goes on from it."""
+    assert context.claim.slot
+    candidate, base = contest.slot(context.claim.slot), Base(contest.base_name, contest.base)
+    if candidate.outcome is None:
+        candidate, outcome = _attempt(context, candidate.but(agent=context.claim.agent), base)
+        if outcome.verdict in _NOT_OVER:
+            return outcome.verdict
+        candidate = store(context, candidate.but(outcome=outcome))
+    assert candidate.outcome
+    verdict = candidate.outcome.verdict
+    if verdict is Verdict.PASS:
+        candidate = measured(context, candidate, contest)
+        if context.claim.must_stop():
+            return Verdict.STOPPED
+    state = "succeeded" if verdict is Verdict.PASS else "failed"
+    store(context, candidate.but(state=state, finished_at=datetime.now(UTC)))
+    return verdict
+
+
+def store(context: Context, candidate: Candidate) -> Candidate:
+    with context.claim.changing() as (ledger, task):
+        assert task.contest
+        if candidate.state != task.contest.slot(candidate.slot).state and candidate.outcome:
+            said = candidate.verdict or candidate.outcome.summary
+            ledger.record(task.project, "slot_ended", f"slot {candidate.slot} {candidate.state}: {said}", task.key)
+        ledger.save(task.but(contest=task.contest.updated(candidate)))
+    return candidate
+
+
+def _attempt(context: Context, candidate: Candidate, base: Base) -> tuple[Candidate, Outcome]:
+    project, task, workspace = context.project, context.task, context.workspace
+    if isinstance(agent := ready_agent(context), Rest):
+        return candidate, unavailable(agent)
+    fresh = not candidate.seeded or task.spec.command is not None or not workspace.path.exists()
+    if fresh:
+        store(context, candidate.but(seeded=False))
+        workspace.seed(task, base.commit, base.name, base.commit)
+    candidate = store(context, candidate.but(seeded=True))
+    notes.write_task(workspace.path, task)
+    handoff, bench = notes.read_handoff(workspace.path, task.key), task_bench(context, workspace.path, "agent")
+    failed = [trial for trial in bench.set_up() if not trial.ended.ok]
+    try:
+        if failed and not (is_mender(context) or context.claim.must_stop()) and _snapshot(context, base) == base.commit:
+            raise setup_outage(failed[0], base)
+        prompt = render_prompt(task, project.settings, base.name, handoff) if context.claim.agent else ""
+        outcome = call(context, agent, prompt, workspace.path, bench.cache)
+        head = _snapshot(context, base)
+    except HandOverError as error:
+        if is_disk_full(error):
+            raise
+        summary = f"its work cannot be taken over ({error}); the workspace is kept at {workspace.set_aside()}"
+        return candidate.but(seeded=False), Outcome(verdict=Verdict.FAILURE, summary=summary)
+    candidate = candidate.but(head=head, changed=project.repository.changed_files(base.commit, head))
+    diff_stat = project.repository.diff_stat(base.commit, head)
+    leave_notes(context, outcome, head, diff_stat, handoff, progressed=bool(candidate.changed))
+    return _checked(context, store(context, candidate), outcome, base)
+
+
+def _checked(context: Context, candidate: Candidate, outcome: Outcome, base: Base) -> tuple[Candidate, Outcome]:
+    if outcome.verdict is not Verdict.PASS:
+        return candidate, outcome
+    try:
+        candidate = candidate.but(added={} if context.task.is_issue else added_tasks(context, base))
+    except InvalidInput as error:
+        return candidate, outcome.but(verdict=Verdict.FAILURE, summary=str(error))
+    if context.claim.agent and not candidate.changed and not candidate.added:
+        return candidate, outcome.but(verdict=Verdict.FAILURE, summary="it changed nothing")
+    return candidate, outcome
+
+
+def _snapshot(context: Context, base: Base) -> str:
+    task: Task = context.task.at(seed=base.commit)
+    name = f"slot-{context.claim.slot}"
+    return context.workspace.snapshot(context.project.sandbox, context.owner, task, commit_subject(task), name)
