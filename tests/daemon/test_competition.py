@@ -1,10 +1,12 @@
-"""The example manifest, and a choice made in the browser."""
+"""The example manifest, a killed competition, and a choice made in the browser."""
 
+import os
+import signal
 from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.rig.site import free_port, until
+from tests.rig.site import free_port, is_alive, until
 from tests.rig.ui import launch_job
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -28,3 +30,13 @@ def test_the_ui_compares_the_candidates_and_takes_the_choice(site, page):
     launch_job(page, port, "pick", task="a", slot=2)
     until(lambda: site.status("a") == "COMPLETE")
     assert "slot 2" in site.delivered("a.txt")
+
+
+def test_a_killed_competition_resumes_with_its_open_slots_alone(site):
+    site.agent('echo $CALL >> work.txt; if [ $CALL = 2 ]; then echo $$ > "$OUT/pid"; sleep 600; fi')
+    site.configure(verification={"commands": ["grep -q 3 work.txt"]})
+    run = site.start("run", "--manifest", site.manifest({"id": "a", "competitive": True}), "--allow-native")
+    agent = int(until(lambda: (site.scratch / "pid").exists() and (site.scratch / "pid").read_text()))
+    os.kill(*site.worker_pids, signal.SIGKILL)
+    assert run.wait(120) == 0
+    assert (site.delivered("work.txt"), len(site.calls("a")), is_alive(agent)) == ("2\n3", 3, False)
