@@ -24,6 +24,11 @@ class Outage(SubschedError):
         self.lasting = lasting
 
 
-def is_disk_full(error: BaseException) -> bool:
+class Killed(SubschedError):
+    """Something outside ended a stage's command, which says nothing about the task or its agent."""
+
+
+def is_disk_full(error: object) -> bool:
     """The system's, git's and SQLite's ways to say it."""
-    return "No space left on device" in str(error) or "disk is full" in str(error)
+    signs = ("No space left on device", "Disk quota exceeded", "Out of diskspace", "disk is full")
+    return any(sign in str(error) for sign in signs)

@@ -47,6 +47,10 @@ class Home:
         return self.path / "store" / "subsched.db"
 
     @property
+    def backups(self) -> Path:
+        return self.path / "backups"
+
+    @property
     def dagster(self) -> Path:
         return self.path / "dagster"
 
@@ -54,6 +58,15 @@ class Home:
     def daemon(self) -> Path:
         """The daemon's working directory, locks and log. No repository's `.env` is here."""
         return self.path / "daemon"
+
+    @property
+    def daemon_lock(self) -> Path:
+        return self.daemon / "daemon.lock"
+
+    @property
+    def users_lock(self) -> Path:
+        """Shared by the commands that want the daemon."""
+        return self.daemon / "users.lock"
 
     def lock(self, name: str) -> Path:
         """Beside the store, where every run worker sees the same file."""

@@ -1,19 +1,23 @@
 """The `subsched` command."""
 
-import signal
 import sys
 
-from subsched_dagster.errors import SubschedError
-from subsched_dagster.text import printable
+from subsched_dagster.cli import interrupts
+from subsched_dagster.errors import SubschedError, is_disk_full
 
 
 def main() -> None:
+    interrupts.exit_at_once()
     from subsched_dagster.cli.app import app
+    from subsched_dagster.text import printable
 
-    for number in (signal.SIGINT, signal.SIGTERM):  # a script's or a service manager's stop is as clean as Ctrl-C
-        signal.signal(number, signal.default_int_handler)
     try:
-        app(prog_name="subsched")
+        with interrupts.unwinding():
+            app(prog_name="subsched")
     except SubschedError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        sys.exit(f"error: the disk is full; make room, and run this again ({printable(str(error))})")

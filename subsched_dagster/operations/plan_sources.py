@@ -14,7 +14,7 @@ from subsched_dagster.operations.projects import describe, open_project
 from subsched_dagster.operations.traces import record_traces, recorded_traces
 from subsched_dagster.operations.tracing import trace_commands
 from subsched_dagster.project import Project, settings_of
-from subsched_dagster.store.database import Store
+from subsched_dagster.store.database import Store, was_made
 from subsched_dagster.workspace.tree import Tree
 
 
@@ -39,7 +39,7 @@ def manifest_backlog(directory: Path, path: Path, warn: Callable[[str], None], *
 def _known_project(directory: Path) -> Project | None:
     """Registers nothing, and makes no home."""
     home = Home.named()
-    if not home.store.exists():
+    if not was_made(home):
         return None
     with (store := Store(home.store)).read() as ledger:
         state = ledger.project_at(describe(directory).root)

@@ -1,7 +1,8 @@
 """Frees the tasks whose runs are gone, after removing whatever those runs left running."""
 
+import logging
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
@@ -12,8 +13,12 @@ from subsched_dagster.errors import Outage
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.workers import worker_of, workers
 from subsched_dagster.sandbox.container import reap
+from subsched_dagster.stages.claim import LEASE
 
 DISPATCH_TAG = "subsched/dispatch"
+LAUNCH_PATIENCE = timedelta(seconds=20)
+"""A run that starts later all the same is harmless, as it has to claim its task like any other."""
+_LAUNCHING = (DagsterRunStatus.NOT_STARTED, DagsterRunStatus.STARTING)
 
 
 def dispatch_id(task: Task) -> str:
@@ -29,13 +34,14 @@ def reclaim(project: Project, instance: DagsterInstance) -> None:
         run = _run_of(task, instance)
         try:
             if _is_over(task, run, project, instance, now):
-                _release(project, task, run)
+                _release(project, task, run and instance.get_run_by_id(run.run_id))
         except Outage as outage:  # the claim stays until its containers are known to be gone
             if not project.state.down(outage.service, now):
                 project.suffer(outage)
     for worker in workers(project.home):
-        if (run := instance.get_run_by_id(worker.run_id)) and run.is_finished:
-            with suppress(Outage):
+        with suppress(Outage):
+            run = instance.get_run_by_id(worker.run_id)
+            if run.is_finished if run else worker.death():
                 worker.remove()
 
 
@@ -47,26 +53,44 @@ def _run_of(task: Task, instance: DagsterInstance) -> DagsterRun | None:
 
 
 def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: DagsterInstance, now: datetime) -> bool:
+    """Dagster's monitor checks only started runs, and would leave one that dies while starting for minutes."""
     assert task.claim
-    if run is None or run.status is DagsterRunStatus.NOT_STARTED:
-        return task.claim.expires_at < now  # a lost run request, or a run of another instance
-    # Dagster's monitor checks only started runs, and would leave one that dies while starting for minutes.
-    worker = None if run.is_finished else worker_of(project.home, run.run_id)
-    if worker and (death := worker.death()) and (run := instance.get_run_by_id(run.run_id)):
+    if run and run.is_finished:
+        return True
+    run_id = run.run_id if run else task.claim.run_id
+    if worker := worker_of(project.home, run_id) if run_id else None:
+        ending = worker.death()
+    elif run is None:  # a lost run request, or a run of another instance
+        return task.claim.expires_at - (timedelta() if run_id else LEASE - LAUNCH_PATIENCE) < now
+    else:
+        record = instance.get_run_record_by_id(run.run_id)
+        stuck = record and run.status in _LAUNCHING and record.update_timestamp + LAUNCH_PATIENCE < now
+        ending = "The daemon ended before it had launched this run." if stuck and not task.claim.run_id else None
+    if ending and run:
+        _conclude(instance, run.run_id, ending)
+    return ending is not None
+
+
+def _conclude(instance: DagsterInstance, run_id: str, ending: str) -> None:
+    if not (run := instance.get_run_by_id(run_id)) or run.is_finished:
+        return
+    try:
         if run.status is DagsterRunStatus.CANCELING:
-            instance.report_run_canceled(run, death)
-        elif not run.is_finished:
-            instance.report_run_failed(run, death)
-    return run is not None and run.is_finished
+            instance.report_run_canceled(run, ending)
+        else:
+            instance.report_run_failed(run, ending)
+    except Exception:  # its event log may be damaged, which must not hold the task
+        logging.getLogger(__name__).exception("Cannot record the end of run %s", run_id)
 
 
 def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
+    assert seen.claim
     if project.task(seen.key).claim != seen.claim:
         return
     # The worker goes first, or it could start another sandbox.
-    if run and (worker := worker_of(project.home, run.run_id)):
+    if (run_id := run.run_id if run else seen.claim.run_id) and (worker := worker_of(project.home, run_id)):
         worker.remove()
-    if seen.claim and seen.claim.contained:
+    if seen.claim.contained:
         reap(project.home, project.owner(seen.key))
     with project.write() as ledger:
         task = ledger.task(project.name, seen.key)

@@ -28,10 +28,10 @@ _MAX_FAILED_STARTS = 3
 class Daemon:
     def __init__(self, home: Home, store: Store) -> None:
         self.home = home
-        self.lock = home.daemon / "daemon.lock"
+        self.lock = home.daemon_lock
         self.log = home.daemon / "daemon.log"
         self._store = store
-        self._users = home.daemon / "users.lock"
+        self._users = home.users_lock
         self._viewers = home.daemon / "viewers.lock"
         self._started: subprocess.Popen[bytes] | None = None
         self._failed_starts = 0
@@ -59,9 +59,17 @@ class Daemon:
         with self._store.read() as ledger:
             return any(state.demand.busy and ledger.now < state.demand.until for state in ledger.projects())
 
+    @property
+    def foreign(self) -> bool:
+        """Whether something else, such as `dagster dev`, runs one."""
+        with self._store.read() as ledger:
+            names = [state.name for state in ledger.projects()]
+        return any(map(self._served_elsewhere, names))
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """The last user to leave waits for the daemon to end, so that nothing is left behind."""
+        self._store.check()
         try:
             with locks.holding(self._users, fcntl.LOCK_SH):
                 yield
@@ -74,6 +82,7 @@ class Daemon:
         if self._alive() or (project and self._served_elsewhere(project)):
             return
         if self._started and self._started.returncode > 0:
+            self._store.check()
             self._failed_starts += 1
             if self._failed_starts >= _MAX_FAILED_STARTS:
                 output = tail(self.log.read_text(errors="replace"), 2000)

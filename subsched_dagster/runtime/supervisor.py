@@ -2,11 +2,9 @@
 
 import fcntl
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
 from collections.abc import Callable
@@ -18,12 +16,14 @@ import yaml
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, shape_of
-from subsched_dagster.runtime import locks
+from subsched_dagster.runtime import locks, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
-from subsched_dagster.store.database import Store, StoreError
+from subsched_dagster.store import backups
+from subsched_dagster.store.damage import DamagedStore, StoreError
+from subsched_dagster.store.database import Store
 
 # Relative to the shared working directory, because a socket's path may be only about 100 bytes.
 SOCKET = Path("pipeline.sock")
@@ -33,6 +33,11 @@ RETRY_SECONDS = 30
 MAX_LOG_BYTES = 20 << 20
 MAX_QUICK_DEATHS = 5
 SIGN_OFF_SECONDS = 15
+INSPECTION_SECONDS = 120
+
+
+class _DamagedStorage(Exception):
+    pass
 
 
 class Child:
@@ -132,20 +137,34 @@ def main() -> None:
     with suppress(BlockingIOError), locks.holding(daemon.lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as lock:
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        _configure(home)
-        _supervise(daemon, lambda: _fingerprint(store), BacklogServer(Drawing(home, store)))
+        _back_up(home, "start")
+        _write_workspaces()
+        while True:
+            storage.prepare(home)
+            with suppress(_DamagedStorage):
+                _supervise(daemon, lambda: _fingerprint(store), BacklogServer(Drawing(home, store)))
+                break
         _sweep(home)
 
 
-def _configure(home: Home) -> None:
-    if not home.dagster.exists():
-        # Dagster's storage is ruined if two processes create it at once, or if one is killed doing so.
-        with tempfile.TemporaryDirectory(dir=home.path) as scratch:
-            (made := Path(scratch, "dagster")).mkdir()
-            create = [sys.executable, "-c", "import dagster; dagster.DagsterInstance.get().get_runs(limit=1)"]
-            subprocess.run(create, env=os.environ | {"DAGSTER_HOME": str(made)}, check=True)
-            made.rename(home.dagster)
-    shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home.dagster / "dagster.yaml")
+def _back_up(home: Home, kind: str) -> None:
+    try:
+        backups.take(home, kind)
+    except DamagedStore:
+        raise
+    except StoreError as error:  # there may be room for the work, and none for a copy
+        with suppress(OSError):
+            print(f"No backup was taken: {error}", flush=True)
+
+
+def _inspect(home: Home) -> None:
+    if backups.daily_is_due(home):
+        _back_up(home, "daily")
+    if storage.fault(home):
+        raise _DamagedStorage
+
+
+def _write_workspaces() -> None:
     pipeline = {"grpc_server": {"socket": str(SOCKET), "location_name": "pipeline"}}
     backlog = {"grpc_server": {"socket": str(BACKLOG_SOCKET), "location_name": "backlog"}}
     # The backlog has no sensor, and a run carries its code's origin, so Dagster's daemon need not know of it.
@@ -167,7 +186,7 @@ def _code_server(location: str, socket: Path) -> list[str]:
 def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: BacklogServer) -> None:
     code = Child(*_code_server("pipeline", SOCKET))
     scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
-    loaded, wanted, current = None, True, fingerprint()
+    loaded, wanted, current, inspect_at = None, True, fingerprint(), 0.0
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
         awake = stack.enter_context(closing(StayAwake()))
@@ -186,13 +205,20 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
             if daemon.log.stat().st_size > MAX_LOG_BYTES:
                 os.truncate(daemon.log, 0)
             time.sleep(1 if scheduler.running else 0.2)
-            with suppress(StoreError):  # a full disk passes; the daemon has to be there when it does
+            try:
                 wanted, current = daemon.wanted, fingerprint()
                 awake.hold(daemon.busy)
                 if daemon.viewed:
                     backlog.tend()
                 else:
                     backlog.close()
+                if time.monotonic() > inspect_at:
+                    inspect_at = time.monotonic() + INSPECTION_SECONDS
+                    _inspect(daemon.home)
+            except DamagedStore:  # it cannot be restored while this runs
+                raise
+            except StoreError:  # a full disk passes; the daemon has to be there when it does
+                continue
 
 
 def _sweep(home: Home) -> None:
@@ -234,4 +260,7 @@ def _modified(path: Path) -> int | None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except StoreError as failure:
+        sys.exit(str(failure))

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,11 @@ from subsched_dagster.text import tail
 
 if TYPE_CHECKING:
     from subsched_dagster.runtime.container_worker import WorkerContainer
+
+
+# The worker writes its own id, so no kill of the daemon leaves it unknown. The outer shell ends what a killed worker
+# leaves running, such as a git that is still writing the workspace.
+_SCRIPT = """/bin/sh -c 'echo $$ > "$0" && exec "$@"' "$@"; kill -s TERM 0"""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class HostWorker(_Record):
     def start(self, arguments: Sequence[str]) -> None:
         with locks.holding(self._file("lock")) as lock, self._file("log").open("ab") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "dagster", *arguments],
+                ["/bin/sh", "-c", _SCRIPT, "sh", self._file("pid"), sys.executable, "-m", "dagster", *arguments],
                 cwd=self.home.daemon,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -43,7 +49,6 @@ class HostWorker(_Record):
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
             )
-            self._file("pid").write_text(str(process.pid))
         Thread(target=process.wait, daemon=True).start()
 
     def death(self) -> str | None:
@@ -58,10 +63,11 @@ class HostWorker(_Record):
                 os.kill(int(pid), number)
 
     def remove(self) -> None:
-        self.interrupt(signal.SIGKILL)
-        with locks.holding(self._file("lock")):
-            for suffix in ("pid", "log", "lock"):
-                self._file(suffix).unlink(missing_ok=True)
+        while locks.is_held(self._file("lock")):  # one that is starting has no id yet
+            self.interrupt(signal.SIGKILL)
+            time.sleep(0.02)
+        for suffix in ("pid", "log", "lock"):
+            self._file(suffix).unlink(missing_ok=True)
 
     def _read(self, suffix: str) -> str:
         with suppress(FileNotFoundError):  # another sensor has just removed it
@@ -95,7 +101,7 @@ class ContainerWorker(_Record):
 
 
 def workers(home: Home) -> list[HostWorker | ContainerWorker]:
-    kinds: dict[str, type[HostWorker | ContainerWorker]] = {".pid": HostWorker, ".container": ContainerWorker}
+    kinds: dict[str, type[HostWorker | ContainerWorker]] = {".log": HostWorker, ".container": ContainerWorker}
     return [kinds[path.suffix](home, path.stem) for path in home.daemon.glob("workers/*") if path.suffix in kinds]
 
 

@@ -1,6 +1,7 @@
 """What every sandbox backend is asked, and the loop that watches a running command."""
 
 import queue
+import signal
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -75,6 +76,11 @@ class Exit:
     @property
     def ok(self) -> bool:
         return self.code == 0
+
+    @property
+    def killed(self) -> bool:
+        """By a signal that no fault of its own raises. A shell or a container reports 128 more than its number."""
+        return any(self.code in (-number, 128 + number) for number in (signal.SIGKILL, signal.SIGTERM))
 
     def __str__(self) -> str:
         return f"exited with {self.code}" if self.ending is Ending.EXITED else self.ending.value

@@ -30,10 +30,9 @@ class HostSandbox:
             env = {name: os.environ[name] for name in INHERITED if name in os.environ}
             env |= cache_environment(str(command.cache), env.get("PATH", os.defpath)) if command.cache else {}
             env |= {"HOME": home, "TMPDIR": home, **command.env}
-            argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *command.argv]  # exits with 127 if there is no such program
             deliveries, over = Deliveries(maxsize=64), threading.Event()
             pipes: dict[str, Any] = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            with tethered(argv, cwd=command.workspace, env=env, **pipes) as process:
+            with tethered(command.argv, cwd=command.workspace, env=env, **pipes) as process:
                 threading.Thread(target=_relay, args=(process, listener, deliveries, over), daemon=True).start()
                 try:
                     ending = supervise(deliveries, command.timeout, listener)

@@ -4,30 +4,34 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 # The pipe closes when its only writer dies, even by SIGKILL.
-_WATCHDOG = 'read -r group; read -r _; kill -s KILL -- "-$group"'
+_WATCHDOG = 'read -r group <&1; read -r _; kill -s KILL -- "-$group"'
+# The group names itself before it runs anything, so there is no moment at which it is not watched.
+_ANNOUNCE = 'echo $$ > "/dev/fd/$1" && shift && exec "$@"'
 
 
 @contextmanager
 def tethered(argv: Sequence[str], grace: float = 0, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """On exit the whole group is killed, after `grace` seconds in which its leader may obey SIGTERM."""
-    watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-    )
-    with watchdog:
-        assert watchdog.stdin
-        try:
-            process = subprocess.Popen(argv, start_new_session=True, **options)
-            try:
-                os.write(watchdog.stdin.fileno(), b"%d\n" % process.pid)
-                yield process
-            finally:
-                _end(process, grace)
-        finally:
-            watchdog.kill()
+    """On exit the whole group is killed, after `grace` seconds in which its leader may obey SIGTERM.
+
+    It exits with 127 if there is no such program.
+    """
+    hear, tell = os.pipe()
+    with ExitStack() as stack:
+        for end in (hear, tell):
+            stack.callback(os.close, end)
+        streams: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": hear, "stderr": subprocess.DEVNULL}
+        watchdog = stack.enter_context(
+            subprocess.Popen(["/bin/sh", "-c", _WATCHDOG], start_new_session=True, **streams)
+        )
+        stack.callback(watchdog.kill)
+        announced = ["/bin/sh", "-c", _ANNOUNCE, "sh", str(tell), *argv]
+        process = subprocess.Popen(announced, start_new_session=True, pass_fds=[tell], **options)
+        stack.callback(_end, process, grace)
+        yield process
 
 
 def _end(process: "subprocess.Popen[bytes]", grace: float) -> None:

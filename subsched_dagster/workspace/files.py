@@ -51,6 +51,17 @@ def remove(path: Path) -> None:
     shutil.rmtree(path)
 
 
+def remove_git_locks(root: Path) -> None:
+    """A killed git leaves its locks, and every later one refuses to work. No sandbox may be running in `root`."""
+    if _is_folder(root / ".git"):
+        for folder, folders, names in os.walk(root / ".git"):
+            folders[:] = [name for name in folders if name != "objects"]
+            for name in names:
+                if name.endswith(".lock"):
+                    with suppress(OSError):
+                        os.unlink(Path(folder, name))
+
+
 def _is_folder(path: Path) -> bool:
     return not path.is_symlink() and path.is_dir()
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from subsched_dagster.core.project_state import Identity
 from subsched_dagster.text import printable
+from subsched_dagster.workspace import files
 from subsched_dagster.workspace.git import Git
 
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -26,12 +27,19 @@ class Repository:
 
     @cached_property
     def git(self) -> Git:
-        self.path.mkdir(parents=True, exist_ok=True)
-        git = Git(self.path, {"user.name": self.identity.name, "user.email": self.identity.email})
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         if not (self.path / "objects").exists():
-            with self._writing():
-                git("init", "--quiet", "--bare", "--template=")
-        return git
+            self._create()
+        return Git(self.path, {"user.name": self.identity.name, "user.email": self.identity.email})
+
+    def _create(self) -> None:
+        """All at once, because git cannot finish what a killed `git init` began."""
+        with self._writing():
+            if not (self.path / "objects").exists():
+                draft = Path(tempfile.mkdtemp(dir=self.path.parent, prefix="repo.draft-"))
+                Git(draft)("init", "--quiet", "--bare", "--template=")
+                files.remove(self.path)
+                draft.rename(self.path)
 
     def fetch(self, remote: str, source: str, ref: str, config: Mapping[str, str] | None = None) -> str:
         git = self.git

@@ -1,0 +1,52 @@
+"""Brings a backup of the store back, once nothing else uses the home."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.home import Home
+from subsched_dagster.runtime import locks
+from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.runtime.workers import workers
+from subsched_dagster.store import restoring
+from subsched_dagster.store.database import Store, StoreError, setting_up
+from subsched_dagster.store.restoring import Draft
+
+_IN_USE = "a daemon is using the store; stop `subsched run`, `up` or `dagster dev`, and `subsched allow --revoke`"
+
+
+def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, Path | None]:
+    """Also returns where the former store is kept."""
+    if not backup.is_file():
+        raise SubschedError(f"there is no file {backup}; `subsched restore-state` lists the backups")
+    with _alone(home), setting_up(home), restoring.drafting(home, backup) as draft:
+        if dry:
+            return draft, None
+        _end_passes(home, contained=draft.contained)
+        return draft, restoring.install(home, draft)
+
+
+@contextmanager
+def _alone(home: Home) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            for lock in (home.daemon_lock, home.users_lock):
+                stack.enter_context(locks.holding(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise SubschedError(_IN_USE) from None
+        with suppress(StoreError):  # no daemon can work with a store that cannot be read
+            if home.store.exists() and Daemon(home, Store(home.store)).foreign:
+                raise SubschedError(_IN_USE)
+        yield
+
+
+def _end_passes(home: Home, *, contained: bool) -> None:
+    """Workers and sandboxes outlive their daemon. Their work stays in the workspaces."""
+    for worker in workers(home):
+        worker.remove()
+    if contained:
+        from subsched_dagster.sandbox import engine  # imports the Docker SDK
+
+        engine.remove(engine.connect(), {"subsched.scope": home.scope})

@@ -1,0 +1,68 @@
+"""A file for each task with its latest state. Only a restore reads them, to catch up with its backup."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+from sqlalchemy import select, tuple_
+
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.core.task import Task
+from subsched_dagster.home import Home
+from subsched_dagster.store import tables
+from subsched_dagster.store.damage import explained
+from subsched_dagster.store.ledger import Ledger
+
+
+@contextmanager
+def following(home: Home, ledger: Ledger) -> Iterator[None]:
+    """Inside the transaction, whose lock keeps the writers in order.
+
+    A task that has changed has a new event, or a claim under which its stage notes what it has done.
+    """
+    events, tasks, run = tables.events.c, tables.tasks.c, ledger.connection.execute
+    states = select(tasks.project, tasks.key, tasks.data)
+    last_event, claimed = ledger.last_event_id(), set(run(states.filter_by(claimed=True)))
+    yield
+    news = select(events.project, events.key).where(events.id > last_event)
+    changed = {*run(states.filter_by(claimed=True)), *run(states.where(tuple_(tasks.project, tasks.key).in_(news)))}
+    try:
+        _write(home, ledger, {(project, key): data for project, key, data in changed - claimed})
+    except OSError as error:
+        raise explained(home.store, error) from None
+
+
+def _write(home: Home, ledger: Ledger, rows: Mapping[tuple[str, str], str]) -> None:
+    for project in {project for project, _ in rows}:
+        (_folder(home, project) / "tasks").mkdir(parents=True, exist_ok=True)
+        _replace(_folder(home, project) / "project.json", ledger.project(project).model_dump_json())
+    for (project, key), data in rows.items():
+        _replace(_folder(home, project) / "tasks" / f"{key}.json", data)
+
+
+def exists(home: Home) -> bool:
+    return any(home.path.glob("projects/*/mirror"))
+
+
+def read(home: Home) -> Iterator[tuple[ProjectState, list[Task]]]:
+    """Leaves out what cannot be read, as whatever damaged the store may have damaged these too."""
+    for file in sorted(home.path.glob("projects/*/mirror/project.json")):
+        with suppress(OSError, ValidationError):
+            yield ProjectState.model_validate_json(file.read_bytes()), list(_tasks(file.with_name("tasks")))
+
+
+def _tasks(folder: Path) -> Iterator[Task]:
+    for file in sorted(folder.glob("*.json")):
+        with suppress(OSError, ValidationError):
+            yield Task.model_validate_json(file.read_bytes())
+
+
+def _folder(home: Home, project: str) -> Path:
+    return home.project(project) / "mirror"
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name("draft")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
