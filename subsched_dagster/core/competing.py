@@ -49,4 +49,6 @@ def _all_failed(task: Task, settings: Settings, now: datetime) -> Move:
     task = task.counting(agent_failures=failures | {name: failures.get(name, 0) + 1 for name in others})
     assert task.contest
     outcome = outcome.but(summary=f"all {len(ended)} slots failed, such as: {outcome.summary}")
-    return recovery.not_implemented(task.but(contest=task.contest.reopened()), outcome, agent, settings, now)
+    return recovery.not_implemented(
+        task.but(contest=task.contest.reopened().but(lost=True)), outcome, agent, settings, now
+    )

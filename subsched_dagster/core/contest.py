@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from statistics import fmean
 from typing import Literal
 
 from pydantic import Field
@@ -28,6 +29,9 @@ class Candidate(Record):
     """Higher is better."""
     verdict: str = ""
     """The score in words."""
+    reported: bool = False
+    """Its score is from a test report, which ranks above a mere count of commands."""
+    kills: int = 0
     finished_at: datetime | None = None
 
     def reopened(self) -> "Candidate":
@@ -41,6 +45,8 @@ class Contest(Record):
     base: str
     candidates: tuple[Candidate, ...]
     awaits_judge: bool = False
+    lost: bool = False
+    """Every slot of the last round failed."""
     winner: int | None = None
     why: str = ""
 
@@ -61,6 +67,11 @@ class Contest(Record):
     def cut_short(self) -> bool:
         return self.strategy == "first_success" and any(candidate.passes_gate for candidate in self.successes)
 
+    @property
+    def renewable(self) -> bool:
+        """No work would be lost by starting on a newer base."""
+        return self.lost or not any(candidate.seeded for candidate in self.candidates)
+
     def slot(self, number: int) -> Candidate:
         return self.candidates[number - 1]
 
@@ -80,7 +91,7 @@ class Contest(Record):
             return contenders[0], f"it alone {'passes the gate' if contenders[0].passes_gate else 'succeeded'}"
         if unscored := [candidate for candidate in contenders if candidate.score is None]:
             return contenders[0], f"it succeeded first, and {self.strategy} failed: {unscored[0].verdict}"
-        best = max(contenders, key=lambda candidate: candidate.score or 0)
+        best = max(contenders, key=lambda candidate: (candidate.reported, candidate.score or 0))
         return best, f"{self.strategy}: {best.verdict}"
 
 
@@ -90,17 +101,18 @@ def format_of(policy: Policy, defaults: Competition) -> tuple[Strategy, int]:
     return strategy, policy.slots or max(defaults.slots or least, least)
 
 
-def voted(candidates: Sequence[Candidate], changes: Mapping[int, frozenset[str]]) -> list[Candidate]:
-    """Each is compared with each. Jaccard distance is a metric, so a change that most made always scores highest."""
+def voted(
+    candidates: Sequence[Candidate], trees: Mapping[int, str], lines: Mapping[int, frozenset[str]]
+) -> list[Candidate]:
+    """Each is compared with each. The distance is a metric, so a change that most made always scores highest."""
     if len(candidates) < MIN_VOTERS:
         return [each.but(score=None, verdict=f"fewer than {MIN_VOTERS} slots succeeded") for each in candidates]
 
-    def agreement(slot: int) -> float:
-        others = [changes[other.slot] for other in candidates if other.slot != slot]
-        mine = changes[slot]
-        return sum(len(mine & other) / len(mine | other) if mine | other else 1 for other in others) / len(others)
+    def likeness(one: int, other: int) -> float:
+        shared = len(lines[one] & lines[other]) / max(len(lines[one] | lines[other]), 1)
+        return 1 if trees[one] == trees[other] else shared / 2
 
-    scores = {candidate.slot: agreement(candidate.slot) for candidate in candidates}
+    scores = {one: fmean(likeness(one, other) for other in trees if other != one) for one in trees}
     return [
         each.but(score=scores[each.slot], verdict=f"{scores[each.slot]:.0%} agreement with the others")
         if any(scores.values())

@@ -138,7 +138,11 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
     if hold and task.skipped:
         return Wait(f"{hold.reason}; it is optional, and `subsched resolve {task.key}` tries again", Status.SKIPPED)
     if hold and task.replaced:
-        return Wait(f"{hold.reason}; its fallback {display(task.spec.policy.fallback or '')} stands in", Status.FAILED)
+        if (fallback := task.spec.policy.fallback or "") not in board.tasks:
+            return Wait(
+                f"{hold.reason}; its fallback {display(fallback)} is not queued, so queue it", Status.NEEDS_HUMAN
+            )
+        return Wait(f"{hold.reason}; its fallback {display(fallback)} stands in", Status.FAILED)
     if hold and task.needs_human:
         resolve, approve = f"`subsched resolve {task.key} --note TEXT`", f"`subsched approve {task.key}` lets it go on"
         remedies = dict.fromkeys(

@@ -123,6 +123,8 @@ def settling(board: Board, live: Collection[str]) -> tuple[Execution, list[Signa
     # A choice among candidates pauses its wave, and does not end it.
     live = {*live, *(key for key in execution.tasks if (hold := board.tasks[key].hold) and hold.code is HoldCode.PICK)}
     waves, busy = tasks_by_wave(board), {board.wave_of(key) for key in live}
+    # Nor has a wave ended while a fallback works for it.
+    busy |= {board.wave_of(each.key) for key in live - board.fallbacks.idle for each in board.fallbacks.primaries(key)}
     for wave in sorted(execution.waves.keys() - busy):
         tasks = [task for task in waves.get(wave, ()) if task.started_at and result_of(task)]
         failed = [task.key for task in tasks if task.skipped or result_of(task) == "failed"]

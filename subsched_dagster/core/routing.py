@@ -53,7 +53,8 @@ class Router:
         if wait := lacks_an_agent(task, board.settings):
             return wait
         agents = willing_agents(task, board.settings)
-        rests = {agent: rest for agent in agents if (rest := rest_of(board, agent, task.stage))}
+        stage = Stage.PR_REVIEW if task.contest and task.contest.awaits_judge else task.stage
+        rests = {agent: rest for agent in agents if (rest := rest_of(board, agent, stage))}
         awake = [agent for agent in agents if agent not in rests]
         if free := [agent for agent in awake if self.has_slot(agent)]:
             if favourite in free:

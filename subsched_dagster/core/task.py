@@ -263,11 +263,9 @@ class Task(Record):
     @property
     def competing(self) -> bool:
         """Its next stage is a competition. Work that has come back to the agent is not competed for again."""
-        if self.stage is not Stage.IMPLEMENTATION:
+        if self.stage is not Stage.IMPLEMENTATION or self.commits.seed or self.commits.head or self.pr:
             return False
-        if self.contest:
-            return self.contest.winner is None
-        return self.spec.policy.competitive and self.commits.seed is None and self.pr is None
+        return self.spec.policy.competitive or bool(self.contest and not self.contest.renewable)
 
     @property
     def needs_agent(self) -> bool:

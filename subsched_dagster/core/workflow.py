@@ -147,7 +147,7 @@ def revive(task: Task, note: str | None = None) -> Move:
         )
     elif hold and hold.code is HoldCode.PICK and task.contest:
         task = task.but(contest=task.contest.reopened(), feedback="The operator chose no candidate; see their note.")
-    elif task.contest and task.stage is Stage.IMPLEMENTATION and task.spec.command is not None:
+    elif task.contest and task.contest.winner and task.stage is Stage.IMPLEMENTATION and task.spec.command is not None:
         task = redo(task)
     elif hold and hold.code is HoldCode.PLAN_APPROVAL:
         task = task.but(stage=Stage.PLAN, feedback="The operator did not approve the plan; see their note.")
@@ -159,7 +159,10 @@ def revive(task: Task, note: str | None = None) -> Move:
 
 
 def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
-    mended = not task.is_issue and (spec.command, spec.body) != (task.spec.command, task.spec.body)
+    means = ("depends_on", "policy") if task.failed else ()
+    mended = not task.is_issue and any(
+        getattr(spec, name) != getattr(task.spec, name) for name in ("command", "body", *means)
+    )
     if task.hold and task.hold.code is HoldCode.UNTRUSTED:  # it may have been labelled again
         return Move(task.but(spec=spec, hold=None), "updated", "the issue has changed")
     if mended and task.given_up and not stood_in_for:

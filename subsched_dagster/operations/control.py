@@ -37,6 +37,8 @@ def cancel(project: Project, key: str) -> None:
         task = ledger.task(project.name, key)
         if task.complete:
             raise SubschedError(f"{task.name} is complete, so there is nothing to cancel")
+        if stand_in := ledger.stand_in(task):
+            raise SubschedError(f"{task.name} has failed, and its fallback {stand_in.name} has taken over")
         if not task.cancelled:
             ledger.apply(workflow.cancel(task, "by the operator"))
 

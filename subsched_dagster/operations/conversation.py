@@ -33,7 +33,7 @@ _HEADLINES = {
 
 def hear_commands(project: Project) -> None:
     for seen in project.board().tasks.values():
-        if seen.is_issue and seen.hold and seen.needs_human and not seen.spec.closed:
+        if seen.is_issue and seen.hold and seen.given_up and not seen.spec.closed:
             (_notice_label if seen.hold.code is HoldCode.UNTRUSTED else _hear)(project, seen)
 
 
@@ -58,7 +58,7 @@ def _hear(project: Project, seen: Task) -> None:
         approves = command[1].lower() == "approve"
         fits = not approves or seen.hold.code in reviewing.APPROVABLE
         with project.write() as ledger:
-            if (task := ledger.task(project.name, seen.key)).version != seen.version:
+            if (task := ledger.task(project.name, seen.key)).version != seen.version or ledger.stand_in(task):
                 return
             task = task.following(heard=task.followup.heard | {name})
             if fits:

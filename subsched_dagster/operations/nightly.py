@@ -79,7 +79,9 @@ def _report(board: Board, events: Sequence[Event], start: datetime, end: datetim
         "Complete": [_line(each) for each in after("completed")] or None,
         "Needs a human": [_line(each, code_span(each.reason or "", 600)) for each in having(Status.NEEDS_HUMAN)],
         "Failed, and held nothing up": [
-            _line(each, code_span(each.reason or "", 600)) for each in (*after("skipped"), *after("failed"))
+            _line(each, code_span(each.reason or "", 600))
+            for each in (*after("skipped"), *after("failed"))
+            if each.status in (Status.SKIPPED, Status.FAILED)
         ]
         or None,
         "Still running": [_line(each) for each in standings if each.task.claim] or None,

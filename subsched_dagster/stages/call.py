@@ -8,7 +8,7 @@ from pathlib import Path
 from subsched_dagster.agents.base import Agent
 from subsched_dagster.core import recovery
 from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict, unavailable
-from subsched_dagster.core.task import REVIEWS
+from subsched_dagster.core.task import REVIEWS, Stage
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
 from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.stages.context import Context, Result
@@ -59,7 +59,8 @@ def _command(context: Context, agent: Agent, prompt: str, workspace: Path, cache
         "SUBSCHED_STAGE": task.stage.role,
         "SUBSCHED_SLOT": str(context.claim.slot or 1),
     }
-    allowed = task.spec.policy.timeout_ms / 1000 if task.spec.policy.timeout_ms else limits.agent_timeout_seconds
+    stated = task.spec.policy.timeout_ms if task.stage in (Stage.IMPLEMENTATION, Stage.REVISION) else None
+    allowed = stated / 1000 if stated else limits.agent_timeout_seconds
     return Command(
         argv=invocation.argv,
         workspace=workspace,
@@ -112,7 +113,10 @@ class _Watch:
         if ended.ending is Ending.STOPPED:
             return Outcome(verdict=Verdict.STOPPED)
         if ended.ending is Ending.TIMED_OUT:
-            return Outcome(verdict=Verdict.TIMEOUT, summary=f"timed out after {round(command.timeout, 1):g} s")
+            permanent = self._agent.outcome(ended, "").permanent
+            return Outcome(
+                verdict=Verdict.TIMEOUT, summary=f"timed out after {round(command.timeout, 1):g} s", permanent=permanent
+            )
         if self._context.claim.agent and ended.code in _KILLED and not self._agent.finished:
             return Outcome(verdict=Verdict.KILLED)
         return self._agent.outcome(ended, str(self._errors))

@@ -41,7 +41,7 @@ def run_gate(context: Context, commit: str, base: Base) -> list[Trial]:
 
 @contextmanager
 def clean_bench(context: Context, commit: str, base: Base) -> Iterator[Bench]:
-    checkout = context.workspace.path.with_suffix(".gate")
+    checkout = context.workspace.path.with_suffix(".base" if commit == base.commit else ".gate")
     files.remove(checkout)
     try:
         context.project.repository.clone(checkout, context.task.branch, commit, base.name, base.commit)

@@ -154,7 +154,7 @@ def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) ->
         before = state = ledger.project(task.project)
         if result.pause:
             state = state.but(paused=result.pause)
-        elif result.symptom and task.spec.command is None:
+        elif result.symptom and task.spec.command is None and not task.spec.policy.optional:
             state = state.failing(task.key, result.symptom)
         elif stage is Stage.VERIFICATION and result.facts:
             state = state.but(streak=Streak())

@@ -10,12 +10,13 @@ from subsched_dagster.core.contest import Candidate, Contest, voted
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Bench, Trial
 from subsched_dagster.stages.context import Context
-from subsched_dagster.stages.gate import clean_bench
+from subsched_dagster.stages.gate import clean_bench, is_mender, setup_outage
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.guards import covers
 from subsched_dagster.workspace.repository import Repository
 
 MAX_REPORT_BYTES = 32 << 20
+_LOWEST = -1e9
 _LINT_OUTPUT = 4 << 20
 _LOCATION = re.compile(r"\S\.\w+[:(]\d+|^\s+\d+:\d+\s")  # most linters; ESLint's default, under its file's name
 _CANNOT_RUN = (None, 126, 127)
@@ -23,10 +24,10 @@ _CANNOT_RUN = (None, 126, 127)
 
 def measured(context: Context, candidate: Candidate, contest: Contest) -> Candidate:
     assert candidate.head
-    settings = context.project.settings
-    with clean_bench(context, candidate.head, Base(contest.base_name, contest.base)) as bench:
-        if failed := [trial for trial in bench.set_up() if not trial.ended.ok]:
-            return candidate.but(passes_gate=False, verdict=f"fails the gate: {failed[0]}")
+    settings, base = context.project.settings, Base(contest.base_name, contest.base)
+    with clean_bench(context, candidate.head, base) as bench:
+        if _failed_setup(bench) and (failed := _failed_setup(bench)):  # a registry's hiccup must not decide
+            return _without_setup(context, candidate, base, failed)
         before = _reports(bench) if contest.strategy == "test_pass_rate" else {}
         # Unlike the gate, it goes on past a failure, to see how far off the candidate is.
         trials = [bench.attempt(line, kept=_LINT_OUTPUT) for line in settings.verification.commands]
@@ -44,12 +45,26 @@ def measured(context: Context, candidate: Candidate, contest: Contest) -> Candid
         cases = [passes for path in written for passes in _cases(bench.checkout, path)]
     if not cases:
         return candidate.but(score=passed / len(trials))
-    return candidate.but(score=sum(cases) / len(cases), verdict=f"{sum(cases)} of {len(cases)} tests pass")
+    return candidate.but(
+        score=sum(cases) / len(cases), reported=True, verdict=f"{sum(cases)} of {len(cases)} tests pass"
+    )
 
 
 def votes(repository: Repository, contest: Contest) -> list[Candidate]:
-    changes = {each.slot: _changed_lines(repository, contest.base, each.head or "") for each in contest.successes}
-    return voted(contest.successes, changes)
+    heads = {each.slot: each.head for each in contest.successes if each.head}
+    lines = {slot: _changed_lines(repository, contest.base, head) for slot, head in heads.items()}
+    return voted(contest.successes, {slot: repository.tree(head) for slot, head in heads.items()}, lines)
+
+
+def _failed_setup(bench: Bench) -> Trial | None:
+    return next((trial for trial in bench.set_up() if not trial.ended.ok), None)
+
+
+def _without_setup(context: Context, candidate: Candidate, base: Base, failed: Trial) -> Candidate:
+    with clean_bench(context, base.commit, base) as control:
+        if (on_base := _failed_setup(control)) and not is_mender(context) and not context.claim.must_stop():
+            raise setup_outage(on_base, base)
+    return candidate.but(passes_gate=False, score=_LOWEST, verdict=f"fails the gate: {failed}")
 
 
 def _changed_lines(repository: Repository, base: str, head: str) -> frozenset[str]:

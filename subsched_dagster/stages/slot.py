@@ -6,39 +6,66 @@ from subsched_dagster.agents.prompt import render_prompt
 from subsched_dagster.core.contest import Candidate, Contest
 from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
 from subsched_dagster.core.task import Task
-from subsched_dagster.errors import InvalidInput, is_disk_full
+from subsched_dagster.errors import InvalidInput, Outage, SubschedError, is_disk_full
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.call import call
+from subsched_dagster.stages.claim import Refusal
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.expansion import added_tasks
 from subsched_dagster.stages.gate import is_mender, setup_outage, task_bench
 from subsched_dagster.stages.readiness import ready_agent
 from subsched_dagster.stages.scoring import measured
 from subsched_dagster.stages.workplace import commit_subject, leave_notes
+from subsched_dagster.store.database import StoreError
+from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.clone import HandOverError
 
-_NOT_OVER = (Verdict.STOPPED, Verdict.UNAVAILABLE, Verdict.KILLED)
+MAX_KILLS = 3
 
 
-def run_slot(context: Context, contest: Contest) -> Verdict:
+def run_slot(context: Context, contest: Contest) -> None:
+    """An error that is this slot's own fails this slot alone."""
+    assert context.claim.slot
+    try:
+        _run(context, contest)
+    except (Outage, InvalidInput, Refusal, StoreError):
+        raise
+    except (SubschedError, OSError) as error:
+        if is_disk_full(error):
+            raise
+        outcome = Outcome(verdict=Verdict.FAILURE, summary=f"it broke off: {one_line(str(error), 500)}")
+        store(context, Candidate(slot=context.claim.slot, state="failed", agent=context.claim.agent, outcome=outcome))
+
+
+def _run(context: Context, contest: Contest) -> None:
     """Stores each step, so that a later pass goes on from it."""
     assert context.claim.slot
     candidate, base = contest.slot(context.claim.slot), Base(contest.base_name, contest.base)
     if candidate.outcome is None:
         candidate, outcome = _attempt(context, candidate.but(agent=context.claim.agent), base)
-        if outcome.verdict in _NOT_OVER:
-            return outcome.verdict
+        if outcome.verdict is Verdict.KILLED:
+            candidate = store(context, candidate.but(kills=candidate.kills + 1))
+            if candidate.kills < MAX_KILLS:
+                return
+            outcome = Outcome(verdict=Verdict.FAILURE, summary=f"it was killed {MAX_KILLS} times")
+        if outcome.verdict in (Verdict.STOPPED, Verdict.UNAVAILABLE):
+            return
         candidate = store(context, candidate.but(outcome=outcome))
     assert candidate.outcome
     verdict = candidate.outcome.verdict
     if verdict is Verdict.PASS:
         candidate = measured(context, candidate, contest)
         if context.claim.must_stop():
-            return Verdict.STOPPED
+            return
     state = "succeeded" if verdict is Verdict.PASS else "failed"
     store(context, candidate.but(state=state, finished_at=datetime.now(UTC)))
-    return verdict
+
+
+def stored_contest(context: Context) -> Contest:
+    contest = context.project.task(context.task.key).contest
+    assert contest
+    return contest
 
 
 def store(context: Context, candidate: Candidate) -> Candidate:
@@ -65,6 +92,7 @@ def _attempt(context: Context, candidate: Candidate, base: Base) -> tuple[Candid
     failed = [trial for trial in bench.set_up() if not trial.ended.ok]
     try:
         if failed and not (is_mender(context) or context.claim.must_stop()) and _snapshot(context, base) == base.commit:
+            store(context, candidate.but(seeded=False))
             raise setup_outage(failed[0], base)
         prompt = render_prompt(task, project.settings, base.name, handoff) if context.claim.agent else ""
         outcome = call(context, agent, prompt, workspace.path, bench.cache)

@@ -104,9 +104,9 @@ def test_a_judge_at_its_limit_is_waited_for_and_no_slot_runs_again(site):
 
 
 def test_voting_takes_what_most_slots_did(site):
-    compete(site, "voting", "if [ $SUBSCHED_SLOT = 1 ]; then echo wrong; else echo right; fi > answer.txt", slots=3)
+    compete(site, "voting", "if [ $SUBSCHED_SLOT = 1 ]; then seq 9 11 | sort; else seq 9 11; fi > answer.txt", slots=3)
     assert site.drain() == {"a": "COMPLETE"}
-    assert site.delivered("answer.txt") == "right"
+    assert site.delivered("answer.txt") == "9\n10\n11"
 
 
 def test_human_waits_for_a_pick_and_holds_the_dependents(site):
@@ -161,6 +161,33 @@ def test_failed_slots_block_nothing_and_a_failed_selection_takes_the_first_succe
     compete(site, strategy, f"[ $SUBSCHED_SLOT != 1 ] || exit 1; {script}", slots=3)
     assert winner(site) == 2
     assert why in site.events("implemented")[0].message
+
+
+@pytest.mark.parametrize("mishap", ["kill -9 $$", 'rm -rf "$PWD"'])
+def test_a_slot_that_breaks_off_holds_up_no_other(site, mishap):
+    compete(site, "test_pass_rate", f"{MARK}; [ $SUBSCHED_SLOT = 2 ] || {mishap}")
+    assert winner(site) == 2
+
+
+def test_a_killed_judge_is_asked_again(site):
+    compete(site, "llm_review", judging(f"[ $CALL != 3 ] || kill -9 $$; {MARKS}"))
+    assert winner(site) == 2
+
+
+def test_one_failure_of_the_setup_does_not_decide(site):
+    gate(site, "[ ! -e only-1 ]")
+    site.commit({"setup.sh": f'[ ! -e only-2 ] || ! mkdir "{site.scratch}/failed-once"'})
+    site.configure(verification={"setup": ["sh setup.sh"]})
+    compete(site, "test_pass_rate")
+    assert winner(site) == 2
+
+
+def test_a_new_round_starts_on_the_new_base(site):
+    task = {"id": "a", "command": f"cat lib.txt && {{ {MARK}; }}", "competitive": True, "max_retries": 0}
+    site.allow_tasks(task)
+    assert site.drain() == {"a": "NEEDS_HUMAN"}
+    site.allow_tasks(task | {"depends_on": ["lib"]}, {"id": "lib", "command": "echo 1 > lib.txt"})
+    assert site.drain() == {"a": "COMPLETE", "lib": "COMPLETE"}
 
 
 def test_when_all_slots_fail_the_task_is_retried_and_then_contained(site):

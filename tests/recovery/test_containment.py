@@ -50,6 +50,8 @@ def test_a_fallback_stands_in_for_a_failed_primary(site, gate, declared):
     assert site.delivered("b.txt") == site.delivered("c.txt") == "spare"
     assert site.events("EXECUTION_DONE")[-1].data["failed_tasks"] == []
     assert "has taken over" in site.cli("resolve", "a", "--note", "again", code=1).err
+    assert "has taken over" in site.cli("cancel", "a", code=1).err
+    assert site.events("WAVE_COMPLETED")[0].data["status"] == "complete_with_warnings"
 
 
 def test_fallbacks_form_a_chain_and_the_last_failure_blocks_with_its_name(site):
@@ -80,6 +82,29 @@ def test_a_wave_in_which_everything_fails_has_failed(site):
     assert [(event.data["status"], event.data["failed_task_ids"]) for event in site.events("WAVE_COMPLETED")] == [
         ("failed", ["a", "b"])
     ]
+
+
+def test_optional_tasks_that_fail_alike_pause_nothing(site):
+    site.agent("echo no luck; exit 1")
+    site.allow_tasks(*({"id": key, "optional": True} for key in "abc"), writes("d", *"abc"))
+    assert site.drain()["d"] == "COMPLETE"
+
+
+def test_more_time_in_the_manifest_queues_a_task_that_timed_out(site):
+    slow = {"id": "a", "command": "sleep 1; touch a", "max_retries": 0}
+    site.allow_tasks(slow | {"timeout_ms": 100})
+    assert site.drain() == {"a": "NEEDS_HUMAN"}
+    site.allow_tasks(slow | {"timeout_ms": 100_000})
+    assert site.drain() == {"a": "COMPLETE"}
+
+
+def test_a_fallback_that_is_not_queued_needs_a_human(hub, github):
+    hub.agent("exit 1")
+    hub.configure(dependencies={"fallbacks": {1: 2}})
+    github.add_issue("Primary")
+    hub.allow()
+    assert hub.drain() == {"1": "NEEDS_HUMAN"}
+    assert "#2 is not queued" in hub.reason(1)
 
 
 def test_a_question_is_never_skipped(site):

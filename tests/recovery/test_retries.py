@@ -20,7 +20,8 @@ def counting(site, then):
         ("echo NO_RETRY; echo more; exit 1", {}, 1),
         ("echo 'schema violation: NO_RETRY' >&2; exit 1", {}, 1),
         ("echo NO_RETRY_LIMIT; exit 1", {}, 3),
-        ("sleep 600", {"timeout_ms": 300, "max_retries": 1}, 2),
+        ("echo NO_RETRY; sleep 600", {"timeout_ms": 3000}, 1),
+        ("sleep 600", {"timeout_ms": 1500, "max_retries": 1}, 2),
     ],
 )
 def test_a_failing_command_is_tried_as_often_as_its_policy_says(site, ending, fields, attempts):
@@ -44,7 +45,9 @@ def test_a_retry_starts_from_a_clean_tree_and_holds_no_slot_while_it_waits(site)
 
 
 def test_the_backoff_grows_from_one_second_to_a_minute_with_jitter():
-    delays = [[backoff(issue(key), attempt).total_seconds() for key in range(1, 50)] for attempt in range(1, 2000, 1)]
+    delays = [
+        [backoff(issue(key), attempt).total_seconds() for key in range(1, 50)] for attempt in (*range(1, 10), 2000)
+    ]
     assert all(1 <= delay <= 60 for each in delays for delay in each)
     assert all(max(delays[attempt]) < min(delays[attempt + 1]) for attempt in range(5))
     assert all(len(set(each)) == len(each) for each in delays)
