@@ -7,7 +7,7 @@ from tests.rig.site import WRITE_A_FILE, Site
 
 pytest_plugins = ["tests.rig.engine", "tests.rig.browser"]
 
-_NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
+NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 def _scrubbed_environment(monkeypatch, tmp_path):
     """No test sees the machine's own logins, git config or subsched home."""
     for name in list(os.environ):
-        if name.startswith(_NEVER_INHERITED):
+        if name.startswith(NEVER_INHERITED):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SUBSCHED_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

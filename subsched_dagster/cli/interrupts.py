@@ -41,14 +41,13 @@ def unwinding() -> Iterator[None]:
     try:
         _handle(interrupt)
         yield
-    except BaseException:
-        if not arrived:
+    except BaseException as error:
+        # A library may have turned it into an error of its own, and `demo` takes it as its normal end.
+        if not arrived or (isinstance(error, SystemExit) and not error.code):
             raise
+        sys.exit(EXIT_CODE)
     finally:
         sys.unraisablehook = report
-    if arrived:  # a library may have turned it into an error of its own
-        exit_at_once()
-        sys.exit(EXIT_CODE)
 
 
 def _handle(handler: Callable[..., None]) -> None:

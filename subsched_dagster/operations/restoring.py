@@ -35,7 +35,9 @@ def _alone(home: Home) -> Iterator[None]:
             for lock in (home.daemon_lock, home.users_lock):
                 stack.enter_context(locks.holding(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
         except BlockingIOError:
-            raise SubschedError(_IN_USE) from None
+            # A damaged store may refuse to revoke the grant that keeps the daemon up.
+            process = f", or end process {lock.read_text().strip()}" if lock == home.daemon_lock else ""
+            raise SubschedError(_IN_USE + process) from None
         with suppress(StoreError):  # no daemon can work with a store that cannot be read
             if home.store.exists() and Daemon(home, Store(home.store)).foreign:
                 raise SubschedError(_IN_USE)

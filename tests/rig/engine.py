@@ -90,10 +90,10 @@ def _setns(file):
 
 
 @contextmanager
-def _inside(namespace):
+def inside(namespace):
     """Move this thread, and so the threads and processes that it starts, to where nothing has a route out."""
-    with open("/proc/thread-self/ns/net") as outside, open(namespace) as inside:
-        _setns(inside)
+    with open("/proc/thread-self/ns/net") as outside, open(namespace) as within:
+        _setns(within)
         try:
             yield
         finally:
@@ -111,7 +111,7 @@ def engine(monkeypatch, tmp_path_factory):
     with ExitStack() as stack:
         try:
             fcntl.flock(stack.enter_context(open(state / "lock")), fcntl.LOCK_EX)
-            stack.enter_context(_inside(state / "netns"))
+            stack.enter_context(inside(state / "netns"))
             monkeypatch.setenv("DOCKER_HOST", f"unix://{state}/docker.sock")
             for variable in ("DOCKER_CONTEXT", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"):
                 monkeypatch.delenv(variable, raising=False)

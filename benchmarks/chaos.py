@@ -1,0 +1,233 @@
+"""Works through a backlog with the real daemon, under seeded random kills and GitHub errors. Linux only.
+
+Usage: python -m benchmarks.chaos [--seed N] [--kills N] [--backend host|container]
+
+The container backend needs root and the test engine (`.ci/engine up`), which it kills too.
+"""
+
+import argparse
+import fcntl
+import json
+import os
+import random
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import docker
+
+from benchmarks import chaos_checks
+from benchmarks.chaos_victims import processes, restart_engine
+from tests.conftest import NEVER_INHERITED
+from tests.rig.engine import Engine, inside
+from tests.rig.github import GitHubDouble
+from tests.rig.site import Site
+
+# A "busy worker" has claimed its task, and a "delivering" one waits for GitHub's reply to a write that took effect.
+DECK = ["cli", "supervisor", "daemon", "code server", "worker", "busy worker", "agent", "delivering worker", "gate"]
+DECK += ["cli", "cli", "daemon", "code server", "busy worker", "busy worker", "agent", "gate"]
+WRITES = ("POST /repos/acme/app/pulls", "git-receive-pack")
+REQUESTS = (*WRITES, "git-upload-pack", "GET /repos/acme/app/issues", "GET /repos/acme/app/pulls", "")
+MAX_WAITING = 8
+MERCY = 5
+"""A task goes to a person at its tenth kill in a row, by design, so after this many the passes are left alone."""
+CALM_SECONDS = 420
+"""After the last kill; longer than an outage's longest back-off."""
+
+
+class Chaos:
+    def __init__(self, site, seed, kills, *, engine=None, gap=3.0, backlog=8):
+        self.site, self.github, self.engine = site, site.github, engine
+        self.gap, self.backlog = gap, backlog
+        self.schedule, self.choice, self.graph = (random.Random(f"{seed} {use}") for use in ("when", "who", "what"))
+        deck = DECK + ["engine"] * 2 * bool(engine)
+        self.ahead = [kind for _ in range(kills) for kind in self.schedule.sample(deck, len(deck))][:kills]
+        self.waiting, self.killed, self.stages = [], Counter(), Counter()
+        self.alive, self.claimed = [], []
+        self.issues, self.cli, self.ambush = [], None, None
+        self.started = self.struck_at = time.monotonic()
+        if engine:
+            site.configure(isolation={"backend": "container", "image": engine.image, "proxy_image": engine.proxy_image})
+        mark = f"{site.folder}/"
+        site.configure(
+            agents={"scripted": {"command": ["sh", "-c", chaos_checks.AGENT, "chaos-agent", mark, "0.5"]}},
+            verification={"commands": [shlex.join(["sh", "-c", "sleep 1; ls work-*.txt", "chaos-gate", mark])]},
+            execution={"concurrency": 4, "max_tasks_per_run": 1000},
+        )
+
+        self.project = site.project
+
+    def run(self):
+        try:
+            self._storm()
+            stormed = time.monotonic()
+            self._calm()
+            return self._report(stormed)
+        finally:
+            for process in processes(self.site.folder):
+                process.kill()
+
+    def _storm(self):
+        due = time.monotonic()
+        with ThreadPoolExecutor(1) as self.mechanic:
+            self.repair = self.mechanic.submit(lambda: None)
+            while self.ahead or self.waiting:
+                self._file_issues()
+                self._keep_going()
+                if self.ahead and len(self.waiting) < MAX_WAITING and time.monotonic() > due:
+                    self.waiting.append(self.ahead.pop(0))
+                    self._plan_an_error()
+                    due = time.monotonic() + self.schedule.expovariate(1 / self.gap)
+                self.alive = processes(self.site.folder)
+                with self.project.read() as ledger:
+                    self.claimed = ledger.claimed_tasks()
+                if struck := next(filter(self._strike, self.waiting), None):
+                    self.waiting.remove(struck)
+                    self.killed[struck] += 1
+                    self.struck_at = time.monotonic()
+                    self._say(f"kill {self.killed.total()}: {struck}")
+                elif time.monotonic() - self.struck_at > CALM_SECONDS:
+                    break  # nothing runs that could be killed, and the checks will say why
+                time.sleep(0.3)
+            self.repair.result()
+
+    def _calm(self):
+        self.github.heal()
+        deadline = time.monotonic() + CALM_SECONDS
+        while time.monotonic() < deadline:
+            tasks = self.project.board().tasks
+            if any(task.needs_human for task in tasks.values()) and not any(task.claim for task in tasks.values()):
+                break
+            if len(tasks) == len(self.issues) and all(task.complete for task in tasks.values()):
+                break
+            self._keep_going()
+            time.sleep(0.5)
+        # A killed command's grant keeps the daemon up until it lapses.
+        deadline = time.monotonic() + 90
+        while chaos_checks.leftovers(self.site, self.engine) and time.monotonic() < deadline:
+            time.sleep(0.5)
+
+    def _file_issues(self):
+        while len(unmerged := [n for n in self.issues if self.github.issues[n].state == "open"]) < self.backlog:
+            blockers = self.graph.sample(unmerged, min(len(unmerged), self.graph.choice([0, 0, 1, 2])))
+            self.issues.append(self.github.add_issue(f"Task {len(self.issues) + 1}", blocked_by=blockers))
+
+    def _keep_going(self):
+        """All that a person does: merge, and give the same command again."""
+        for number, pull in list(self.github.pulls.items()):
+            if pull.state == "open":
+                self.github.merge(number)
+        if self.cli is None or self.cli.poll() is not None:
+            self.cli = self.site.start("run", "--allow-native", "--watch", "--watch-poll-seconds", 2)
+
+    def _plan_an_error(self):
+        status, match = self.schedule.choice([500, 502, 503, 429]), self.schedule.choice(REQUESTS)
+        if self.schedule.random() < 0.2:
+            headers = {"retry-after": 1} if status == 429 else None
+            self.github.fail(status, match=match, headers=headers, after_effect=match in WRITES and status != 429)
+
+    def _strike(self, kind):
+        worst = max((task.counters.interruptions for task in self.claimed), default=0)
+        if worst >= MERCY + 2 * (kind in ("daemon", "supervisor", "code server")) and kind != "cli":
+            return False
+        if kind not in ("agent", "gate") and self.choice.random() < 0.8:  # or each would die as soon as it appears
+            return False
+        if kind == "engine":
+            if ready := self.repair.done() and any(each.kind == "worker" for each in self.alive):
+                self.repair.result()
+                state = Path(os.environ["SUBSCHED_TEST_ENGINE"])
+                self.repair = self.mechanic.submit(restart_engine, state, self.choice.uniform(1, 4))
+            return ready
+        if kind == "delivering worker":
+            return self._lie_in_wait()
+        return any(kind.endswith(each.kind) for each in self.alive) and self._kill(kind)
+
+    def _lie_in_wait(self):
+        if self.ambush is None:
+            self.ambush = outcome = []
+            self.github.on(self.choice.choice(WRITES), lambda: outcome.append(self._kill("delivering worker")))
+        if not self.ambush:
+            return False
+        (hit,), self.ambush = self.ambush, None
+        return hit
+
+    def _kill(self, kind):
+        victims = [each for each in processes(self.site.folder) if kind.endswith(each.kind)]
+        stages = {}
+        if victims and kind.endswith("worker"):
+            with self.project.read() as ledger:
+                runs = {task.claim.run_id: task.stage for task in ledger.claimed_tasks() if task.claim.run_id}
+            stages = {each: stage for each in victims for run, stage in runs.items() if run in each.command}
+            wanted = {"worker": victims, "busy worker": list(stages)}
+            victims = wanted.get(kind, [each for each in stages if stages[each] == "pull_request"])
+        if not (victims and (victim := self.choice.choice(victims)).kill()):
+            return False
+        if victim.kind == "worker":
+            self.stages[stages.get(victim, "no stage")] += 1
+        return True
+
+    def _report(self, stormed):
+        return {
+            "kills": self.killed.total(),
+            "victims": dict(self.killed),
+            "stages of the killed workers": dict(self.stages),
+            "GitHub errors": sum(each.status == 429 or each.status >= 500 for each in self.github.requests),
+            "tasks": len(self.issues),
+            "dependencies": sum(len(self.github.issues[number].blocked_by) for number in self.issues),
+            "pull requests": len(self.github.pulls),
+            "commits": len(chaos_checks.commits(self.site)),
+            "seconds of kills": round(stormed - self.started),
+            "seconds after": round(time.monotonic() - stormed),
+            "violations": chaos_checks.violations(self.site, self.engine),
+        }
+
+    def _say(self, text):
+        print(f"{time.monotonic() - self.started:6.1f} s  {text}", file=sys.stderr, flush=True)
+
+
+def _test_engine(stack, folder):
+    state = Path(os.environ["SUBSCHED_TEST_ENGINE"])
+    fcntl.flock(stack.enter_context((state / "lock").open()), fcntl.LOCK_EX)
+    stack.enter_context(inside(state / "netns"))
+    os.environ["DOCKER_HOST"] = f"unix://{state}/docker.sock"
+    engine = Engine(state, stack.enter_context(closing(docker.from_env())), folder, stack)
+    engine.clear()
+    stack.callback(engine.clear)
+    return engine
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--backend", choices=["host", "container"], default="host")
+    parser.add_argument("--gap", type=float, default=3.0, help="the mean seconds between two kills")
+    options = parser.parse_args()
+    if options.backend == "container" and "SUBSCHED_TEST_ENGINE" not in os.environ:
+        parser.error("no test engine: as root, run `.ci/engine up` and source the file that it names")
+    for name in [name for name in os.environ if name.startswith(NEVER_INHERITED)]:
+        del os.environ[name]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder = Path(tempfile.mkdtemp(prefix="chaos-")).resolve()
+    print(f"Working in {folder}, which is kept if a check fails.", file=sys.stderr)
+    os.environ.update(SUBSCHED_HOME=f"{folder}/home", GIT_CONFIG_GLOBAL=os.devnull, DOCKER_HOST=f"unix://{folder}/none")
+    with ExitStack() as stack:
+        engine = _test_engine(stack, folder) if options.backend == "container" else None
+        github = stack.enter_context(GitHubDouble(folder / "github", host=engine.address if engine else "127.0.0.1"))
+        os.environ["GH_TOKEN"] = github.token
+        report = Chaos(Site(folder, github), options.seed, options.kills, engine=engine, gap=options.gap).run()
+    print(json.dumps(vars(options) | report, indent=2))
+    if report["kills"] < options.kills or any(report["violations"].values()):
+        sys.exit(1)
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()
