@@ -115,9 +115,14 @@ class Chaos:
             time.sleep(0.5)
 
     def _file_issues(self):
-        while len(unmerged := [n for n in self.issues if self.github.issues[n].state == "open"]) < self.backlog:
-            blockers = self.graph.sample(unmerged, min(len(unmerged), self.graph.choice([0, 0, 1, 2])))
-            self.issues.append(self.github.add_issue(f"Task {len(self.issues) + 1}", blocked_by=blockers))
+        """Another backlog whenever the last is merged, so that the kills never run out of victims."""
+        if sum(pull.merged for pull in list(self.github.pulls.values())) < len(self.issues):
+            return
+        batch = []
+        for _ in range(self.backlog):
+            blockers = self.graph.sample(batch, min(len(batch), self.graph.choice([0, 0, 1, 2])))
+            batch.append(self.github.add_issue(f"Task {len(self.issues) + len(batch) + 1}", blocked_by=blockers))
+        self.issues += batch
 
     def _keep_going(self):
         """All that a person does: merge, and give the same command again."""
