@@ -1,6 +1,5 @@
 """One agent call or shell task in the sandbox, watched for silence, limits and paid use."""
 
-import signal
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,15 +12,15 @@ from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
 from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.stages.context import Context, Result
 from subsched_dagster.stages.readiness import agents_without_login
-from subsched_dagster.workspace import notes
+from subsched_dagster.workspace import files, notes
 
 GRACE_SECONDS = 10
 """How long an agent that has given its result gets to exit."""
-_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _PRESSURES = (AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
 
 
 def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Path) -> Outcome:
+    files.remove_git_locks(workspace)
     watch = _Watch(context, agent)
     command = _command(context, agent, prompt, workspace, cache)
     outcome = watch.run(command)
@@ -117,7 +116,7 @@ class _Watch:
             return Outcome(
                 verdict=Verdict.TIMEOUT, summary=f"timed out after {round(command.timeout, 1):g} s", permanent=permanent
             )
-        if self._context.claim.agent and ended.code in _KILLED and not self._agent.finished:
+        if self._context.claim.agent and ended.killed and not self._agent.finished:
             return Outcome(verdict=Verdict.KILLED)
         return self._agent.outcome(ended, str(self._errors))
 

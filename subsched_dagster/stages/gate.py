@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from subsched_dagster.errors import Outage
+from subsched_dagster.errors import Killed, Outage
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Bench, Trial
 from subsched_dagster.stages.context import Context
@@ -36,7 +36,15 @@ def setup_outage(failed: Trial, base: Base) -> Outage:
 
 def run_gate(context: Context, commit: str, base: Base) -> list[Trial]:
     with clean_bench(context, commit, base) as bench:
-        return bench.gate()
+        trials = bench.gate()
+    return unless_killed(trials)
+
+
+def unless_killed(trials: list[Trial]) -> list[Trial]:
+    """A kill says nothing about the change, or about the base."""
+    if killed := [trial for trial in trials if trial.ended.killed]:
+        raise Killed(f"{killed[0]}: it was killed, perhaps for lack of memory")
+    return trials
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from subsched_dagster.core.execution import PERCENT_BEFORE
 from subsched_dagster.core.project_state import Streak
 from subsched_dagster.core.task import PASS_STAGES, HoldCode, Stage, Task
 from subsched_dagster.core.workflow import Move
-from subsched_dagster.errors import InvalidInput, Outage, is_disk_full
+from subsched_dagster.errors import InvalidInput, Killed, Outage, is_disk_full
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
 from subsched_dagster.stages import claim, consulting
@@ -99,7 +99,7 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
         if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
             reap(project.home, context.owner)
         result = _instead(context) or (competition if context.task.competing else STAGES[stage])(context)
-    except StackHeld as held:
+    except (StackHeld, Killed) as held:
         result = Result(partial(recovery.interrupted, why=str(held), limit=recovery.MAX_KILLS, now=datetime.now(UTC)))
         return Report(_finish(context, result.move, 0, None)[1])
     except ParentsConflict as conflict:

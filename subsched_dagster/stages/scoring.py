@@ -10,7 +10,7 @@ from subsched_dagster.core.contest import Candidate, Contest, voted
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Bench, Trial
 from subsched_dagster.stages.context import Context
-from subsched_dagster.stages.gate import clean_bench, is_mender, setup_outage
+from subsched_dagster.stages.gate import clean_bench, is_mender, setup_outage, unless_killed
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.guards import covers
 from subsched_dagster.workspace.repository import Repository
@@ -30,7 +30,7 @@ def measured(context: Context, candidate: Candidate, contest: Contest) -> Candid
             return _without_setup(context, candidate, base, failed)
         before = _reports(bench) if contest.strategy == "test_pass_rate" else {}
         # Unlike the gate, it goes on past a failure, to see how far off the candidate is.
-        trials = [bench.attempt(line, kept=_LINT_OUTPUT) for line in settings.verification.commands]
+        trials = unless_killed([bench.attempt(line, kept=_LINT_OUTPUT) for line in settings.verification.commands])
         passed = sum(trial.ended.ok for trial in trials)
         candidate = candidate.but(
             passes_gate=passed == len(trials), verdict=f"{passed} of {len(trials)} gate commands pass"

@@ -6,7 +6,7 @@ from subsched_dagster.agents.prompt import render_prompt
 from subsched_dagster.core.contest import Candidate, Contest
 from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
 from subsched_dagster.core.task import Task
-from subsched_dagster.errors import InvalidInput, Outage, SubschedError, is_disk_full
+from subsched_dagster.errors import InvalidInput, Killed, Outage, SubschedError, is_disk_full
 from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.call import call
 from subsched_dagster.stages.claim import Refusal
@@ -29,7 +29,7 @@ def run_slot(context: Context, contest: Contest) -> None:
     assert context.claim.slot
     try:
         _run(context, contest)
-    except (Outage, InvalidInput, Refusal, StoreError):
+    except (Outage, Killed, InvalidInput, Refusal, StoreError):
         raise
     except (SubschedError, OSError) as error:
         if is_disk_full(error):

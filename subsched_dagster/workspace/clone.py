@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subsched_dagster.core.task import Task
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import Killed, SubschedError
 from subsched_dagster.sandbox.base import Command, Listener, Sandbox
 from subsched_dagster.sandbox.output import Tail
 from subsched_dagster.workspace import files, history
@@ -67,6 +67,8 @@ class Workspace:
 
             errors = Tail(500)
             ended = sandbox.run(self._bundling(owner, seed, message), Listener(stdout=receive, stderr=errors.feed))
+            if ended.killed:
+                raise Killed(f"git in the workspace was killed ({ended})")
             if not ended.ok:
                 raise HandOverError(f"git in the workspace {ended}: {errors}")
             try:

@@ -174,6 +174,13 @@ def test_a_killed_judge_is_asked_again(site):
     assert winner(site) == 2
 
 
+def test_a_killed_gate_counts_against_no_candidate(site):
+    gate(site, f'[ ! -e only-1 ] && if mkdir "{site.scratch}/killed"; then kill -9 $$; fi')
+    compete(site, "test_pass_rate")
+    until(lambda: site.drain() == {"a": "COMPLETE"})
+    assert (winner(site), len(site.calls("a"))) == (2, 2)
+
+
 def test_one_failure_of_the_setup_does_not_decide(site):
     gate(site, "[ ! -e only-1 ]")
     site.commit({"setup.sh": f'[ ! -e only-2 ] || ! mkdir "{site.scratch}/failed-once"'})
