@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from subsched_dagster.cli import capacity, config, demo, login, plan, running, setup, state, tasks
+from subsched_dagster.cli import capacity, config, demo, login, mcp, metrics, plan, running, setup, state, tasks, upkeep
 
 app = Typer(
     help="Turn labelled GitHub issues into verified pull requests, on flat-rate coding-agent subscriptions.",
@@ -40,6 +40,7 @@ for command in (
         tasks.pick,
         tasks.checkout,
     ),
+    *(*metrics.COMMANDS, *upkeep.COMMANDS, *mcp.COMMANDS),
     state.restore_state,
     demo.demo,
 ):
