@@ -43,13 +43,13 @@ def _follow(project: Project, seen: Task, board: Board) -> None:
         step: Step | None = on_state_change(project, seen, pr)
     else:
         seen = (
-            _apply(project, seen, lambda task: Move(task.but(pr=pr), "updated", "its pull request has changed"))
+            apply_step(project, seen, lambda task: Move(task.but(pr=pr), "updated", "its pull request has changed"))
             if pr != seen.pr
             else seen
         )
         step = _next_step(project, seen, pr, board) if pr.state == "open" and seen.stage is Stage.MERGE else None
     if step:
-        _apply(project, seen, step)
+        apply_step(project, seen, step)
 
 
 def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
@@ -68,7 +68,12 @@ def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> S
     if pr.mergeable is False and task.followup.unmergeable != (
         mark := f"{pr.head} {project.github.fetch_base().commit}"
     ):
-        return lambda task: workflow.rebase_again(task.following(unmergeable=mark), "it can no longer be merged")
+        # An adopted pull request may have no work here but its branch.
+        tip = None if task.commits.head else project.github.fetch_branch(task)
+        adopted = {"head": tip, "pushed": tip, "theirs": tip} if tip else {}
+        return lambda task: workflow.rebase_again(
+            task.at(**adopted).following(unmergeable=mark), "it can no longer be merged"
+        )
     if project.settings.execution.ci_monitoring:
         return _unless_forbidden(project, "CI", lambda: _ci_step(project, task, pr, board))
     return None
@@ -98,7 +103,7 @@ def _ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Ste
     return lambda task: Move(task.following(ci=state).but(hold=hold), "ci", f"CI: {state}")
 
 
-def _apply(project: Project, seen: Task, step: Step) -> Task:
+def apply_step(project: Project, seen: Task, step: Step) -> Task:
     with project.write() as ledger:
         task = ledger.task(project.name, seen.key)
         return ledger.apply(workflow.unless_cancelled(step(task), task)) if task.version == seen.version else seen

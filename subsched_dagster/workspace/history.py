@@ -52,6 +52,11 @@ def squash(repository: Repository, head: str, onto: str, message: str) -> str:
     return repository.git("commit-tree", repository.tree(head), "-p", onto, stdin=f"{message}\n")
 
 
+def contains(repository: Repository, commit: str, work: str) -> bool:
+    """Whether merging `work` would add nothing, which stays true of a change that was rebased or squashed."""
+    return _attempt_merge(repository, commit, work) == (repository.tree(commit), [])
+
+
 def merge_all(repository: Repository, tips: Sequence[str]) -> str:
     """The same tips always give the same commit."""
     merged = tips[0]

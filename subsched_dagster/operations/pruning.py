@@ -1,0 +1,101 @@
+"""Removes the workspaces and copies whose work has been merged, and no others."""
+
+from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from pydantic import BaseModel
+
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.project import Project
+from subsched_dagster.workspace import files, history
+from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.repository import EXCLUDED
+
+_COPIED = "refs/subsched/copied"
+_UNMERGED = "it has work that was not merged"
+
+
+class Folder(BaseModel):
+    key: str
+    path: Path
+    kept_because: str | None
+    """With none it is removed, or would be."""
+
+
+def prune_folders(project: Project, *, dry_run: bool) -> list[Folder]:
+    """Reports on those of complete tasks."""
+    with project.read() as ledger:
+        tasks = ledger.tasks(project.name)
+    report = []
+    for task in (task for task in tasks.values() if task.complete and not task.claim):
+        for path, objection in _folders(project, task):
+            try:
+                reason = _undelivered(task, tasks) or objection()
+            except SubschedError as error:
+                reason = f"it cannot be checked: {error}"
+            if not reason and not dry_run:
+                try:
+                    files.remove(path)
+                except OSError as error:
+                    raise SubschedError(f"cannot remove {path}: {error.strerror}") from None
+            report.append(Folder(key=task.key, path=path, kept_because=reason))
+    return report
+
+
+def is_inherited(project: Project, folder: Path) -> bool:
+    """A worktree of agent-scheduler's. An agent could write all of it, so git never runs there."""
+    return (project.folder / "imported" / folder.name).exists()
+
+
+def _folders(project: Project, task: Task) -> Iterator[tuple[Path, Callable[[], str | None]]]:
+    if (workspace := project.workspace(task.key).path).exists():
+        yield workspace, partial(_work_in_workspace, project, task)
+    copies = project.state.root / ".ai" / "worktrees"
+    names = [f"{task.slug}-slot-{each.slot}" for each in (task.contest.candidates if task.contest else ())]
+    for copy in (copies / name for name in (task.slug, f"{task.slug}.copy", *names)):
+        if copy.exists():
+            yield copy, partial(_work_in_copy, project, task, copy)
+
+
+def _undelivered(task: Task, tasks: Mapping[str, Task]) -> str | None:
+    if task.is_issue and not (task.pr and task.pr.state == "merged"):
+        return "no pull request of its was merged"
+    parents = (tasks[key] for key in task.stack if key in tasks)
+    return next(
+        (f"it was merged into {each.name}, which is not" for each in parents if _undelivered(each, tasks)), None
+    )
+
+
+def _work_in_workspace(project: Project, task: Task) -> str | None:
+    if not task.commits.seed:
+        return "nothing records what it was cloned at"
+    owner = f"{project.owner(task.key)}/prune"
+    work = project.workspace(task.key).snapshot(project.sandbox, owner, task, "Left in the workspace", "prune")
+    return None if _is_merged(project, task, work) else _UNMERGED
+
+
+def _work_in_copy(project: Project, task: Task, copy: Path) -> str | None:
+    if is_inherited(project, copy):
+        return "it is a worktree of agent-scheduler's; delete it by hand"
+    git = Git(copy)
+    if copy.is_symlink() or not (copy / ".git").is_dir() or not (commit := git.resolve(_COPIED)):
+        return "`subsched checkout` did not make it"
+    changes = git("status", "--porcelain", "--ignored", "--untracked-files=normal", "-z").split("\0")
+    commits = git("rev-list", "--max-count=1", "--all", "--not", commit, "--remotes")
+    if commits or (copy / ".git/worktrees").exists() or any(each and not _is_tool_folder(each) for each in changes):
+        return "it has changes of its own"
+    return None if _is_merged(project, task, commit) else _UNMERGED
+
+
+def _is_tool_folder(change: str) -> bool:
+    name = PurePosixPath(change[3:]).name
+    return change.startswith("!! ") and any(fnmatch(name, pattern.strip("/")) for pattern in EXCLUDED.split())
+
+
+def _is_merged(project: Project, task: Task, work: str) -> bool:
+    tips = (task.pr.head, "refs/bases/github") if task.pr else (task.commits.verified, task.commits.base)
+    known = (project.repository.git.resolve(tip) for tip in tips if tip)
+    return any(tip and history.contains(project.repository, tip, work) for tip in known)
