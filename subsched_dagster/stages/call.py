@@ -28,10 +28,14 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
         with context.project.write() as ledger:
             capacity = ledger.capacity(name)
             if outcome.rest and outcome.rest.state not in _PRESSURES:  # those follow from the stored reading
-                ledger.put_capacity(capacity.refused(outcome.rest, ledger.now))
+                ledger.put_capacity(capacity := capacity.refused(outcome.rest, ledger.now))
             elif outcome.verdict is not Verdict.STOPPED:
                 ledger.put_capacity(capacity.answered())
             facts = {"agent": name, "outcome": outcome.verdict, "tokens": outcome.tokens, "seconds": watch.seconds}
+            facts["slot"] = context.claim.slot
+            if outcome.rest:
+                until = (capacity.resting(ledger.now, outcome.rest.scope) or outcome.rest).until
+                facts |= {"rest": outcome.rest.state, "until": until.isoformat() if until else None}
             ledger.record(context.project.name, "agent_call", f"{name}: {outcome.verdict}", context.task.key, **facts)
     return outcome
 

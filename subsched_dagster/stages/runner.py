@@ -126,7 +126,8 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
     # Dagster goes on to the run's next stage, and only after a materialization.
     ahead = next(iter(this.stages[this.stages.index(stage) + 1 :]), None) if result.facts is not None else None
     calmed = {} if result.broke_off else {"interruptions": 0, "delays": 0}
-    task, message = _finish(context, lambda task: result.move(task.counting(**calmed)), spent, ahead)
+    measured = {"stage": stage, "seconds": round(seconds, 3), "passed": result.facts is not None}
+    task, message = _finish(context, lambda task: result.move(task.counting(**calmed)), spent, ahead, **measured)
     if task.stage in (Stage.MERGE, None):
         files.remove(project.caches(task.key))
         for candidate in task.contest.candidates if task.contest else ():  # their commits stay
@@ -163,14 +164,16 @@ def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) ->
             ledger.record(task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}")
 
 
-def _finish(context: Context, step: Callable[[Task], Move], seconds: float, ahead: Stage | None) -> tuple[Task, str]:
+def _finish(
+    context: Context, step: Callable[[Task], Move], seconds: float, ahead: Stage | None, /, **data: object
+) -> tuple[Task, str]:
     with context.claim.changing() as (ledger, before):
         assert before.claim
         spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
         move = workflow.unless_cancelled(step(spent.but(worked_ms=before.worked_ms + round(seconds * 1000))), before)
         goes_on = ahead and move.task.stage is ahead and move.task.hold is None and not before.claim.stop
         task = move.task.but(claim=before.claim.but(agent=None, width=1) if goes_on else None)
-        task = ledger.apply(Move(task, move.event, move.message))
+        task = ledger.apply(Move(task, move.event, move.message), **data)
         if task.stage is not before.stage:
             progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": PERCENT_BEFORE[task.stage]}
             ledger.record(task.project, "TASK_PROGRESS", "", task.key, **progress)

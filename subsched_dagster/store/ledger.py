@@ -125,8 +125,10 @@ class Ledger:
             raise StaleTask(f"{task.name} was changed by something else; try again")
         return saved
 
-    def apply(self, move: Move) -> Task:
-        self.record(move.task.project, move.event, move.message, move.task.key)
+    def apply(self, move: Move, **data: object) -> Task:
+        data |= {"hold": move.task.hold.code} if move.task.hold else {}
+        data |= {"pr": move.task.pr.number} if move.task.pr else {}
+        self.record(move.task.project, move.event, move.message, move.task.key, **data)
         task = move.task.but(setback=move.message) if move.event in SETBACKS else move.task
         if task.hold and not task.hold.since:
             task = task.but(hold=task.hold.but(since=self.now))
