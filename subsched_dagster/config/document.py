@@ -136,7 +136,9 @@ def _describe(path: Path, root: yaml.Node | None, model: type[BaseModel], fault:
         case _:
             message = str(cause) if cause else fault["msg"].replace("Input should be", "expected")
     if isinstance(fault["input"], str | int | float) and fault["type"] != "extra_forbidden":
-        message += f" (found {one_line(repr(fault['input']), 80)})"
+        found = repr(fault["input"])
+        if location[:1] != ["notifications"] and not re.search("://.*@", found[:1000]):  # a URL may be a secret
+            message += f" (found {one_line(found, 80)})"
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     return f"{path}:{_line_of(root, location)}: {key or 'top level'}: {message}"
 

@@ -21,6 +21,7 @@ from subsched_dagster.config.fields import (
 )
 from subsched_dagster.config.github import GitHubSettings
 from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.config.notifications import Notifications
 from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.config.waves import Dependencies, Waves
 from subsched_dagster.config.workflow import Workflow
@@ -106,6 +107,7 @@ class Settings(Section):
     workflow: Workflow = Workflow()
     isolation: Isolation = Isolation()
     schedule: Schedule | None = None
+    notifications: Notifications = Notifications()
     protected_paths: tuple[RepositoryPath, ...] = PROTECTED_PATHS
     """An agent's change to any of these needs the operator's approval."""
     max_diff_lines: Positive = 5000

@@ -11,6 +11,7 @@ from subsched_dagster.defs.capacity import capacity_definitions
 from subsched_dagster.defs.jobs import operator_jobs
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.nightly import nightly_definitions
+from subsched_dagster.defs.notifications import notification_definitions
 from subsched_dagster.defs.sensors import sensors
 from subsched_dagster.home import Home
 from subsched_dagster.project import shape_of
@@ -22,7 +23,8 @@ def pipeline_definitions(home: Home) -> Definitions:
     store = Store(home.store)
     with store.read() as ledger:
         projects = [_project_definitions(home, store, state) for state in ledger.projects()]
-    return Definitions.merge(Definitions(executor=in_process_executor), capacity_definitions(home, store), *projects)
+    shared = [capacity_definitions(home, store), notification_definitions(home, store)]
+    return Definitions.merge(Definitions(executor=in_process_executor), *shared, *projects)
 
 
 def _project_definitions(home: Home, store: Store, state: ProjectState) -> Definitions:

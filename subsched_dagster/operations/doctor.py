@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.operations.channels import channels
 from subsched_dagster.operations.preflight import check_login, missing_logins
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
@@ -42,6 +43,8 @@ def examine(project: Project) -> Iterator[Finding]:
     yield from examine_isolation(project)
     for provider in project.settings.providers:
         yield _try(f"{provider} login", partial(_login, project, provider))
+    if project.settings.notifications.enabled or project.settings.notifications.destinations:
+        yield _try("notifications", lambda: _notifications(project))
 
 
 def examine_isolation(project: Project) -> Iterator[Finding]:
@@ -153,6 +156,15 @@ def _login(project: Project, provider: str) -> str:
         missing_logins(project)
         raise Caution(str(error)) from None
     return str(getattr(project.settings.isolation.auth, provider))
+
+
+def _notifications(project: Project) -> str:
+    if not project.settings.notifications.enabled:
+        raise Caution("there are URLs, but nothing is sent without notifications.enabled: true")
+    found = channels(project)
+    for channel in found:
+        channel.check()
+    return "to " + ", ".join(channel.name for channel in found)
 
 
 def _commands(project: Project) -> str:

@@ -28,7 +28,7 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
         with context.project.write() as ledger:
             capacity = ledger.capacity(name)
             if outcome.rest and outcome.rest.state not in _PRESSURES:  # those follow from the stored reading
-                ledger.put_capacity(capacity := capacity.refused(outcome.rest, ledger.now))
+                capacity = ledger.refuse(context.project.name, name, outcome.rest)
             elif outcome.verdict is not Verdict.STOPPED:
                 ledger.put_capacity(capacity.answered())
             facts = {"agent": name, "outcome": outcome.verdict, "tokens": outcome.tokens, "seconds": watch.seconds}
@@ -149,7 +149,7 @@ class _Watch:
             self._cut_short = unavailable(rest)
         if rest.state is AgentState.DISABLED_BILLING and (name := self._context.claim.agent):
             with self._context.project.write() as ledger:  # now, so that no kill or outage can lose it
-                ledger.put_capacity(ledger.capacity(name).refused(rest, ledger.now))
+                ledger.refuse(self._context.project.name, name, rest)
 
     def _hear(self, lines: Lines, chunk: bytes) -> None:
         self._heard_at = time.monotonic()

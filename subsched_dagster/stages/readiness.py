@@ -44,7 +44,7 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Rest:
         state = AgentState.DISABLED_BILLING if isinstance(error, Metered) else state
         rest = Rest(state=state, reason=str(error), scope=project_scope(project.name))
         with project.write() as ledger:
-            ledger.put_capacity(ledger.capacity(name).refused(rest, ledger.now))
+            ledger.refuse(project.name, name, rest)
         return rest
     with project.read() as ledger:
         pressure = ledger.capacity(name).pressure(settings.reserve, ledger.now)

@@ -17,6 +17,7 @@ from subsched_dagster.core.execution import Signal
 from subsched_dagster.core.fallbacks import Fallbacks
 from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.itinerary import staged
+from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.spec import Spec
 from subsched_dagster.core.task import Stage, Task, display
@@ -25,6 +26,8 @@ from subsched_dagster.errors import SubschedError
 from subsched_dagster.planning.model import key_order
 from subsched_dagster.store import tables
 from subsched_dagster.text import one_line
+
+_DEAD_LOGINS = (AgentState.AUTH_ERROR, AgentState.DISABLED_BILLING)
 
 
 class StaleTask(SubschedError):
@@ -181,6 +184,14 @@ class Ledger:
 
     def put_capacity(self, capacity: Capacity) -> None:
         self._put(tables.capacities, capacity.model_dump_json(), agent=capacity.agent)
+
+    def refuse(self, project: str, agent: str, rest: Rest) -> Capacity:
+        """A rest that only a person can end gets an event, once however often it is met."""
+        before = self.capacity(agent)
+        self.put_capacity(after := before.refused(rest, self.now))
+        if after.last_refusal is not before.last_refusal and rest.state in _DEAD_LOGINS:
+            self.record(project, "login_dead", f"{agent} cannot be used: {rest.reason}", agent=agent, state=rest.state)
+        return after
 
     def memo(self, name: str) -> str | None:
         return next(iter(self._select(tables.memos, name=name)), None)

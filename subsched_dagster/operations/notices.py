@@ -1,0 +1,107 @@
+"""Which events a person is told of, and in what words."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from subsched_dagster.core.board import Status
+from subsched_dagster.core.outcome import AgentState
+from subsched_dagster.core.overview import Standing, overview
+from subsched_dagster.core.record import Record
+from subsched_dagster.core.task import Task
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.project import Project
+from subsched_dagster.stages.guarding import known_secrets
+from subsched_dagster.store.ledger import Event
+from subsched_dagster.text import one_line, printable
+from subsched_dagster.workspace.guards import BLANK, without_credentials
+
+# Every service has a markup of its own, and some render it even in plain text, so no escape would suit them all.
+_LOOKALIKES = str.maketrans("<>[]`*~|", "\u2039\u203a()'\u2217\u223c\u00a6")
+
+
+class Notice(Record):
+    kind: str
+    title: str
+    text: str
+    link: str
+
+    @property
+    def body(self) -> str:
+        return f"{self.text}\n{self.link}"
+
+
+def notices(project: Project, events: Sequence[Event]) -> list[Notice]:
+    """Leaves out what has been dealt with since."""
+    writer = _Writer(project)
+    return list(dict.fromkeys(filter(None, map(writer.write, events))))
+
+
+class _Writer:
+    def __init__(self, project: Project) -> None:
+        self._project, self._ui = project, project.settings.notifications.ui_url
+
+    def write(self, event: Event) -> Notice | None:
+        match event.kind:
+            case "needs_human":
+                return self._needs_human(event)
+            case "pr_opened":
+                return self._pr_opened(event)
+            case "login_dead":
+                agent, expired = event.data["agent"], event.data["state"] == AgentState.AUTH_ERROR
+                remedy = f"login {agent}" if expired else f"capacity clear {agent}"
+                text = f"{event.message}; 'subsched {remedy}' lets it work again"
+                return self._notice(event, f"{agent}'s login needs you", text, f"{self._ui}/assets/capacity")
+            case "paused" if (pause := self._project.state.paused) and pause.output:  # the operator's own has none
+                return self._notice(event, "the queue needs a human", pause.reason, f"{self._ui}/runs")
+            case "morning_report":
+                counts = Counter(standing.status for standing in self._standings.values()).most_common()
+                text = ", ".join(f"{count} {status}" for status, count in counts) or "No tasks"
+                link = f"{self._ui}/assets/{self._project.name}/morning_report"
+                return self._notice(event, "the morning report", f"{text}. 'subsched report' prints it.", link)
+        return None
+
+    def _needs_human(self, event: Event) -> Notice | None:
+        standing = self._standings[event.key or ""]
+        if standing.status is not Status.NEEDS_HUMAN:
+            return None
+        task = standing.task
+        in_ui = f"{self._ui}/assets/{self._project.name}/{task.stage}?view=partitions&partition={task.key}"
+        link = task.pr.url if task.pr else task.spec.url or in_ui
+        return self._notice(event, f"{task.name} needs a human: {task.spec.title}", standing.reason or "", link, task)
+
+    def _pr_opened(self, event: Event) -> Notice | None:
+        task, number = self._standings[event.key or ""].task, event.data.get("pr")
+        if not task.pr or task.pr.state != "open" or self._first_seen.get(number) != event.id:
+            return None
+        text = f"Pull request #{task.pr.number} is ready for review."
+        return self._notice(event, f"{task.name} has a pull request: {task.spec.title}", text, task.pr.url, task)
+
+    @cached_property
+    def _standings(self) -> dict[str, Standing]:
+        return {standing.task.key: standing for standing in overview(self._project.board())}
+
+    @cached_property
+    def _first_seen(self) -> dict[int | None, int]:
+        """Each later push to a pull request is a `pr_opened` too."""
+        with self._project.read() as ledger:
+            found = [
+                each for kind in ("imported", "pr_opened") for each in ledger.events(self._project.name, kind=kind)
+            ]
+        return {event.data.get("pr"): event.id for event in reversed(found)}
+
+    def _notice(self, event: Event, title: str, text: str, link: str, task: Task | None = None) -> Notice:
+        secrets = self._project.settings.notifications.destinations
+        with suppress(SubschedError):  # without a token there is none to give away
+            secrets += known_secrets(self._project, task) if task else []
+        title = f"{self._project.name}: {_plain(title, secrets, 150)}"
+        return Notice(kind=event.kind, title=title, text=_plain(text, secrets, 1000), link=link)
+
+
+def _plain(text: str, secrets: Sequence[str], limit: int) -> str:
+    """One line without markup, pings, links or credentials."""
+    text = re.sub(r"(?<=://)[^\s/]+(?=@)", BLANK, without_credentials(printable(text), secrets))
+    text = re.sub(r"(?<![A-Za-z0-9])_", "\uff3f", one_line(text, limit).translate(_LOOKALIKES))
+    return text.replace("@", "@\u200b").replace("://", ":\u200b//")
