@@ -1,6 +1,7 @@
 """Keeps text from issues and agents inert in terminals, Markdown and commit messages."""
 
 import re
+from datetime import datetime
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,6 +18,14 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     return head(" ".join(printable(text).split()), limit)
+
+
+def display(key: str) -> str:
+    return f"#{key}" if key.isdecimal() else key
+
+
+def clock(moment: datetime) -> str:
+    return moment.astimezone().strftime("%a %H:%M:%S %Z")
 
 
 def head(text: str, limit: int) -> str:

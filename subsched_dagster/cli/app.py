@@ -1,11 +1,27 @@
 """The list of commands."""
 
+from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option, Typer
+from typer import Context, Exit, Option, Typer
 
-from subsched_dagster.cli import capacity, config, demo, login, mcp, metrics, plan, running, setup, state, tasks, upkeep
+from subsched_dagster.cli import (
+    capacity,
+    config,
+    demo,
+    login,
+    looking,
+    mcp,
+    metrics,
+    plan,
+    running,
+    setup,
+    state,
+    tasks,
+    upkeep,
+)
 
 app = Typer(
     help="Turn labelled GitHub issues into verified pull requests, on flat-rate coding-agent subscriptions.",
@@ -15,22 +31,29 @@ app = Typer(
 )
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"subsched {version('subsched-dagster')}")
+        raise Exit
+
+
 @app.callback()
 def options(
     context: Context,
     repository: Annotated[Path, Option(help="Act on the repository in this directory.")] = Path(),
+    _version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     context.obj = repository
 
 
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     *(setup.init, login.login, setup.doctor),
     *(running.run, running.up, running.allow),
     *(
         plan.plan,
-        tasks.status,
-        tasks.events,
-        tasks.report,
+        *(looking.status, looking.explain, looking.logs, looking.events, looking.report, looking.dashboard),
         tasks.pause,
         tasks.resume,
         tasks.cancel,
@@ -43,7 +66,8 @@ for command in (
     *(*metrics.COMMANDS, *upkeep.COMMANDS, *mcp.COMMANDS),
     state.restore_state,
     demo.demo,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(config.app, name="config")
 app.add_typer(capacity.app, name="capacity")

@@ -1,10 +1,14 @@
 """Options and arguments that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Context, Option
 
+from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.project import Project
@@ -20,6 +24,7 @@ def task_key(typed: str) -> str:
 
 
 Key = Annotated[str, Argument(metavar="KEY", parser=task_key, help="An issue's number, or a manifest task's id.")]
+Query = Annotated[str | None, Argument(help='A selection in words, such as "all open issues except #7".')]
 Config = Annotated[Path | None, Option(help="The settings file, instead of the repository's subsched.yaml.")]
 Repo = Annotated[str | None, Option(help="The GitHub repository, as owner/name.")]
 Labels = Annotated[str | None, Option("--label", help="Select the issues that have all these labels: a,b.")]
@@ -39,5 +44,16 @@ def directory(context: Context) -> Path:
     return chosen
 
 
-def project_here(context: Context) -> Project:
-    return open_project(Home.locate(), directory(context))
+def project_here(context: Context, config: Path | None = None) -> Project:
+    """`config` stands in for the project's settings in this command alone."""
+    project = open_project(Home.locate(), directory(context))
+    return replace(project, state=project.state.but(settings_path=config.resolve())) if config else project
+
+
+@contextmanager
+def failing_with_1() -> Iterator[None]:
+    """For the commands whose contract has no other code for bad settings."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise SubschedError(str(error)) from None

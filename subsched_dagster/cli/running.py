@@ -12,16 +12,17 @@ from subsched_dagster.core.board import clock
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations import grants
+from subsched_dagster.operations import control, grants
 from subsched_dagster.operations.request import Request, read_request
 from subsched_dagster.operations.running import Patience, drive, serve
-from subsched_dagster.operations.status import task_status
+from subsched_dagster.operations.status import keep_status, task_status
 from subsched_dagster.operations.watching import outlasting_outages, selected_standings
 from subsched_dagster.project import Project
 
 
 def run(
     context: Context,
+    query: options.Query = None,
     repo: options.Repo = None,
     label: options.Labels = None,
     issues: options.Issues = None,
@@ -35,17 +36,35 @@ def run(
     watch_timeout_seconds: Annotated[
         int | None, Option(min=1, max=86400, help="With --watch, start nothing after this long.")
     ] = None,
+    allow_rediscovery: Annotated[
+        bool,
+        Option(
+            "--allow-rediscovery", help="Work on a newly queued issue even if an earlier pull request for it is merged."
+        ),
+    ] = False,
 ) -> None:
     """Queue the selected tasks and work on them until nothing can move."""
     request = read_request(
-        options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
+        options.directory(context),
+        config=config,
+        repo=repo,
+        labels=label,
+        issues=issues,
+        manifest=manifest,
+        query=query,
     )
+    if query is not None:
+        flagged = any(flag is not None for flag in (label, issues, manifest))
+        say(f"{'The flags win over the words, and select' if flagged else 'Understood'}: {request}.")
     consents = None if dry_run else Consents(native=allow_native, billing_verified=billing_verified)
     project = admit_and_queue(Home.locate(), request, consents)
+    if allow_rediscovery:
+        control.rediscover(project, request.effective_selection)
     if consents:
         work(project, request, consents, Patience(watch, watch_timeout_seconds if watch else None, watch_poll_seconds))
     else:
         show_tasks([task_status(standing) for standing in selected_standings(project.board(), request.selection)])
+        keep_status(project)
         say("This was a dry run: the tasks are queued, and nothing has started.")
 
 

@@ -12,9 +12,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import describe
-from subsched_dagster.project import Project
 
 if TYPE_CHECKING:
     from subsched_dagster.operations.doctor import Finding
@@ -63,8 +61,8 @@ def setup(
     from subsched_dagster.operations.isolation_setup import Choices, set_up_isolation
 
     choices = Choices(toolchain, dockerfile, tuple(allow_host or ()), build_network)
-    set_up_isolation(_project(context, config), choices, say)
-    _report(examine_isolation(_project(context, config)), as_json=False)
+    set_up_isolation(options.project_here(context, config), choices, say)
+    _report(examine_isolation(options.project_here(context, config)), as_json=False)
     say("Next: subsched login claude (or codex, or both), then subsched doctor", "bold")
 
 
@@ -72,13 +70,7 @@ def doctor(context: Context, config: options.Config = None, as_json: options.Jso
     """Check git, GitHub, the engine, the images, the network, the logins and the gate's commands."""
     from subsched_dagster.operations.doctor import examine
 
-    _report(examine(_project(context, config)), as_json=as_json)
-
-
-def _project(context: Context, config: Path | None) -> Project:
-    project = options.project_here(context)
-    state = project.state.but(settings_path=config.resolve()) if config else project.state
-    return Project(Home.locate(), project.store, state)
+    _report(examine(options.project_here(context, config)), as_json=as_json)
 
 
 def _report(findings: "Iterable[Finding]", *, as_json: bool) -> None:

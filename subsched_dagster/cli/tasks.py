@@ -1,4 +1,4 @@
-"""The commands that look at the queue and steer it."""
+"""The commands that steer the queue."""
 
 import json
 from typing import Annotated
@@ -6,48 +6,12 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from subsched_dagster.cli import options
-from subsched_dagster.cli.display import describe_outlook, say, show_capacities, show_tasks, warn
+from subsched_dagster.cli.display import say, warn
 from subsched_dagster.core.task import display
+from subsched_dagster.errors import SubschedError
 from subsched_dagster.operations import control
 from subsched_dagster.operations.candidates import candidates
 from subsched_dagster.operations.checkout import checkout as copy_work
-from subsched_dagster.operations.nightly import latest_report
-from subsched_dagster.operations.status import status as read_status
-from subsched_dagster.operations.watching import progress_events
-from subsched_dagster.text import tail
-
-
-def status(context: Context, as_json: options.Json = False) -> None:
-    """Show each task, why it waits, and each agent's capacity."""
-    report = read_status(options.project_here(context))
-    if as_json:
-        print(report.model_dump_json(indent=2, ensure_ascii=True))
-        return
-    show_tasks(report.tasks)
-    if report.waves:
-        say(describe_outlook(report))
-    show_capacities(report.capacities)
-    if report.paused:
-        say(f"Paused: {report.pause_reason}", "yellow")
-        if report.pause_output:
-            say(tail(report.pause_output, 2000), "dim")
-        say("`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause.")
-
-
-def events(
-    context: Context, follow: Annotated[bool, Option("--follow", "-f", help="Keep printing new events.")] = False
-) -> None:
-    """Print the progress events as JSON Lines."""
-    for event in progress_events(options.project_here(context), follow=follow):
-        print(
-            json.dumps({"id": event.id, "event": event.kind, "timestamp": event.at.isoformat(), **event.data}),
-            flush=True,
-        )
-
-
-def report(context: Context) -> None:
-    """Print the last morning report."""
-    say(latest_report(options.project_here(context)))
 
 
 def pause(context: Context) -> None:
@@ -83,10 +47,13 @@ def resolve(
     context: Context,
     key: options.Key,
     note: Annotated[str, Option(help="Your answer or instruction. The agent sees it.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Check that it can be resolved, and change nothing.")] = False,
 ) -> None:
     """Queue a task that needs a human again."""
-    control.resolve(options.project_here(context), key, note)
-    say(f"{display(key)} is queued again.")
+    if not note.strip():
+        raise SubschedError("--note is empty; say what has changed, or what the agent should do")
+    control.resolve(options.project_here(context), key, note, dry_run=dry_run)
+    say(f"{display(key)} {'would be' if dry_run else 'is'} queued again.")
 
 
 def approve(context: Context, key: options.Key) -> None:

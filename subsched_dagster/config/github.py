@@ -1,6 +1,7 @@
 """The `github` section of `subsched.yaml`, and the selection of tasks that it or a flag makes."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, model_validator
@@ -20,17 +21,31 @@ class Selection(BaseModel, frozen=True):
     mode: Literal["label", "all-open", "list", "manifest"]
     labels: tuple[str, ...] = ()
     keys: frozenset[str] = frozenset()
+    """For a label or all open issues, any keys narrow the selection to them."""
+    without: frozenset[str] = frozenset()
+
+    def admits(self, key: str) -> bool:
+        return key not in self.without and (not self.keys or key in self.keys)
 
     def __str__(self) -> str:
+        limits = (f" among {_spans(self.keys)}" if self.keys and self.mode in ("label", "all-open") else "") + (
+            f", except {_spans(self.without)}" if self.without else ""
+        )
         match self.mode:
             case "label":
-                return f"issues labelled {' and '.join(self.labels)}"
+                return f"issues labelled {' and '.join(self.labels)}{limits}"
             case "list":
                 return "issues " + ", ".join(f"#{key}" for key in sorted(self.keys, key=int))
             case "all-open":
-                return "all open issues"
+                return f"all open issues{limits}"
             case "manifest":
                 return f"the {len(self.keys)} tasks of a manifest"
+
+
+def _spans(keys: Iterable[str]) -> str:
+    runs = groupby(enumerate(sorted(map(int, keys))), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"#{span[0]}-#{span[-1]}" if span[1:] else f"#{span[0]}" for span in spans)
 
 
 class Completion(Section):

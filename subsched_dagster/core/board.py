@@ -16,6 +16,7 @@ from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.project_state import Pause, ProjectState
 from subsched_dagster.core.task import Task
 from subsched_dagster.planning.plan import Plan
+from subsched_dagster.text import clock as clock
 
 
 class Status(StrEnum):
@@ -54,6 +55,8 @@ class Wait(NamedTuple):
     """Only order holds it: a gate, or a shared file."""
     behind: Sequence[str] = ()
     """The needs that it waits for, where nothing else is wrong."""
+    code: str = ""
+    """For `explain`, where the status does not tell."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,3 @@ class Board:
 
     def capacity(self, agent: str) -> Capacity:
         return self.capacities.get(agent) or Capacity(agent=agent)
-
-
-def clock(moment: datetime) -> str:
-    return moment.astimezone().strftime("%a %H:%M:%S %Z")

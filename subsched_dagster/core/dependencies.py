@@ -20,7 +20,7 @@ def dependency_waits(board: Board) -> dict[str, Wait]:
     for key, cycle in plan.held.items():
         loop = head(" → ".join(map(display, cycle.path[:50])), 200)
         remedy = "remove one of its edges, or give its tasks an order in dependencies.order"
-        waits[key] = Wait(f"held by the dependency cycle {loop}; {remedy}", Status.BLOCKED)
+        waits[key] = Wait(f"held by the dependency cycle {loop}; {remedy}", Status.BLOCKED, code="DEPENDENCY_CYCLE")
     closed = board.project.closed_refs | {key: task.spec.closed for key, task in tasks.items() if task.spec.closed}
     # What needs a replaced task also needs its fallback, by the plan.
     met = {key for key, task in tasks.items() if task.stage is None or (task.hold and (task.skipped or task.replaced))}

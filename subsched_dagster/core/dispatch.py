@@ -15,9 +15,9 @@ from subsched_dagster.core.routing import Router, lacks_an_agent
 from subsched_dagster.core.sequencing import Sequence, live_tasks
 from subsched_dagster.core.task import HoldCode, Stage, Task, display
 
-_NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True)
-_TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)")
-_NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one")
+_NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
+_TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)", code="TOO_MANY_OPEN_PRS")
+_NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one", code="NO_GRANT")
 
 
 @dataclass(frozen=True)
@@ -156,9 +156,13 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
         reason = (
             f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}{f' (CI: {ci})' if ci else ''}"
         )
-        return Wait(reason, until=board.now if ci == "pending" else None)
+        return Wait(reason, until=board.now if ci == "pending" else None, code="READY_FOR_REVIEW")
     if task.spec.labels and task.is_issue and (label := board.settings.github.excluding(task.spec.labels)):
-        return Wait(f"the issue has the excluded label {label}; remove it to queue it again", Status.NEEDS_HUMAN)
+        return Wait(
+            f"the issue has the excluded label {label}; remove it to queue it again",
+            Status.NEEDS_HUMAN,
+            code="EXCLUDED_LABEL",
+        )
     if hold and hold.until and board.now < hold.until:
         return Wait(f"{hold.reason}; tries again at {clock(hold.until)}", Status.RETRY, hold.until, brief=True)
     return None
@@ -166,9 +170,12 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
 
 def _project_wait(board: Board, task: Task) -> Wait | None:
     if board.pause and board.pause.mender != task.key:
-        return Wait(f"{board.pause.reason}; `subsched resume` goes on")
+        return Wait(f"{board.pause.reason}; `subsched resume` goes on", code="PAUSED")
     if board.settings.isolation.backend == "disabled":
-        return Wait("isolation.backend is disabled; run `subsched isolation setup`, or use host for your scripts")
+        return Wait(
+            "isolation.backend is disabled; run `subsched isolation setup`, or use host for your scripts",
+            code="NO_ISOLATION",
+        )
     return None
 
 
@@ -188,12 +195,14 @@ def _grant_for(board: Board, task: Task, grants: Iterable[Grant], only: str | No
             continue
         spent = grant.spent(board.now, board.budget_since)
         if lacking := board.lacking_consents[grant.id]:
-            wait = Wait(f"its grant lacks {' and '.join(lacking)}")
+            wait = Wait(f"its grant lacks {' and '.join(lacking)}", code="NO_GRANT")
         elif windowed and grant.holder != "run" and board.next_opening:
             reason = f"the window opens at {clock(board.next_opening)}; `subsched run` starts it now"
-            wait = Wait(reason, until=board.next_opening)
+            wait = Wait(reason, until=board.next_opening, code="WINDOW_CLOSED")
         elif task.needs_agent and task.key not in spent and len(spent) >= budget:
-            wait = Wait(f"this run has started its {budget} tasks (execution.max_tasks_per_run)")
+            wait = Wait(
+                f"this run has started its {budget} tasks (execution.max_tasks_per_run)", code="RUN_BUDGET_EXCEEDED"
+            )
         else:
             return grant
     return wait

@@ -56,4 +56,6 @@ def selects(selection: Selection, task: Task) -> bool:
     if selection.mode in ("list", "manifest"):
         return task.key in selection.keys or task.spec.origin in selection.keys
     labels = {label.casefold() for label in task.spec.labels}
-    return task.is_issue and all(label.casefold() in labels for label in selection.labels)
+    return (
+        task.is_issue and selection.admits(task.key) and all(label.casefold() in labels for label in selection.labels)
+    )

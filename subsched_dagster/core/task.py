@@ -10,6 +10,7 @@ from subsched_dagster.core.contest import Contest
 from subsched_dagster.core.outcome import Review
 from subsched_dagster.core.record import Record
 from subsched_dagster.core.spec import Spec
+from subsched_dagster.text import display as display
 
 
 class Stage(StrEnum):
@@ -163,6 +164,8 @@ class Followup(Record):
     heard: frozenset[str] = frozenset()
     """The reviews and comments that have been acted on."""
     owes_reply: bool = False
+    rediscovered: bool = False
+    """A pull request that was merged before it was queued has not delivered it."""
     merged_aside: bool = False
     """A pull request of its was merged into a branch of the stack, which may or may not have reached the base."""
     pushed_at: datetime | None = None
@@ -311,7 +314,3 @@ class Task(Record):
 
     def at(self, **commits: object) -> Self:
         return self.but(commits=self.commits.but(**commits))
-
-
-def display(key: str) -> str:
-    return f"#{key}" if key.isdecimal() else key

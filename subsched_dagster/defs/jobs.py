@@ -7,10 +7,14 @@ from dagster import Config, Failure, JobDefinition, OpExecutionContext, job, op
 from pydantic import Field
 
 from subsched_dagster.defs.names import Names
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations import control
+from subsched_dagster.operations.query import read_query
+from subsched_dagster.operations.queueing import queue_issues
+from subsched_dagster.operations.watching import selected_standings
 from subsched_dagster.project import Project
+from subsched_dagster.text import printable
 
 
 class Which(Config):
@@ -25,12 +29,58 @@ class Pick(Which):
     slot: int = Field(description="The winner. The task's partition of the `competition` asset compares the slots.")
 
 
+class Note(Which):
+    note: str = Field(description="Your answer or instruction. The agent sees it.")
+
+
+class Issues(Config):
+    issues: str = Field(description='Such as "#7 and #9", "issues labelled backend" or "all open issues".')
+
+
+def _queue(project: Project, form: Issues) -> str:
+    reading = read_query(form.issues, project.settings.github.include_labels)
+    if reading.repo or not (selection := reading.selection):
+        raise InvalidInput("name issues of this project's own repository, without the repository")
+    notices = queue_issues(project, selection, revive=True)
+    standings = selected_standings(project.board(), selection)
+    return "\n".join(
+        [*notices, *(f"{each.task.name} is {each.status}: {each.reason or 'ready'}" for each in standings)]
+    )
+
+
+_Act = Callable[[Project, Any], str | None]
+_JOBS: dict[str, tuple[str, type[Config], _Act]] = {
+    "queue": ("Queues issues. They start under a grant that selects them.", Issues, _queue),
+    "pause": ("Starts nothing more. Running work goes on.", Config, lambda project, _: control.pause(project)),
+    "resume": ("Ends a pause.", Config, lambda project, _: control.resume(project)),
+    "cancel": ("Stops a task, and keeps its work.", Which, lambda project, form: control.cancel(project, form.key)),
+    "uncancel": ("Queues a cancelled task again.", Which, lambda project, form: control.uncancel(project, form.key)),
+    "resolve": (
+        "Queues a task that needs a human again.",
+        Note,
+        lambda project, form: control.resolve(project, form.key, form.note),
+    ),
+    "approve": (
+        "Approves a task's plan, protected change or outsider's text.",
+        Which,
+        lambda project, form: control.approve(project, form.key),
+    ),
+    "pick": (
+        "Chooses the winner of a task's competition.",
+        Pick,
+        lambda project, form: control.pick(project, form.key, form.slot),
+    ),
+}
+
+
 def operator_jobs(home: Home, names: Names) -> list[JobDefinition]:
-    def define(name: str, description: str, form: type[Config], act: Callable[[Project, Any], object]) -> JobDefinition:
+    def define(name: str, description: str, form: type[Config], act: _Act) -> JobDefinition:
         @op(name=names.of(f"{name}_task"), config_schema=form.to_config_schema().as_field())
         def operation(context: OpExecutionContext) -> None:
             try:
-                act(Project.named(home, names.project), form(**context.op_config))
+                context.log.info(
+                    printable(act(Project.named(home, names.project), form(**context.op_config)) or "Done.")
+                )
             except SubschedError as error:
                 raise Failure(str(error), allow_retries=False) from None
 
@@ -40,17 +90,4 @@ def operator_jobs(home: Home, names: Names) -> list[JobDefinition]:
 
         return wrapper
 
-    return [
-        define(
-            "approve",
-            "Approves a task's plan, protected change or outsider's text.",
-            Which,
-            lambda project, form: control.approve(project, form.key),
-        ),
-        define(
-            "pick",
-            "Chooses the winner of a task's competition.",
-            Pick,
-            lambda project, form: control.pick(project, form.key, form.slot),
-        ),
-    ]
+    return [define(name, *definition) for name, definition in _JOBS.items()]

@@ -24,6 +24,7 @@ from subsched_dagster.home import Home
 from subsched_dagster.operations.dispatching import poll_github, reserve_next
 from subsched_dagster.operations.following import follow_pull_requests
 from subsched_dagster.operations.queueing import sync_issues
+from subsched_dagster.operations.status import keep_status
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
 from subsched_dagster.runtime.daemon import Daemon
@@ -65,6 +66,7 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
     said = poll_github(project, "pulls", follow_pull_requests)
+    keep_status(project)
     with project.read() as ledger:
         events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)
         completed = [(event, ledger.task(project.name, event.key)) for event in events if event.key]

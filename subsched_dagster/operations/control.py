@@ -1,6 +1,8 @@
 """The operator's answers and orders: pause, resume, cancel, resolve, approve and pick."""
 
+from subsched_dagster.config.github import Selection
 from subsched_dagster.core import competing, reviewing, workflow
+from subsched_dagster.core.grant import selects
 from subsched_dagster.core.project_state import Pause
 from subsched_dagster.core.task import HoldCode
 from subsched_dagster.errors import SubschedError
@@ -50,14 +52,23 @@ def uncancel(project: Project, key: str) -> None:
         ledger.apply(workflow.revive(task))
 
 
-def resolve(project: Project, key: str, note: str) -> None:
+def resolve(project: Project, key: str, note: str | None, *, dry_run: bool = False) -> None:
     with project.write() as ledger:
         task = ledger.task(project.name, key)
         if stand_in := ledger.stand_in(task):
             raise SubschedError(f"{task.name} is not run again, because its fallback {stand_in.name} has taken over")
         if not task.given_up and (task.hold or task.claim or task.complete or not task.counters.agent_failures):
             raise SubschedError(f"{task.name} has no hold that a note can lift; `subsched status` says what it needs")
-        ledger.apply(workflow.revive(task, note))
+        if not dry_run:
+            ledger.apply(workflow.revive(task, note))
+
+
+def rediscover(project: Project, selection: Selection) -> None:
+    """For the selected issues that no work has begun on, an earlier merged pull request does not count."""
+    with project.write() as ledger:
+        for task in ledger.tasks(project.name).values():
+            if task.is_issue and selects(selection, task) and not (task.begun or task.under_way):
+                ledger.save(task.following(rediscovered=True))
 
 
 def pick(project: Project, key: str, slot: int) -> None:

@@ -19,6 +19,7 @@ from subsched_dagster.home import Home
 from subsched_dagster.operations import preflight
 from subsched_dagster.operations.following import follow_pull_requests
 from subsched_dagster.operations.projects import configure_project, describe
+from subsched_dagster.operations.query import read_query
 from subsched_dagster.operations.queueing import queue_issues, queue_manifest
 from subsched_dagster.project import Project, settings_of
 
@@ -34,6 +35,10 @@ class Request:
     @property
     def effective_selection(self) -> Selection:
         return self.selection or self.settings.github.selection
+
+    def __str__(self) -> str:
+        repo = None if self.manifest else self.described.repo or self.settings.github.repo
+        return f"{self.effective_selection}{f' in {repo}' if repo else ''}"
 
     def admit(
         self, home: Home, consents: Consents | None, say: Callable[[str], None], *, needs_tasks: bool = True
@@ -68,18 +73,24 @@ def read_request(
     labels: str | None = None,
     issues: str | None = None,
     manifest: Path | None = None,
+    query: str | None = None,
 ) -> Request:
     """Reads and checks every input, and changes nothing."""
     if sum(flag is not None for flag in (labels, issues, manifest)) > 1:
         raise InvalidInput("choose one of --label, --issues and --manifest")
     check_repo_flag(repo)
     described = describe(directory, config, repo)
-    settings = settings_of(described)
+    settings, asked = settings_of(described), None
+    if query is not None:
+        reading = read_query(query, {"ai-ready", *settings.github.include_labels})
+        check_repo_flag(reading.repo)
+        described, asked = described.but(repo=repo or reading.repo), reading.selection
     if manifest:
         loaded = load_manifest(manifest)
         keys = frozenset(entry.id for entry in loaded.tasks)
         return Request(described, settings, Selection(mode="manifest", keys=keys), loaded)
-    return Request(described, settings, _by_label(labels) if labels is not None else _by_number(issues), None)
+    flagged = _by_label(labels) if labels is not None else _by_number(issues)
+    return Request(described, settings, flagged or asked, None)
 
 
 def check_repo_flag(repo: str | None) -> None:

@@ -1,7 +1,7 @@
 """The `status` report. Its JSON is an interface that scripts rely on."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
@@ -9,6 +9,7 @@ from subsched_dagster.core.board import Board, Status
 from subsched_dagster.core.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.core.task import Stage
+from subsched_dagster.glance import Glance
 from subsched_dagster.operations.capacity import CapacityStatus, capacities
 from subsched_dagster.project import Project
 
@@ -50,9 +51,9 @@ class Report(Outlook):
 
 
 def status(project: Project) -> Report:
-    board = project.board()
+    glance, board = Glance(project.home, project.state.root), project.board()
     standings = overview(board)
-    return Report(
+    report = Report(
         **dict(outlook(board, standings)),
         paused=bool(board.pause),
         pause_reason=board.pause.reason if board.pause else None,
@@ -60,6 +61,29 @@ def status(project: Project) -> Report:
         tasks=[task_status(standing) for standing in standings],
         capacities=capacities(board),
     )
+    glance.keep(report.model_dump_json(), board.now, _next_change(board, standings, report))
+    return report
+
+
+def keep_status(project: Project) -> None:
+    """So that the next `status` finds its report ready."""
+    if not Glance(project.home, project.state.root).recall():
+        status(Project.named(project.home, project.name, project.store))
+
+
+def _next_change(board: Board, standings: Sequence[Standing], report: Report) -> datetime:
+    """When time alone could change the report: stragglers and the ETA while work runs, a window under a grant."""
+    lasts = timedelta(seconds=10 if board.running else 60 if board.grants else 86400)
+    ends = [
+        *(each.wait.until for each in standings if each.wait),
+        *(each.reset_at for each in report.capacities),
+        *(
+            window.reset_at or board.now + timedelta(seconds=10)
+            for each in report.capacities
+            for window in each.windows
+        ),
+    ]
+    return min([board.now + lasts, *(end for end in ends if end and end > board.now)])
 
 
 def outlook(board: Board, standings: Sequence[Standing]) -> Outlook:

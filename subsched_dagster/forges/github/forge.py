@@ -58,7 +58,7 @@ class GitHubForge:
         merged = [
             pull
             for pull in pulls
-            if pull.merged_at and (self._is_ours(pull, task) or pull.head.sha == task.commits.verified)
+            if pull.merged_at and (self._delivers(pull, task) or pull.head.sha == task.commits.verified)
         ]
         return next((pull.record for pull in merged + [pull for pull in pulls if pull.state == "open"]), None)
 
@@ -108,6 +108,10 @@ class GitHubForge:
             self.people.post(
                 pr.number, f"{mark}\n\n{done}.\n\n{description.quoted(task.last_summary or 'No summary.')}"
             )
+
+    def _delivers(self, pull: Pull, task: Task) -> bool:
+        known = task.pr is not None and task.pr.number == pull.number
+        return self._is_ours(pull, task) and (known or not task.followup.rediscovered)
 
     def _is_ours(self, pull: Pull, task: Task) -> bool:
         return (pull.body or "").startswith(description.opening_line(task))

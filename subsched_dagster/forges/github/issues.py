@@ -44,7 +44,11 @@ class Issues:
             issues = self._client.pages(f"{self.path}/issues", Issue, query)
         except NotFound as error:
             raise Outage("github", f"{error}; are issues turned on?", lasting=True) from None
-        return {str(issue.number): self._spec(issue) for issue in issues if not issue.pull_request}
+        return {
+            str(issue.number): self._spec(issue)
+            for issue in issues
+            if not issue.pull_request and selection.admits(str(issue.number))
+        }
 
     def read(self, key: str) -> Spec | None:
         """None for a pull request, and for an issue that was deleted or transferred."""

@@ -1,0 +1,91 @@
+"""The commands that only look."""
+
+import json
+import webbrowser
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import groupby
+from typing import Annotated
+
+from typer import Context, Option
+
+from subsched_dagster.cli import options
+from subsched_dagster.cli.display import say
+from subsched_dagster.cli.status_text import show_status
+from subsched_dagster.operations import explaining
+from subsched_dagster.operations.dashboard import serve_dashboard
+from subsched_dagster.operations.logs import log_lines
+from subsched_dagster.operations.nightly import latest_report
+from subsched_dagster.operations.status import status as read_status
+from subsched_dagster.operations.watching import progress_events
+from subsched_dagster.text import display, one_line
+
+Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing what is new.")]
+JsonLines = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+
+
+def status(
+    context: Context,
+    as_json: options.Json = False,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Add each task's agent, stage, wave and needs.")] = False,
+) -> None:
+    """Show each task, why it waits, and each agent's capacity."""
+    show_status(read_status(options.project_here(context)).model_dump(mode="json"), as_json=as_json, verbose=verbose)
+
+
+def explain(context: Context, key: options.Key, as_json: options.Json = False, config: options.Config = None) -> None:
+    """Say why a task is or is not running, and what would change that."""
+    with options.failing_with_1():
+        found = explaining.explain(options.project_here(context, config), key)
+    if as_json:
+        print(found.model_dump_json(indent=2, ensure_ascii=True))
+        return
+    say(f"{display(key)}  {found.current_status}  {one_line(found.title)}", "bold")
+    for reason in found.reasons:
+        say(f"Why: {one_line(reason, 2000)}")
+    if found.dispatchable:
+        say(f"Under a grant it starts now{f', with {found.selected_provider}' if found.selected_provider else ''}.")
+    for action in found.operator_actions:
+        say(f"To do: {one_line(action, 2000)}")
+
+
+def logs(context: Context, key: options.Key, follow: Follow = False, as_json: JsonLines = False) -> None:
+    """Show a task's transcripts and gate output."""
+    for name, lines in groupby(log_lines(options.project_here(context), key, follow=follow), lambda line: line.log):
+        if not as_json:
+            say(f"==> {name}", "bold")
+        for line in lines:
+            print(json.dumps(asdict(line)) if as_json else line.text, flush=follow)
+
+
+def events(context: Context, follow: Follow = False, _as_json: JsonLines = True) -> None:
+    """Print the progress events as JSON Lines."""
+    for event in progress_events(options.project_here(context), follow=follow):
+        print(
+            json.dumps({"id": event.id, "event": event.kind, "timestamp": event.at.isoformat(), **event.data}),
+            flush=True,
+        )
+
+
+def report(context: Context, as_json: options.Json = False) -> None:
+    """Print the last morning report."""
+    text = latest_report(options.project_here(context))
+    say(json.dumps({"markdown": text}) if as_json else text)
+
+
+def dashboard(
+    context: Context,
+    port: options.Port = 8080,
+    host: Annotated[str, Option(help="Only loopback, because the UI has no login.")] = "127.0.0.1",
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    interval: Annotated[float, Option(help="Seconds between checks that the daemon is up.")] = 2,
+) -> None:
+    """Open the Dagster UI until stopped. It grants nothing."""
+
+    def ready(url: str) -> None:
+        say(f"The UI is at {url}. Ctrl-C stops.", "bold")
+        if not no_browser:
+            webbrowser.open(url)
+
+    with suppress(KeyboardInterrupt):
+        serve_dashboard(options.project_here(context), host, port, interval, ready)

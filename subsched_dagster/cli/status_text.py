@@ -1,0 +1,87 @@
+"""`status` as the terminal shows it. It works from the report's JSON, so that a kept report needs no model."""
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from subsched_dagster.glance import Report
+from subsched_dagster.text import clock, display, one_line, printable, tail
+
+COLOURS = {
+    **dict.fromkeys(("COMPLETE", "READY_FOR_REVIEW"), "green"),
+    **dict.fromkeys(("PLANNING", "PLAN_REVIEW", "REVISING", "PR_REVIEW", "IN_PROGRESS", "VERIFYING"), "cyan"),
+    **dict.fromkeys(("NEEDS_HUMAN", "BLOCKED"), "red"),
+    **dict.fromkeys(("WAITING_CAPACITY", "RETRY", "FAILED"), "yellow"),
+    **dict.fromkeys(("SKIPPED", "CANCELLED"), "dim"),
+}
+_ANSI = {"dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+
+
+def show_status(report: Report, *, as_json: bool, verbose: bool) -> None:
+    if as_json:
+        print(json.dumps(report, indent=2))
+        return
+    lines = [*task_lines(report["tasks"], verbose=verbose), describe_outlook(report)]
+    lines += capacity_lines(report["capacities"])
+    if report["paused"]:
+        lines.append(_painted(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow"))
+        lines.append(printable(tail(report["pause_output"] or "", 2000)))
+        lines.append("`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause.")
+    print("\n".join(filter(None, lines)))
+
+
+def task_lines(tasks: Sequence[Report], *, verbose: bool = False) -> Iterator[str]:
+    """A line a task, never cut, so that it can be searched and its commands copied."""
+    names = max((len(display(task["key"])) for task in tasks), default=0)
+    statuses = max((len(task["status"]) for task in tasks), default=0)
+    painted = {
+        status: _painted(status.ljust(statuses), COLOURS.get(status)) for status in {task["status"] for task in tasks}
+    }
+    for task in tasks:
+        more = f" [PR #{task['pr']}]" if verbose and task["pr"] else ""
+        more += f" (agent: {task['agent']})" if verbose and task["agent"] else ""
+        yield f"{display(task['key']):{names}}  {painted[task['status']]}  {one_line(task['title'])}{more}"
+        if task["reason"]:
+            yield f"{'':{names}}  {one_line(task['reason'], 1000)}"
+        if verbose and task["stage"]:
+            wave = "" if task["wave"] is None else f", wave {task['wave']}"
+            needs = f", needs {', '.join(map(display, task['depends_on']))}" if task["depends_on"] else ""
+            yield f"{'':{names}}  next stage {task['stage']}{wave}{needs}"
+    yield counts(task["status"] for task in tasks)
+
+
+def capacity_lines(capacities: Iterable[Report]) -> Iterator[str]:
+    for capacity in capacities:
+        windows = [
+            f"{window['name']} {window['used_percentage']:.0f}%"
+            + (f" until {_at(window['reset_at'])}" if window["reset_at"] else "")
+            for window in capacity["windows"]
+        ]
+        yield "  ".join([f"{capacity['agent']}: {capacity['state']}", *windows])
+        if capacity["reason"]:
+            yield _painted(f"  {one_line(capacity['reason'], 1000)}", "yellow")
+
+
+def describe_outlook(outlook: Report) -> str:
+    waves = groupby(outlook["waves"], lambda wave: wave["status"])
+    spans = [(status, [wave["wave_index"] for wave in group]) for status, group in waves]
+    words = ", ".join(f"{span[0]}{f'-{span[-1]}' if span[1:] else ''} {status}" for status, span in spans)
+    eta = f". ETA {_at(outlook['estimated_completion_at'])}" if outlook["estimated_completion_at"] else ""
+    return f"Waves: {words}{eta}" if words else ""
+
+
+def counts(statuses: Iterable[str]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in Counter(statuses).most_common()) or "No tasks."
+
+
+def _at(instant: str) -> str:
+    return clock(datetime.fromisoformat(instant))
+
+
+def _painted(text: str, colour: str | None) -> str:
+    plain = not colour or not sys.stdout.isatty() or os.environ.get("NO_COLOR")
+    return text if plain else f"\x1b[{_ANSI[colour or '']}m{text}\x1b[0m"

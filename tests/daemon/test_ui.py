@@ -1,0 +1,50 @@
+"""From the browser alone."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.rig.site import CONSENT, WRITE_A_FILE, free_port, until
+from tests.rig.ui import launch_job
+
+
+def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, github, page):
+    ask = """echo '{"result": "needs_human", "summary": "Which colour?"}'"""
+    hub.agent(f"if [ $SUBSCHED_TASK$CALL = 11 ]; then {ask}; else {WRITE_A_FILE}; fi")
+    # Outside the window nothing starts unless it is launched by hand.
+    hub.configure(schedule={"cron": "0 0 29 2 *", "window": "1m"}, execution={"concurrency": 2})
+    hub.cli("allow", *CONSENT, "--issues", "all-open")
+    dashboard = hub.start("dashboard", "--no-browser", "--port", port := free_port())
+    for number in range(1, 5):
+        github.add_issue(f"Task {number}", labels=(), blocked_by=[2] * (number == 3))
+    until(lambda: str(port) in dashboard.output())
+
+    launch_job(page, port, "queue", issues="issues 1-4")
+    expect(page.get_by_text("#4 is READY")).to_be_visible(timeout=120_000)
+    launch_job(page, port, "pause")
+    until(lambda: hub.project.state.paused)
+    launch_job(page, port, "cancel", task="#4")
+    until(lambda: hub.status(4) == "CANCELLED")
+    launch_job(page, port, "resume")
+    until(lambda: not hub.project.state.paused)
+
+    def materialize(*keys):
+        page.goto(f"http://127.0.0.1:{port}/locations/pipeline/jobs/app__pass")
+        page.get_by_role("button", name=re.compile("Materialize all")).click()
+        dialog = page.get_by_role("dialog")
+        dialog.get_by_placeholder(re.compile("Select a partition")).click()
+        for key in keys:
+            page.get_by_test_id(f"menu-item-{key}").click()
+        dialog.get_by_text("Launch runs to materialize").click()
+        dialog.get_by_role("button", name=re.compile("^Launch (1 run|backfill)")).click()
+
+    materialize("1")
+    until(lambda: hub.status(1) == "NEEDS_HUMAN")
+    launch_job(page, port, "resolve", task="1", note="Green")
+    until(lambda: hub.status(1) == "READY_FOR_REVIEW")
+    assert "Green" in hub.prompt(1, 2)
+
+    assert hub.calls(2) == []
+    materialize("2", "3")
+    until(lambda: hub.status(2) == "READY_FOR_REVIEW" and hub.project.task("3").requested)
+    assert (hub.status(3), hub.calls(4)) == ("WAITING_DEPENDENCY", [])
