@@ -1,3 +1,80 @@
-from collections.abc import Callable
+"""The `reconcile` and `maintenance` commands."""
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Context, Option
+
+from subsched_dagster.cli import options
+from subsched_dagster.cli.display import say
+from subsched_dagster.core.task import display
+from subsched_dagster.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from subsched_dagster.operations.maintenance import Maintenance
+
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
+
+
+def reconcile(
+    context: Context,
+    repo: options.Repo = None,
+    config: options.Config = None,
+    dry_run: DryRun = False,
+    prune: Annotated[bool, Option("--prune-worktrees", help="Then do what `maintenance --apply` does.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Record which pull requests have been merged or closed."""
+    from subsched_dagster.operations import reconciling
+    from subsched_dagster.operations.request import check_repo_flag
+
+    check_repo_flag(repo)
+    project = options.project_here(context)
+    # The flags hold for this command alone, so a daemon's settings stay as they are.
+    path = config.resolve() if config else project.state.settings_path
+    project = replace(project, state=project.state.but(repo=repo or project.state.repo, settings_path=path))
+    result = reconciling.reconcile(project, dry_run=dry_run, prune=prune)
+    if json:
+        print(result.model_dump_json(indent=2))
+        return
+    for item in result.items:
+        say(f"#{item.issue_number} (PR #{item.pr}) {item.from_status} -> {item.action}: {item.reason}")
+    counts = f"{result.reconciled_complete} complete, {result.reconciled_needs_human} for a human"
+    say(f"{'Would reconcile' if dry_run else 'Reconciled'}: {counts}, {result.unchanged} unchanged.")
+    if result.pruned:
+        _show(result.pruned)
+
+
+def maintenance(
+    context: Context,
+    dry_run: DryRun = False,
+    apply: Annotated[bool, Option("--apply", help="Remove things. Without it, this is a dry run.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Remove merged workspaces, old logs and old runs. Unmerged work is never removed."""
+    from subsched_dagster.operations.maintenance import maintain
+
+    if dry_run and apply:
+        raise InvalidInput("choose one of --dry-run and --apply")
+    result = maintain(options.project_here(context), dry_run=not apply)
+    if json:
+        print(result.model_dump_json(indent=2))
+        return
+    _show(result)
+    if not apply:
+        say("`subsched maintenance --apply` does it.")
+
+
+def _show(result: "Maintenance") -> None:
+    verb, history = "Would remove" if result.dry_run else "Removed", result.history
+    for folder in result.worktrees:
+        what = f"{folder.path} ({display(folder.key)})"
+        say(f"Kept {what}: {folder.kept_because}" if folder.kept_because else f"{verb} {what}")
+    say(
+        f"{verb} {history.logs} logs ({history.log_bytes / 2**20:.1f} MiB), {history.reports} reports, "
+        f"{history.cached_replies} cached replies and {history.runs} Dagster runs."
+    )
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (reconcile, maintenance)

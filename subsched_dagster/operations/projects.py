@@ -1,8 +1,10 @@
-"""Finds a directory's project, and registers it on first use."""
+"""Finds a directory's project, and on first use registers it and imports agent-scheduler's queue."""
 
 import itertools
 import re
 from pathlib import Path
+
+from filelock import FileLock
 
 from subsched_dagster.core.project_state import Identity, ProjectState
 from subsched_dagster.errors import InvalidInput
@@ -11,6 +13,9 @@ from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.workspace.git import Git
+
+OLD_STATE = ".ai/scheduler.json"
+IMPORTED = "queue_imported"
 
 
 def describe(directory: Path, settings_path: Path | None = None, repo: str | None = None) -> ProjectState:
@@ -39,7 +44,7 @@ def open_project(home: Home, directory: Path) -> Project:
     if state is None:
         with store.write() as ledger:
             state = ledger.project_at(described.root) or _register(ledger, described)
-    return Project(home, store, state)
+    return _with_old_queue(Project(home, store, state))
 
 
 def configure_project(home: Home, described: ProjectState) -> Project:
@@ -56,7 +61,23 @@ def configure_project(home: Home, described: ProjectState) -> Project:
         project = Project(home, store, state.forgetting(lambda down: down.lasting))
         project.check_repo()
         ledger.put_project(project.state)
-    return project
+    return _with_old_queue(project)
+
+
+def _with_old_queue(project: Project) -> Project:
+    if not (path := project.state.root / OLD_STATE).exists() or _has_imported(project):
+        return project
+    from subsched_dagster.operations.importing import import_queue  # needed once in a repository's life
+
+    with FileLock(project.home.lock(f"import-{project.name}")):
+        if not _has_imported(project):
+            import_queue(project, path, IMPORTED)
+    return Project.named(project.home, project.name, project.store)
+
+
+def _has_imported(project: Project) -> bool:
+    with project.read() as ledger:
+        return bool(ledger.events(project.name, kind=IMPORTED, limit=1))
 
 
 def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:

@@ -9,7 +9,7 @@ from subsched_dagster.core.board import Status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.following import apply_step
-from subsched_dagster.operations.pruning import Folder, prune_folders
+from subsched_dagster.operations.maintenance import Maintenance, maintain
 from subsched_dagster.project import Project
 from subsched_dagster.stages.endings import on_state_change
 
@@ -31,8 +31,7 @@ class Reconciliation(BaseModel):
     unchanged: int
     dry_run: bool
     items: list[Item]
-    worktrees: list[Folder]
-    """Empty unless pruning was asked for."""
+    pruned: Maintenance | None
 
 
 def reconcile(project: Project, *, dry_run: bool, prune: bool = False) -> Reconciliation:
@@ -47,7 +46,7 @@ def reconcile(project: Project, *, dry_run: bool, prune: bool = False) -> Reconc
         unchanged=actions.count("UNCHANGED"),
         dry_run=dry_run,
         items=items,
-        worktrees=prune_folders(project, dry_run=dry_run) if prune else [],
+        pruned=maintain(project, dry_run=dry_run) if prune else None,
     )
 
 

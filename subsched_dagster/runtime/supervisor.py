@@ -16,7 +16,7 @@ import yaml
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, shape_of
-from subsched_dagster.runtime import locks, storage
+from subsched_dagster.runtime import locks, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.workers import workers
@@ -190,6 +190,7 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
         awake = stack.enter_context(closing(StayAwake()))
+        trimming = stack.enter_context(ExitStack())
         stack.callback(backlog.close)
         stack.callback(code.stop)
         stack.callback(scheduler.stop)
@@ -215,6 +216,9 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
                 if time.monotonic() > inspect_at:
                     inspect_at = time.monotonic() + INSPECTION_SECONDS
                     _inspect(daemon.home)
+                    if scheduler.running and retention.is_due(daemon.home):
+                        trimming.close()
+                        trimming.enter_context(tethered([sys.executable, "-m", retention.__name__]))
             except DamagedStore:  # it cannot be restored while this runs
                 raise
             except StoreError:  # a full disk passes; the daemon has to be there when it does

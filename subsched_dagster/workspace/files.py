@@ -40,7 +40,7 @@ def make_folder(root: Path, relative: str) -> None:
 
 def remove(path: Path) -> None:
     """Also what the sandbox made unreadable or unwritable."""
-    if not _is_folder(path):
+    if not is_folder(path):
         path.unlink(missing_ok=True)
         return
     pending = [path]
@@ -53,7 +53,7 @@ def remove(path: Path) -> None:
 
 def remove_git_locks(root: Path) -> None:
     """A killed git leaves its locks, and every later one refuses to work. No sandbox may be running in `root`."""
-    if _is_folder(root / ".git"):
+    if is_folder(root / ".git"):
         for folder, folders, names in os.walk(root / ".git"):
             folders[:] = [name for name in folders if name != "objects"]
             for name in names:
@@ -62,7 +62,7 @@ def remove_git_locks(root: Path) -> None:
                         os.unlink(Path(folder, name))
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return not path.is_symlink() and path.is_dir()
 
 
@@ -72,7 +72,7 @@ def _folder(root: Path, relative: PurePosixPath, *, create: bool) -> Iterator[in
         descriptor, path = None, Path()
         for part in (str(root), *relative.parts):
             path /= part
-            if create and _is_folder(path):
+            if create and is_folder(path):
                 path.chmod(0o755)
             elif create:
                 path.unlink(missing_ok=True)

@@ -1,0 +1,87 @@
+"""Imports agent-scheduler's queue. It needs no settings, token or network, and can be killed and run again."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from subsched_dagster.config.legacy import OldTask, load_old_state
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.core.legacy import carried_over, informed
+from subsched_dagster.core.project_state import Pause
+from subsched_dagster.core.task import Hold, HoldCode, PullRequest, Stage, Task
+from subsched_dagster.errors import InvalidInput, SubschedError, is_disk_full
+from subsched_dagster.forges.specs import issue_policy, issue_spec
+from subsched_dagster.operations.adopting import Adopter
+from subsched_dagster.project import Project
+from subsched_dagster.text import one_line
+from subsched_dagster.workspace.git import Git
+
+
+def import_queue(project: Project, path: Path, event: str) -> None:
+    """The workspaces are made first, and then one transaction stores everything, `event` included."""
+    state, settings = load_old_state(path), Settings()
+    with suppress(InvalidInput):  # they only give hints here, and the next command that needs them complains
+        settings = project.settings
+    (kept := project.folder / "imported").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(path, kept / path.name)
+    adopter, address = Adopter(project, settings.github.base_branch), _address(project, settings)
+    with project.read() as ledger:
+        known = set(ledger.keys(project.name))
+    new = [old for old in state.tasks if str(old.issue_number) not in known]
+    tasks = [_task(project, old, settings, address, adopter) for old in new]
+    for old in state.tasks:
+        if (path.parent / "worktrees" / (name := f"issue-{old.issue_number}")).exists():
+            (kept / name).touch()  # see `pruning.is_inherited`
+    with project.write() as ledger:
+        for old, task in zip(new, tasks, strict=True):
+            ledger.save(task.but(finished_at=task.finished_at or ledger.now) if task.complete else task)
+            ledger.record(
+                project.name,
+                "imported",
+                f"imported as {old.status}: {one_line(old.title)}",
+                task.key,
+                status=old.status,
+                attempted=old.attempted,
+                pr=old.pr,
+                capacity_events=old.capacity_events,
+                agent_switches=old.actual_agent_switches,
+            )
+        for capacity in state.capacities:
+            ledger.put_capacity(informed(ledger.capacity(capacity.agent), capacity))
+        if state.paused and not (stored := ledger.project(project.name)).paused:
+            ledger.put_project(stored.but(paused=Pause(reason="the project is paused")))
+        ledger.record(project.name, event, f"imported {len(new)} of the {len(state.tasks)} tasks in {path}")
+
+
+def _task(project: Project, old: OldTask, settings: Settings, address: str | None, adopter: Adopter) -> Task:
+    key, slug = str(old.issue_number), address and "/".join(address.split("/")[-2:])
+    spec = issue_spec(key, old.title, old.description, address and f"{address}/issues/{key}", old.labels, slug)
+    needs = dict.fromkeys([*map(str, old.dependencies), *spec.depends_on])
+    spec = spec.but(
+        depends_on=tuple(ref for ref in needs if ref != key), policy=issue_policy(key, old.labels, settings)
+    )
+    task = Task(project=project.name, key=key, spec=spec)
+    if old.pr:  # the next look at GitHub corrects all but the number
+        url, head = f"{address}/pull/{old.pr}" if address else f"#{old.pr}", adopter.pushed(task) or ""
+        task = task.but(pr=PullRequest(number=old.pr, url=url, state="merged" if old.merged else "open", head=head))
+    try:
+        return carried_over(old, task if old.merged else adopter.adopt(old, task))
+    except (SubschedError, OSError) as error:
+        if is_disk_full(error):
+            raise
+        task = carried_over(old, task)
+        if task.stage in (Stage.MERGE, None):
+            return task
+        reason = f"its work on {task.branch} is untouched, but could not be adopted: {one_line(str(error), 500)}"
+        hold = task.hold.but(reason=f"{task.hold.reason}; {reason}") if task.hold else None
+        return task.but(hold=hold or Hold(code=HoldCode.UNUSABLE, reason=reason))
+
+
+def _address(project: Project, settings: Settings) -> str | None:
+    """The repository's web page, as far as is known offline."""
+    origin = Git(project.state.root, as_operator=True).attempt("remote", "get-url", "origin").stdout.strip()
+    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", origin)
+    slug = project.state.repo or settings.github.repo or (found and found[1])
+    site = settings.github.api_url.removesuffix("/api/v3").replace("://api.", "://", 1)
+    return f"{site}/{slug}" if slug else None
