@@ -1,11 +1,16 @@
 """`subsched config`."""
 
+import json
+from typing import Annotated
+
 import yaml
-from typer import Context, Typer
+from typer import Context, Option, Typer
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.operations.request import read_request
+from subsched_dagster.config.manifest import Manifest
+from subsched_dagster.config.schema import json_schema
+from subsched_dagster.config.settings import Settings
 
 app = Typer(help="Work with the settings.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -13,22 +18,59 @@ app = Typer(help="Work with the settings.", no_args_is_help=True, rich_markup_mo
 @app.command()
 def validate(
     context: Context,
+    query: options.Query = None,
     repo: options.Repo = None,
     label: options.Labels = None,
     issues: options.Issues = None,
     manifest: options.Manifest = None,
     config: options.Config = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check for a run that only queues.")] = False,
+    allow_native: Annotated[bool, Option("--allow-native", help="Check for a run that starts work.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Check the settings and a manifest, offline, and print the effective settings."""
+    from subsched_dagster.operations.request import read_request
+
     request = read_request(
-        options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
+        options.directory(context),
+        config=config,
+        repo=repo,
+        labels=label,
+        issues=issues,
+        manifest=manifest,
+        query=query,
     )
-    effective = request.settings.model_dump(mode="json", exclude_none=True)
-    effective["github"] |= {"repo": repo} if repo else {}
-    effective["agents"] = {name: effective["agents"][name] for name in request.settings.enabled_agents}
-    if request.settings.isolation.backend != "container":
-        effective["isolation"] = {"backend": request.settings.isolation.backend}
-    found = request.described.settings_file.exists()
-    say("# The settings are valid." if found else "# There is no subsched.yaml; these are the defaults.")
-    say(f"# Selected: {request.effective_selection}.")
+    settings, path, selection = request.settings, request.described.settings_file, request.effective_selection
+    effective = _effective(settings, request.described.repo)
+    mode = "dry-run" if dry_run else "native" if allow_native else None
+    notes = _obstacles(settings) if mode == "native" else []
+    if as_json:
+        source = str(path) if path.exists() else None
+        facts = {"settings_file": source, "selection": str(selection), "mode": mode, "notes": notes}
+        print(json.dumps(facts | {"settings": effective}, indent=2))
+        return
+    say("# The settings are valid." if path.exists() else "# There is no subsched.yaml; these are the defaults.")
+    for line in [f"Selected: {selection}", *([f"Mode: {mode}"] if mode else []), *notes]:
+        say(f"# {line}.")
     say(yaml.safe_dump(effective, sort_keys=False, allow_unicode=True).rstrip())
+
+
+@app.command()
+def schema(manifest: Annotated[bool, Option("--manifest", help="That of a manifest instead.")] = False) -> None:
+    """Print the JSON Schema of subsched.yaml, for an editor."""
+    print(json_schema(Manifest if manifest else Settings), end="")
+
+
+def _effective(settings: Settings, repo: str | None) -> dict[str, object]:
+    effective = settings.model_dump(mode="json", exclude_none=True)
+    effective["github"] |= {"repo": repo} if repo else {}
+    effective["agents"] = {name: effective["agents"][name] for name in settings.enabled_agents}
+    if settings.isolation.backend != "container":
+        effective["isolation"] = {"backend": settings.isolation.backend}
+    return effective
+
+
+def _obstacles(settings: Settings) -> list[str]:
+    if settings.isolation.backend == "disabled":
+        return ["No work would start, as isolation.backend is disabled; run `subsched isolation setup`"]
+    return ["A run also needs --subscription-billing-verified"] if settings.providers else []

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from subsched_dagster.config.document import Misfit, suggest
 from subsched_dagster.config.fields import Positive, Score, Section, Text, matching, only
@@ -12,6 +12,7 @@ from subsched_dagster.config.fields import Positive, Score, Section, Text, match
 PROVIDERS = ("claude", "codex")
 EFFORTS = {"claude": ("low", "medium", "high", "xhigh", "max"), "codex": ("low", "medium", "high", "xhigh")}
 Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of letters, digits and ._:/-")]
+_SHARE_SCHEMA = {"type": ["number", "string"], "minimum": 0, "exclusiveMaximum": 1, "pattern": r"^ *[\d.]+ *%? *$"}
 
 
 def _share(value: object) -> object:
@@ -48,7 +49,7 @@ class AgentSettings(Section):
     """The model for each stage."""
     effort: PerStage = PerStage()
     """The reasoning effort for each stage."""
-    reserve: Annotated[float, BeforeValidator(_share)] = 0
+    reserve: Annotated[float, BeforeValidator(_share), WithJsonSchema(_SHARE_SCHEMA)] = 0
     """The share of each quota window that is kept for your own work."""
     concurrency: Positive | None = None
     """Calls at once, over all repositories."""

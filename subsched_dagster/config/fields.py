@@ -4,10 +4,11 @@ import os
 import posixpath
 import re
 import shlex
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 
 class Section(BaseModel):
@@ -52,7 +53,7 @@ _DURATION_PART = r"(\d+(?:\.\d+)?) *([dhms]) *"
 
 
 def parse_seconds(value: Any) -> int:
-    text = str(value).strip().lower()
+    text = str(value).strip().lower().replace("_", "")
     text += "s" if text.isdecimal() else ""
     seconds = 0.0
     if re.fullmatch(f"(?:{_DURATION_PART})+", text):
@@ -91,15 +92,26 @@ def _without_nul(text: str) -> str:
     return text
 
 
+def _composed(label: str) -> str:
+    """Text pasted on macOS may have its accents as separate characters, which look the same and match nothing."""
+    return unicodedata.normalize("NFC", label.strip())
+
+
 Integer = Annotated[int, BeforeValidator(_not_boolean)]
 Positive = Annotated[Integer, Field(ge=1)]
 Score = Annotated[Integer, Field(ge=0)]
-Seconds = Annotated[int, BeforeValidator(parse_seconds)]
+Seconds = Annotated[
+    int,
+    BeforeValidator(parse_seconds),
+    WithJsonSchema(
+        {"type": ["integer", "string"], "minimum": 1, "pattern": r"^ *([\d_]+ *|([\d_.]+ *[dhmsDHMS] *)+)$"}
+    ),
+]
 Text = Annotated[str, AfterValidator(_without_nul)]
 PlainCommand = Annotated[Text, AfterValidator(_needs_no_shell)]
 RepositoryPath = Annotated[str, AfterValidator(_repository_path)]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
-Label = Annotated[str, AfterValidator(str.strip), matching(r".+", "a label's name")]
+Label = Annotated[str, AfterValidator(_composed), matching(r".+", "a label's name")]
 # The last label begins with a letter, which rules out every way to write an address.
 HOST_NAME = r"\.?([a-z0-9_][a-z0-9_-]*\.)*[a-z][a-z0-9-]*"
 HostName = Annotated[

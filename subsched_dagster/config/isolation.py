@@ -1,5 +1,6 @@
 """The `isolation` section of `subsched.yaml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,7 +12,12 @@ from subsched_dagster.config.fields import AbsolutePath, HostName, Positive, Sec
 PinnedImage = Annotated[
     str, matching(r"([^\s@]+@)?sha256:[0-9a-f]{64}", "an image pinned as name@sha256:DIGEST, or its id, sha256:ID")
 ]
-Size = Annotated[str, AfterValidator(str.lower), matching(r"[1-9]\d*[kmg]", "a size, such as 512m or 8g")]
+Size = Annotated[
+    str,
+    AfterValidator(lambda size: re.sub(r" *(?:([kmg])(?:i?b)?|b)$", r"\1", size.lower())),
+    # A small bare number is a forgotten unit, not bytes.
+    matching(r"[1-9]\d*[kmg]|[1-9]\d{6,}", "a size, such as 512m or 8g"),
+]
 Toolchain = Literal["python", "node", "go", "rust"]
 NetworkName = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,127}", "a Docker network's name")]
 ProxyUrl = Annotated[str, matching(r"http://[A-Za-z0-9][\w.-]*:\d{1,5}/?", "http://CONTAINER:PORT")]

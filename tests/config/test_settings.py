@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from subsched_dagster.config.settings import Settings, load_settings
@@ -132,3 +134,19 @@ def test_quoted_shell_syntax_is_only_an_argument(site, command):
 def test_validate_prints_settings_that_load_to_the_same(site, tmp_path):
     printed = site.cli("config", "validate").out
     assert load(tmp_path, printed).model_dump() == site.project.settings.model_dump()
+
+
+def test_validate_as_json_tells_what_would_keep_a_run_from_starting(site):
+    site.configure(isolation={"backend": "disabled"})
+    native, dry = (
+        json.loads(site.cli("config", "validate", "--json", "--repo", "a/b", "--issues", "2", *flags).out)
+        for flags in (["--allow-native"], ["--allow-native", "--dry-run"])
+    )
+    assert (native["mode"], native["selection"], native["settings"]["github"]["repo"]) == ("native", "issues #2", "a/b")
+    assert "isolation.backend is disabled" in native["notes"][0]
+    assert (dry["mode"], dry["notes"]) == ("dry-run", [])
+
+
+def test_validate_says_what_it_understood_of_a_query(site):
+    assert "# Selected: all open issues." in site.cli("config", "validate", "Execute all open issues").out
+    assert site.cli("config", "validate", "whatever looks easy", code=2).err

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from subsched_dagster.core.task import Stage
 from subsched_dagster.operations.capacity import lift_expired_rests
 from tests.rig.site import WRITE_A_FILE
 from tests.stages.test_quota import later, limit
@@ -106,3 +107,23 @@ def test_the_report_has_an_inert_timeline_and_an_unwritable_one_only_warns(site,
         ran = site.cli("metrics", "--json", "--report", unwritable)
         assert "was not written" in ran.err
         assert json.loads(ran.out)["productivity"]["issues_attempted"] == 1
+
+
+def test_an_imported_queue_keeps_the_figures_that_agent_scheduler_gave_it(site):
+    queue = {  # status, pull request, limits and switches, next stage
+        "a": ("COMPLETE", 500, 0, None),
+        "b": ("READY_FOR_REVIEW", 501, 1, Stage.MERGE),
+        "c": ("NEEDS_HUMAN", None, 0, Stage.IMPLEMENTATION),
+        "d": ("NEEDS_HUMAN", None, 0, Stage.IMPLEMENTATION),
+        "e": ("WAITING_CAPACITY", None, 1, Stage.IMPLEMENTATION),
+        "f": ("READY", None, 0, Stage.IMPLEMENTATION),
+    }
+    site.allow_tasks(*queue)
+    with (project := site.project).write() as ledger:
+        for key, (status, pr, limits, stage) in queue.items():
+            ledger.save(ledger.task(project.name, key).but(stage=stage))
+            counts = {"capacity_events": limits, "agent_switches": limits}
+            ledger.record(project.name, "imported", "", key, status=status, attempted=key != "f", pr=pr, **counts)
+    has(site, issues_attempted=5, issues_implemented=2, prs_created=2, issues_ready_for_review=1, merge_rate=0.5)
+    has(site, autonomous_completion_rate=0.4, task_completion_rate=0.2, manual_intervention_rate=0.4)
+    has(site, agent_failure_switch_rate=0, capacity_exhaustion_events=2, failover_attempts=2, failover_success_rate=1)
