@@ -1,7 +1,7 @@
 """The `subsched` command."""
 
+import os
 import sys
-from contextlib import suppress
 
 from subsched_dagster.cli import interrupts
 from subsched_dagster.errors import SubschedError, is_disk_full
@@ -11,12 +11,11 @@ def main() -> None:
     interrupts.exit_at_once()
     from subsched_dagster.cli import quick
 
-    with suppress(BrokenPipeError):  # its reader has had enough
-        if not quick.answered(sys.argv[1:]):
-            _run_command()
-
-
-def _run_command() -> None:
+    try:
+        if quick.answered(sys.argv[1:]):
+            sys.exit(0)
+    except BrokenPipeError:  # its reader has had enough
+        os._exit(1)
     from subsched_dagster.cli.app import app
     from subsched_dagster.text import printable
 

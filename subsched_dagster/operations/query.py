@@ -12,7 +12,7 @@ from subsched_dagster.text import one_line
 MAX_LENGTH, MAX_RANGE = 2000, 10_000
 _FLAGS = re.IGNORECASE | re.ASCII
 _NAME = r"""(?:"[^"]+"|'[^']+'|「[^」]+」|[^\s,"'\u3000-\u30ff]+)"""
-_NUMBER = r"#?\d{1,10}(?![\w/])"
+_NUMBER = r"#?\d{1,10}(?![\w/]|\.\d)"
 _ITEM = rf"(?<![\w/#-])({_NUMBER})(?:\s*(?:-|\u2013|~|〜|\.\.|to|through|から)\s*({_NUMBER})(?:まで)?)?"
 _EXCEPT = r"\b(?:except(?: for)?|excluding|but not|but|other than|without)\b"
 _EXCEPT_BEFORE = r"((?:#?\d[\d#\s,、と~〜-]*))(?:以外|を除(?:く|いて|いた|き))"
@@ -60,6 +60,8 @@ def read_query(query: str, known_labels: Iterable[str]) -> Reading:
     if len(names := {each[1] for each in (*repos, *more_repos)}) > 1:
         raise _refusal(query, "it names more than one repository")
     repo = next(iter(names), None)
+    if unwanted[1:]:
+        raise _refusal(query, "it has more than one exception; list what is left out once")
     if unwanted and not without:
         raise _refusal(query, "only numbers and ranges can be left out")
     if among and not among - without:

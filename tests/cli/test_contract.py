@@ -12,9 +12,11 @@ from subsched_dagster.cli.app import app
 
 SELECTING = "--repo --label --issues --config --dry-run --allow-native"
 CONTRACT = {
-    "init": "--repo --agents-md --no-agents-md --claude-md --no-claude-md --close-issue --no-close-issue --force --dry-run",
+    "init": "--repo --force --dry-run "
+    "--agents-md --no-agents-md --claude-md --no-claude-md --close-issue --no-close-issue",
     "doctor": "--config",
-    "run": f"{SELECTING} --subscription-billing-verified --watch --watch-poll-seconds --watch-timeout-seconds --allow-rediscovery",
+    "run": f"{SELECTING} --subscription-billing-verified "
+    "--watch --watch-poll-seconds --watch-timeout-seconds --allow-rediscovery",
     "config validate": SELECTING,
     "status": "-v --verbose",
     "metrics": "--json --report",

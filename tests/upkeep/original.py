@@ -16,8 +16,14 @@ def old_task(number, status="READY", **fields):
     return {
         **dict.fromkeys(_NULLS.split()),
         **dict.fromkeys(_COUNTERS.split(), 0),
-        "task_id": f"github-{number}", "issue_number": number, "title": f"Task {number}", "status": status,
-        "labels": ["ai-ready"], "dependencies": [], "description": "", "per_agent_failures": {},
+        "task_id": f"github-{number}",
+        "issue_number": number,
+        "title": f"Task {number}",
+        "status": status,
+        "labels": ["ai-ready"],
+        "dependencies": [],
+        "description": "",
+        "per_agent_failures": {},
         "plan_approved": False,
         **fields,
     }
