@@ -1,0 +1,54 @@
+"""Times `status` on a large queue, and the way from a delivery to the next start.
+
+Usage: python -m benchmarks.operating [status | handover]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from tests.rig.site import Site
+
+TASKS, CHAIN = 5000, 12
+
+
+def status(site):
+    def timed(*flags):
+        started = time.perf_counter()
+        argv = [sys.executable, "-m", "subsched_dagster", "status", *flags]
+        subprocess.run(argv, cwd=site.root, stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - started
+
+    chains = [{"id": f"t{n}", "depends_on": [f"t{n - 1}"] * bool(n % 50)} for n in range(TASKS)]
+    site.cli("run", "--dry-run", "--manifest", site.manifest(*chains))
+    for flags in ([], ["--json"]):
+        print(f"status {' '.join(flags)} at {TASKS:,} tasks: {median(timed(*flags) for _ in range(7)):.2f} s")
+    changed = []
+    for command in ["pause", "resume"] * 2 + ["pause"]:
+        site.cli(command)
+        changed.append(timed())
+    print(f"the first status after a change, with no daemon: {median(changed):.2f} s")
+
+
+def handover(site):
+    # Each takes a different time, so that the deliveries fall on every phase of the daemon's loop.
+    tasks = [
+        {"id": f"t{n}", "command": f"sleep {n * 5 / CHAIN:.2f}; touch t{n}", "depends_on": [f"t{n - 1}"] * bool(n)}
+        for n in range(CHAIN + 1)
+    ]
+    site.start("run", "--manifest", site.manifest(*tasks), "--allow-native").wait()
+    delivered = {event.key: event.at for event in site.events("completed")}
+    started = {event.key: event.at for event in reversed(site.events("started"))}
+    gaps = [(started[f"t{n + 1}"] - delivered[f"t{n}"]).total_seconds() for n in range(CHAIN)]
+    print(f"from a delivery to the dependent's first stage: median {median(gaps):.1f} s, worst {max(gaps):.1f} s")
+
+
+for name, measure in {"status": status, "handover": handover}.items():
+    if name in sys.argv[1:] or not sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["SUBSCHED_HOME"] = f"{folder}/home"
+            measure(Site(Path(folder)))
