@@ -1,1 +1,28 @@
-"""Labelled GitHub issues in, verified pull requests out."""
+"""Labelled GitHub issues in, verified pull requests out. docs/python.md describes the names here."""
+
+from typing import TYPE_CHECKING
+
+__all__ = ["Event", "ExecutionResult", "ExecutionState", "InvalidInput", "Scheduler", "SubschedError", "WavePlan"]
+
+if TYPE_CHECKING:
+    from subsched_dagster.api import (
+        Event,
+        ExecutionResult,
+        ExecutionState,
+        InvalidInput,
+        Scheduler,
+        SubschedError,
+        WavePlan,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """On first use, because every command and worker imports this package."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from subsched_dagster import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

@@ -93,6 +93,8 @@ class ProjectState(Record):
     """When it was last given an agent."""
     demand: Demand = Demand()
     execution: Execution = Execution()
+    stragglers: frozenset[str] = frozenset()
+    """The tasks that the operator has split from their waves, and that so hold no gate."""
     closed_refs: dict[str, Literal["completed", "not_planned", "missing"]] = Field(default_factory=dict)
     """How things stand with the blockers that are not queued, where they are not open."""
     reported_until: datetime | None = None

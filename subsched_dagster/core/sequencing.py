@@ -28,7 +28,8 @@ class Sequence:
         for task in board.tasks.values():
             if task.claim:
                 self.start(task)
-        active = [board.tasks[key] for key in live if key not in waits and key in self._plan.waves]
+        holders = live - board.project.stragglers
+        active = [board.tasks[key] for key in holders if key not in waits and key in self._plan.waves]
         self._frontier = self._frontiers([task for task in active if task.begun or not self._earlier_writer(task)])
 
     def start(self, task: Task) -> None:

@@ -16,6 +16,10 @@ LEASE = timedelta(seconds=30)
 _FORGOTTEN_AFTER = timedelta(days=7)  # longer than a laptop sleeps with a `run` open
 
 
+class Aborted(Exception):
+    """Raised while a grant is held, it ends the grant as Ctrl-C does."""
+
+
 def allow(project: Project, consents: Consents, selection: Selection | None, lasts: timedelta | None) -> Grant:
     """A standing grant, for a daemon that something else runs. It replaces the one before."""
     with project.write() as ledger:
@@ -41,6 +45,14 @@ def revoke(project: Project) -> bool:
     return bool(standing)
 
 
+def reselect(project: Project, grant_id: str, selection: Selection | None) -> None:
+    with project.write() as ledger:
+        for grant in ledger.grants(project.name):
+            if grant.id == grant_id and grant.selection != selection:
+                ledger.put_grant(grant.but(selection=selection))
+                ledger.record(project.name, "replanned", f"now working on {selection}")
+
+
 @contextmanager
 def holding_grant(
     project: Project,
@@ -48,6 +60,7 @@ def holding_grant(
     consents: Consents,
     selection: Selection | None,
     poll_seconds: int = DEFAULT_POLL_SECONDS,
+    grant_id: str | None = None,
 ) -> Iterator[Grant]:
     """A grant that lapses if this process is killed. An interrupt also stops the work that it alone allowed."""
     with project.write() as ledger:
@@ -55,7 +68,7 @@ def holding_grant(
             if not stale.live(ledger.now - _FORGOTTEN_AFTER):
                 ledger.drop_grant(stale.id)
         grant = Grant(
-            id=uuid.uuid4().hex,
+            id=grant_id or uuid.uuid4().hex,
             project=project.name,
             holder=holder,
             consents=consents,
@@ -69,7 +82,7 @@ def holding_grant(
     renewer.start()
     try:
         yield grant
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Aborted):
         interrupted = True
         raise
     finally:

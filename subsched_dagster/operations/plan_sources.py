@@ -29,14 +29,14 @@ def settings_here(directory: Path, warn: Callable[[str], None]) -> Settings:
 def manifest_backlog(directory: Path, path: Path, warn: Callable[[str], None], *, trace: bool) -> Backlog:
     manifest, settings = load_manifest(path), settings_here(directory, warn)
     base = Tree.first_of(directory, REF, "HEAD")
-    project = open_project(Home.locate(), directory) if trace else _known_project(directory)
+    project = open_project(Home.locate(), directory) if trace else known_project(directory)
     if project and trace:
         record_traces(project, _trace(project, manifest, base, warn))
     backlog = from_manifest(manifest, base, settings, recorded_traces(project, manifest) if project else {})
     return _with_history(backlog, project) if project else backlog
 
 
-def _known_project(directory: Path) -> Project | None:
+def known_project(directory: Path) -> Project | None:
     """Registers nothing, and makes no home."""
     home = Home.named()
     if not was_made(home):

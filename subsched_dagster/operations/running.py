@@ -28,9 +28,12 @@ class Patience:
 
 @contextmanager
 def drive(
-    project: Project, selection: Selection | None, consents: Consents, patience: Patience
+    project: Project, selection: Selection | None, consents: Consents, patience: Patience, grant_id: str | None = None
 ) -> Iterator[Iterator[Progress]]:
-    """Progress until nothing can move. At the timeout the grant ends, and running work finishes."""
+    """Progress until nothing can move. At the timeout the grant ends, and running work finishes.
+
+    A caller that names the grant can `reselect` it meanwhile.
+    """
     daemon = Daemon(project.home, project.store)
     deadline = time.monotonic() + (patience.timeout or float("inf"))
 
@@ -52,9 +55,9 @@ def drive(
                 return
             daemon.ensure(project.name)
 
-    updates = watch_progress(project, selection, _last_event(project))
+    updates = watch_progress(project, selection, _last_event(project), grant_id)
     with daemon.in_use(), _awaiting_stops(project), ExitStack() as grant:
-        held = grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds))
+        held = grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds, grant_id))
         yield until_done(grant, held.id)
 
 

@@ -48,8 +48,10 @@ def selected_standings(board: Board, selection: Selection | None) -> list[Standi
     return [standing for standing in overview(board) if selects(chosen, standing.task)]
 
 
-def watch_progress(project: Project, selection: Selection | None, after: int) -> Iterator[Progress]:
-    """Yields twice a second, for ever."""
+def watch_progress(
+    project: Project, selection: Selection | None, after: int, grant_id: str | None = None
+) -> Iterator[Progress]:
+    """Yields twice a second, for ever. The selection follows that of the named grant."""
     settings, refreshed = project.settings, float("-inf")
     while True:
         with project.read() as ledger:
@@ -60,6 +62,7 @@ def watch_progress(project: Project, selection: Selection | None, after: int) ->
                 except InvalidInput as error:
                     problem = str(error)
                 board = ledger.board(project.name, settings)
+                selection = next((grant.selection for grant in board.grants if grant.id == grant_id), selection)
                 standings, grants = selected_standings(board, selection), frozenset(grant.id for grant in board.grants)
                 ahead, refreshed = outlook(board, standings), time.monotonic()
         after = events[-1].id if events else after

@@ -1,0 +1,59 @@
+"""Hands the progress events to a handler."""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from subsched_dagster.core.execution import PROGRESS_EVENTS
+from subsched_dagster.project import Project
+from subsched_dagster.store.database import StoreError
+
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    kind: str
+    task: str | None
+    at: datetime
+    data: Mapping[str, Any]
+
+
+class Subscription:
+    """It reads the store, so it also sees the work that other processes start."""
+
+    def __init__(self, project: Project, handler: Callable[[Event], object]) -> None:
+        self._project, self._handler = project, handler
+        self._turn, self._over = threading.RLock(), threading.Event()
+        with project.read() as ledger:
+            self._after = ledger.last_event_id()
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def catch_up(self) -> None:
+        with self._turn:
+            with self._project.read() as ledger:
+                events = ledger.events(self._project.name, self._after)
+            for event in events:
+                if self._over.is_set():
+                    return
+                self._after = event.id
+                try:
+                    if event.kind in PROGRESS_EVENTS:
+                        self._handler(Event(event.id, event.kind, event.key, event.at, event.data))
+                except Exception:
+                    logging.getLogger("subsched_dagster").exception("the handler failed on %s", event.kind)
+
+    def end(self) -> None:
+        self._over.set()
+        with self._turn:  # outwaits a call that is under way
+            pass
+
+    def _follow(self) -> None:
+        while not self._over.wait(_POLL_SECONDS):
+            with suppress(StoreError):  # the next poll reads what this one missed
+                self.catch_up()

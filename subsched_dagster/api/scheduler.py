@@ -1,0 +1,131 @@
+"""One repository's work, steered from Python. The daemon does the scheduling, as it does for `subsched run`."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from subsched_dagster.api.events import Event, Subscription
+from subsched_dagster.api.results import ExecutionResult, WavePlan
+from subsched_dagster.config.manifest import load_manifest
+from subsched_dagster.core.grant import Consents
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.home import Home
+from subsched_dagster.operations import control, replanning
+from subsched_dagster.operations.projects import open_project
+from subsched_dagster.operations.request import Request, read_request
+from subsched_dagster.operations.running import Patience
+from subsched_dagster.operations.status import Report, status, task_status
+from subsched_dagster.operations.steering import SteeredRun
+from subsched_dagster.project import Project
+
+_warn = logging.getLogger("subsched_dagster").warning
+
+
+class Scheduler:
+    """Any thread, and any event handler, may call its methods while `execute` runs."""
+
+    def __init__(self, repository: str | PathLike[str] = ".", *, config: str | PathLike[str] | None = None) -> None:
+        self._directory = Path(repository).resolve()
+        self._config = Path(config).resolve() if config else None
+        self._latest: Request | None = None
+        self._run: SteeredRun | None = None
+        self._executing = Lock()
+        self._subscriptions: set[Subscription] = set()
+
+    def plan(self, manifest: str | PathLike[str] | Mapping[str, Any] | None = None) -> WavePlan:
+        """What is left of a manifest, or else of the issues that the settings select. Queues and starts nothing."""
+        request = read_request(self._directory, config=self._config)
+        if manifest is not None:
+            read = replanning.manifest_of(manifest) if isinstance(manifest, Mapping) else load_manifest(Path(manifest))
+            request = replanning.with_manifest(request, read)
+        return self._planned(request)
+
+    def validate(self, plan: WavePlan) -> list[str]:
+        """Why the plan would not run to its end as it stands. Empty if nothing is known to be in the way."""
+        fresh = replanning.what_is_left(self._request(plan), _warn)
+        outdated = fresh.waves != [wave.tasks for wave in plan.waves]
+        return replanning.obstacles(fresh) + (["the waves are out of date; plan again"] if outdated else [])
+
+    def execute(
+        self,
+        plan: WavePlan,
+        *,
+        allow_native: bool = False,
+        subscription_billing_verified: bool = False,
+        watch: bool = False,
+    ) -> ExecutionResult:
+        """Queues the plan's tasks, and returns when nothing can move. With `watch` it also waits for quota and CI."""
+        consents = Consents(native=allow_native, billing_verified=subscription_billing_verified)
+        run = SteeredRun(self._request(plan), consents, Patience(watch), _warn)
+        if not self._executing.acquire(blocking=False):
+            raise InvalidInput("this scheduler is executing a plan; `replan` adds tasks to it")
+        try:
+            self._run = run
+            standings = run.work(Home.locate(), self._catch_up)
+        finally:
+            self._run, self._latest = None, run.request
+            self._executing.release()
+        return ExecutionResult(tasks=[task_status(standing) for standing in standings], aborted=run.aborted)
+
+    def pause(self) -> None:
+        """Nothing more starts in this repository. Running work goes on."""
+        control.pause(self._project())
+
+    def resume(self) -> None:
+        control.resume(self._project())
+
+    def abort(self, reason: str) -> None:
+        """Makes this scheduler's `execute`, if one is running, stop its tasks and return. Their work is kept."""
+        if run := self._run:
+            run.abort(reason)
+
+    def state(self) -> Report:
+        """Each field is the key of that name in `subsched status --json`."""
+        return status(self._project())
+
+    def on_event(self, handler: Callable[[Event], object]) -> Callable[[], None]:
+        """Calls the handler with each progress event from now on. Returns the function that unsubscribes it."""
+        subscription = Subscription(self._project(), handler)
+        self._subscriptions.add(subscription)
+
+        def unsubscribe() -> None:
+            self._subscriptions.discard(subscription)
+            subscription.end()
+
+        return unsubscribe
+
+    def replan(self, remaining: Iterable[str] | None = None, new_tasks: Iterable[Mapping[str, Any]] = ()) -> WavePlan:
+        """Revises the plan being executed, or else the latest: only `remaining` stay, and `new_tasks` join."""
+        keys, entries = None if remaining is None else set(remaining), list(new_tasks)
+        if run := self._run:
+            return self._planned(run.revise(lambda request: replanning.revised(request, keys, entries)))
+        if not self._latest:
+            raise InvalidInput("there is no plan to revise; call `plan` first")
+        return self._planned(replanning.revised(self._latest, keys, entries))
+
+    def split_wave(self, wave_index: int, straggler: str) -> None:
+        """Later waves stop waiting for this task, except for the tasks that need it or share a file with it."""
+        replanning.split_wave(self._project(), wave_index, straggler)
+
+    def _planned(self, request: Request) -> WavePlan:
+        plan = WavePlan._of(request, replanning.what_is_left(request, _warn))
+        self._latest = request
+        return plan
+
+    def _request(self, plan: WavePlan) -> Request:
+        here = read_request(self._directory, config=self._config)
+        if not plan._request or plan._request.described.root != here.described.root:
+            raise InvalidInput("this plan was not made by `plan` or `replan` for this repository")
+        return replace(here, selection=plan._request.selection, manifest=plan._request.manifest)
+
+    def _project(self) -> Project:
+        project = open_project(Home.locate(), self._directory)
+        return replace(project, state=project.state.but(settings_path=self._config)) if self._config else project
+
+    def _catch_up(self) -> None:
+        for subscription in list(self._subscriptions):
+            subscription.catch_up()

@@ -1,0 +1,76 @@
+"""A `run` that other threads can revise or abort."""
+
+import uuid
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Lock
+
+from subsched_dagster.core.grant import Consents
+from subsched_dagster.core.overview import Standing
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.home import Home
+from subsched_dagster.operations.grants import Aborted, reselect
+from subsched_dagster.operations.request import Request
+from subsched_dagster.operations.running import Patience, drive
+from subsched_dagster.operations.watching import Progress, outlasting_outages, selected_standings
+from subsched_dagster.project import Project
+
+
+class SteeredRun:
+    def __init__(self, request: Request, consents: Consents, patience: Patience, say: Callable[[str], None]) -> None:
+        self.request = request
+        self.aborted: str | None = None
+        self._consents, self._patience, self._say = consents, patience, say
+        self._grant_id, self._turn = uuid.uuid4().hex, Lock()
+        self._project: Project | None = None
+
+    def work(self, home: Home, catch_up: Callable[[], None]) -> list[Standing]:
+        """`catch_up` is the observers' last chance to revise it."""
+        with self._turn:
+            self._project = project = self._queue(home, self.request)
+        while True:
+            last = self._drive(project)
+            catch_up()
+            if last and not self._patience.watch and last.outage:
+                raise SubschedError(last.outage)
+            with self._turn:
+                keys = self.request.effective_selection.keys if self.request.manifest else frozenset()
+                if not last or keys <= {standing.task.key for standing in last.standings}:
+                    self._project = None
+                    return selected_standings(project.board(), self.request.selection)
+
+    def abort(self, reason: str) -> None:
+        self.aborted = reason
+
+    def revise(self, change: Callable[[Request], Request]) -> Request:
+        with self._turn:
+            request = change(self.request)
+            if self._project and request is not self.request:
+                reselect(self._queue(self._project.home, request), self._grant_id, request.selection)
+            self.request = request
+            return request
+
+    def _queue(self, home: Home, request: Request) -> Project:
+        project = request.admit(home, self._consents, self._say)
+        for notice in outlasting_outages(project, lambda: request.queue(project, dry=False), self._say):
+            self._say(notice)
+        return project
+
+    def _drive(self, project: Project) -> Progress | None:
+        """The progress on which it ended, or none if it was aborted."""
+        with (
+            suppress(Aborted),
+            drive(project, self.request.selection, self._consents, self._patience, self._grant_id) as updates,
+        ):
+            with self._turn:  # a revision may have come just before the grant
+                reselect(project, self._grant_id, self.request.selection)
+            seen: deque[Progress] = deque(maxlen=2)
+            for progress in updates:
+                if self.aborted is not None:
+                    with project.write() as ledger:
+                        ledger.record(project.name, "aborted", f"aborted: {self.aborted}")
+                    raise Aborted
+                seen.append(progress)
+            return seen[0]  # the very last is read after the decision, so it may have tasks that came too late
+        return None
