@@ -62,7 +62,7 @@ class WavePlan(_Value):
 
     @classmethod
     def _of(cls, request: Request, forecast: Forecast) -> Self:
-        plan = cls.model_validate_json(forecast.as_json())
+        plan = cls.model_validate(forecast.as_dict())
         plan._request = request
         return plan
 

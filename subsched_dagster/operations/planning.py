@@ -123,8 +123,11 @@ class Forecast:
         return [(key, display(ref)) for key, node in nodes.items() for ref in node.depends_on if ref not in nodes]
 
     def as_json(self) -> str:
+        return json.dumps(self.as_dict())
+
+    def as_dict(self) -> dict[str, Any]:
         plan, edges = self.plan, [_edge(edge) for edge in self.plan.edges]
-        document = {
+        return {
             "generated_at": round(time.time() * 1000),
             "task_count": sum(not key.startswith(JOIN) for key in plan.nodes),
             "wave_count": len(self.waves),
@@ -158,7 +161,6 @@ class Forecast:
             "schedule": [{"task_id": key, "start_ms": start, "end_ms": end} for key, start, end in self.schedule],
             "external_dependencies": [{"task_id": key, "ref": ref} for key, ref in self.external],
         }
-        return json.dumps(document)
 
 
 def forecast(backlog: Backlog, slots: int | None, gate: Gate | None, orders: Sequence[Sequence[str]] = ()) -> Forecast:

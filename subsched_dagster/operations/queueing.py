@@ -48,8 +48,7 @@ def queue_issues(project: Project, selection: Selection, *, revive: bool) -> lis
     named = selection.keys if selection.mode == "list" else frozenset()
     with project.read() as ledger:
         known = ledger.tasks(project.name)
-    if missing := sorted(named - found.keys() - known.keys(), key=key_order):
-        raise SubschedError(f"not an open issue of {project.repo_slug}: {', '.join(f'#{key}' for key in missing)}")
+    refuse_missing(project, selection, found.keys() | known.keys())
     _store_issues(project, found, [selection], known.values())
     with project.write() as ledger:
         for key in named & found.keys() & known.keys() if revive else ():
@@ -57,6 +56,11 @@ def queue_issues(project: Project, selection: Selection, *, revive: bool) -> lis
                 ledger.apply(workflow.revive(task))
     excluded = {key: project.settings.github.excluding(found[key].labels) for key in sorted(found, key=key_order)}
     return [f"#{key} is left out: it has the label {label}" for key, label in excluded.items() if label]
+
+
+def refuse_missing(project: Project, selection: Selection, present: set[str]) -> None:
+    if selection.mode == "list" and (missing := sorted(selection.keys - present, key=key_order)):
+        raise SubschedError(f"not an open issue of {project.repo_slug}: {', '.join(f'#{key}' for key in missing)}")
 
 
 def sync_issues(project: Project) -> None:

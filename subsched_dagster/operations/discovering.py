@@ -1,0 +1,47 @@
+"""Queues a selection's issues, and accounts for each one found."""
+
+from pydantic import BaseModel
+
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.operations.queueing import refuse_missing
+from subsched_dagster.operations.request import Request
+from subsched_dagster.project import Project
+
+
+class Exclusion(BaseModel):
+    issue_number: int
+    reason: str
+    labels: tuple[str, ...]
+
+
+class Discovery(BaseModel):
+    discovered: int
+    """The open issues that are selected and not excluded."""
+    issue_numbers: list[int]
+    excluded: list[Exclusion]
+    dry_run: bool
+    new: int
+    """How many of them were not in the queue."""
+
+
+def discover(project: Project, request: Request, *, dry_run: bool) -> Discovery:
+    """Unlike that of `run`, this dry run queues nothing."""
+    if not project.repo_slug:
+        raise InvalidInput(f"name a repository with github.repo in {project.state.settings_file}")
+    found, known = project.github.issues.selected(request.effective_selection), project.board().tasks.keys()
+    refuse_missing(project, request.effective_selection, found.keys() | known)
+    excluding = {key: request.settings.github.excluding(found[key].labels) for key in sorted(found, key=int)}
+    eligible = [key for key, label in excluding.items() if not label]
+    if not dry_run:
+        request.queue(request.admit(project.home, None, lambda _: None), dry=True)
+    return Discovery(
+        discovered=len(eligible),
+        issue_numbers=list(map(int, eligible)),
+        excluded=[
+            Exclusion(issue_number=int(key), reason=f"it has the excluded label {label}", labels=found[key].labels)
+            for key, label in excluding.items()
+            if label
+        ],
+        dry_run=dry_run,
+        new=len(eligible - known),
+    )
