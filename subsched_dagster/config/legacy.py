@@ -48,7 +48,6 @@ class OldTask(BaseModel):
     description: str | None = None
     agent_switches: NonNegativeInt = 0
     """Limits met, whether or not another agent took over."""
-    actual_agent_switches: NonNegativeInt = 0
     capacity_events: NonNegativeInt = 0
     verification_failures: NonNegativeInt = 0
     review_cycles: NonNegativeInt = 0

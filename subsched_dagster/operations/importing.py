@@ -45,7 +45,7 @@ def import_queue(project: Project, path: Path, event: str) -> None:
                 attempted=old.attempted,
                 pr=old.pr,
                 capacity_events=old.capacity_events,
-                agent_switches=old.actual_agent_switches,
+                agent_switches=old.agent_switches,
             )
         for capacity in state.capacities:
             ledger.put_capacity(informed(ledger.capacity(capacity.agent), capacity))

@@ -216,7 +216,7 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
                 if time.monotonic() > inspect_at:
                     inspect_at = time.monotonic() + INSPECTION_SECONDS
                     _inspect(daemon.home)
-                    if scheduler.running and retention.is_due(daemon.home):
+                    if retention.is_due(daemon.home):
                         trimming.close()
                         trimming.enter_context(tethered([sys.executable, "-m", retention.__name__]))
             except DamagedStore:  # it cannot be restored while this runs

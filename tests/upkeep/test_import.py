@@ -37,7 +37,7 @@ def test_reasons_notes_counters_the_pause_and_capacities_are_kept(site):
     task = old_task(3, "NEEDS_HUMAN", description="日本語\r\nline 2", dependencies=[90], run_started_at=THEN)
     task |= {"needs_human_reason": "pick a \x1b[31mschema", "needs_human_reason_code": "instruction_conflict"}
     task |= {"resolution_note": "Use v2", "per_agent_failures": {"codex": 2}, "verification_failures": 1}
-    task |= {"capacity_events": 3, "agent_switches": 3, "actual_agent_switches": 2, "last_dispatched_agent": "codex"}
+    task |= {"capacity_events": 3, "agent_switches": 4, "actual_agent_switches": 2, "last_dispatched_agent": "codex"}
     capacity = {"agent": "scripted", "state": "COOLDOWN_WEEKLY", "observed_at": THEN, "reset_at": reset.isoformat()}
     write_state(site, task, old_task(4, "WAITING_CAPACITY"), paused=True, capacities=[capacity])
     report, stored = json.loads(site.cli("status", "--json").out), site.project.task("3")
@@ -49,7 +49,7 @@ def test_reasons_notes_counters_the_pause_and_capacities_are_kept(site):
     assert (stored.spec.body, stored.spec.depends_on, stored.notes) == ("日本語\r\nline 2", ("90",), ("Use v2",))
     assert (stored.counters.agent_failures, stored.counters.verification_failures) == ({"codex": 2}, 1)
     assert [event.data for event in site.events("imported")] == [
-        {"status": "NEEDS_HUMAN", "attempted": True, "pr": None, "capacity_events": 3, "agent_switches": 2},
+        {"status": "NEEDS_HUMAN", "attempted": True, "pr": None, "capacity_events": 3, "agent_switches": 4},
         {"status": "WAITING_CAPACITY", "attempted": False, "pr": None, "capacity_events": 0, "agent_switches": 0},
     ]
 

@@ -1,7 +1,5 @@
 import json
 import os
-import subprocess
-import sys
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -11,7 +9,7 @@ from dagster import AssetKey, DagsterInstance, StaticPartitionsDefinition, asset
 
 from subsched_dagster.runtime import retention
 from subsched_dagster.runtime.run_history import trim_runs
-from tests.rig.site import git
+from tests.rig.site import git, until
 from tests.upkeep.original import write
 
 
@@ -142,13 +140,14 @@ def test_old_runs_go_with_their_files_and_delivered_partitions_stay_green(site):
     assert [(home.dagster / f"history/runs/{run.run_id}.db").exists() for run in runs] == [False, False, True]
 
 
-def test_the_daily_trim_covers_every_project_and_is_then_not_due(site):
+def test_the_daemon_trims_once_a_day(site):
     write(site.project.folder, {"logs/setup.log": "old"})
     age(log := site.project.folder / "logs/setup.log", 31)
     site.home.daemon.mkdir()
     assert not retention.is_due(site.home)
     age(site.home.daemon / "trimmed", 2)
-    assert retention.is_due(site.home)
-    subprocess.run([sys.executable, "-m", retention.__name__], check=True)
+    waits = f"while [ -e {log} ]; do sleep 0.2; done"
+    run = site.start("run", "--allow-native", "--manifest", site.manifest({"id": "waits", "command": waits}))
+    until(lambda: not retention.is_due(site.home))
     assert not log.exists()
-    assert not retention.is_due(site.home)
+    assert run.wait() == 0
