@@ -35,7 +35,8 @@ def git_url(source, folder):
 def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     source, venv = tmp_path / "source", tmp_path / "venv"
-    shutil.copytree(ROOT / "subsched_dagster", source / "subsched_dagster")
+    for name in ("subsched_dagster", "subsched"):
+        shutil.copytree(ROOT / name, source / name)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
     run(sys.executable, "-m", "venv", "--without-pip", venv)
@@ -56,3 +57,4 @@ def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch)
     modules = git(tmp_path / "a demo/repo", "ls-tree", "--name-only", "subsched/integration").split()
     assert {"money.py", "tax.py", "discount.py", "receipt.py", "MODULES.txt"} <= set(modules)
     assert "demo" in run(venv / "bin/agent-scheduler", "--help", cwd=tmp_path)
+    assert "demo" in run(venv / "bin/python", "-m", "subsched", "--help", cwd=tmp_path)

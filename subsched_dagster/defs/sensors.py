@@ -1,5 +1,6 @@
 """A project's sensors. `dispatch` is the only one that starts passes."""
 
+import os
 from collections.abc import Callable, Iterable
 
 from dagster import (
@@ -21,16 +22,18 @@ from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.dispatching import poll_github, reserve_next
+from subsched_dagster.operations.dispatching import poll_github, reserve_soon
 from subsched_dagster.operations.following import follow_pull_requests
 from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.operations.status import keep_status
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
-from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.runtime.daemon import SUPERVISED_VARIABLE, Daemon
 from subsched_dagster.stages.runner import links
 from subsched_dagster.store.database import Store
 
+# Dagster ticks every 5 s at best, so a tick stays for most of that. Another daemon may have no thread to spare.
+_LINGER_SECONDS = 4
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 
 
@@ -89,7 +92,7 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
     """Frees the tasks of dead runs, and starts a pass for each task that may go."""
     Daemon(project.home, project.store).note_tick(project.name)
     reclaim(project, context.instance)
-    reserved = reserve_next(project)
+    reserved = reserve_soon(project, _LINGER_SECONDS if SUPERVISED_VARIABLE in os.environ else 0)
     if isinstance(reserved, str):
         return SensorResult(skip_reason=reserved)
     _add_partitions(project, context.instance, [task.key for task, _ in reserved])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.operations.pruning import is_inherited
 from subsched_dagster.project import Project
 from subsched_dagster.stages.workplace import commit_subject
 from subsched_dagster.workspace import notes
@@ -17,7 +18,7 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
     """The copy's path, and a notice if it may lack the very latest changes."""
     task = project.task(key)
     commit, notice = (_candidate(task, slot), None) if slot else _latest_work(project, task)
-    target = project.state.root / ".ai" / "worktrees" / (f"{task.slug}-slot-{slot}" if slot else task.slug)
+    target = copy_path(project, task, slot)
     git = Git(target)
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -39,6 +40,11 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
     git("update-ref", _COPIED, commit)
     notes.write_task(target, task)
     return target, notice
+
+
+def copy_path(project: Project, task: Task, slot: int | None = None) -> Path:
+    path = project.state.root / ".ai" / "worktrees" / (f"{task.slug}-slot-{slot}" if slot else task.slug)
+    return path.with_name(f"{path.name}.copy") if is_inherited(project, path) else path
 
 
 def _candidate(task: Task, slot: int) -> str:

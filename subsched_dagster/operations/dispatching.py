@@ -1,5 +1,6 @@
 """Turns the dispatch decision into reservations, and polls GitHub when it is time."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -36,6 +37,22 @@ def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     with project.write() as ledger:
         board = under_way(ledger.board(project.name, project.settings))
         return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
+
+
+def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]] | str:
+    """Like `reserve_next`. With nothing to start, it waits that long for a running pass to end, and looks again."""
+
+    def running() -> set[str]:
+        with project.read() as ledger:
+            return {task.key for task in ledger.claimed_tasks() if task.project == project.name}
+
+    deadline, before = time.monotonic() + seconds, running()
+    reserved = reserve_next(project)
+    while isinstance(reserved, str) and before and time.monotonic() < deadline:
+        time.sleep(0.2)
+        if not before <= (now := running()):
+            before, reserved = now, reserve_next(project)
+    return reserved
 
 
 def _save_plan(project: Project, board: Board) -> None:

@@ -7,6 +7,7 @@ from subsched_dagster.core.board import Status
 from subsched_dagster.core.overview import overview
 from subsched_dagster.core.reviewing import APPROVABLE
 from subsched_dagster.core.task import HoldCode, Stage, Task
+from subsched_dagster.operations.checkout import copy_path
 from subsched_dagster.operations.history import histories
 from subsched_dagster.operations.status import TaskStatus, task_status
 from subsched_dagster.project import Project
@@ -70,7 +71,7 @@ def inspect(project: Project, key: str) -> TaskRecord:
     history = histories(events).get(key)
     agent, role = project.settings.agents.get(status.agent or ""), task.stage.role if task.stage else None
     hold = task.hold.code if task.hold else None
-    copy = project.state.root / ".ai" / "worktrees" / task.slug
+    copy = copy_path(project, task)
     return TaskRecord(
         **dict(summary(status)),
         description=task.spec.body,

@@ -30,7 +30,7 @@ compute_logs:
 
 sensors:
   use_threads: true
-  num_workers: 8
+  num_workers: 32
 
 auto_materialize:
   enabled: false

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import delete, func, select
 
 from subsched_dagster.home import Home
+from subsched_dagster.runtime import locks
 from subsched_dagster.store import tables
 from subsched_dagster.store.database import Store
 
@@ -65,6 +66,7 @@ def _old_logs(home: Home, store: Store, project: str) -> dict[Path, int]:
         tasks, oldest = ledger.tasks(project), (ledger.now - MAX_AGE).timestamp()
     unfinished = {key for key, task in tasks.items() if not (task.complete or task.cancelled)}
     logs = {path: path.stat() for path in home.project(project).glob("logs/**/*.log")}
+    logs |= {path: path.stat() for path in _ended_dispatch_runs(home, project)}
     total, old = sum(stat.st_size for stat in logs.values()), {}
     for path in sorted(logs, key=lambda path: (path.parent.name in unfinished, logs[path].st_mtime)):
         key = path.parent.name
@@ -73,6 +75,11 @@ def _old_logs(home: Home, store: Store, project: str) -> dict[Path, int]:
             old[path] = logs[path].st_size
             total -= old[path]
     return old
+
+
+def _ended_dispatch_runs(home: Home, project: str) -> list[Path]:
+    ended = (lock for lock in home.project(project).glob("dispatch-runs/*.lock") if not locks.is_held(lock))
+    return [path for lock in ended for path in lock.parent.glob(f"{lock.stem}.*")]
 
 
 def _trim_replies(store: Store, *, dry_run: bool) -> int:

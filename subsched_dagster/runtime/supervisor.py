@@ -184,7 +184,7 @@ def _code_server(location: str, socket: Path) -> list[str]:
 
 
 def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: BacklogServer) -> None:
-    code = Child(*_code_server("pipeline", SOCKET))
+    code = Child(*_code_server("pipeline", SOCKET), "--max-workers", "40")  # more than the sensors' threads
     scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
     loaded, wanted, current, inspect_at = None, True, fingerprint(), 0.0
     with ExitStack() as stack:

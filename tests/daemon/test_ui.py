@@ -32,9 +32,9 @@ def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, git
         page.goto(f"http://127.0.0.1:{port}/locations/pipeline/jobs/app__pass")
         page.get_by_role("button", name=re.compile("Materialize all")).click()
         dialog = page.get_by_role("dialog")
-        dialog.get_by_placeholder(re.compile("Select a partition")).click()
+        dialog.get_by_text("Select a partition or create one").click()
         for key in keys:
-            page.get_by_test_id(f"menu-item-{key}").click()
+            page.get_by_role("menu").get_by_text(key, exact=True).click()
         dialog.get_by_text("Launch runs to materialize").click()
         dialog.get_by_role("button", name=re.compile("^Launch (1 run|backfill)")).click()
 

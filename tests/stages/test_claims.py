@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from subsched_dagster.core.task import Stage
+from subsched_dagster.operations.dispatching import reserve_soon
 from subsched_dagster.stages import claim
 from tests.rig.site import STANDARD
 
@@ -58,3 +61,12 @@ def test_a_pause_after_the_reservation_frees_it(site):
     assert site.status("a") == "READY"
     site.cli("resume")
     assert site.drain() == {"a": "COMPLETE"}
+
+
+def test_a_lingering_tick_starts_the_dependent_as_soon_as_its_blocker_is_delivered(site):
+    site.allow_tasks("a", {"id": "b", "depends_on": ["a"]})
+    (first,) = site.reserve()
+    with ThreadPoolExecutor() as pool:
+        tick = pool.submit(reserve_soon, site.project, 300)
+        site.launch("a", *first.stages)
+    assert [task.key for task, _ in tick.result()] == ["b"]

@@ -193,3 +193,12 @@ def test_work_that_cannot_be_adopted_holds_its_task(hub):
     write_state(hub, old_task(1, "IN_PROGRESS"), old_task(2))
     assert hub.statuses() == {"1": "NEEDS_HUMAN", "2": "READY"}
     assert "could not be adopted: it adds more than 256 MiB" in hub.reason(1)
+
+
+def test_a_copy_is_made_beside_the_old_worktree(hub):
+    worktree = old_worktree(hub, 1, uncommitted={"draft.txt": "draft\n"})
+    write_state(hub, old_task(1, "IN_PROGRESS"))
+    before, copy = contents(worktree), worktree.with_name("issue-1.copy")
+    assert hub.cli("checkout", 1).out.strip() == str(copy)
+    assert (copy / "draft.txt").read_text() == "draft\n"
+    assert contents(worktree) == before

@@ -1,0 +1,1 @@
+"""Only for `python -m subsched`. The API is `subsched_dagster`."""
