@@ -98,8 +98,8 @@ class History:
         self.needed_human = old["status"] == "NEEDS_HUMAN"
         self.limits += old["capacity_events"]
         self.switches += old["agent_switches"]
-        self.failovers += old["agent_switches"]
-        self.continuations += 0 if old["status"] in ("NEEDS_HUMAN", "FAILED") else old["agent_switches"]
+        self.failovers += old["capacity_events"]
+        self.continuations += 0 if old["status"] in ("NEEDS_HUMAN", "FAILED") else old["capacity_events"]
 
 
 def histories(events: Iterable[Event]) -> dict[str, History]:
