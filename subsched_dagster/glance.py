@@ -70,7 +70,10 @@ class Glance:
                     if file.exists()
                 ]
                 digest = hashlib.sha256(repr([state, live, saved, time.tzname]).encode())
-                rows = "SELECT data FROM tasks WHERE project = ? OR claimed UNION ALL SELECT data FROM capacities"
+                rows = (
+                    "SELECT data FROM tasks WHERE project = ? OR claimed UNION ALL SELECT data FROM capacities "
+                    "UNION ALL SELECT version_num FROM alembic_version"
+                )
                 for (row,) in store.execute(rows, [name]):
                     digest.update(row.encode())
                 self._file, self._stamp = home.store.with_name(f"status-{name}.json"), digest.hexdigest()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import TextIOWrapper
 
 from subsched_dagster.cli import interrupts
 from subsched_dagster.errors import SubschedError, is_disk_full
@@ -9,6 +10,8 @@ from subsched_dagster.errors import SubschedError, is_disk_full
 
 def main() -> None:
     interrupts.exit_at_once()
+    if isinstance(sys.stdout, TextIOWrapper):  # an accent must not crash a terminal that is not UTF-8
+        sys.stdout.reconfigure(errors="backslashreplace")
     from subsched_dagster.cli import quick
 
     try:

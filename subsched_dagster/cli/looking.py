@@ -30,7 +30,9 @@ def status(
     verbose: Annotated[bool, Option("--verbose", "-v", help="Add each task's agent, stage, wave and needs.")] = False,
 ) -> None:
     """Show each task, why it waits, and each agent's capacity."""
-    show_status(read_status(options.project_here(context)).model_dump(mode="json"), as_json=as_json, verbose=verbose)
+    with options.failing_with_1():
+        found = read_status(options.project_here(context))
+    show_status(found.model_dump(mode="json"), as_json=as_json, verbose=verbose)
 
 
 def explain(context: Context, key: options.Key, as_json: options.Json = False, config: options.Config = None) -> None:

@@ -62,7 +62,7 @@ def sent_back(task: Task, feedback: str, event: str, message: str) -> Move:
 
 def commented(task: Task, feedback: Mapping[str, str]) -> Move:
     text = head("A maintainer reviewed the pull request:\n\n" + "\n\n".join(feedback.values()), 40_000)
-    task = task.told(text).but(hold=None).following(heard=task.followup.heard | feedback.keys())
+    task = task.told(text).but(hold=None).following(heard=task.followup.heard.union(feedback))
     task = task.counting(comment_rounds=task.counters.comment_rounds + 1)
     move = sent_back(task, task.feedback, "review_comments", f"{len(feedback)} review comments, back to the agent")
     if task.counters.comment_rounds > MAX_COMMENT_ROUNDS:

@@ -1,5 +1,6 @@
 """Takes over a task's branch, worktree and notes from agent-scheduler, and changes none of them."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
@@ -31,8 +32,12 @@ class Adopter:
     def adopt(self, old: OldTask, task: Task) -> Task:
         worktree, pushed = self.worktree(task), self.pushed(task)
         tip = self._refs.get(f"refs/heads/{task.branch}")
+        # A leftover folder is no checkout, and one in the middle of a rebase lacks commits of its branch.
+        whole = worktree is not None and os.path.lexists(worktree / ".git")
+        if worktree and (head := self._heads.get(worktree.name)) and tip:
+            whole = whole and self._git.attempt("merge-base", "--is-ancestor", tip, head).returncode == 0
         if worktree:
-            tip = self._heads.get(worktree.name) or tip or pushed or self._git.resolve("HEAD")
+            tip = (whole and self._heads.get(worktree.name)) or tip or pushed or self._git.resolve("HEAD")
         if not tip:
             return task
         repository, workspace = self._project.repository, self._project.workspace(task.key)
@@ -40,8 +45,9 @@ class Adopter:
         base_name, base = self._base
         fork = self._git("merge-base", tip, base)
         workspace.seed(task, tip, base_name, fork)
+        if worktree and whole:
+            overlay(worktree, workspace.path, self._ignores)
         if worktree:
-            overlay(worktree, workspace.path)
             task = _with_notes(old, task, worktree, workspace.path)
         # The clone's `.git` is still the host's own, so git may run there.
         dirty = bool(Git(workspace.path)("status", "--porcelain"))
@@ -59,6 +65,14 @@ class Adopter:
         if commits.head:
             repository.keep(task_ref(task.key, "head"), commits.head)
         return task.but(commits=commits, changed=repository.changed_files(fork, tip))
+
+    @cached_property
+    def _ignores(self) -> str:
+        """The operator's own lists, which held in the old worktree, and which a clone knows nothing of."""
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        stated = self._git.attempt("config", "--path", "core.excludesFile").stdout.strip()
+        lists = (self._project.state.root / (stated or usual), self._project.state.git_dir / "info/exclude")
+        return "".join(f"{path.read_text(errors='surrogateescape')}\n" for path in lists if path.is_file())
 
     @cached_property
     def _refs(self) -> dict[str, str]:

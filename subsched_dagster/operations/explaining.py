@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from subsched_dagster.config.github import Selection
+from subsched_dagster.config.github import ALWAYS_EXCLUDED, Selection
 from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.dispatch import decide
 from subsched_dagster.core.grant import Consents, Grant, selects
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.core.task import Task
+from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
 
 _CODES = {
@@ -18,7 +19,7 @@ _CODES = {
     Status.WAITING_CAPACITY: "CAPACITY_COOLDOWN",
 }
 _ACTIONS = {
-    "NO_GRANT": "Start it with `subsched run`, `up` or `allow`, and the consent flags.",
+    "NO_GRANT": "Start it with `subsched run {selector}`, or `up` or `allow`, and the consent flags.",
     "PAUSED": "Run `subsched resume`.",
     "NO_ISOLATION": "Run `subsched isolation setup`.",
     "NO_SLOT": "Wait, or raise execution.concurrency.",
@@ -51,8 +52,15 @@ class Explanation(BaseModel):
 
 
 def explain(project: Project, key: str) -> Explanation:
-    project.task(key)  # refuses an unknown one
     board = project.board()
+    if key.isdecimal() and key not in board.tasks:
+        github = board.settings.github
+        raise SubschedError(
+            f"#{key} is not queued. While a daemon runs, it queues {github.selection} at each poll, unless they are "
+            f"labelled {' or '.join(github.exclude_labels) or ALWAYS_EXCLUDED}. "
+            f"`subsched run --issues {key} --dry-run` queues it now"
+        )
+    project.task(key)  # refuses an unknown one
     standing = next(each for each in overview(board) if each.task.key == key)
     task, agent, dispatchable = standing.task, None, False
     if task.complete:
@@ -64,9 +72,10 @@ def explain(project: Project, key: str) -> Explanation:
         found = _obstacles(board, standing)
         chosen = [each for each in decide(_granted(board, task)).dispatches if each.key == key]
         dispatchable, agent = bool(chosen), chosen[0].agent if chosen else None
+    selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
     # The other holds' reasons end with their own remedy.
     actions = [
-        _ACTIONS[code].format(key=key) if code in _ACTIONS else text.rpartition("; ")[2]
+        _ACTIONS[code].format(key=key, selector=selector) if code in _ACTIONS else text.rpartition("; ")[2]
         for code, text in found.items()
         if code in _ACTIONS or "; " in text
     ]

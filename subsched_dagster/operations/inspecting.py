@@ -77,7 +77,7 @@ def inspect(project: Project, key: str) -> TaskRecord:
         description=task.spec.body,
         labels=task.spec.labels,
         dependencies=[int(need) for need in standing.needs if need.isdecimal()],
-        attempt=task.dispatches,
+        attempt=max(task.dispatches, task.retries),
         agent_switches=counters.idle_switches,
         actual_agent_switches=history.switches if history else 0,
         capacity_events=history.limits if history else 0,

@@ -73,7 +73,9 @@ def _work_in_workspace(project: Project, task: Task) -> str | None:
     if not task.commits.seed:
         return "nothing records what it was cloned at"
     owner = f"{project.owner(task.key)}/prune"
-    work = project.workspace(task.key).snapshot(project.sandbox, owner, task, "Left in the workspace", "prune")
+    if (workspace := project.workspace(task.key)).has_side_work(project.sandbox, owner):
+        return "it has a stash, or commits on another branch"
+    work = workspace.snapshot(project.sandbox, owner, task, "Left in the workspace", "prune")
     return None if _is_merged(project, task, work) else _UNMERGED
 
 

@@ -1,4 +1,4 @@
-"""Reads a selection in plain English or Japanese. Every word must be understood, so nothing is ever guessed."""
+"""Reads a selection in plain English or Japanese. The whole text must fit one form, so nothing is ever guessed."""
 
 import re
 import unicodedata
@@ -11,23 +11,35 @@ from subsched_dagster.text import one_line
 
 MAX_LENGTH, MAX_RANGE = 2000, 10_000
 _FLAGS = re.IGNORECASE | re.ASCII
-_NAME = r"""(?:"[^"]+"|'[^']+'|「[^」]+」|[^\s,"'\u3000-\u30ff]+)"""
-_NUMBER = r"#?\d{1,10}(?![\w/]|\.\d)"
-_ITEM = rf"(?<![\w/#-])({_NUMBER})(?:\s*(?:-|\u2013|~|〜|\.\.|to|through|から)\s*({_NUMBER})(?:まで)?)?"
-_EXCEPT = r"\b(?:except(?: for)?|excluding|but not|but|other than|without)\b"
-_EXCEPT_BEFORE = r"((?:#?\d[\d#\s,、と~〜-]*))(?:以外|を除(?:く|いて|いた|き))"
-_LABELS = (
-    r"\b(?:labell?ed|tagged|labels?)(?: with| as)?(?:\s*[:=]\s*|\s+)"
-    rf"({_NAME}(?:\s*(?:,|\band\b)\s*(?!#?\d|in\b){_NAME})*)",
-    rf"({_NAME})\s*ラベル",
+
+_TO = r" ?(?:-|\u2013|~|〜|\.\.|to|through|から) ?"
+_ITEM = rf"#?(\d{{1,10}})(?!\d)(?:{_TO}#?(\d{{1,10}})(?!\d)(?:まで)?)?"
+_NUMBERS = rf"{_ITEM}(?:(?:,? and | ?[,&、と] ?| ){_ITEM})*"
+_NOT_A_NAME = r"(?:no|not|all|any|an?|the|or|and|in|of|please|only|except|but|issues?)\b(?![\w/:-])"
+_NAME = rf"""(?:"[^"]+"|'[^']+'|「[^」]+」|(?!{_NOT_A_NAME})[^\W\d][\w/:.+-]*)"""
+_NAMES = rf"{_NAME}(?:(?:,? and |, ?){_NAME})*"
+_SLUG = r"(?:https://github\.com/)?((?!\d+/|w/o\b)[\w-]+/[\w.-]*\w)"
+
+_VERB = r"(?:please )?(?:(?:run|execute|process|implement|do|fix|resolve|handle|work on|start|queue)(?: |$))?"
+_ISSUES = r"(?:all (?:of )?|every )?(?:the )?(?:open )?(?:github )?issues?"
+_IN_REPO = rf"(?:^| (?:in|of|from|for|on) )(?:the )?(?:repo(?:sitory)? )?{_SLUG}(?=$|,? )"
+_EXCEPT = rf",? (?:except(?: for)?|excluding|but not|other than|without) (?:issues? )?(?P<without>{_NUMBERS})"
+_ENGLISH = (
+    rf"everything|all(?: open)?|(?=all |every |(?:the )?open ){_ISSUES}",
+    rf"(?:only )?(?:{_ISSUES} (?:numbers? )?)?(?:from (?=#?\d+{_TO}#?\d))?(?P<among>{_NUMBERS})",
+    rf"{_ISSUES} (?:(?:that are )?(?:labell?ed|tagged)(?: with| as)?|with (?:the )?labels?:?) (?P<labels>{_NAMES})",
+    rf"{_ISSUES} with (?:the |an? )?(?P<labels>{_NAME}) label",
+    rf"labels? ?[:=] ?(?P<labels>{_NAMES})",
 )
-_LABEL_FIRST = rf"\b(?:with|having) (?:the |an? )?(?!(?:the|an?) )({_NAME}) label\b"
-_REPO = r"(?<![\w/])(?:https://github\.com/)?((?![\d#]+/)[\w-]+/[\w.-]*\w)"
-_ALL = r"\b(?:all|every|everything)\b|\bopen issues\b|すべて|全て|全部|全件"
-_FILLER = (
-    r"\b(?:please|run|execute|process|implement|do|fix|resolve|handle|work on|start|queue|the|open|issues?|github|"
-    r"repo|repository|in|of|for|from|on|with|and|that are|only|numbers?)\b|[,.!&。、]|"
-    r"実行|処理|実装|対応|して|ください|下さい|オープン|未解決|イシュー|課題|リポジトリ|付いた|ついた|付き|[のをなとがで番]"
+_KNOWN = r"(?:all (?:of )?)?(?:the )?(?:open )?(?P<labels>{names})(?: issues)?"
+
+_EVERY, _TASK = "(?:すべて|全て|全部|全件)", "(?:issues?|イシュー|課題)"
+_OPEN = f"(?:(?:オープンな?|open|未解決の) ?)?{_TASK}"
+_DO = f" ?(?:を ?)?(?P<every>{_EVERY})?(?:実行|処理|実装|対応)(?:して(?:ください|下さい)?|する)?$"
+_JAPANESE = (
+    rf"{_EVERY}(?:の ?{_OPEN})?",
+    rf"(?:{_TASK} ?)?(?P<among>{_NUMBERS})番?",
+    rf"(?P<labels>{_NAME}) ?ラベル(?:の|が?付いた|付きの) ?{_OPEN}",
 )
 
 
@@ -42,55 +54,55 @@ def read_query(query: str, known_labels: Iterable[str]) -> Reading:
     """A label needs the word "label" beside it, unless it is one of `known_labels`."""
     if len(query) > MAX_LENGTH:
         raise _refusal(query, f"it is longer than {MAX_LENGTH:,} characters")
-    typed = " ".join(unicodedata.normalize("NFKC", query).split())
-    wanted, *unwanted = re.split(_EXCEPT, re.sub("[\u201c\u201d]", '"', typed), flags=_FLAGS)
-    wanted, more = _take(_EXCEPT_BEFORE, wanted)
-    labels = []
-    for pattern in (_LABEL_FIRST, *_LABELS, *(rf"(?<![\w/-])({re.escape(name)})(?![\w/-])" for name in known_labels)):
-        wanted, found = _take(pattern, wanted)
-        labels += [
-            name.strip("\"'「」").rstrip(".") for each in found for name in re.findall(_NAME, each[1]) if name != "and"
-        ]
-    wanted, repos = _take(_REPO, wanted)
-    excepted, more_repos = _take(_REPO, ", ".join([*unwanted, *(each[1] for each in more)]))
-    if re.search(r"(?<![#\d])\d+ (?:open )?issues|\bfrom #?\d+\b(?! ?(?:to|through|-))", wanted, _FLAGS):
-        raise _refusal(query, "a count, or a range without an end, does not say which issues")
-    wanted, everything = _take(_ALL, wanted)
-    (among, ranged), (without, _) = _numbers(query, wanted), _numbers(query, excepted)
-    if len(names := {each[1] for each in (*repos, *more_repos)}) > 1:
-        raise _refusal(query, "it names more than one repository")
-    repo = next(iter(names), None)
-    if unwanted[1:]:
-        raise _refusal(query, "it has more than one exception; list what is left out once")
-    if unwanted and not without:
-        raise _refusal(query, "only numbers and ranges can be left out")
+    text = " ".join(re.sub("[\u201c\u201d]", '"', unicodedata.normalize("NFKC", query)).split())
+    text = re.sub(r"(?:,? please)?[.!。]?$", "", text, flags=_FLAGS)
+    if re.search(r"(?<![#\d])\d{1,3},\d{3}(?!\d)", text):
+        raise _refusal(query, "a comma between digits could be part of one number; put a space after it")
+    known = _KNOWN.format(names="|".join(map(re.escape, known_labels)) or "(?!)")
+    if order := re.search(_DO, text, _FLAGS):
+        repo, text = _take(rf"^{_SLUG} ?の ?", re.sub(r"(?i)^github ?の ?", "", text[: order.start()]))
+        without, text = _take(rf"^({_NUMBERS})(?:以外の|を除く|を除いた) ?", text)
+        forms = [*_JAPANESE, known, *([_OPEN] if order["every"] or without else [])]
+    else:
+        repo, text = _take(
+            _IN_REPO,
+            re.sub(f"^{_VERB}", "", text, flags=_FLAGS),
+            unless_before=" (?!except|excluding|but not|other than|without)",
+        )
+        without, text = _take(f"{_EXCEPT}$", text)
+        forms = [*_ENGLISH, known]
+    if repo and not text and not without:
+        return Reading(None, repo)
+    if not (found := next(filter(None, (re.fullmatch(form, text, _FLAGS) for form in forms)), None)):
+        raise _refusal(query, "it fits none of the known forms")
+    return Reading(_selection(query, found.groupdict(), without), repo)
+
+
+def _take(pattern: str, text: str, unless_before: str = "(?!)") -> tuple[str | None, str]:
+    """The first group of the pattern's match, and the text without the match."""
+    if not (found := re.search(f"{pattern}(?!{unless_before})", text, _FLAGS)):
+        return None, text
+    return found[1], text[: found.start()] + text[found.end() :]
+
+
+def _selection(query: str, parts: dict[str, str], left_out: str | None) -> Selection:
+    (among, ranged), (without, _) = _numbers(query, parts.get("among", "")), _numbers(query, left_out or "")
     if among and not among - without:
         raise _refusal(query, "it leaves out every issue that it names")
-    if among and everything and not ranged:
-        raise _refusal(query, "it asks both for all issues and for some")
-    if not (labels or among or everything):
-        if repo and not without:
-            return Reading(None, repo)
-        raise _refusal(query, "it names no issue, label or repository")
-    if among and not ranged and not labels:
-        return Reading(Selection(mode="list", keys=among - without), repo)
+    if among and not ranged:
+        return Selection(mode="list", keys=among - without)
+    labels = tuple(name.strip("\"'「」") for name in re.findall(rf"(?<![\w-]){_NAME}", parts.get("labels", ""), _FLAGS))
+    if "labels" in parts and not re.fullmatch(_NAMES, parts["labels"], _FLAGS):  # a known one, such as `to do`
+        labels = (parts["labels"],)
     # A range covers pull requests and closed issues too, and unlike a number it vouches for no one's text.
-    chosen = Selection(mode="label" if labels else "all-open", labels=tuple(labels), keys=among, without=without)
-    return Reading(chosen, repo)
-
-
-def _take(pattern: str, text: str) -> tuple[str, list[re.Match[str]]]:
-    return re.sub(pattern, " ", text, flags=_FLAGS), list(re.finditer(pattern, text, _FLAGS))
+    return Selection(mode="label" if labels else "all-open", labels=labels, keys=among, without=without)
 
 
 def _numbers(query: str, text: str) -> tuple[frozenset[str], bool]:
-    """Those in the text, and whether it has a range. Nothing else but filler may be left."""
-    rest, items = _take(_ITEM, text)
-    if unknown := _take(_FILLER, rest)[0].split():
-        raise _refusal(query, f"cannot place {one_line(' '.join(unknown), 80)!r}")
-    numbers: set[int] = set()
+    """Those in a list, and whether it has a range."""
+    items, numbers = list(re.finditer(_ITEM, text, _FLAGS)), set[int]()
     for item in items:
-        first, last = int(item[1].lstrip("#")), int((item[2] or item[1]).lstrip("#"))
+        first, last = int(item[1]), int(item[2] or item[1])
         if not 1 <= first <= last < first + MAX_RANGE:
             raise _refusal(query, f"{item[0]} is not a number from 1, or a rising range of up to {MAX_RANGE:,}")
         numbers.update(range(first, last + 1))

@@ -21,6 +21,10 @@ def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, Path | None]
     """Also returns where the former store is kept."""
     if not backup.is_file():
         raise SubschedError(f"there is no file {backup}; `subsched restore-state` lists the backups")
+    if backup.suffix == ".json":
+        raise SubschedError(
+            f"{backup} is no backup of the store; agent-scheduler's is imported from .ai/scheduler.json"
+        )
     with _alone(home), setting_up(home), restoring.drafting(home, backup) as draft:
         if dry:
             return draft, None

@@ -11,6 +11,7 @@ from subsched_dagster.errors import InvalidInput, Outage, SubschedError
 from subsched_dagster.operations.dispatching import settle
 from subsched_dagster.operations.following import show_status
 from subsched_dagster.operations.grants import holding_grant
+from subsched_dagster.operations.notifying import flush
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
@@ -90,6 +91,7 @@ def _sign_off(project: Project) -> None:
     settle(project)
     with suppress(Outage):
         show_status(project)
+    flush(project)
 
 
 def _last_event(project: Project) -> int:

@@ -61,7 +61,8 @@ def status(project: Project) -> Report:
         tasks=[task_status(standing) for standing in standings],
         capacities=capacities(board),
     )
-    glance.keep(report.model_dump_json(), board.now, _next_change(board, standings, report))
+    if (project.state.settings_path, project.state.repo) == (board.project.settings_path, board.project.repo):
+        glance.keep(report.model_dump_json(), board.now, _next_change(board, standings, report))
     return report
 
 

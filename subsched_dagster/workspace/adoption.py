@@ -9,8 +9,10 @@ from subsched_dagster.workspace.clone import MAX_BUNDLE_BYTES, HandOverError
 from subsched_dagster.workspace.git import Git
 
 
-def overlay(worktree: Path, clone: Path) -> None:
-    """Leaves out ignored folders, special files and every `.git`, and follows no link."""
+def overlay(worktree: Path, clone: Path, operators_ignores: str) -> None:
+    """Leaves out what is ignored, special files and every `.git`, and follows no link."""
+    with (clone / ".git/info/exclude").open("a", errors="surrogateescape") as exclude:
+        exclude.write(operators_ignores)
     level, room = [Path()], MAX_BUNDLE_BYTES + _size(clone)
     while level:  # by depth, as a folder's `.gitignore` decides which of its folders are entered
         folders = []
@@ -35,6 +37,7 @@ def overlay(worktree: Path, clone: Path) -> None:
         level = [folder for folder in folders if f"./{folder}" not in ignored]
         for folder in set(folders) - set(level):
             files.remove(clone / folder)
+    Git(clone)("clean", "--quiet", "--force", "-dX")
 
 
 def _names(folder: Path) -> set[str]:

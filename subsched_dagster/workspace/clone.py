@@ -83,6 +83,24 @@ class Workspace:
         self.repository.keep(task_ref(task.key, name), tip)
         return tip
 
+    def has_side_work(self, sandbox: Sandbox, owner: str) -> bool:
+        """On another branch or in the stash, where a snapshot does not look."""
+        argv = (
+            "git",
+            "-c",
+            "safe.directory=*",
+            "--git-dir=.git",
+            "rev-list",
+            "-1",
+            "--all",
+            "--not",
+            "HEAD",
+            "--remotes",
+        )
+        found = Tail(100)
+        command = Command(argv, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, read_only=True)
+        return not sandbox.run(command, Listener(stdout=found.feed)).ok or bool(str(found))
+
     def _bundling(self, owner: str, seed: str, message: str) -> Command:
         env = {"SEED": seed, "MESSAGE": message, "EXCLUDED": EXCLUDED, "GIT_CONFIG_GLOBAL": os.devnull}
         for role in ("AUTHOR", "COMMITTER"):

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.request import urlopen
 
@@ -11,6 +12,7 @@ import time_machine
 
 from subsched_dagster.glance import Glance
 from subsched_dagster.operations.logs import log_lines
+from subsched_dagster.operations.status import status
 from tests.rig.site import STANDARD, WRITE_A_FILE, free_port, until
 
 HOSTILE = "\x1b]0;owned\x07\x1b[31m[bold red]Title[/]"
@@ -49,6 +51,7 @@ def test_explain_names_every_obstacle_and_what_lifts_it(site):
     codes = {key: explained(site, key)["reason_codes"] for key in "abc"}
     assert codes == {"a": ["COMPLETE"], "b": ["CAPACITY_COOLDOWN"], "c": ["CANCELLED"]}
     assert explained(site, "c")["operator_actions"] == ["`subsched uncancel c` queues it again"]
+    assert "issues labelled ai-ready" in site.cli("explain", 9, code=1).err
     assert "no task" in site.cli("explain", "nope", code=1).err
     assert "No such file" in site.cli("explain", "a", "--config", "nope.yaml", code=1).err
 
@@ -106,6 +109,14 @@ def test_a_kept_status_is_the_same_report_and_no_change_is_hidden_by_it(site, ch
     assert kept(site) is None
 
 
+def test_a_report_under_other_settings_is_not_kept(site):
+    site.allow_tasks("a")
+    (other := site.folder / "other.yaml").write_text("agents: {other: {command: [tool]}}")
+    project = site.project
+    assert status(replace(project, state=project.state.but(settings_path=other))).capacities[0].agent == "other"
+    assert "other" not in site.cli("status").out
+
+
 def test_a_kept_status_ends_when_a_rest_does(site):
     reset = datetime.now(UTC) + timedelta(hours=1)
     site.agent(f"""echo '{{"result": "capacity", "reset_at": "{reset.isoformat()}"}}'""")
@@ -135,12 +146,12 @@ def test_rediscovery_works_again_on_an_issue_whose_pull_request_was_merged_long_
     hub.allow()
     hub.drain()
     github.merge(2)
-    for home, flags, status in (("second", [], "COMPLETE"), ("third", ["--allow-rediscovery"], "READY_FOR_REVIEW")):
+    for home, flags, expected in (("second", [], "COMPLETE"), ("third", ["--allow-rediscovery"], "READY_FOR_REVIEW")):
         monkeypatch.setenv("SUBSCHED_HOME", str(hub.folder / home))
         hub.home = hub.home.locate()
         hub.cli("run", "--dry-run", *flags)
         hub.allow()
-        assert hub.drain() == {"1": status}
+        assert hub.drain() == {"1": expected}
     github.merge(3)
     hub.poll()
     assert (hub.status(1), github.read("main", "work.txt")) == ("COMPLETE", "1\n2\n")

@@ -34,7 +34,7 @@ def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, git
         dialog = page.get_by_role("dialog")
         dialog.get_by_text("Select a partition or create one").click()
         for key in keys:
-            page.get_by_role("menu").get_by_text(key, exact=True).click()
+            page.get_by_role("menu").get_by_text(key, exact=True).first.click()
         dialog.get_by_text("Launch runs to materialize").click()
         dialog.get_by_role("button", name=re.compile("^Launch (1 run|backfill)")).click()
 

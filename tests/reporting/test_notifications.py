@@ -11,7 +11,7 @@ from subsched_dagster.operations.capacity import logged_in
 from subsched_dagster.operations.nightly import write_due_report
 from subsched_dagster.operations.notifying import flush
 from subsched_dagster.store.database import Store
-from tests.rig.site import WRITE_A_FILE
+from tests.rig.site import CONSENT, WRITE_A_FILE
 from tests.stages.test_quota import later
 
 pytestmark = pytest.mark.usefixtures("receiver")
@@ -159,3 +159,11 @@ def test_a_missing_extra_and_an_unknown_scheme_are_named_without_the_url(site, m
     said += site.cli("config", "validate", code=2).err
     assert "notifications.urls[0]: expected an Apprise URL" in said
     assert "hunter2" not in said
+
+
+def test_what_a_run_ends_on_gets_out_before_it_returns(site, receiver, monkeypatch):
+    monkeypatch.setenv("SUBSCHED_NOTIFY_URLS", receiver.url())
+    site.configure(notifications={"enabled": True})
+    site.agent(ask())
+    assert site.start("run", "--manifest", site.manifest("a"), *CONSENT).wait() == 0
+    assert [each["title"] for each in receiver.at()] == ["app: a needs a human: a"]
