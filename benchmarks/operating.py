@@ -27,11 +27,14 @@ def status(site):
     site.cli("run", "--dry-run", "--manifest", site.manifest(*chains))
     for flags in ([], ["--json"]):
         print(f"status {' '.join(flags)} at {TASKS:,} tasks: {median(timed(*flags) for _ in range(7)):.2f} s")
-    changed = []
-    for command in ["pause", "resume"] * 2 + ["pause"]:
+    steered, edited = [], []
+    for number, command in enumerate(["pause", "resume"] * 2 + ["pause"], 2):
         site.cli(command)
-        changed.append(timed())
-    print(f"the first status after a change, with no daemon: {median(changed):.2f} s")
+        steered.append(timed())
+        site.configure(execution={"concurrency": number})
+        edited.append(timed())
+    print(f"the first status after pause or resume: {median(steered):.2f} s")
+    print(f"the first status after the settings have changed, with no daemon: {median(edited):.2f} s")
 
 
 def handover(site):

@@ -142,6 +142,7 @@ def work(project: Project, request: Request, consents: Consents, patience: Patie
     say(f"Working on {request.effective_selection}.")
     with drive(project, request.selection, consents, patience) as updates:
         last = show_live(updates)
+    keep_status(project)
     say("")
     show_tasks([task_status(standing) for standing in last.standings])
     if last.outage and not patience.watch:

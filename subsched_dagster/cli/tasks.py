@@ -1,6 +1,8 @@
 """The commands that steer the queue."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -12,11 +14,20 @@ from subsched_dagster.errors import SubschedError
 from subsched_dagster.operations import control
 from subsched_dagster.operations.candidates import candidates
 from subsched_dagster.operations.checkout import checkout as copy_work
+from subsched_dagster.operations.status import keep_status
+from subsched_dagster.project import Project
+
+
+@contextmanager
+def _steering(context: Context) -> Iterator[Project]:
+    yield (project := options.project_here(context))
+    keep_status(project)
 
 
 def pause(context: Context) -> None:
     """Start nothing more in this repository. Running work goes on."""
-    control.pause(options.project_here(context))
+    with _steering(context) as project:
+        control.pause(project)
     say("Paused. Running work goes on.")
 
 
@@ -27,19 +38,22 @@ def resume(
     ] = None,
 ) -> None:
     """End a pause."""
-    control.resume(options.project_here(context), only)
+    with _steering(context) as project:
+        control.resume(project, only)
     say(f"Only {display(only)} may run until it is complete." if only else "Resumed.")
 
 
 def cancel(context: Context, key: options.Key) -> None:
     """Stop a task and keep its work."""
-    control.cancel(options.project_here(context), key)
+    with _steering(context) as project:
+        control.cancel(project, key)
     say(f"{display(key)} is cancelled. `subsched checkout {key}` shows any work done.")
 
 
 def uncancel(context: Context, key: options.Key) -> None:
     """Queue a cancelled task again."""
-    control.uncancel(options.project_here(context), key)
+    with _steering(context) as project:
+        control.uncancel(project, key)
     say(f"{display(key)} is queued again.")
 
 
@@ -52,13 +66,15 @@ def resolve(
     """Queue a task that needs a human again."""
     if not note.strip():
         raise SubschedError("--note is empty; say what has changed, or what the agent should do")
-    control.resolve(options.project_here(context), key, note, dry_run=dry_run)
+    with _steering(context) as project:
+        control.resolve(project, key, note, dry_run=dry_run)
     say(f"{display(key)} {'would be' if dry_run else 'is'} queued again.")
 
 
 def approve(context: Context, key: options.Key) -> None:
     """Approve a task's plan, its change to protected paths, or an outsider's text, as it is now."""
-    control.approve(options.project_here(context), key)
+    with _steering(context) as project:
+        control.approve(project, key)
     say(f"{display(key)} is approved.")
 
 
@@ -72,6 +88,7 @@ def pick(
     project = options.project_here(context)
     if slot is not None:
         control.pick(project, key, slot)
+        keep_status(project)
         say(f"Slot {slot} wins. It is gated and delivered under the next grant that selects {display(key)}.")
     elif as_json:
         print(json.dumps({"candidates": [each.model_dump() for each in candidates(project, key)]}, indent=2))

@@ -1,6 +1,7 @@
 """The `status` report. Its JSON is an interface that scripts rely on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
@@ -9,6 +10,7 @@ from subsched_dagster.core.board import Board, Status
 from subsched_dagster.core.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.core.task import Stage
+from subsched_dagster.errors import SubschedError
 from subsched_dagster.glance import Glance
 from subsched_dagster.operations.capacity import CapacityStatus, capacities
 from subsched_dagster.project import Project
@@ -69,7 +71,8 @@ def status(project: Project) -> Report:
 def keep_status(project: Project) -> None:
     """So that the next `status` finds its report ready."""
     if not Glance(project.home, project.state.root).recall():
-        status(Project.named(project.home, project.name, project.store))
+        with suppress(SubschedError):  # `status` itself says what is wrong
+            status(Project.named(project.home, project.name, project.store))
 
 
 def _next_change(board: Board, standings: Sequence[Standing], report: Report) -> datetime:

@@ -11,6 +11,7 @@ import pytest
 import time_machine
 
 from subsched_dagster.glance import Glance
+from subsched_dagster.operations import control
 from subsched_dagster.operations.logs import log_lines
 from subsched_dagster.operations.status import status
 from tests.rig.site import STANDARD, WRITE_A_FILE, free_port, until
@@ -93,8 +94,8 @@ def kept(site):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda site: site.cli("pause"),
-        lambda site: site.cli("cancel", "a"),
+        lambda site: control.pause(site.project),
+        lambda site: control.cancel(site.project, "a"),
         lambda site: site.cli("allow", "--revoke"),
         lambda site: site.cli("capacity", "clear", "scripted"),
         lambda site: site.configure(execution={"concurrency": 2}),
@@ -130,9 +131,10 @@ def test_a_kept_status_ends_when_a_rest_does(site):
 
 def test_a_kept_status_is_shown_without_the_heavy_libraries(site):
     site.cli("run", "--dry-run", "--manifest", site.manifest("a"))
+    site.cli("cancel", "a")
     argv = [sys.executable, "-X", "importtime", "-m", "subsched_dagster", "status"]
     ran = subprocess.run(argv, cwd=site.root, capture_output=True, text=True, check=True)
-    assert "a  READY" in ran.stdout
+    assert "a  CANCELLED" in ran.stdout
     assert not {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()} & {
         "pydantic",
         "sqlalchemy",
