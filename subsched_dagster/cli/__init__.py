@@ -1,5 +1,6 @@
 """The `subsched` command."""
 
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -10,6 +11,7 @@ from subsched_dagster.errors import SubschedError, is_disk_full
 
 def main() -> None:
     interrupts.exit_at_once()
+    gc.set_threshold(50_000)  # imports and a large backlog make many objects, and hardly any garbage
     if isinstance(sys.stdout, TextIOWrapper):  # an accent must not crash a terminal that is not UTF-8
         sys.stdout.reconfigure(errors="backslashreplace")
     from subsched_dagster.cli import quick
