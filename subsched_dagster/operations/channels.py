@@ -36,7 +36,7 @@ class UrlChannel:
         try:
             from apprise import Apprise
         except ImportError:
-            raise SubschedError("notifications need Apprise; run: pip install 'subsched-dagster[notify]'") from None
+            raise SubschedError("notifications need Apprise; install subsched with its [notify] extra") from None
         logging.getLogger("apprise").propagate = False  # its warnings quote parts of URLs
         service = Apprise()
         if not service.add([self._url]):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -33,10 +33,12 @@ class Notice(Record):
         return f"{self.text}\n{self.link}"
 
 
-def notices(project: Project, events: Sequence[Event]) -> list[Notice]:
-    """Leaves out what has been dealt with since."""
+def notices(project: Project, events: Sequence[Event], told: Container[str]) -> tuple[list[Notice], set[str]]:
+    """Leaves out what has been dealt with since. Also returns the tasks at a dead end, to be `told` next time."""
     writer = _Writer(project)
-    return list(dict.fromkeys(filter(None, map(writer.write, events))))
+    stuck = writer.dead_ends()
+    found = [*map(writer.write, events), *(writer.asking(each) for each in stuck if each.task.key not in told)]
+    return list(dict.fromkeys(filter(None, found))), {each.task.key for each in stuck}
 
 
 class _Writer:
@@ -46,38 +48,49 @@ class _Writer:
     def write(self, event: Event) -> Notice | None:
         match event.kind:
             case "needs_human":
-                return self._needs_human(event)
+                standing = self._standings[event.key or ""]
+                return self.asking(standing) if standing.status is Status.NEEDS_HUMAN else None
             case "pr_opened":
                 return self._pr_opened(event)
             case "login_dead":
                 agent, expired = event.data["agent"], event.data["state"] == AgentState.AUTH_ERROR
                 remedy = f"login {agent}" if expired else f"capacity clear {agent}"
                 text = f"{event.message}; 'subsched {remedy}' lets it work again"
-                return self._notice(event, f"{agent}'s login needs you", text, f"{self._ui}/assets/capacity")
+                return self._notice(event.kind, f"{agent}'s login needs you", text, f"{self._ui}/assets/capacity")
             case "paused" if (pause := self._project.state.paused) and pause.output:  # the operator's own has none
-                return self._notice(event, "the queue needs a human", pause.reason, f"{self._ui}/runs")
+                return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
             case "morning_report":
                 counts = Counter(standing.status for standing in self._standings.values()).most_common()
                 text = ", ".join(f"{count} {status}" for status, count in counts) or "No tasks"
                 link = f"{self._ui}/assets/{self._project.name}/morning_report"
-                return self._notice(event, "the morning report", f"{text}. 'subsched report' prints it.", link)
+                return self._notice(event.kind, "the morning report", f"{text}. 'subsched report' prints it.", link)
         return None
 
-    def _needs_human(self, event: Event) -> Notice | None:
-        standing = self._standings[event.key or ""]
-        if standing.status is not Status.NEEDS_HUMAN:
-            return None
+    def dead_ends(self) -> list[Standing]:
+        """They need a human with no event to say so, such as for a blocker that was dropped. One stands for a cycle."""
+        standings = self._standings.values()
+        cycles = {
+            each.reason: each for each in reversed(standings) if each.wait and each.wait.code == "DEPENDENCY_CYCLE"
+        }
+        return [
+            *(each for each in standings if each.status is Status.NEEDS_HUMAN and not each.task.needs_human),
+            *cycles.values(),
+        ]
+
+    def asking(self, standing: Standing) -> Notice:
         task = standing.task
         in_ui = f"{self._ui}/assets/{self._project.name}/{task.stage}?view=partitions&partition={task.key}"
         link = task.pr.url if task.pr else task.spec.url or in_ui
-        return self._notice(event, f"{task.name} needs a human: {task.spec.title}", standing.reason or "", link, task)
+        return self._notice(
+            "needs_human", f"{task.name} needs a human: {task.spec.title}", standing.reason or "", link, task
+        )
 
     def _pr_opened(self, event: Event) -> Notice | None:
         task, number = self._standings[event.key or ""].task, event.data.get("pr")
         if not task.pr or task.pr.state != "open" or self._first_seen.get(number) != event.id:
             return None
         text = f"Pull request #{task.pr.number} is ready for review."
-        return self._notice(event, f"{task.name} has a pull request: {task.spec.title}", text, task.pr.url, task)
+        return self._notice(event.kind, f"{task.name} has a pull request: {task.spec.title}", text, task.pr.url, task)
 
     @cached_property
     def _standings(self) -> dict[str, Standing]:
@@ -92,12 +105,12 @@ class _Writer:
             ]
         return {event.data.get("pr"): event.id for event in reversed(found)}
 
-    def _notice(self, event: Event, title: str, text: str, link: str, task: Task | None = None) -> Notice:
+    def _notice(self, kind: str, title: str, text: str, link: str, task: Task | None = None) -> Notice:
         secrets = self._project.settings.notifications.destinations
         with suppress(SubschedError):  # without a token there is none to give away
             secrets += known_secrets(self._project, task) if task else []
         title = f"{self._project.name}: {_plain(title, secrets, 150)}"
-        return Notice(kind=event.kind, title=title, text=_plain(text, secrets, 1000), link=link)
+        return Notice(kind=kind, title=title, text=_plain(text, secrets, 1000), link=link)
 
 
 def _plain(text: str, secrets: Sequence[str], limit: int) -> str:

@@ -31,6 +31,7 @@ class Outbox(BaseModel):
     after: int
     """The last event that has been looked at."""
     queues: dict[str, Queue] = {}
+    told: set[str] = set()
 
 
 def notify(project: Project, deadline: float) -> datetime | None:
@@ -75,7 +76,8 @@ def _collect(project: Project, memo: str) -> Outbox:
         outbox = Outbox.model_validate_json(stored) if stored else Outbox(after=_start(project, ledger))
         events = ledger.events(project.name, outbox.after)
     if events or not stored:
-        outbox.after, new = events[-1].id if events else outbox.after, notices(project, events)
+        outbox.after = events[-1].id if events else outbox.after
+        new, outbox.told = notices(project, events, outbox.told)
         for channel in channels(project):
             outbox.queues.setdefault(channel.id, Queue()).waiting += new
         with project.write() as ledger:

@@ -55,6 +55,17 @@ def test_a_pull_request_and_a_question_are_each_sent_once_with_their_link(hub, g
     assert question["message"].endswith("\n" + hub.project.task("2").spec.url)
 
 
+def test_a_dead_end_and_a_cycle_are_told_once_though_no_event_names_them(hub, github, receiver):
+    hub.configure(notifications={"enabled": True, "urls": receiver.url()})
+    github.add_issue("Orphan", "Blocked by #99")
+    github.add_issue("Hen", "Blocked by #3")
+    github.add_issue("Egg", "Blocked by #2")
+    for _ in range(2):
+        hub.allow()
+        tick(hub)
+    assert [each["title"] for each in receiver.at()] == ["app: #1 needs a human: Orphan", "app: #2 needs a human: Hen"]
+
+
 def test_titles_and_output_carry_no_markup_ping_link_or_credential(hub, github, receiver):
     hub.configure(notifications={"enabled": True, "urls": [receiver.url()]})
     secrets = [github.token, "ghp_" + "a" * 36, receiver.url(), "https://me:hunter3@example.invalid"]
@@ -154,7 +165,7 @@ def test_a_missing_extra_and_an_unknown_scheme_are_named_without_the_url(site, m
     assert "Apprise does not understand URL 1 (nonesuch)" in said
     monkeypatch.setitem(sys.modules, "apprise", None)
     tick(site)
-    assert "pip install 'subsched-dagster[notify]'" in site.events("notification_failed")[0].message
+    assert "[notify] extra" in site.events("notification_failed")[0].message
     site.configure(notifications={"urls": ["hunter2"]})
     said += site.cli("config", "validate", code=2).err
     assert "notifications.urls[0]: expected an Apprise URL" in said
