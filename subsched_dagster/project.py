@@ -52,7 +52,7 @@ class Project:
 
     @classmethod
     def named(cls, home: Home, name: str, store: Store | None = None) -> Self:
-        store = store or Store(home.store)
+        store = store or Store(home)
         with store.read() as ledger:
             return cls(home, store, ledger.project(name))
 

@@ -30,7 +30,7 @@ from subsched_dagster.text import code_span, one_line
 
 
 def backlog_definitions(home: Home) -> Definitions:
-    store, assets = Store(home.store), []
+    store, assets = Store(home), []
     with store.read() as ledger:
         states = ledger.projects()
     for state in states:

@@ -20,7 +20,7 @@ from subsched_dagster.store.database import Store
 
 def pipeline_definitions(home: Home) -> Definitions:
     warnings.filterwarnings("ignore", category=PreviewWarning)  # checks with partitions
-    store = Store(home.store)
+    store = Store(home)
     with store.read() as ledger:
         projects = [_project_definitions(home, store, state) for state in ledger.projects()]
     shared = [capacity_definitions(home, store), notification_definitions(home, store)]

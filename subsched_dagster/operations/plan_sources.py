@@ -41,7 +41,7 @@ def known_project(directory: Path) -> Project | None:
     home = Home.named()
     if not was_made(home):
         return None
-    with (store := Store(home.store)).read() as ledger:
+    with (store := Store(home)).read() as ledger:
         state = ledger.project_at(describe(directory).root)
     return Project(home, store, state) if state else None
 

@@ -38,7 +38,7 @@ def describe(directory: Path, settings_path: Path | None = None, repo: str | Non
 
 def open_project(home: Home, directory: Path) -> Project:
     """As it was last configured."""
-    described, store = describe(directory), Store(home.store)
+    described, store = describe(directory), Store(home)
     with store.read() as ledger:
         state = ledger.project_at(described.root)
     if state is None:
@@ -50,7 +50,7 @@ def open_project(home: Home, directory: Path) -> Project:
 def configure_project(home: Home, described: ProjectState) -> Project:
     """For commands that queue or start work, whose flags the daemon must see too."""
     settings_of(described)
-    store = Store(home.store)
+    store = Store(home)
     with store.write() as ledger:
         state = ledger.project_at(described.root) or _register(ledger, described)
         flags = {"settings_path": described.settings_path, "repo": described.repo}

@@ -43,7 +43,7 @@ def _alone(home: Home) -> Iterator[None]:
             process = f", or end process {lock.read_text().strip()}" if lock == home.daemon_lock else ""
             raise SubschedError(_IN_USE + process) from None
         with suppress(StoreError):  # no daemon can work with a store that cannot be read
-            if home.store.exists() and Daemon(home, Store(home.store)).foreign:
+            if home.store.exists() and Daemon(home, Store(home)).foreign:
                 raise SubschedError(_IN_USE)
         yield
 

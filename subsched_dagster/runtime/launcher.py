@@ -88,7 +88,7 @@ def _project_of(run: DagsterRun, home: Home) -> Project | None:
     """By what the run would execute, which no tag can change. None for a run that is no pass."""
     keys = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
     names = {key.path[0] for key in keys if len(key.path) == 2}
-    store = Store(home.store)
+    store = Store(home)
     with store.read() as ledger:
         states = [state for state in ledger.projects() if state.name in names or run.job_name == f"{state.name}__pass"]
     return Project(home, store, states[0]) if states else None

@@ -99,7 +99,7 @@ def _trim_replies(store: Store, *, dry_run: bool) -> int:
 
 def main() -> None:
     home = Home.locate()
-    with (store := Store(home.store)).read() as ledger:
+    with (store := Store(home)).read() as ledger:
         projects = [state.name for state in ledger.projects()]
     try:
         trim(home, store, projects, dry_run=False)

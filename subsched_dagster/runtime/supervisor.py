@@ -131,7 +131,7 @@ class BacklogServer:
 
 def main() -> None:
     home = Home.locate()
-    store = Store(home.store)
+    store = Store(home)
     daemon = Daemon(home, store)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(BlockingIOError), locks.holding(daemon.lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as lock:

@@ -21,10 +21,10 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path, self._home = path, Home(path.parents[1])
-        self._engine = _engine(path)
-        if not path.exists() or self._revision() != REVISION:
+    def __init__(self, home: Home) -> None:
+        self.path, self._home = home.store, home
+        self._engine = _engine(self.path)
+        if not self.path.exists() or self._revision() != REVISION:
             self._set_up()
 
     def read(self) -> AbstractContextManager[Ledger]:

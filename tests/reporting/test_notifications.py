@@ -23,7 +23,7 @@ def ask(question="Which colour?"):
 
 def tick(site):
     """With new definitions and a new connection, as after a restart."""
-    (sensor,) = notification_definitions(site.home, Store(site.home.store)).sensors
+    (sensor,) = notification_definitions(site.home, Store(site.home)).sensors
     return sensor(build_sensor_context()).skip_reason.skip_message
 
 
