@@ -1,6 +1,7 @@
 """Keeps a project's last `status` report, for as long as all that it was derived from is the same.
 
 Reading it needs no model, planner or database library, whose imports alone take longer than `status` may.
+Nothing is kept for a store in PostgreSQL.
 """
 
 import hashlib
@@ -28,7 +29,7 @@ class Glance:
         self._file: Path | None = None
         self._stamp = ""
         with suppress(sqlite3.Error, OSError, ValueError, KeyError):  # the full way names what is wrong
-            if home.store.stat().st_size:
+            if not home.database_url and home.store.stat().st_size:
                 self._look(home, root)
 
     def recall(self) -> Report | None:

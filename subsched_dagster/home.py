@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,22 +11,25 @@ import platformdirs
 from subsched_dagster.errors import SubschedError
 
 HOME_VARIABLE = "SUBSCHED_HOME"
+DATABASE_VARIABLE = "SUBSCHED_DATABASE_URL"
 
 
 @dataclass(frozen=True)
 class Home:
     path: Path
+    database_url: str | None = field(default=None, repr=False)
+    """With none, the store and Dagster's storage are SQLite files."""
 
     @classmethod
     def named(cls) -> Self:
         """It need not exist."""
-        return cls(
-            Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_state_path("subsched")).expanduser().resolve()
-        )
+        path = Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_state_path("subsched"))
+        return cls(path.expanduser().resolve(), os.environ.get(DATABASE_VARIABLE, "").strip() or None)
 
     @classmethod
     def locate(cls) -> Self:
-        return cls.at(cls.named().path)
+        named = cls.named()
+        return replace(cls.at(named.path), database_url=named.database_url)
 
     @classmethod
     def at(cls, path: Path) -> Self:
@@ -38,6 +41,11 @@ class Home:
         return cls(path)
 
     @property
+    def variables(self) -> dict[str, str]:
+        """What makes another process find this home."""
+        return {HOME_VARIABLE: str(self.path), DATABASE_VARIABLE: self.database_url or ""}
+
+    @property
     def scope(self) -> str:
         """Tells this home's containers from another's on the same engine."""
         return hashlib.sha256(bytes(self.path)).hexdigest()[:12]
@@ -45,6 +53,11 @@ class Home:
     @property
     def store(self) -> Path:
         return self.path / "store" / "subsched.db"
+
+    @property
+    def postgres_mark(self) -> Path:
+        """Says that the store is in PostgreSQL, and where."""
+        return self.store.with_name("postgresql")
 
     @property
     def backups(self) -> Path:

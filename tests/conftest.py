@@ -5,7 +5,7 @@ import pytest
 from tests.rig.github import GitHubDouble
 from tests.rig.site import WRITE_A_FILE, Site
 
-pytest_plugins = ["tests.rig.engine", "tests.rig.browser"]
+pytest_plugins = ["tests.rig.engine", "tests.rig.browser", "tests.rig.postgres"]
 
 NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
 
@@ -24,6 +24,7 @@ def _scrubbed_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith(NEVER_INHERITED):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("SUBSCHED_DATABASE_URL", raising=False)
     monkeypatch.setenv("SUBSCHED_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

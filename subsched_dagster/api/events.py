@@ -10,7 +10,7 @@ from typing import Any
 
 from subsched_dagster.core.execution import PROGRESS_EVENTS
 from subsched_dagster.project import Project
-from subsched_dagster.store.database import StoreError
+from subsched_dagster.store.errors import StoreError
 
 _POLL_SECONDS = 0.2
 

@@ -17,6 +17,7 @@ from subsched_dagster.cli import (
     metrics,
     plan,
     running,
+    serve,
     setup,
     state,
     tasks,
@@ -50,7 +51,7 @@ def options(
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(setup.init, login.login, setup.doctor),
-    *(running.run, running.up, running.allow),
+    *(running.run, running.up, running.allow, serve.serve),
     *(
         plan.plan,
         *(looking.status, looking.explain, looking.logs, looking.events, looking.report, looking.dashboard),
@@ -65,6 +66,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     ),
     *(*metrics.COMMANDS, *upkeep.COMMANDS, *mcp.COMMANDS),
     state.restore_state,
+    state.move_store,
     demo.demo,
 )
 for command in _COMMANDS:

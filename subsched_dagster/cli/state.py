@@ -1,4 +1,4 @@
-"""The `restore-state` command."""
+"""The commands that replace the store: `restore-state` and `move-store`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ from typer import Argument, Option
 from subsched_dagster.cli.display import say
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.restoring import restore
+from subsched_dagster.operations.restoring import move_to_postgres, restore
 from subsched_dagster.store import backups
 
 
@@ -30,3 +30,10 @@ def restore_state(
         say(f"The former store is in {kept}.")
     if not dry_run:
         say("No grant is restored: `subsched run`, `up` or `allow` goes on with the work.")
+
+
+def move_store() -> None:
+    """Move the SQLite store to the PostgreSQL database in SUBSCHED_DATABASE_URL."""
+    moved = move_to_postgres(Home.locate())
+    say(f"Moved to {moved.to}: {', '.join(f'{count} {name}' for name, count in moved.counts.items())}.")
+    say(f"The former store is in {moved.former}. From now on, every command needs SUBSCHED_DATABASE_URL.")

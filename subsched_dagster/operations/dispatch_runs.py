@@ -13,7 +13,6 @@ from typing import Literal
 
 from subsched_dagster.core.record import Record
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.home import HOME_VARIABLE
 from subsched_dagster.operations.settings_file import replace_file
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks
@@ -49,7 +48,7 @@ def start(project: Project, flags: Sequence[str]) -> DispatchRun:
         run.save()
         process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "subsched_dagster.cli.detached", path],
-            env=os.environ | {HOME_VARIABLE: str(project.home.path)},
+            env=os.environ | project.home.variables,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

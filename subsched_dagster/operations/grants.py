@@ -9,7 +9,7 @@ from threading import Event, Thread
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
 from subsched_dagster.project import Project
-from subsched_dagster.store.database import StoreError
+from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.ledger import Ledger
 
 LEASE = timedelta(seconds=30)

@@ -1,4 +1,4 @@
-"""Brings a backup of the store back, once nothing else uses the home."""
+"""Brings a backup of the store back, or moves the store to PostgreSQL, once nothing else uses the home."""
 
 import fcntl
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ from subsched_dagster.home import Home
 from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.workers import workers
-from subsched_dagster.store import restoring
-from subsched_dagster.store.database import Store, StoreError, setting_up
+from subsched_dagster.store import moving, restoring
+from subsched_dagster.store.database import Store, database_of, setting_up
+from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.restoring import Draft
 
 _IN_USE = "a daemon is using the store; stop `subsched run`, `up` or `dagster dev`, and `subsched allow --revoke`"
@@ -32,6 +33,12 @@ def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, Path | None]
         return draft, restoring.install(home, draft)
 
 
+def move_to_postgres(home: Home) -> moving.Moved:
+    before = moving.sqlite_side(home)
+    with _alone(before):
+        return moving.move(home, Store(before))
+
+
 @contextmanager
 def _alone(home: Home) -> Iterator[None]:
     with ExitStack() as stack:
@@ -43,7 +50,7 @@ def _alone(home: Home) -> Iterator[None]:
             process = f", or end process {lock.read_text().strip()}" if lock == home.daemon_lock else ""
             raise SubschedError(_IN_USE + process) from None
         with suppress(StoreError):  # no daemon can work with a store that cannot be read
-            if home.store.exists() and Daemon(home, Store(home)).foreign:
+            if database_of(home).exists() and Daemon(home, Store(home)).foreign:
                 raise SubschedError(_IN_USE)
         yield
 

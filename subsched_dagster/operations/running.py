@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
+from subsched_dagster.core.project_state import BRIEF_OUTAGE
 from subsched_dagster.errors import InvalidInput, Outage, SubschedError
 from subsched_dagster.operations.dispatching import settle
 from subsched_dagster.operations.following import show_status
@@ -15,6 +16,7 @@ from subsched_dagster.operations.notifying import flush
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.store.errors import Unreachable
 
 _STOP_SECONDS = 20
 _MENDING_SECONDS = 10
@@ -39,9 +41,14 @@ def drive(
     deadline = time.monotonic() + (patience.timeout or float("inf"))
 
     def until_done(grant: ExitStack, grant_id: str) -> Iterator[Progress]:
-        valid_at = time.monotonic()
+        valid_at = seen_at = time.monotonic()
         for progress in updates:
             yield progress
+            if progress.blind:
+                if not patience.watch and time.monotonic() - seen_at > BRIEF_OUTAGE.total_seconds():
+                    raise SubschedError(progress.problem)
+                continue
+            seen_at = time.monotonic()
             late = time.monotonic() > deadline
             if late:
                 grant.close()
@@ -54,7 +61,8 @@ def drive(
                 _sign_off(project)
                 yield next(updates)
                 return
-            daemon.ensure(project.name)
+            with suppress(Unreachable):
+                daemon.ensure(project.name)
 
     updates = watch_progress(project, selection, _last_event(project), grant_id)
     with daemon.in_use(), _awaiting_stops(project), ExitStack() as grant:
@@ -72,7 +80,8 @@ def serve(
     def for_ever() -> Iterator[Progress]:
         for progress in updates:
             yield progress
-            daemon.ensure(project.name)
+            with suppress(Unreachable):
+                daemon.ensure(project.name)
             if ui.poll() is not None:
                 raise SubschedError(f"the UI has stopped; see {project.home.daemon / 'ui.log'}")
 

@@ -70,7 +70,7 @@ def status(project: Project) -> Report:
 
 def keep_status(project: Project) -> None:
     """So that the next `status` finds its report ready."""
-    if not Glance(project.home, project.state.root).recall():
+    if not project.store.shared and not Glance(project.home, project.state.root).recall():
         with suppress(SubschedError):  # `status` itself says what is wrong
             status(Project.named(project.home, project.name, project.store))
 

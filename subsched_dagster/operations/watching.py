@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from subsched_dagster.config.github import Selection
 from subsched_dagster.core.board import Board
@@ -12,6 +12,7 @@ from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.operations.status import Outlook, outlook
 from subsched_dagster.project import Project, settings_of
+from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.ledger import Event
 
 _QUIET_REFRESH_SECONDS = 3
@@ -26,6 +27,8 @@ class Progress:
     outlook: Outlook
     problem: str | None
     """What is wrong with the settings now. Nothing starts until it is mended."""
+    blind: bool = False
+    """The problem is that the store cannot be reached, so the rest is as it was last seen."""
 
     @property
     def outage(self) -> str | None:
@@ -52,6 +55,20 @@ def watch_progress(
     project: Project, selection: Selection | None, after: int, grant_id: str | None = None
 ) -> Iterator[Progress]:
     """Yields twice a second, for ever. The selection follows that of the named grant."""
+    last = None
+    while True:
+        try:
+            for last in _watch(project, selection, after, grant_id):
+                after = last.events[-1].id if last.events else after
+                yield last
+        except Unreachable as error:
+            if last is None:
+                raise
+            yield replace(last, events=[], problem=str(error), blind=True)
+            time.sleep(0.5)
+
+
+def _watch(project: Project, selection: Selection | None, after: int, grant_id: str | None) -> Iterator[Progress]:
     settings, refreshed = project.settings, float("-inf")
     while True:
         with project.read() as ledger:

@@ -11,6 +11,7 @@ from subsched_dagster.core.task import Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import Outage
 from subsched_dagster.project import Project
+from subsched_dagster.runtime.launcher import HardenedDockerRunLauncher
 from subsched_dagster.runtime.workers import worker_of, workers
 from subsched_dagster.sandbox.container import reap
 from subsched_dagster.stages.claim import LEASE
@@ -18,7 +19,8 @@ from subsched_dagster.stages.claim import LEASE
 DISPATCH_TAG = "subsched/dispatch"
 LAUNCH_PATIENCE = timedelta(seconds=20)
 """A run that starts later all the same is harmless, as it has to claim its task like any other."""
-_LAUNCHING = (DagsterRunStatus.NOT_STARTED, DagsterRunStatus.STARTING)
+FOREIGN_LAUNCH_PATIENCE = timedelta(minutes=5)
+"""Another launcher leaves no record of its worker, and may have a machine to start first."""
 
 
 def dispatch_id(task: Task) -> str:
@@ -43,6 +45,8 @@ def reclaim(project: Project, instance: DagsterInstance) -> None:
             run = instance.get_run_by_id(worker.run_id)
             if run.is_finished if run else worker.death():
                 worker.remove()
+            elif run and run.status is DagsterRunStatus.CANCELING and project.store.shared:
+                worker.interrupt()
 
 
 def _run_of(task: Task, instance: DagsterInstance) -> DagsterRun | None:
@@ -58,17 +62,28 @@ def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: Dag
     if run and run.is_finished:
         return True
     run_id = run.run_id if run else task.claim.run_id
-    if worker := worker_of(project.home, run_id) if run_id else None:
+    worker = worker_of(project.home, run_id) if run_id else None
+    # With SQLite, a worker that is seen to live keeps its claim, as after a laptop's sleep.
+    if task.claim.run_id and (project.store.shared or not worker) and task.claim.expires_at < now:
+        ending: str | None = "The run has stopped renewing its claim."
+    elif worker:
         ending = worker.death()
-    elif run is None:  # a lost run request, or a run of another instance
-        return task.claim.expires_at - (timedelta() if run_id else LEASE - LAUNCH_PATIENCE) < now
+    elif task.claim.run_id:  # another launcher's, or another instance's
+        return False
+    elif run is None:  # a lost run request
+        return task.claim.expires_at - LEASE + LAUNCH_PATIENCE < now
     else:
-        record = instance.get_run_record_by_id(run.run_id)
-        stuck = record and run.status in _LAUNCHING and record.update_timestamp + LAUNCH_PATIENCE < now
-        ending = "The daemon ended before it had launched this run." if stuck and not task.claim.run_id else None
+        ending = "The run was never launched." if _is_stuck(run, instance, now) else None
     if ending and run:
         _conclude(instance, run.run_id, ending)
     return ending is not None
+
+
+def _is_stuck(run: DagsterRun, instance: DagsterInstance, now: datetime) -> bool:
+    ours = isinstance(instance.run_launcher, HardenedDockerRunLauncher)
+    record = instance.get_run_record_by_id(run.run_id)
+    waited = now - record.update_timestamp if record and run.status is not DagsterRunStatus.QUEUED else timedelta()
+    return waited > (LAUNCH_PATIENCE if ours else FOREIGN_LAUNCH_PATIENCE)
 
 
 def _conclude(instance: DagsterInstance, run_id: str, ending: str) -> None:

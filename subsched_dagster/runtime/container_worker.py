@@ -16,12 +16,13 @@ from subsched_dagster.errors import Outage
 from subsched_dagster.forges.github.token import find_token
 from subsched_dagster.home import HOME_VARIABLE, Home
 from subsched_dagster.project import Project
-from subsched_dagster.runtime import worker_image
+from subsched_dagster.runtime import worker_database, worker_image
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.attachment import Attachment
 from subsched_dagster.text import tail
 
 SOCKET = "/run/docker.sock"
+NETWORK_VARIABLE = "SUBSCHED_WORKER_NETWORK"
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")
 _AUTHORITIES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO")
 _PASSED_ON = (*_PROXIES, *_AUTHORITIES, "NO_PROXY", "no_proxy")
@@ -40,11 +41,12 @@ class WorkerContainer:
         if not (image := worker_image.find(self._client)):
             reason = "there is no run-worker image for this version of subsched; run `subsched isolation setup`"
             raise Outage("docker", reason, lasting=True)
-        hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        database = worker_database.route(project.home)
+        hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | database.variables
         hidden["TZ"] = local_zone()
         hidden |= {"GH_TOKEN": find_token(project.settings.github.api_url)} if task and task.is_issue else {}
         operators_home = str(Path.home())  # not mounted; it makes `~` in the settings mean the same inside
-        mounts = [*_mounts(project, task, storage), Mount(SOCKET, str(socket), type="bind")]
+        mounts = [*_mounts(project, task, storage, database.paths), Mount(SOCKET, str(socket), type="bind")]
         with engine.outages():
             info = self._client.info()
             attestation.check_engine(info)
@@ -69,7 +71,7 @@ class WorkerContainer:
                 working_dir="/tmp",
                 mounts=mounts,
                 tmpfs={"/tmp": "nosuid,nodev,size=256m,mode=1777"},
-                network_mode=_network(project, task),
+                network_mode=_network(project, task, database.host),
                 **options,
             )
             attestation.check_container(
@@ -103,13 +105,13 @@ class WorkerContainer:
         engine.remove(self._client, self._labels)
 
 
-def _mounts(project: Project, task: Task | None, storage: Path) -> list[Mount]:
+def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[Path]) -> list[Mount]:
     """At their host paths, because a sibling sandbox's mounts are named by those."""
     project.folder.mkdir(parents=True, exist_ok=True)
     writable = [project.home.store.parent, storage, project.folder]
     writable += [project.state.git_dir] if task and not task.is_issue else []
     auth = project.settings.isolation.auth
-    readable = [project.state.settings_file, *(getattr(auth, name) for name in project.settings.providers)]
+    readable = [project.state.settings_file, *more, *(getattr(auth, name) for name in project.settings.providers)]
     readable += [Path(os.environ[name]) for name in _AUTHORITIES if name in os.environ]
     modes = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
     return [
@@ -119,9 +121,11 @@ def _mounts(project: Project, task: Task | None, storage: Path) -> list[Mount]:
     ]
 
 
-def _network(project: Project, task: Task | None) -> str:
-    if not task or not task.is_issue:
-        return "none"
+def _network(project: Project, task: Task | None, database: str | None) -> str:
     urls = [project.settings.github.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
-    # GitHub, or the way to it, on this machine's loopback address cannot be reached from a bridge.
-    return "host" if any(urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1") for url in urls) else "bridge"
+    hosts = [database, *(urlsplit(url).hostname for url in urls if task and task.is_issue)]
+    if not any(hosts):
+        return "none"
+    # A server, or the way to it, on this machine's loopback address cannot be reached from a bridge.
+    local = any(host in ("localhost", "127.0.0.1", "::1") for host in hosts)
+    return os.environ.get(NETWORK_VARIABLE) or ("host" if local else "bridge")

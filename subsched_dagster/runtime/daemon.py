@@ -12,13 +12,16 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from subsched_dagster.errors import InvalidInput, SubschedError
-from subsched_dagster.home import HOME_VARIABLE, Home
-from subsched_dagster.runtime import locks
+from subsched_dagster.home import Home
+from subsched_dagster.runtime import locks, storage
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store
+from subsched_dagster.store.seat import Seat
 from subsched_dagster.text import tail
 
 SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
+LOOPBACK = "127.0.0.1"
+"""Where the UI listens, because it has no login."""
 WORKSPACE_FILE = "workspace.yaml"
 UI_WORKSPACE_FILE = "ui-workspace.yaml"
 _FOREIGN_SILENCE = timedelta(seconds=20)
@@ -40,7 +43,7 @@ class Daemon:
     def environment(self) -> dict[str, str]:
         # Dagster needs none of these, and a stage has no use for what it could only leak.
         kept = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
-        return kept | {HOME_VARIABLE: str(self.home.path), "DAGSTER_HOME": str(self.home.dagster)}
+        return kept | self.home.variables | storage.variables(self.home) | {"DAGSTER_HOME": str(self.home.dagster)}
 
     @property
     def wanted(self) -> bool:
@@ -61,10 +64,10 @@ class Daemon:
 
     @property
     def foreign(self) -> bool:
-        """Whether something else, such as `dagster dev`, runs one."""
+        """Whether something else runs one, such as `dagster dev` or another machine."""
         with self._store.read() as ledger:
             names = [state.name for state in ledger.projects()]
-        return any(map(self._served_elsewhere, names))
+        return Seat(self._store).is_taken() or any(map(self._served_elsewhere, names))
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -79,7 +82,7 @@ class Daemon:
                 time.sleep(0.1)
 
     def ensure(self, project: str | None) -> None:
-        if self._alive() or (project and self._served_elsewhere(project)):
+        if self._alive() or Seat(self._store).is_taken() or (project and self._served_elsewhere(project)):
             return
         if self._started and self._started.returncode > 0:
             self._store.check()
@@ -98,6 +101,12 @@ class Daemon:
                 start_new_session=True,
             )
 
+    def stop(self) -> None:
+        """Only one that this object started. Passes that are running go on."""
+        if self._started:
+            self._started.terminate()
+            self._started.wait()
+
     def note_tick(self, project: str) -> None:
         """Lets `run` borrow a daemon that something else runs, such as `dagster dev`."""
         if SUPERVISED_VARIABLE not in os.environ:
@@ -105,18 +114,23 @@ class Daemon:
                 ledger.put_memo(f"tick:{project}", ledger.now.isoformat())
 
     @contextmanager
-    def serving_ui(self, port: int) -> Iterator["subprocess.Popen[bytes]"]:
-        """Only on the loopback address, because the UI has no login."""
-        if not port_is_free(port):
-            raise InvalidInput(f"port {port} is in use; choose another with --port")
+    def serving_ui(
+        self, port: int, host: str = LOOPBACK, *, alone: bool = False
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """`alone` waits for a daemon, and starts none."""
+        if not port_is_free(port, host):
+            raise InvalidInput(f"port {port} is in use, or {host} is not this machine's; choose another with --port")
         while not self._ready():
-            self.ensure(None)
+            if Seat(self._store).is_taken() and not self._alive():
+                raise SubschedError("the daemon of this database runs from another home; open the UI there")
+            if not alone:
+                self.ensure(None)
             time.sleep(0.2)
-        argv = [sys.executable, "-m", "dagster_webserver", "-w", UI_WORKSPACE_FILE, "-h", "127.0.0.1", "-p", str(port)]
+        argv = [sys.executable, "-m", "dagster_webserver", "-w", UI_WORKSPACE_FILE, "-h", host, "-p", str(port)]
         with locks.holding(self._viewers, fcntl.LOCK_SH), (self.home.daemon / "ui.log").open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             with tethered(argv, grace=3, cwd=self.home.daemon, env=self.environment, **streams) as server:
-                while not _listening(port):
+                while not _listening(host, port):
                     if server.poll() is not None:
                         raise SubschedError(f"the UI did not start; see {log.name}")
                     time.sleep(0.2)
@@ -139,16 +153,16 @@ class Daemon:
         return tick is not None and ledger.now - datetime.fromisoformat(tick) < _FOREIGN_SILENCE
 
 
-def port_is_free(port: int) -> bool:
+def port_is_free(port: int, host: str = LOOPBACK) -> bool:
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind(("127.0.0.1", port))
+            probe.bind((host, port))
         except OSError:
             return False
     return True
 
 
-def _listening(port: int) -> bool:
+def _listening(host: str, port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0

@@ -70,7 +70,9 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         if not run or run.is_finished:
             return False
         self._instance.report_run_canceling(run)
-        if worker := worker_of(Home.locate(), run_id):
+        if (home := Home.locate()).database_url:  # the UI may be far from the worker, so `dispatch` passes it on
+            return True
+        if worker := worker_of(home, run_id):
             worker.interrupt()
         return worker is not None
 

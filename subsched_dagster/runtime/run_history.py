@@ -1,22 +1,25 @@
 """Deletes Dagster's old runs, and keeps the partitions of delivered tasks green."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 from dagster import AssetRecordsFilter, DagsterEventType, DagsterInstance
 
 from subsched_dagster.core.task import Stage
 from subsched_dagster.home import Home
-from subsched_dagster.store import backups
+from subsched_dagster.runtime import storage
+from subsched_dagster.store import sqlite
 from subsched_dagster.store.database import Store
 
 
 def trim_runs(home: Home, store: Store, max_age: timedelta, max_runs: int, *, dry_run: bool) -> int:
-    if not (home.dagster / "history/runs.db").exists():
+    if not storage.exists(home):
         return 0
     with store.read() as ledger:
         tasks = [task for state in ledger.projects() for task in ledger.tasks(state.name).values()]
     delivered = {(task.project, task.key) for task in tasks if task.stage in (Stage.MERGE, None)}
     claimed, oldest = {task.claim.run_id for task in tasks if task.claim}, datetime.now(UTC) - max_age
+    os.environ.update(storage.variables(home))
     with DagsterInstance.from_config(str(home.dagster)) as instance:
         old = [
             record.dagster_run.run_id
@@ -28,7 +31,7 @@ def trim_runs(home: Home, store: Store, max_age: timedelta, max_runs: int, *, dr
         for run_id in () if dry_run else old:
             _keep_green(instance, run_id, delivered)
             instance.delete_run(run_id)
-            backups.discard(home.dagster / "history/runs" / f"{run_id}.db")  # Dagster only empties it
+            sqlite.discard(home.dagster / "history/runs" / f"{run_id}.db")  # Dagster only empties it
     return len(old)
 
 

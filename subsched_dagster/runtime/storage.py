@@ -7,33 +7,85 @@ from pathlib import Path
 
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox.tether import tethered
-from subsched_dagster.store.damage import fault_in
+from subsched_dagster.store.address import read_url
+from subsched_dagster.store.postgres import Postgres
+from subsched_dagster.store.sqlite import fault_in
 
 _SHARED = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
 _CREATE = "import dagster; i = dagster.DagsterInstance.get(); i.get_runs(limit=1); i.all_instigator_state()"
+_SCHEMA = "subsched_runs"
+"""Apart from the tables of any other Dagster deployment in the same database."""
+_URL_VARIABLE = "SUBSCHED_DAGSTER_URL"
+# By name, because Dagster repeats these settings in each worker's command line.
+_POSTGRES = f"\nstorage:\n  postgres:\n    postgres_url:\n      env: {_URL_VARIABLE}\n"
+
+
+def variables(home: Home) -> dict[str, str]:
+    """What a process needs in order to open the instance."""
+    if not home.database_url:
+        return {}
+    url = read_url(home.database_url)
+    url = url.update_query_dict({"options": f"{url.query.get('options', '')} -csearch_path={_SCHEMA}".strip()})
+    return {_URL_VARIABLE: url.render_as_string(hide_password=False)}
+
+
+def exists(home: Home) -> bool:
+    if home.database_url:
+        return (home.dagster / "dagster.yaml").exists() and not fault(home)
+    return (home.dagster / _SHARED[0]).exists()
 
 
 def fault(home: Home) -> str | None:
     """A run's own event log is left out, as only that run needs it."""
+    if home.database_url:
+        with Postgres(home.database_url).transaction(writing=False) as ledger:
+            finished = ledger.connection.exec_driver_sql(f"SELECT to_regclass('{_SCHEMA}.finished')").scalar()
+        return None if finished else "its tables are missing"
     found = ((name, fault_in(home.dagster / name)) for name in _SHARED)
     return next((f"{name}: {what}" for name, what in found if what), None)
 
 
 def prepare(home: Home) -> None:
-    """The caller holds the daemon's lock."""
-    if damage := fault(home):
-        # Dagster's storage is ruined if two processes create it at once, or if one is killed doing so.
-        draft, aside = home.path / "dagster.draft", home.path / "dagster.damaged"
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        with tethered([sys.executable, "-c", _CREATE], env=os.environ | {"DAGSTER_HOME": str(draft)}) as creation:
-            if creation.wait():
-                sys.exit(f"cannot make Dagster's storage in {draft}")
-        if home.dagster.exists():
-            print(f"Dagster's storage is damaged ({damage}); it is now in {aside}", flush=True)
-            shutil.rmtree(aside, ignore_errors=True)
-            home.dagster.rename(aside)
-        draft.rename(home.dagster)
-    settings = home.dagster / "dagster.yaml"
-    # A worker that is starting must not read half of it.
-    shutil.copyfile(Path(__file__).with_name(settings.name), settings.with_suffix(".new")).replace(settings)
+    """The caller is the one daemon. The storage is ruined if two create it at once, or if one is killed doing so."""
+    if home.database_url:
+        _configure(home.dagster, _POSTGRES)
+        if fault(home):
+            _create_in_postgres(home, Postgres(home.database_url))
+    else:
+        if damage := fault(home):
+            _create_in_sqlite(home, damage)
+        _configure(home.dagster)
+
+
+def _create_in_postgres(home: Home, postgres: Postgres) -> None:
+    with postgres.transaction(writing=True) as ledger:
+        ledger.connection.exec_driver_sql(f"DROP SCHEMA IF EXISTS {_SCHEMA} CASCADE; CREATE SCHEMA {_SCHEMA}")
+    _create(home, home.dagster)
+    with postgres.transaction(writing=True) as ledger:
+        ledger.connection.exec_driver_sql(f"CREATE TABLE {_SCHEMA}.finished ()")
+
+
+def _create_in_sqlite(home: Home, damage: str) -> None:
+    draft, aside = home.path / "dagster.draft", home.path / "dagster.damaged"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    _create(home, draft)
+    if home.dagster.exists():
+        print(f"Dagster's storage is damaged ({damage}); it is now in {aside}", flush=True)
+        shutil.rmtree(aside, ignore_errors=True)
+        home.dagster.rename(aside)
+    draft.rename(home.dagster)
+
+
+def _create(home: Home, folder: Path) -> None:
+    env = os.environ | variables(home) | {"DAGSTER_HOME": str(folder)}
+    with tethered([sys.executable, "-c", _CREATE], env=env) as creation:
+        if creation.wait():
+            sys.exit(f"cannot make Dagster's storage for {folder}")
+
+
+def _configure(folder: Path, storage: str = "") -> None:
+    folder.mkdir(exist_ok=True)
+    draft = folder / "dagster.new"  # a worker that is starting must not read half of it
+    draft.write_text(Path(__file__).with_name("dagster.yaml").read_text() + storage)
+    draft.replace(folder / "dagster.yaml")

@@ -22,8 +22,9 @@ from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE, WORKSPACE_FILE, D
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
-from subsched_dagster.store.damage import DamagedStore, StoreError
 from subsched_dagster.store.database import Store
+from subsched_dagster.store.errors import DamagedStore, StoreError, Unreachable
+from subsched_dagster.store.seat import Seat
 
 # Relative to the shared working directory, because a socket's path may be only about 100 bytes.
 SOCKET = Path("pipeline.sock")
@@ -134,22 +135,28 @@ def main() -> None:
     store = Store(home)
     daemon = Daemon(home, store)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with suppress(BlockingIOError), locks.holding(daemon.lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as lock:
+    with (
+        suppress(BlockingIOError),
+        locks.holding(daemon.lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as lock,
+        closing(Seat(store)) as seat,
+    ):
+        if not seat.hold():
+            return
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        _back_up(home, "start")
+        _back_up(home, store, "start")
         _write_workspaces()
         while True:
             storage.prepare(home)
             with suppress(_DamagedStorage):
-                _supervise(daemon, lambda: _fingerprint(store), BacklogServer(Drawing(home, store)))
+                _supervise(daemon, store, seat)
                 break
         _sweep(home)
 
 
-def _back_up(home: Home, kind: str) -> None:
+def _back_up(home: Home, store: Store, kind: str) -> None:
     try:
-        backups.take(home, kind)
+        backups.take(home, store.database, kind)
     except DamagedStore:
         raise
     except StoreError as error:  # there may be room for the work, and none for a copy
@@ -157,9 +164,9 @@ def _back_up(home: Home, kind: str) -> None:
             print(f"No backup was taken: {error}", flush=True)
 
 
-def _inspect(home: Home) -> None:
+def _inspect(home: Home, store: Store) -> None:
     if backups.daily_is_due(home):
-        _back_up(home, "daily")
+        _back_up(home, store, "daily")
     if storage.fault(home):
         raise _DamagedStorage
 
@@ -183,10 +190,11 @@ def _code_server(location: str, socket: Path) -> list[str]:
     ]
 
 
-def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: BacklogServer) -> None:
+def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
+    backlog = BacklogServer(Drawing(daemon.home, store))
     code = Child(*_code_server("pipeline", SOCKET), "--max-workers", "40")  # more than the sensors' threads
     scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
-    loaded, wanted, current, inspect_at = None, True, fingerprint(), 0.0
+    loaded, wanted, current, inspect_at = None, True, _fingerprint(store), 0.0
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
         awake = stack.enter_context(closing(StayAwake()))
@@ -207,7 +215,7 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
                 os.truncate(daemon.log, 0)
             time.sleep(1 if scheduler.running else 0.2)
             try:
-                wanted, current = daemon.wanted, fingerprint()
+                wanted, current = _is_wanted(daemon, seat), _fingerprint(store)
                 awake.hold(daemon.busy)
                 if daemon.viewed:
                     backlog.tend()
@@ -215,7 +223,7 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
                     backlog.close()
                 if time.monotonic() > inspect_at:
                     inspect_at = time.monotonic() + INSPECTION_SECONDS
-                    _inspect(daemon.home)
+                    _inspect(daemon.home, store)
                     if retention.is_due(daemon.home):
                         trimming.close()
                         trimming.enter_context(tethered([sys.executable, "-m", retention.__name__]))
@@ -223,6 +231,14 @@ def _supervise(daemon: Daemon, fingerprint: Callable[[], object], backlog: Backl
                 raise
             except StoreError:  # a full disk passes; the daemon has to be there when it does
                 continue
+
+
+def _is_wanted(daemon: Daemon, seat: Seat) -> bool:
+    """Waits for a database that is away, since a child that was started meanwhile could only fail."""
+    while True:
+        with suppress(Unreachable):
+            return seat.hold() and daemon.wanted
+        time.sleep(1)
 
 
 def _sweep(home: Home) -> None:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import docker
@@ -58,7 +59,7 @@ def version() -> str:
 
 def _requirements() -> str:
     """Everything that subsched depends on, as it is installed here."""
-    pending = [("subsched-dagster", "")]
+    pending = [("subsched-dagster", "postgres" if find_spec("dagster_postgres") else "")]
     seen: set[tuple[str, str]] = set()
     while pending:
         name, extra = pending.pop()

@@ -1,8 +1,7 @@
 """Claims: taken before a stage acts, renewed while it works, and checked before its result is stored."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import copy
 from datetime import timedelta
 from threading import Event, Thread
@@ -16,11 +15,12 @@ from subsched_dagster.core.task import Claim, Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
-from subsched_dagster.store.database import StoreError
+from subsched_dagster.store.errors import StoreError, Unreachable
 from subsched_dagster.store.ledger import Ledger
 
 LEASE = timedelta(seconds=60)
-_RENEW_SECONDS = 15
+MARGIN = timedelta(seconds=45)
+"""A claim is renewed once less than this is left, so it outlasts a database that is away for that long."""
 
 
 class Refusal(SubschedError):
@@ -58,7 +58,9 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
             state = f"its next stage is {task.stage}" if task.stage else "it is complete"
             state = "its change has not been reviewed yet" if task.stage is Stage.PR_REVIEW else state
             raise Refusal(f"{stage} does not run for {task.name}: {state}")
-        if claim and claim.run_id and not claim.stop:
+        if claim and claim.run_id and _has_lapsed(claim, project, ledger):
+            refusal = "its claim has expired"
+        elif claim and claim.run_id and not claim.stop:
             refusal, task = _lease(ledger, project, task) if task.needs_agent else ("", ledger.save(task))
         elif claim and claim.stop:
             refusal = "it was stopped"
@@ -69,6 +71,11 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     if refusal:
         raise Refusal(f"{task.name} does not start: {refusal}")
     return task
+
+
+def _has_lapsed(claim: Claim, project: Project, ledger: Ledger) -> bool:
+    """In a shared store the lease alone counts, since no machine can see whether another's worker lives."""
+    return project.store.shared and claim.expires_at < ledger.now
 
 
 def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
@@ -118,17 +125,15 @@ class HeldClaim:
 
     def must_stop(self) -> bool:
         """As of now."""
-        claim = self._project.task(self.task.key).claim
-        if not claim or claim.run_id != self._run_id or claim.stop:
-            self._stop.set()
+        self._look()
         return self.should_stop()
 
     @contextmanager
     def changing(self) -> Iterator[tuple[Ledger, Task]]:
-        """A transaction on the stored task, refused if the claim has passed to another run."""
+        """A transaction on the stored task, refused if the claim has expired or passed to another run."""
         with self._project.write() as ledger:
             task = ledger.task(self._project.name, self.task.key)
-            if not task.claim or task.claim.run_id != self._run_id:
+            if not self._own(ledger, task):
                 raise Refusal(f"this run has lost its claim on {task.name}, so its result is dropped")
             yield ledger, task
 
@@ -162,12 +167,30 @@ class HeldClaim:
             watcher.join()
 
     def _watch(self, over: Event) -> None:
-        renewed = time.monotonic()
-        while not over.wait(0.5):
-            with suppress(StoreError, Refusal):  # the next round tries again, or sees the loss
-                self.must_stop()
-                if time.monotonic() - renewed > _RENEW_SECONDS:
+        while True:
+            try:
+                if self._look():
                     with self.changing() as (ledger, task):
                         assert task.claim
                         ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + LEASE)))
-                    renewed = time.monotonic()
+            except Unreachable as error:
+                if error.waited:  # the lease is ending, and another run may get the task
+                    self._stop.set()
+            except (StoreError, Refusal):  # the next round tries again, or sees the loss
+                pass
+            if over.wait(0.5):
+                return
+
+    def _look(self) -> bool:
+        """Notes a stop or a loss, and returns whether the claim is due for renewal."""
+        with self._project.read() as ledger:
+            claim = self._own(ledger, ledger.task(self._project.name, self.task.key))
+        if not claim or claim.stop:
+            self._stop.set()
+        return claim is not None and claim.expires_at - ledger.now < MARGIN
+
+    def _own(self, ledger: Ledger, task: Task) -> Claim | None:
+        claim = task.claim
+        return (
+            claim if claim and claim.run_id == self._run_id and not _has_lapsed(claim, self._project, ledger) else None
+        )

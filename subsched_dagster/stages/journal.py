@@ -1,6 +1,7 @@
 """A stage's log: all of it in a file, and the readable part in the run's log too."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from subsched_dagster.text import head, printable
@@ -14,7 +15,7 @@ class Journal:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
         self._file = path.open("ab", buffering=0)
-        self._announce = announce
+        self._run_log = announce
         self._announced = 0
 
     def of_slot(self, slot: int) -> "Journal":
@@ -41,3 +42,7 @@ class Journal:
 
     def close(self) -> None:
         self._file.close()
+
+    def _announce(self, text: str) -> None:
+        with suppress(Exception):  # the run's log is in a database, whose absence must not end the work
+            self._run_log(text)

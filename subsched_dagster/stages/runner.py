@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -25,6 +25,7 @@ from subsched_dagster.stages.journal import Journal
 from subsched_dagster.stages.pull_request import pull_request
 from subsched_dagster.stages.refreshing import refresh
 from subsched_dagster.stages.verification import verification
+from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
 
@@ -57,6 +58,7 @@ class Report:
 
 
 def run_stage(project: Project, stage: Stage, this: Pass) -> Report:
+    project = replace(project, store=project.store.patient(claim.MARGIN.total_seconds()))
     try:
         refresh(project, this.key)
         held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
@@ -107,7 +109,7 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
             f"its blockers' pull requests conflict with each other in {one_line(', '.join(conflict.files))}; merge one"
         )
         result = Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=reason))
-    except Refusal:
+    except (Refusal, Unreachable):
         raise
     except Exception as error:
         if not (outage := _as_outage(error)):

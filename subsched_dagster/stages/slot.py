@@ -16,7 +16,7 @@ from subsched_dagster.stages.gate import is_mender, setup_outage, task_bench
 from subsched_dagster.stages.readiness import ready_agent
 from subsched_dagster.stages.scoring import measured
 from subsched_dagster.stages.workplace import commit_subject, leave_notes
-from subsched_dagster.store.database import StoreError
+from subsched_dagster.store.errors import StoreError
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.clone import HandOverError

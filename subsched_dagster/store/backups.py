@@ -1,13 +1,12 @@
-"""Takes, lists and rotates the store's backups."""
+"""Takes, lists and rotates the store's backups. Each is a SQLite file, whichever database the store is in."""
 
-import os
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from subsched_dagster.home import Home
-from subsched_dagster.store.damage import DamagedStore, StoreError, connect, explained, fault_in
+from subsched_dagster.store import sqlite
+from subsched_dagster.store.errors import StoreError
+from subsched_dagster.store.postgres import Postgres
 
 KEPT = {"start": 3, "daily": 7, "migration": 3}
 """Each kind rotates by itself, so a night of restarts does not push out yesterday's backup."""
@@ -28,14 +27,13 @@ def daily_is_due(home: Home) -> bool:
     return not any(since < backup.name < stamp() for backup in listed(home, "daily"))
 
 
-def take(home: Home, kind: str) -> Path:
+def take(home: Home, database: sqlite.Sqlite | Postgres, kind: str) -> Path:
     """The caller holds the store's lock or the daemon's. A damaged store never displaces a sound backup."""
-    if fault := fault_in(home.store):
-        raise DamagedStore(home.store, fault)
+    database.check()
     draft, backup = home.backups / f"{kind}.draft", home.backups / f"{stamp()}-{kind}.db"
     try:
         home.backups.mkdir(mode=0o700, exist_ok=True)
-        copy(home.store, draft)
+        database.copy_to(draft)
         draft.replace(backup)
     except OSError as error:
         raise StoreError(f"cannot back the store up in {home.backups}: {error.strerror}") from None
@@ -44,25 +42,17 @@ def take(home: Home, kind: str) -> Path:
     return backup
 
 
-def copy(source: Path, target: Path) -> None:
-    """Consistent while others write, and complete in one file."""
-    discard(target)
-    os.close(os.open(target, os.O_CREAT | os.O_WRONLY, 0o600))
-    try:
-        with closing(connect(source)) as reader, closing(connect(target)) as writer:
-            reader.backup(writer)
-            writer.execute("PRAGMA journal_mode=DELETE")
-    except sqlite3.Error as error:
-        failure = explained(source, error)
-        discard(target)
-        raise failure from None
+def set_aside(home: Home) -> Path | None:
+    """Returns the folder that has the SQLite store now, if there was one."""
+    if not (former := [part for part in sqlite.parts(home.store) if part.exists()]):
+        return None
+    kept = new_aside(home)
+    for part in former:  # the log too, which SQLite would apply to a new file
+        part.replace(kept / part.name)
+    return kept
 
 
-def parts(path: Path) -> list[Path]:
-    """A database and what SQLite keeps beside it."""
-    return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
-
-
-def discard(path: Path) -> None:
-    for part in parts(path):
-        part.unlink(missing_ok=True)
+def new_aside(home: Home) -> Path:
+    folder = home.store.with_name(f"replaced-{stamp()}")
+    folder.mkdir(mode=0o700)
+    return folder

@@ -45,9 +45,9 @@ class Event:
 
 
 class Ledger:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, now: datetime | None = None) -> None:
         self.connection = connection
-        self.now = datetime.now(UTC)
+        self.now = now or datetime.now(UTC)
 
     def board(self, project: str, settings: Settings) -> Board:
         grants = [grant for grant in self.grants(project) if grant.live(self.now)]

@@ -11,8 +11,8 @@ from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.task import Task
 from subsched_dagster.home import Home
 from subsched_dagster.store import tables
-from subsched_dagster.store.damage import explained
 from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.store.sqlite import explained
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Makes a backup fit to be the store again, and puts it in the store's place."""
 
-import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -13,10 +12,12 @@ from sqlalchemy import delete, insert
 
 from subsched_dagster.core.task import Task
 from subsched_dagster.home import Home
-from subsched_dagster.store import backups, mirror, tables
-from subsched_dagster.store.damage import DamagedStore, StoreError, connect, fault_in
-from subsched_dagster.store.database import editing, is_known
+from subsched_dagster.store import backups, mirror, schema, tables
+from subsched_dagster.store.database import mark_postgres
+from subsched_dagster.store.errors import DamagedStore, StoreError
 from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.store.postgres import Postgres
+from subsched_dagster.store.sqlite import Sqlite, connect, fault_in
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ def drafting(home: Home, backup: Path) -> Iterator[Draft]:
         path = Path(folder, home.store.name)
         try:
             _check(backup)
-            backups.copy(backup, path)
-            with editing(path) as ledger:
+            Sqlite(backup).copy_to(path)
+            with Sqlite(path).migrating() as ledger:
                 draft = _refresh(home, ledger, path, backup)
         except (DamagedStore, ValidationError, sqlite3.Error):
             raise StoreError(f"{backup} cannot be restored: it is damaged, or not a subsched store") from None
@@ -46,14 +47,22 @@ def drafting(home: Home, backup: Path) -> Iterator[Draft]:
 
 def install(home: Home, draft: Draft) -> Path | None:
     """Returns the folder that has the former store, if there was one."""
-    kept = None
-    if former := [part for part in backups.parts(home.store) if part.exists()]:
-        kept = home.store.with_name(f"replaced-{backups.stamp()}")
-        kept.mkdir(mode=0o700)
-        for part in former:  # the log too, which SQLite would apply to the new file
-            part.replace(kept / part.name)
-    os.replace(draft.path, home.store)
+    if home.database_url:
+        return _install_in_postgres(home, Postgres(home.database_url), draft)
+    kept = backups.set_aside(home)
+    draft.path.replace(home.store)
+    home.postgres_mark.unlink(missing_ok=True)
     return kept
+
+
+def _install_in_postgres(home: Home, postgres: Postgres, draft: Draft) -> Path | None:
+    kept = backups.new_aside(home) if postgres.exists() else None
+    if kept:
+        postgres.copy_to(kept / home.store.name)
+    with Sqlite(draft.path).transaction(writing=False) as source, postgres.transaction(writing=True) as target:
+        postgres.replace_with(source, target)
+    mark_postgres(home, postgres)
+    return backups.set_aside(home) or kept
 
 
 def _check(backup: Path) -> None:
@@ -61,7 +70,7 @@ def _check(backup: Path) -> None:
         raise StoreError(f"{backup} cannot be restored: {fault}")
     with closing(connect(backup)) as connection:
         (revision,) = connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()
-    if not is_known(revision):
+    if not schema.is_known(revision):
         raise StoreError(f"a newer subsched wrote {backup}; upgrade this one")
 
 

@@ -1,6 +1,36 @@
 """The tables. `data` is a record's JSON; the other columns exist to be looked up."""
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    TypeDecorator,
+    types,
+)
+
+
+def storable(value: Any) -> Any:
+    """PostgreSQL's text cannot hold a NUL, and an agent can print one."""
+    return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if isinstance(value, str) else value
+
+
+class Text(TypeDecorator[str]):
+    """It sorts alike in both databases, whatever the server's locale."""
+
+    impl = types.Text().with_variant(types.Text(collation="C"), "postgresql")
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> Any:
+        return storable(value)
+
 
 metadata = MetaData()
 
@@ -36,7 +66,7 @@ capacities = Table(
 events = Table(
     "events",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Integer().with_variant(BigInteger, "postgresql"), primary_key=True),
     Column("project", Text, ForeignKey("projects.name"), nullable=False),
     Column("key", Text),
     Column("kind", Text, nullable=False),

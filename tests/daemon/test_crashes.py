@@ -11,9 +11,15 @@ import pytest
 import time_machine
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus
 
-from subsched_dagster.runtime.cleanup import DISPATCH_TAG, LAUNCH_PATIENCE, dispatch_id, reclaim
+from subsched_dagster.runtime.cleanup import (
+    DISPATCH_TAG,
+    FOREIGN_LAUNCH_PATIENCE,
+    LAUNCH_PATIENCE,
+    dispatch_id,
+    reclaim,
+)
 from subsched_dagster.runtime.workers import HostWorker, workers
-from subsched_dagster.store import backups
+from subsched_dagster.store import backups, sqlite
 from tests.daemon.test_run import WORK_THEN_HANG, hanging_agent
 from tests.rig.needs import missing
 from tests.rig.site import Site, is_alive, until
@@ -101,7 +107,7 @@ def test_two_runs_share_a_daemon_and_recover_from_a_lost_store_and_damaged_histo
     site.cli("restore-state", backup)
     until(lambda: not is_alive(agent))
 
-    backups.discard(history := site.home.dagster / "history/runs.db")
+    sqlite.discard(history := site.home.dagster / "history/runs.db")
     history.write_text("not a database" * 100)
     runs = [site.start(*command), site.start(*command)]
     assert [run.wait(120) for run in runs] == [0, 0]
@@ -109,17 +115,27 @@ def test_two_runs_share_a_daemon_and_recover_from_a_lost_store_and_damaged_histo
     assert (site.home.path / "dagster.damaged/history/runs.db").exists()
 
 
-@pytest.mark.parametrize("status", [None, DagsterRunStatus.NOT_STARTED, DagsterRunStatus.STARTING])
-def test_a_pass_that_a_killed_daemon_never_launched_is_given_up(site, status):
+@pytest.mark.parametrize(
+    ("status", "ours", "patience"),
+    [
+        (None, True, LAUNCH_PATIENCE),
+        (DagsterRunStatus.NOT_STARTED, True, LAUNCH_PATIENCE),
+        (DagsterRunStatus.STARTING, True, LAUNCH_PATIENCE),
+        (DagsterRunStatus.STARTED, False, FOREIGN_LAUNCH_PATIENCE),
+    ],
+)
+def test_a_pass_that_was_never_launched_is_given_up(site, status, ours, patience):
     site.allow_tasks("a")
     site.reserve()
-    instance = DagsterInstance.ephemeral()
+    launcher = {"module": "subsched_dagster.runtime.launcher", "class": "HardenedDockerRunLauncher"}
+    instance = DagsterInstance.local_temp(str(site.scratch), {"run_launcher": launcher} if ours else {})
     if status:
         tags = {DISPATCH_TAG: dispatch_id(site.project.task("a"))}
         instance.add_run(DagsterRun("app__pass", status=status, tags=tags))
-    reclaim(site.project, instance)
+    with time_machine.travel(datetime.now(UTC) + patience / 4):
+        reclaim(site.project, instance)
     assert site.status("a") == "DISPATCHED"
-    with time_machine.travel(datetime.now(UTC) + LAUNCH_PATIENCE + timedelta(seconds=2)):
+    with time_machine.travel(datetime.now(UTC) + patience + timedelta(seconds=2)):
         reclaim(site.project, instance)
     assert site.project.task("a").claim is None
     assert all(run.is_finished for run in instance.get_runs())

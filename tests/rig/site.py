@@ -73,7 +73,7 @@ def merged(base, changes):
 class Site:
     def __init__(self, folder, github=None, name="app"):
         self.folder, self.github = folder, github
-        self.root, self.home = folder / name, Home.locate()
+        self.root, self._home = folder / name, Home.locate().path
         self.scratch = folder / f"{name}-scratch"
         """For what a scripted agent tells the test; its scripts know it as $OUT."""
         self.scratch.mkdir()
@@ -86,6 +86,14 @@ class Site:
             git(folder, "init", "-q", "-b", "main", name)
             self.commit({"README.md": "An app.\n"})
         self.agent(WRITE_A_FILE)
+
+    @property
+    def home(self):
+        return Home(self._home, Home.named().database_url)
+
+    @home.setter
+    def home(self, home):
+        self._home = home.path
 
     def __enter__(self):
         return self

@@ -7,6 +7,8 @@ from subsched_dagster.operations.dispatching import reserve_soon
 from subsched_dagster.stages import claim
 from tests.rig.site import STANDARD
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 
 @pytest.mark.parametrize(
     ("prepare", "reason"),

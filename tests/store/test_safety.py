@@ -10,8 +10,9 @@ import time_machine
 
 from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.daemon import Daemon
-from subsched_dagster.store import backups, database
-from subsched_dagster.store.damage import DamagedStore
+from subsched_dagster.store import backups, schema, sqlite
+from subsched_dagster.store.database import database_of
+from subsched_dagster.store.errors import DamagedStore
 from tests.rig.site import STANDARD, Site
 
 NEXT_REVISION = """
@@ -51,10 +52,19 @@ DAMAGE = {
 def damage(site, how="garbage"):
     """As if every command had ended first, so that no log beside the file makes up for the damage."""
     whole = site.scratch / "whole.db"
-    backups.copy(site.home.store, whole)
-    backups.discard(site.home.store)
+    sqlite.Sqlite(site.home.store).copy_to(whole)
+    sqlite.discard(site.home.store)
     DAMAGE[how](whole.replace(site.home.store))
     return content(site)
+
+
+def back_up(site, kind):
+    return backups.take(site.home, database_of(site.home), kind)
+
+
+def stored(site, sql):
+    with database_of(site.home).transaction(writing=False) as ledger:
+        return [tuple(row) for row in ledger.connection.exec_driver_sql(sql)]
 
 
 def content(site):
@@ -66,40 +76,43 @@ def upgrade(tmp_path, monkeypatch):
     """Makes this a subsched with one more migration."""
 
     def add(sql):
-        folder = shutil.copytree(database.MIGRATIONS, tmp_path / "migrations")
-        (folder / "versions/next.py").write_text(NEXT_REVISION.format(revision=database.REVISION, sql=sql))
-        monkeypatch.setattr(database, "MIGRATIONS", folder)
-        monkeypatch.setattr(database, "REVISION", "next")
+        folder = shutil.copytree(schema.MIGRATIONS, tmp_path / "migrations")
+        (folder / "versions/next.py").write_text(NEXT_REVISION.format(revision=schema.REVISION, sql=sql))
+        monkeypatch.setattr(schema, "MIGRATIONS", folder)
+        monkeypatch.setattr(schema, "REVISION", "next")
 
     return add
 
 
+@pytest.mark.usefixtures("either_database")
 def test_the_store_is_backed_up_before_a_migration(site, upgrade):
     site.allow_tasks("a")
-    before = database.REVISION
-    upgrade("CREATE TABLE added (x)")
+    before = schema.REVISION
+    upgrade("CREATE TABLE added (x text)")
     assert site.statuses() == {}
     (backup,) = backups.listed(site.home)
     assert query(backup, "SELECT key, version_num FROM tasks, alembic_version") == [("a", before)]
-    assert query(site.home.store, "SELECT * FROM alembic_version") == [("next",)]
+    assert stored(site, "SELECT * FROM alembic_version") == [("next",)]
 
 
 @pytest.mark.parametrize("obstacle", ["no backup can be written", "the migration fails"])
+@pytest.mark.usefixtures("either_database")
 def test_a_migration_that_cannot_finish_changes_nothing(site, upgrade, obstacle):
     site.allow_tasks("a")
-    before = database.REVISION
+    before = schema.REVISION
     upgrade("NOT SQL" if obstacle == "the migration fails" else "SELECT 1")
     if obstacle == "no backup can be written":
         site.home.backups.touch()
     site.cli("status", code=1)
-    assert query(site.home.store, "SELECT key, version_num FROM tasks, alembic_version") == [("a", before)]
+    assert stored(site, "SELECT key, version_num FROM tasks, alembic_version") == [("a", before)]
 
 
+@pytest.mark.usefixtures("either_database")
 def test_each_kind_of_backup_rotates_by_itself(site):
     site.allow_tasks("a")
     assert backups.daily_is_due(site.home)
-    daily = backups.take(site.home, "daily")
-    starts = [backups.take(site.home, "start") for _ in range(5)]
+    daily = back_up(site, "daily")
+    starts = [back_up(site, "start") for _ in range(5)]
     assert site.cli("restore-state").out.split() == [str(path) for path in (*starts[:1:-1], daily)]
     assert not backups.daily_is_due(site.home)
     with time_machine.travel(datetime.now(UTC) + timedelta(hours=25)):
@@ -110,7 +123,7 @@ def test_a_damaged_store_is_not_backed_up_and_starts_no_daemon(site):
     site.allow_tasks("a")
     damage(site, "corrupt page")
     with pytest.raises(DamagedStore):
-        backups.take(site.home, "start")
+        back_up(site, "start")
     with pytest.raises(DamagedStore), Daemon(site.home, site.project.store).in_use():
         pass
     assert "there is no backup" in site.cli("restore-state", code=1).err
@@ -119,7 +132,7 @@ def test_a_damaged_store_is_not_backed_up_and_starts_no_daemon(site):
 @pytest.mark.parametrize("how", DAMAGE)
 def test_damage_is_reported_and_kept_and_a_backup_comes_back(site, how):
     site.allow_tasks("a")
-    backup = backups.take(site.home, "start")
+    backup = back_up(site, "start")
     damaged = damage(site, how)
     for command in (["status"], ["run", "--dry-run", "--manifest", site.manifest("b")]):
         assert "subsched restore-state" in site.cli(*command, code=1).err
@@ -135,7 +148,7 @@ def test_damage_is_reported_and_kept_and_a_backup_comes_back(site, how):
 @pytest.mark.parametrize("how", [*list(DAMAGE)[:-1], "newer"])
 def test_a_bad_backup_is_refused(site, how):
     site.allow_tasks("a")
-    backup = backups.take(site.home, "start")
+    backup = back_up(site, "start")
     DAMAGE.get(how, lambda path: query(path, "UPDATE alembic_version SET version_num = '9999'"))(backup)
     assert backup.name in site.cli("restore-state", backup, code=1).err
     assert site.statuses() == {"a": "READY"}
@@ -143,9 +156,10 @@ def test_a_bad_backup_is_refused(site, how):
 
 
 @pytest.mark.parametrize("user", ["daemon_lock", "users_lock", "dagster dev"])
+@pytest.mark.usefixtures("either_database")
 def test_a_restore_is_refused_while_a_daemon_runs(site, user):
     site.allow_tasks("a")
-    backup = backups.take(site.home, "start")
+    backup = back_up(site, "start")
     if user == "dagster dev":
         Daemon(site.home, site.project.store).note_tick("app")
     with locks.holding(getattr(site.home, user, site.scratch / "other.lock")):
@@ -157,7 +171,7 @@ def test_a_restore_revives_no_grant_claim_or_cancelled_task_and_delivers_nothing
     site.agent(APPEND)
     site.allow_tasks("a", "b", "c")
     assert site.reserve()
-    backup = backups.take(site.home, "start")
+    backup = back_up(site, "start")
     site.launch("a", *STANDARD)
     site.cli("cancel", "b")
     site.launch("c", STANDARD[0])
@@ -173,7 +187,7 @@ def test_a_restore_revives_no_grant_claim_or_cancelled_task_and_delivers_nothing
 
 def test_a_project_that_is_newer_than_the_backup_comes_back_too(site, tmp_path):
     site.cli("status")
-    backup = backups.take(site.home, "start")
+    backup = back_up(site, "start")
     other = Site(tmp_path, name="lib")
     other.allow_tasks("a")
     other.drain()
@@ -187,7 +201,7 @@ def test_a_restore_opens_no_second_pull_request(hub, github, mirror):
     github.add_issue("A task")
     hub.allow()
     assert hub.reserve()
-    backup = backups.take(hub.home, "start")
+    backup = back_up(hub, "start")
     hub.launch(1, *STANDARD)
     damage(hub)
     if mirror == "lost":

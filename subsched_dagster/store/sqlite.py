@@ -1,0 +1,141 @@
+"""The store as a SQLite file, and how to tell a damaged one from one that is only busy or out of room."""
+
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import QueuePool, create_engine
+from sqlalchemy.exc import DatabaseError, IntegrityError
+
+from subsched_dagster.store import schema
+from subsched_dagster.store.errors import DamagedStore, StoreError, noticing_garble
+from subsched_dagster.store.ledger import Ledger
+
+_SIGNS = ("malformed", "not a database", "unsupported file format", "Could not decode", "no such table")
+_NO_ROOM_BYTES = 64 << 10
+
+
+class Sqlite:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._engine = create_engine("sqlite://", creator=lambda: connect(path), poolclass=QueuePool)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[Ledger]:
+        self._refuse_absent()
+        try:
+            with noticing_garble(self), self._engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+                if writing:  # it may have been moved while this waited for its turn
+                    self._refuse_absent()
+                yield Ledger(connection)
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            raise explained(self.path, error.orig) from None
+
+    @contextmanager
+    def migrating(self, revision: str = "head") -> Iterator[Ledger]:
+        """One transaction that begins with the migrations. The file is closed afterwards."""
+        try:
+            with closing(connect(self.path)) as connection:
+                connection.execute("PRAGMA journal_mode=WAL")
+            with self.transaction(writing=True) as ledger:
+                schema.migrate(ledger.connection, revision)
+                yield ledger
+            with closing(connect(self.path)) as connection:  # closing does this too, but keeps quiet about a full disk
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error as error:
+            raise explained(self.path, error) from None
+        finally:
+            self._engine.dispose()
+
+    def create(self) -> None:
+        draft = self.path.with_suffix(".draft")  # so that no kill leaves a store that looks damaged
+        with Sqlite(blank(draft)).migrating():
+            pass
+        draft.replace(self.path)
+
+    def check(self) -> None:
+        if fault := fault_in(self.path):
+            raise DamagedStore(self, fault)
+
+    def copy_to(self, target: Path) -> None:
+        """Consistent while others write, and complete in one file."""
+        try:
+            with closing(connect(self.path)) as reader, closing(connect(blank(target))) as writer:
+                reader.backup(writer)
+                writer.execute("PRAGMA journal_mode=DELETE")
+        except sqlite3.Error as error:
+            failure = explained(self.path, error)
+            discard(target)
+            raise failure from None
+
+    def _refuse_absent(self) -> None:
+        if fault := _absence(self.path):  # an open connection would go on writing to a deleted file
+            raise DamagedStore(self, fault)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Never makes the file."""
+    uri = f"{path.absolute().as_uri()}?mode=rw"
+    return sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None, check_same_thread=False)
+
+
+def parts(path: Path) -> list[Path]:
+    """A database and what SQLite keeps beside it."""
+    return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
+
+
+def discard(path: Path) -> None:
+    for part in parts(path):
+        part.unlink(missing_ok=True)
+
+
+def blank(path: Path) -> Path:
+    discard(path)
+    os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    return path
+
+
+def explained(path: Path, error: BaseException | None) -> StoreError:
+    if _is_damage(error):
+        return DamagedStore(path, str(error)[:200])
+    # Without room for its index of the log, SQLite only says that there was an I/O error.
+    full = path.parent.exists() and shutil.disk_usage(path.parent).free < _NO_ROOM_BYTES
+    return StoreError(f"cannot use the store at {path}: {'the disk is full' if full else error}")
+
+
+def fault_in(path: Path) -> str | None:
+    """Reads every page."""
+    if fault := _absence(path):
+        return fault
+    try:
+        with closing(connect(path)) as connection:
+            (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.Error as error:
+        if _is_damage(error):
+            return str(error)[:200]
+        raise explained(path, error) from None
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+def _absence(path: Path) -> str | None:
+    """SQLite would take either for a new database, and discard the log beside it."""
+    try:
+        return None if path.stat().st_size else "the file is empty"
+    except FileNotFoundError:
+        return "the file is missing"
+
+
+def _is_damage(error: BaseException | None) -> bool:
+    return any(sign in str(error) for sign in _SIGNS)
