@@ -1,5 +1,6 @@
 """One project's settings, store, forges, sandbox and paths. Passed in, never global."""
 
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,9 +30,12 @@ if TYPE_CHECKING:
 def settings_of(state: ProjectState) -> Settings:
     """Always from the operator's checkout, never from a workspace."""
     path = state.settings_file
-    if not path.exists() and not state.root.is_dir():
-        raise InvalidInput(f"the checkout {state.root} has been moved or deleted")
-    return load_settings(path) if state.settings_path or path.exists() else Settings()
+    if not os.path.isdir(state.root):  # unlike `Path.is_dir`, it never raises
+        raise InvalidInput(f"the checkout {state.root} has been moved or deleted; see `subsched projects`")
+    try:
+        return load_settings(path) if state.settings_path or path.exists() else Settings()
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def shape_of(state: ProjectState) -> tuple[Schedule | None, tuple[str, ...]]:

@@ -16,6 +16,7 @@ from subsched_dagster.cli import (
     mcp,
     metrics,
     plan,
+    projects,
     running,
     serve,
     setup,
@@ -73,4 +74,5 @@ for command in _COMMANDS:
     app.command()(command)
 app.add_typer(config.app, name="config")
 app.add_typer(capacity.app, name="capacity")
+app.add_typer(projects.app, name="projects")
 app.add_typer(setup.isolation, name="isolation")

@@ -11,11 +11,13 @@ from typer import Context, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.cli.status_text import show_status
+from subsched_dagster.cli.status_text import show_all, show_status
+from subsched_dagster.home import Home
 from subsched_dagster.operations import explaining
 from subsched_dagster.operations.dashboard import serve_dashboard
 from subsched_dagster.operations.logs import log_lines
 from subsched_dagster.operations.nightly import latest_report
+from subsched_dagster.operations.roster import status_of_all
 from subsched_dagster.operations.status import status as read_status
 from subsched_dagster.operations.watching import progress_events
 from subsched_dagster.text import display, one_line
@@ -28,8 +30,12 @@ def status(
     context: Context,
     as_json: options.Json = False,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Add each task's agent, stage, wave and needs.")] = False,
+    everywhere: Annotated[bool, Option("--all", help="Show every registered repository.")] = False,
 ) -> None:
     """Show each task, why it waits, and each agent's capacity."""
+    if everywhere:
+        show_all(status_of_all(Home.locate()), as_json=as_json, verbose=verbose)
+        return
     with options.failing_with_1():
         found = read_status(options.project_here(context))
     show_status(found.model_dump(mode="json"), as_json=as_json, verbose=verbose)

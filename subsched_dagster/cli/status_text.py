@@ -18,7 +18,8 @@ COLOURS = {
     **dict.fromkeys(("WAITING_CAPACITY", "RETRY", "FAILED"), "yellow"),
     **dict.fromkeys(("SKIPPED", "CANCELLED"), "dim"),
 }
-_ANSI = {"dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+NO_PROJECTS = "No projects. The first command that you run in a repository registers it."
+_ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 def show_status(report: Report, *, as_json: bool, verbose: bool) -> None:
@@ -26,12 +27,34 @@ def show_status(report: Report, *, as_json: bool, verbose: bool) -> None:
         print(json.dumps(report, indent=2))
         return
     lines = [*task_lines(report["tasks"], verbose=verbose), describe_outlook(report)]
-    lines += capacity_lines(report["capacities"])
-    if report["paused"]:
-        lines.append(_painted(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow"))
-        lines.append(printable(tail(report["pause_output"] or "", 2000)))
-        lines.append("`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause.")
+    lines += [*capacity_lines(report["capacities"]), *_pause_lines(report)]
     print("\n".join(filter(None, lines)))
+
+
+def show_all(reports: Report, *, as_json: bool, verbose: bool) -> None:
+    if as_json:
+        print(json.dumps(reports, indent=2))
+        return
+    blocks = []
+    for report in reports["projects"]:
+        body = [*task_lines(report["tasks"], verbose=verbose), describe_outlook(report), *_pause_lines(report)]
+        blocks.append([*heading_lines(report), *([] if report["problem"] else body)])
+    blocks.append(list(capacity_lines(reports["capacities"])))
+    print("\n\n".join("\n".join(filter(None, block)) for block in blocks if block) or NO_PROJECTS)
+
+
+def heading_lines(project: Report) -> Iterator[str]:
+    root = printable(project["root"]).replace("\n", " ")
+    yield _painted("  ".join(filter(None, [project["name"], project["repository"], root])), "bold")
+    if project["problem"]:
+        yield _painted(f"  {one_line(project['problem'], 1000)}", "red")
+
+
+def _pause_lines(report: Report) -> Iterator[str]:
+    if report["paused"]:
+        yield _painted(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow")
+        yield printable(tail(report["pause_output"] or "", 2000))
+        yield "`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause."
 
 
 def task_lines(tasks: Sequence[Report], *, verbose: bool = False) -> Iterator[str]:

@@ -11,6 +11,7 @@ from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store
+from subsched_dagster.store.forgetting import is_retired
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.workspace.git import Git
 
@@ -43,7 +44,7 @@ def open_project(home: Home, directory: Path) -> Project:
         state = ledger.project_at(described.root)
     if state is None:
         with store.write() as ledger:
-            state = ledger.project_at(described.root) or _register(ledger, described)
+            state = ledger.project_at(described.root) or _register(home, ledger, described)
     return _with_old_queue(Project(home, store, state))
 
 
@@ -52,7 +53,7 @@ def configure_project(home: Home, described: ProjectState) -> Project:
     settings_of(described)
     store = Store(home)
     with store.write() as ledger:
-        state = ledger.project_at(described.root) or _register(ledger, described)
+        state = ledger.project_at(described.root) or _register(home, ledger, described)
         flags = {"settings_path": described.settings_path, "repo": described.repo}
         if any(grant.live(ledger.now) for grant in ledger.grants(state.name)):
             flags = {}
@@ -88,9 +89,9 @@ def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:
         raise InvalidInput(f"work is granted here for another repository; {advice}")
 
 
-def _register(ledger: Ledger, described: ProjectState) -> ProjectState:
+def _register(home: Home, ledger: Ledger, described: ProjectState) -> ProjectState:
     taken = {project.name for project in ledger.projects()}
     names = itertools.chain([described.name], (f"{described.name}_{number}" for number in itertools.count(2)))
-    state = described.but(name=next(name for name in names if name not in taken))
+    state = described.but(name=next(name for name in names if name not in taken and not is_retired(home, name)))
     ledger.put_project(state)
     return state

@@ -70,7 +70,9 @@ class Ledger:
         return [ProjectState.model_validate_json(data) for data in self._select(tables.projects)]
 
     def project(self, name: str) -> ProjectState:
-        return ProjectState.model_validate_json(self._select(tables.projects, name=name)[0])
+        if not (rows := self._select(tables.projects, name=name)):
+            raise SubschedError(f"the project {name} has been forgotten")
+        return ProjectState.model_validate_json(rows[0])
 
     def project_at(self, root: Path) -> ProjectState | None:
         rows = self._select(tables.projects, root=str(root))

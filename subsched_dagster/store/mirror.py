@@ -35,10 +35,14 @@ def following(home: Home, ledger: Ledger) -> Iterator[None]:
 
 def _write(home: Home, ledger: Ledger, rows: Mapping[tuple[str, str], str]) -> None:
     for project in {project for project, _ in rows}:
-        (_folder(home, project) / "tasks").mkdir(parents=True, exist_ok=True)
-        _replace(_folder(home, project) / "project.json", ledger.project(project).model_dump_json())
+        keep_project(home, ledger.project(project))
     for (project, key), data in rows.items():
         _replace(_folder(home, project) / "tasks" / f"{key}.json", data)
+
+
+def keep_project(home: Home, state: ProjectState) -> None:
+    (_folder(home, state.name) / "tasks").mkdir(parents=True, exist_ok=True)
+    _replace(_folder(home, state.name) / "project.json", state.model_dump_json())
 
 
 def exists(home: Home) -> bool:

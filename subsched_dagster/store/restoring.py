@@ -12,7 +12,7 @@ from sqlalchemy import delete, insert
 
 from subsched_dagster.core.task import Task
 from subsched_dagster.home import Home
-from subsched_dagster.store import backups, mirror, schema, tables
+from subsched_dagster.store import backups, forgetting, mirror, schema, tables
 from subsched_dagster.store.database import mark_postgres
 from subsched_dagster.store.errors import DamagedStore, StoreError
 from subsched_dagster.store.ledger import Ledger
@@ -82,6 +82,7 @@ def _refresh(home: Home, ledger: Ledger, path: Path, backup: Path) -> Draft:
     ledger.connection.exec_driver_sql(
         "UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'events'", (int(ledger.now.timestamp() * 1000),)
     )
+    forgetting.repeat(home, ledger)
     caught_up, claimed = _catch_up(home, ledger), ledger.claimed_tasks()
     for task in claimed:
         ledger.save(task.but(claim=None))

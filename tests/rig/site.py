@@ -81,7 +81,7 @@ class Site:
         self.settings = {"verification": {"commands": ["true"]}, "isolation": {"backend": "host"}}
         if github:
             git(folder, "clone", "-q", github.bare, name)
-            self.settings["github"] = {"repo": "acme/app", "api_url": github.url}
+            self.settings["github"] = {"repo": github.repo, "api_url": github.url}
         else:
             git(folder, "init", "-q", "-b", "main", name)
             self.commit({"README.md": "An app.\n"})

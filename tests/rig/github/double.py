@@ -3,6 +3,7 @@
 import base64
 import copy
 import functools
+import json
 import re
 import secrets
 import time
@@ -31,20 +32,23 @@ def locked(method):
 
 
 class GitHubDouble:
-    def __init__(self, root: Path, repo="acme/app", default_branch="main", files=None, host="127.0.0.1"):
+    def __init__(self, root: Path, repo="acme/app", default_branch="main", files=None, host="127.0.0.1", beside=None):
+        """`beside` another double, it is one more repository of that server, with the same token."""
         self.repo = repo
         self.default_branch = default_branch
-        self.token = f"made-up-{secrets.token_hex(12)}"
+        self.token = beside.token if beside else f"made-up-{secrets.token_hex(12)}"
         self.scopes = ["repo", "workflow"]  # None sends no header, like a fine-grained token
         self._git = Repository(root, default_branch, {"README.md": "# app\n"} if files is None else files)
-        self._state = State(repo, self._git)
+        self._state = State(repo, self._git, beside and beside._state)
         self._discussion = Discussion(self._state)
         self._ci = Ci(self._state)
         self._faults = Plan()
         self._callbacks = Plan()
         self._used = 0
         self._reset = int(time.time()) + 3600
-        self._server = Server(host, self._answer)
+        self._server = beside._server if beside else Server(host, self._route)
+        self._neighbours = beside._neighbours if beside else []
+        self._neighbours.append(self)
         self._rest = Rest(self._server.url, self._state, self._discussion, self._ci)
         self.url = self._server.url
         self.clone_url = f"{self.url}/{repo}.git"
@@ -207,6 +211,15 @@ class GitHubDouble:
         self._callbacks.add(match, callback)
 
     # Serving
+
+    def _route(self, request):
+        return next((each for each in self._neighbours[1:] if each._is_named_by(request)), self)._answer(request)
+
+    def _is_named_by(self, request):
+        if request.path == "/graphql":
+            return "{owner}/{name}".format_map(json.loads(request.body)["variables"]) == self.repo
+        starts = (f"/repos/{self.repo}/", f"/{self.repo}.git/", f"/repositories/{self._state.id}/")
+        return f"{request.path}/".lower().startswith(starts)
 
     def _answer(self, request):
         if found := GIT_PATH.fullmatch(request.path):

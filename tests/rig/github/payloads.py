@@ -4,7 +4,6 @@ import zlib
 
 from .state import LOGIN, Pull
 
-REPOSITORY_ID = 4242
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 # Required by the schema and read by no one.
@@ -77,8 +76,8 @@ class Payloads:
             **_all("open_issues open_issues_count subscribers_count network_count", 0),
             **_all("fork has_projects has_wiki has_pages has_discussions archived disabled", False),
             **_all("pushed_at created_at updated_at", LONG_AGO),
-            "id": REPOSITORY_ID,
-            "node_id": f"R_{REPOSITORY_ID}",
+            "id": self.state.id,
+            "node_id": f"R_{self.state.id}",
             "name": repo.split("/")[1],
             "full_name": repo,
             "owner": self.user(self.state.owner),

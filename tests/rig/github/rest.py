@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 from . import graphql
 from .activity import Activity
 from .messages import Refusal, Reply, json_reply
-from .payloads import REPOSITORY_ID, Payloads
+from .payloads import Payloads
 from .state import LOGIN, Ref, invalid_pull
 
-REPOSITORY = re.compile(rf"/(?:repos/(?P<repo>[^/]+/[^/]+)|repositories/{REPOSITORY_ID})(?P<rest>/.*)?")
+REPOSITORY = re.compile(r"/(?:repos/(?P<repo>[^/]+/[^/]+)|repositories/(?P<id>\d+))(?P<rest>/.*)?")
 LOG_PATH = re.compile(r"/job-logs/(?P<job>\d+)\.txt")
 CHECK_RUNS = "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"
 
@@ -55,7 +55,7 @@ class Rest:
         if (request.method, request.path) == ("GET", "/user"):
             return json_reply("PrivateUser", self.payloads.viewer())
         found = REPOSITORY.fullmatch(request.path)
-        if not found:
+        if not found or found["id"] not in (None, str(self.state.id)):
             raise Refusal(404, "Not Found")
         repo, rest = found["repo"] or self.state.repo, found["rest"] or ""
         ours = repo.lower() == self.state.repo.lower()
@@ -154,7 +154,7 @@ class Rest:
         neighbours = {"next": page + 1} if page * size < len(items) else {}
         if page > 1:
             neighbours["prev"] = page - 1
-        path = f"/repositories/{REPOSITORY_ID}{rest}" if rest else request.path
+        path = f"/repositories/{self.state.id}{rest}" if rest else request.path
         if neighbours:
             reply.headers["link"] = ", ".join(
                 f'<{self.url}{path}?{urlencode(request.query | {"page": number})}>; rel="{relation}"'

@@ -70,7 +70,9 @@ def invalid_pull(message=None, field=None):
 
 
 class State:
-    def __init__(self, repo, git):
+    def __init__(self, repo, git, beside=None):
+        self.id = next(beside.ids) if beside else 4242
+        self.ids = beside.ids if beside else itertools.count(self.id + 1)
         self.repo = repo
         self.owner = repo.split("/")[0]
         self.git = git
@@ -79,7 +81,7 @@ class State:
         self.pulls = {}
         self.writers = {LOGIN, "reviewer"}
         self._event_ids = itertools.count(3_000_001)
-        self._items = {}  # of every repository; a deleted issue stays as None
+        self._items = beside._items if beside else {}  # of every repository; a deleted issue stays as None
         self._last_number = 0
         self._clock = datetime.min.replace(tzinfo=UTC)
         self._default_tip = git.tips()[git.default_branch]

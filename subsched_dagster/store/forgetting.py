@@ -1,0 +1,63 @@
+"""Takes a project out of the store, or points it at another checkout, in ways that a restore does not undo."""
+
+import shutil
+from pathlib import Path
+
+from sqlalchemy import delete, or_, update
+
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.home import Home
+from subsched_dagster.store import mirror, tables
+from subsched_dagster.store.ledger import Ledger
+
+
+def is_retired(home: Home, name: str) -> bool:
+    """A forgotten name is never given out again, as Dagster keeps history, cursors and partitions by name."""
+    return _mark(home, name).exists()
+
+
+def forget(home: Home, ledger: Ledger, name: str) -> None:
+    _drop_rows(ledger, name)
+    _mark(home, name).parent.mkdir(parents=True, exist_ok=True)
+    _mark(home, name).touch()
+    shutil.rmtree(home.project(name) / "mirror", ignore_errors=True)
+    home.store.with_name(f"status-{name}.json").unlink(missing_ok=True)
+
+
+def relocate(home: Home, ledger: Ledger, state: ProjectState) -> None:
+    _set_root(ledger, state)
+    mirror.keep_project(home, state)
+
+
+def repeat(home: Home, ledger: Ledger) -> None:
+    """For a backup that was taken before a project was forgotten or moved."""
+    mirrored = {state.name: state for state, _ in mirror.read(home)}
+    states = ledger.projects()
+    moved = [now for then in states if (now := mirrored.get(then.name)) and now.root != then.root]
+    for state in states:
+        if is_retired(home, state.name):
+            _drop_rows(ledger, state.name)
+    for state in moved:  # one may have moved to where another was
+        _set_root(ledger, state.but(root=Path(state.name)))
+    for state in moved:
+        _set_root(ledger, state)
+
+
+def _drop_rows(ledger: Ledger, name: str) -> None:
+    for table in (tables.events, tables.grants, tables.tasks):
+        ledger.connection.execute(delete(table).filter_by(project=name))
+    ledger.connection.execute(delete(tables.projects).filter_by(name=name))
+    memo = tables.memos.c.name
+    whole = memo.in_([f"{kind}:{name}" for kind in ("outbox", "tick", "traces")])
+    parts = (memo.startswith(f"{kind}:{name}:", autoescape=True) for kind in ("forbidden", "node", "poll"))
+    ledger.connection.execute(delete(tables.memos).where(or_(whole, *parts)))
+
+
+def _set_root(ledger: Ledger, state: ProjectState) -> None:
+    values = {"root": str(state.root), "data": state.model_dump_json()}
+    ledger.connection.execute(update(tables.projects).filter_by(name=state.name).values(values))
+
+
+def _mark(home: Home, name: str) -> Path:
+    """Beside the project's folder, which the operator may delete."""
+    return home.project(name).with_suffix(".forgotten")
