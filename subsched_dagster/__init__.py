@@ -2,7 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-__all__ = ["Event", "ExecutionResult", "ExecutionState", "InvalidInput", "Scheduler", "SubschedError", "WavePlan"]
+__all__ = [
+    "Event",
+    "ExecutionResult",
+    "ExecutionState",
+    "InvalidInput",
+    "Scheduler",
+    "SubschedComponent",
+    "SubschedError",
+    "WavePlan",
+]
 
 if TYPE_CHECKING:
     from subsched_dagster.api import (
@@ -14,12 +23,17 @@ if TYPE_CHECKING:
         SubschedError,
         WavePlan,
     )
+    from subsched_dagster.defs.component import SubschedComponent
 else:
 
     def __getattr__(name: str) -> object:
         """On first use, because every command and worker imports this package."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "SubschedComponent":  # it alone needs Dagster
+            from subsched_dagster.defs.component import SubschedComponent
+
+            return SubschedComponent
         from subsched_dagster import api
 
         return getattr(api, name)

@@ -11,6 +11,10 @@ import pytest
 from tests.rig.site import git
 
 ROOT = Path(__file__).parents[1]
+LIST_COMPONENTS = """
+from dagster.components.core.package_entry import discover_entry_point_package_objects as discover
+print(*(key.to_typename() for key in discover()))
+"""
 
 
 def run(*argv, **options):
@@ -47,6 +51,7 @@ def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch)
     shutil.rmtree(source)
     location = run(venv / "bin/python", "-c", "import subsched_dagster as s; print(s.__file__)", cwd=tmp_path)
     assert Path(location).is_relative_to(venv)
+    assert "subsched_dagster.SubschedComponent" in run(venv / "bin/python", "-c", LIST_COMPONENTS, cwd=tmp_path).split()
 
     shown = run(venv / "bin/subsched", "demo", "--no-ui", "--dir", tmp_path / "a demo", cwd=tmp_path)
     assert "scripted" in shown

@@ -17,32 +17,33 @@ from dagster import (
 from subsched_dagster.core.capacity import Capacity
 from subsched_dagster.core.routing import describe
 from subsched_dagster.defs.metadata import metadata
+from subsched_dagster.defs.scope import Scope
 from subsched_dagster.home import Home
 from subsched_dagster.operations.capacity import lift_expired_rests, read_ahead
 from subsched_dagster.project import Project
 from subsched_dagster.stages.context import Facts
 from subsched_dagster.store.database import Store
 
-CAPACITY = AssetSpec("capacity", description="Each agent's use of its quota windows, in percent; see Plots.")
 
+def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
+    plot = AssetSpec(
+        scope.asset("capacity"), description="Each agent's use of its quota windows, in percent; see Plots."
+    )
 
-def capacity_definitions(home: Home, store: Store) -> Definitions:
-    @sensor(minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
+    @sensor(name=scope.of("capacity_resets"), minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
     def capacity_resets(context: SensorEvaluationContext) -> SensorResult:
         """Ends the rests that are over, reads quota ahead of need, and plots it."""
         lift_expired_rests(store)
-        with store.read() as ledger:
-            states = ledger.projects()
-        for state in states:
+        for state in scope.projects(store):
             read_ahead(Project(home, store, state))
         with store.read() as ledger:
             facts = _facts(ledger.capacities().values(), ledger.now)
         cursor = hashlib.sha256(repr(facts).encode()).hexdigest()
         if not facts or cursor == context.cursor:
             return SensorResult(skip_reason="Nothing has changed.")
-        return SensorResult(asset_events=[AssetMaterialization(CAPACITY.key, metadata=metadata(facts))], cursor=cursor)
+        return SensorResult(asset_events=[AssetMaterialization(plot.key, metadata=metadata(facts))], cursor=cursor)
 
-    return Definitions(assets=[CAPACITY], sensors=[capacity_resets])
+    return Definitions(assets=[plot], sensors=[capacity_resets])
 
 
 def _facts(capacities: Iterable[Capacity], now: datetime) -> Facts:

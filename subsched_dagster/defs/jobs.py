@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from dagster import Config, Failure, JobDefinition, OpExecutionContext, job, op
+from dagster import Config, Failure, JobDefinition, OpExecutionContext, in_process_executor, job, op
 from pydantic import Field
 
 from subsched_dagster.defs.names import Names
@@ -84,7 +84,7 @@ def operator_jobs(home: Home, names: Names) -> list[JobDefinition]:
             except SubschedError as error:
                 raise Failure(str(error), allow_retries=False) from None
 
-        @job(name=names.of(name), description=description)
+        @job(name=names.of(name), description=description, executor_def=in_process_executor)
         def wrapper() -> None:
             operation()
 

@@ -10,6 +10,7 @@ from dagster import (
     OpExecutionContext,
     ScheduleDefinition,
     SensorResult,
+    in_process_executor,
     job,
     op,
     sensor,
@@ -33,7 +34,11 @@ def nightly_definitions(home: Home, store: Store, names: Names, schedule: Schedu
     def sync(context: OpExecutionContext) -> None:
         context.log.info(open_window(Project.named(home, names.project)))
 
-    @job(name=names.of("open_window"), description="Syncs the queue as the nightly window opens.")
+    @job(
+        name=names.of("open_window"),
+        description="Syncs the queue as the nightly window opens.",
+        executor_def=in_process_executor,
+    )
     def opening() -> None:
         sync()
 

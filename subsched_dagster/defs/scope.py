@@ -1,0 +1,27 @@
+"""Which projects a code location serves, and the names of the definitions that they share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dagster import AssetKey
+
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.store.database import Store
+
+
+@dataclass(frozen=True)
+class Scope:
+    checkouts: frozenset[Path] | None = None
+    """Those that a team's components name. With none, the location is subsched's own and serves every project."""
+
+    def projects(self, store: Store) -> list[ProjectState]:
+        with store.read() as ledger:
+            return [state for state in ledger.projects() if self.checkouts is None or state.root in self.checkouts]
+
+    # A team may have a `capacity` or `notifications` of its own.
+
+    def asset(self, name: str) -> AssetKey:
+        return AssetKey(name if self.checkouts is None else ["subsched", name])
+
+    def of(self, thing: str) -> str:
+        return thing if self.checkouts is None else f"subsched__{thing}"
