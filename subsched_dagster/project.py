@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 def settings_of(state: ProjectState) -> Settings:
     """Always from the operator's checkout, never from a workspace."""
     path = state.settings_file
-    if not os.path.isdir(state.root):  # unlike `Path.is_dir`, it never raises
+    # A run worker has only the settings file, which may lie outside the checkout. Unlike `Path`'s, these never raise.
+    if not os.path.exists(path) and not os.path.isdir(state.root):
         raise InvalidInput(f"the checkout {state.root} has been moved or deleted; see `subsched projects`")
     try:
         return load_settings(path) if state.settings_path or path.exists() else Settings()

@@ -9,7 +9,7 @@ import pytest
 
 from tests.daemon.test_launcher import running
 from tests.rig.model import bash, text
-from tests.rig.postgres import Postgres, query
+from tests.rig.postgres import PASSWORD, Postgres, query
 from tests.rig.site import CONSENT, free_port, is_alive, until
 
 TERMINATE = 'mutation { terminateRun(runId: "%s") { __typename } }'
@@ -21,7 +21,8 @@ def test_an_issue_becomes_a_pull_request_under_the_launcher_and_no_password_show
     with Postgres(engine.address) as server:
         monkeypatch.setenv("SUBSCHED_DATABASE_URL", url := server.new_database())
         boxed.github.add_issue("A task")
-        run = boxed.start("run", *CONSENT)
+        settings = (boxed.root / "subsched.yaml").rename(boxed.scratch / "team.yaml")  # so the worker has no checkout
+        run = boxed.start("run", *CONSENT, "--config", settings)
         workspace = boxed.home.project("app") / "workspaces/1/1"
         until((workspace / "work.txt").exists, timeout=240)
         assert len(running(engine, "subsched.worker")) == 1
@@ -37,6 +38,19 @@ def test_an_issue_becomes_a_pull_request_under_the_launcher_and_no_password_show
     shown += str([path.read_bytes() for path in boxed.home.path.rglob("*") if path.is_file()])
     assert "p%40ss" not in shown
     assert "p@ss" not in shown
+
+
+def test_a_worker_without_a_network_uses_a_socket_and_a_password_that_the_url_lacks(contained, monkeypatch):
+    with Postgres() as server:
+        name = server.new_database().rpartition("/")[2]
+        monkeypatch.setenv("SUBSCHED_DATABASE_URL", f"postgresql:///{name}?host={server.folder}&port={server.port}")
+        monkeypatch.setenv("PGUSER", "team")
+        monkeypatch.setenv("PGPASSWORD", PASSWORD)
+        contained.cli("run", "--manifest", contained.manifest("a"), "--allow-native")
+        assert contained.delivered("file-a.txt") == "a"
+        assert query(server.url(name), "SELECT count(*) FROM subsched_runs.run_tags WHERE key = 'docker/image'") == [
+            (1,)
+        ]
 
 
 @pytest.fixture

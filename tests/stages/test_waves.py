@@ -46,7 +46,8 @@ def test_a_failure_does_not_hold_the_strict_gate(site):
 
 def test_writers_of_one_file_take_turns_and_the_second_runs_though_the_first_fails(site):
     site.configure(execution={"concurrency": 2}, waves={"gate": "eager"})
-    site.allow_tasks({"id": "a", "command": "echo a >> log.txt; false"}, {"id": "b", "command": "echo b >> log.txt"})
+    failing = {"id": "a", "command": "echo a >> log.txt; false", "max_retries": 0}
+    site.allow_tasks(failing, {"id": "b", "command": "echo b >> log.txt"})
     assert reserved(site) == ["a"]
     assert site.reason("b") == "goes after a, as both use log.txt"
     site.launch("a", *STANDARD)
@@ -117,7 +118,7 @@ def test_durations_are_learned_from_finished_tasks(site):
 
 def test_the_seven_events_tell_the_execution_in_order(site):
     site.agent(f"[ $SUBSCHED_TASK$CALL != a1 ] && {WRITE_A_FILE}")
-    site.allow_tasks("a", {"id": "b", "command": "false", "depends_on": ["a"]})
+    site.allow_tasks("a", {"id": "b", "command": "false", "depends_on": ["a"], "max_retries": 0})
     follower = site.start("events", "--follow")
     site.drain()
     events = progress(site)
