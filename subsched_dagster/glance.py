@@ -72,7 +72,8 @@ class Glance:
                 ]
                 digest = hashlib.sha256(repr([state, live, saved, time.tzname]).encode())
                 rows = (
-                    "SELECT data FROM tasks WHERE project = ? OR claimed UNION ALL SELECT data FROM capacities "
+                    "SELECT ifnull(group_concat(data), '') FROM tasks WHERE project = ? "
+                    "UNION ALL SELECT data FROM tasks WHERE claimed = 1 UNION ALL SELECT data FROM capacities "
                     "UNION ALL SELECT version_num FROM alembic_version"
                 )
                 for (row,) in store.execute(rows, [name]):

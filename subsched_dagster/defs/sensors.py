@@ -1,6 +1,8 @@
 """A project's sensors. `dispatch` is the only one that starts passes."""
 
+import hashlib
 import os
+import time
 from collections.abc import Callable, Iterable
 
 from dagster import (
@@ -22,8 +24,9 @@ from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.dispatching import poll_github, reserve_soon
+from subsched_dagster.operations.dispatching import reserve_soon
 from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.operations.polling import poll_github
 from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.operations.status import keep_status
 from subsched_dagster.project import Project
@@ -35,6 +38,7 @@ from subsched_dagster.store.database import Store
 # Dagster ticks every 5 s at best, so a tick stays for most of that. Another daemon may have no thread to spare.
 _LINGER_SECONDS = 4
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
+_instances: dict[str, DagsterInstance] = {}
 
 
 def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
@@ -62,8 +66,9 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
     said = poll_github(project, "issues", sync_issues)
     with project.read() as ledger:
         keys = ledger.keys(project.name)
-    _add_partitions(project, context.instance, keys)
-    return SensorResult(skip_reason=said)
+    if (digest := hashlib.sha256(repr(keys).encode()).hexdigest()) != context.cursor:
+        _add_partitions(project, _instance(context), keys)
+    return SensorResult(skip_reason=said, cursor=digest)
 
 
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
@@ -75,7 +80,7 @@ def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorR
         completed = [(event, ledger.task(project.name, event.key)) for event in events if event.key]
     if not completed:
         return SensorResult(skip_reason=said)
-    _add_partitions(project, context.instance, [task.key for _, task in completed])
+    _add_partitions(project, _instance(context), [task.key for _, task in completed])
     merges = [
         AssetMaterialization(
             Names(project.name).asset(Stage.MERGE),
@@ -91,11 +96,11 @@ def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorR
 def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Frees the tasks of dead runs, and starts a pass for each task that may go."""
     Daemon(project.home, project.store).note_tick(project.name)
-    reclaim(project, context.instance)
-    reserved = reserve_soon(project, _LINGER_SECONDS if SUPERVISED_VARIABLE in os.environ else 0)
+    reclaim(project, _instance(context))
+    reserved = reserve_soon(project, _time_left(context) if SUPERVISED_VARIABLE in os.environ else 0)
     if isinstance(reserved, str):
         return SensorResult(skip_reason=reserved)
-    _add_partitions(project, context.instance, [task.key for task, _ in reserved])
+    _add_partitions(project, _instance(context), [task.key for task, _ in reserved])
     requests = [
         RunRequest(
             run_key=dispatch_id(task),
@@ -106,6 +111,23 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
         for task, chosen in reserved
     ]
     return SensorResult(run_requests=requests)
+
+
+def _instance(context: SensorEvaluationContext) -> DagsterInstance:
+    """The context would open a new one for each tick, which costs more than all the rest of an idle one."""
+    if not (ref := context.instance_ref):
+        return context.instance
+    if (key := repr(ref)) not in _instances:
+        _instances[key] = DagsterInstance.from_ref(ref)
+    return _instances[key]
+
+
+def _time_left(context: SensorEvaluationContext) -> float:
+    """Counted from the tick's start in the daemon, or a busy one would make it miss the next round."""
+    ticks = _instance(context).schedule_storage
+    assert ticks
+    assert context.log_key
+    return ticks.get_tick(int(context.log_key[-1])).timestamp + _LINGER_SECONDS - time.time()
 
 
 def _add_partitions(project: Project, instance: DagsterInstance, keys: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """Makes specs of manifest entries and of issues' text, with their edges and the files that they use."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from subsched_dagster.config.manifest import Manifest, ManifestTask
@@ -13,12 +14,13 @@ from subsched_dagster.workspace.tree import Tree
 
 Access = tuple[dict[str, float], dict[str, float]]
 DECLARED, LISTED_IN_TEXT = 1.0, 0.9
+_read_issue = lru_cache(maxsize=16384)(read_issue)  # each poll brings every open issue, and few have changed
 
 
 def issue_spec(
     key: str, title: str, body: str | None, url: str | None, labels: Iterable[str], repo: str | None
 ) -> Spec:
-    text = read_issue(body or "", repo, urlsplit(url or "").netloc or "github.com")
+    text = _read_issue(body or "", repo, urlsplit(url or "").netloc or "github.com")
     return Spec(
         source="issue",
         title=title,

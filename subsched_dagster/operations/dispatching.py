@@ -1,18 +1,15 @@
-"""Turns the dispatch decision into reservations, and polls GitHub when it is time."""
+"""Turns the dispatch decision into reservations."""
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
-from subsched_dagster.core.board import Board, clock
+from subsched_dagster.core.board import Board
 from subsched_dagster.core.dispatch import Decision, Dispatch, decide
 from subsched_dagster.core.execution import settling, under_way
-from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS
 from subsched_dagster.core.project_state import Demand
 from subsched_dagster.core.task import Task
-from subsched_dagster.errors import Outage
 from subsched_dagster.operations.planning import Forecast
 from subsched_dagster.operations.settings_file import replace_file
 from subsched_dagster.planning.plan import Plan
@@ -86,28 +83,3 @@ def _note_demand(project: Project, board: Board, decision: Decision) -> None:
     if ageing or (demand.agents, demand.busy) != (known.agents, known.busy):
         with project.write() as ledger:
             ledger.put_project(ledger.project(project.name).but(demand=demand))
-
-
-def poll_github(project: Project, name: str, poll: Callable[[Project], None]) -> str:
-    """Returns what happened, in words."""
-    if not project.repo_slug:
-        return "github.repo is not set."
-    memo = f"poll:{project.name}:{name}"
-    with project.read() as ledger:
-        now, last = ledger.now, ledger.memo(memo)
-        down = ledger.project(project.name).down("github", now)
-        asked = [grant.poll_seconds for grant in ledger.grants(project.name) if grant.live(now)]
-    if down:
-        return f"{down.reason}; tries again at {clock(down.until)}."
-    interval = timedelta(seconds=min(asked, default=DEFAULT_POLL_SECONDS) - 1)
-    if last and timedelta() <= now - datetime.fromisoformat(last) < interval:
-        return f"GitHub was read at {clock(datetime.fromisoformat(last))}."
-    try:
-        poll(project)
-    except Outage as outage:
-        project.suffer(outage, polling=True)
-        return str(outage)
-    project.recover(polling=True)
-    with project.write() as ledger:
-        ledger.put_memo(memo, now.isoformat())
-    return "GitHub was read just now."

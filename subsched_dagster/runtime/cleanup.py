@@ -31,8 +31,9 @@ def dispatch_id(task: Task) -> str:
 
 def reclaim(project: Project, instance: DagsterInstance) -> None:
     with project.read() as ledger:
-        claimed, now = [task for task in ledger.claimed_tasks() if task.project == project.name], ledger.now
-    for task in claimed:
+        claimed, now = ledger.claimed_tasks(), ledger.now
+    others = {task.claim.run_id for task in claimed if task.claim and task.project != project.name}
+    for task in (task for task in claimed if task.project == project.name):
         run = _run_of(task, instance)
         try:
             if _is_over(task, run, project, instance, now):
@@ -40,7 +41,7 @@ def reclaim(project: Project, instance: DagsterInstance) -> None:
         except Outage as outage:  # the claim stays until its containers are known to be gone
             if not project.state.down(outage.service, now):
                 project.suffer(outage)
-    for worker in workers(project.home):
+    for worker in (worker for worker in workers(project.home) if worker.run_id not in others):
         with suppress(Outage):
             run = instance.get_run_by_id(worker.run_id)
             if run.is_finished if run else worker.death():

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, func, insert, select, update
+from sqlalchemy import Column, Connection, Table, delete, func, insert, select, update
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.board import Board, Rival
@@ -28,6 +29,7 @@ from subsched_dagster.store import tables
 from subsched_dagster.text import one_line
 
 _DEAD_LOGINS = (AgentState.AUTH_ERROR, AgentState.DISABLED_BILLING)
+_task_of = lru_cache(maxsize=16384)(Task.model_validate_json)  # most ticks find most tasks as they were
 
 
 class StaleTask(SubschedError):
@@ -82,14 +84,15 @@ class Ledger:
         self._put(tables.projects, project.model_dump_json(), name=project.name, root=str(project.root))
 
     def tasks(self, project: str) -> dict[str, Task]:
-        return {task.key: task for task in map(Task.model_validate_json, self._select(tables.tasks, project=project))}
+        tasks = map(_task_of, self._lines(tables.tasks.c.data, project))
+        return {task.key: task for task in sorted(tasks, key=lambda task: task.key)}
 
     def keys(self, project: str) -> list[str]:
-        return sorted(self.connection.scalars(select(tables.tasks.c.key).filter_by(project=project)), key=key_order)
+        return sorted(self._lines(tables.tasks.c.key, project), key=key_order)
 
     def claimed_tasks(self) -> list[Task]:
         """In every project."""
-        return [Task.model_validate_json(data) for data in self._select(tables.tasks, claimed=True)]
+        return [_task_of(data) for data in self._select(tables.tasks, claimed=True)]
 
     def find_task(self, project: str, key: str) -> Task | None:
         return next(map(Task.model_validate_json, self._select(tables.tasks, project=project, key=key)), None)
@@ -203,6 +206,11 @@ class Ledger:
 
     def _select(self, table: Table, **where: object) -> list[str]:
         return list(self.connection.scalars(select(table.c.data).filter_by(**where).order_by(*table.primary_key)))
+
+    def _lines(self, column: Column[str], project: str) -> list[str]:
+        """As one row, because SQLite's driver gives way to every other thread between two rows."""
+        text = self.connection.scalar(select(func.aggregate_strings(column, "\n")).filter_by(project=project))
+        return text.split("\n") if text else []
 
     def _put(self, table: Table, data: str, **identity: str) -> None:
         if not self.connection.execute(update(table).filter_by(**identity).values(data=data)).rowcount:

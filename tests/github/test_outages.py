@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from subsched_dagster.operations.dispatching import poll_github
+from subsched_dagster.operations.polling import poll_github
 from subsched_dagster.operations.queueing import sync_issues
 from tests.rig.site import until
 

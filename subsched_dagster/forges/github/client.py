@@ -1,8 +1,10 @@
 """GitHub's REST API: conditional requests, paging, and every kind of refusal as a typed error."""
 
 import json
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
+from threading import local
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -30,17 +32,21 @@ _PERMISSIONS = {
     "/collaborators": "Metadata",
 }
 
+_adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
+
 
 class _Page(BaseModel):
     etag: str | None
     next: str | None
     body: Any
+    version: str | None = None
 
 
 class Client:
     def __init__(self, api_url: str, store: Store) -> None:
         self._api_url = api_url
         self._store = store
+        self._thread = local()
 
     @cached_property
     def token(self) -> str:
@@ -51,19 +57,36 @@ class Client:
         # The ETags live in the store, because each run and each command is a process of its own.
         return GitHub(self.token, base_url=self._api_url, http_cache=False, auto_retry=False, timeout=TIMEOUT_SECONDS)
 
-    def get(self, path: str, model: type[Reply]) -> Reply:
-        return self._page(self._api_url + path, TypeAdapter(model))[0]
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """One connection for all the requests inside. Making one costs more than a request."""
+        if getattr(self._thread, "stack", None):
+            yield
+            return
+        with ExitStack() as stack:
+            self._thread.stack, self._thread.unopened = stack, True
+            stack.callback(vars(self._thread).clear)
+            yield
 
-    def pages(self, path: str, model: type[Reply], query: Mapping[str, str] | None = None) -> list[Reply]:
-        pages: list[list[Reply]] = self.each_page(path, list[model], query)  # type: ignore[valid-type]
+    def get(self, path: str, model: type[Reply]) -> Reply:
+        reply: Reply = self._page(self._api_url + path, _adapter(model))[0]
+        return reply
+
+    def pages(
+        self, path: str, model: type[Reply], query: Mapping[str, str] | None = None, version: str | None = None
+    ) -> list[Reply]:
+        """A reply that was kept under the same `version` is taken without asking."""
+        pages: list[list[Reply]] = self.each_page(path, list[model], query, version)  # type: ignore[valid-type]
         return [item for page in pages for item in page]
 
-    def each_page(self, path: str, shape: type[Parsed], query: Mapping[str, str] | None = None) -> list[Parsed]:
-        adapter, pages = TypeAdapter(shape), []
+    def each_page(
+        self, path: str, shape: type[Parsed], query: Mapping[str, str] | None = None, version: str | None = None
+    ) -> list[Parsed]:
+        adapter, pages = _adapter(shape), []
         url: str | None = f"{self._api_url}{path}?{urlencode({**(query or {}), 'per_page': 100})}"
-        with self._github:  # one connection for all the pages
+        with self.connected():
             while url:
-                page, url = self._page(url, adapter)
+                page, url = self._page(url, adapter, version)
                 pages.append(page)
         return pages
 
@@ -85,25 +108,39 @@ class Client:
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
         return _parse(self._request(method, self._api_url + path, {}, body).content, TypeAdapter(model))
 
-    def _page(self, url: str, adapter: TypeAdapter[Parsed]) -> tuple[Parsed, str | None]:
+    def _page(self, url: str, adapter: TypeAdapter[Parsed], version: str | None = None) -> tuple[Parsed, str | None]:
         with self._store.read() as ledger:
             memo = ledger.memo(url)
         page = _Page.model_validate_json(memo) if memo else None
+        if page and version and page.version == version and (value := _revive(page, adapter)) is not None:
+            return value, page.next
         if page and page.etag:
             response = self._request("GET", url, {"If-None-Match": page.etag})
             # A reply kept by another version may lack a field that this one reads.
             if response.status_code == 304 and (value := _revive(page, adapter)) is not None:
+                if version:
+                    self._keep(url, page.model_copy(update={"version": version}))
                 return value, page.next
         if not (page and page.etag) or response.status_code == 304:
             response = self._request("GET", url, {})
         value = _parse(response.content, adapter)
         following = response.links.get("next", {}).get("url")
-        page = _Page(etag=response.headers.get("etag"), next=following, body=adapter.dump_python(value, mode="json"))
-        with self._store.write() as ledger:
-            ledger.put_memo(url, page.model_dump_json())
+        page = _Page(
+            etag=response.headers.get("etag"),
+            next=following,
+            body=adapter.dump_python(value, mode="json"),
+            version=version,
+        )
+        self._keep(url, page)
         return value, page.next
 
+    def _keep(self, url: str, page: _Page) -> None:
+        with self._store.write() as ledger:
+            ledger.put_memo(url, page.model_dump_json())
+
     def _request(self, method: str, url: str, headers: Mapping[str, str], body: object = None) -> httpx.Response:
+        if vars(self._thread).pop("unopened", False):  # only now, as a poll that asks nothing needs no token
+            self._thread.stack.enter_context(self._github)
         try:
             headers = {"X-GitHub-Api-Version": API_VERSION, **headers}
             return self._github.request(method, url, headers=headers, json=body).raw_response

@@ -1,5 +1,6 @@
 """Reads issues, their native blockers and their sub-issues."""
 
+import time
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +13,8 @@ from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.replies import Issue, Repo
 from subsched_dagster.forges.specs import issue_policy, issue_spec
+
+_RECHECK_SECONDS = 600
 
 
 class Issues:
@@ -45,7 +48,7 @@ class Issues:
         except NotFound as error:
             raise Outage("github", f"{error}; are issues turned on?", lasting=True) from None
         return {
-            str(issue.number): self._spec(issue)
+            str(issue.number): self._spec(issue, _version_of_blockers(issue))
             for issue in issues
             if not issue.pull_request and selection.admits(str(issue.number))
         }
@@ -69,8 +72,9 @@ class Issues:
         except NotFound:
             return "missing"
 
-    def _spec(self, issue: Issue) -> Spec:
-        blockers = {self._ref(blocker): blocker.closed for blocker in [*self._blockers(issue), *self._children(issue)]}
+    def _spec(self, issue: Issue, version: str | None = None) -> Spec:
+        related = [*self._blockers(issue, version), *self._children(issue)]
+        blockers = {self._ref(blocker): blocker.closed for blocker in related}
         labels = [label if isinstance(label, str) else label.name for label in issue.labels]
         spec = issue_spec(str(issue.number), issue.title, issue.body, issue.html_url, labels, self.repo.full_name)
         return spec.but(
@@ -87,12 +91,14 @@ class Issues:
         children = self._client.pages(f"{self.path}/issues/{issue.number}/sub_issues", Issue)
         return [child for child in children if not child.closed]
 
-    def _blockers(self, issue: Issue) -> list[Issue]:
+    def _blockers(self, issue: Issue, version: str | None) -> list[Issue]:
         summary = issue.issue_dependencies_summary
         if summary and not summary.total_blocked_by:
             return []
         try:
-            return self._client.pages(f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue)
+            return self._client.pages(
+                f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue, version=version
+            )
         except NotFound as error:
             if summary:
                 raise Outage("github", str(error)) from None
@@ -101,3 +107,14 @@ class Issues:
     def _ref(self, issue: Issue) -> str:
         here = issue.repo.casefold() == self.repo.full_name.casefold()
         return str(issue.number) if here else f"{issue.repo}#{issue.number}"
+
+
+def _version_of_blockers(issue: Issue) -> str | None:
+    """Even a 304 counts against GitHub's limit a minute, so open blockers are not asked for at every poll.
+
+    Closing, adding or removing one changes the counts. A swap may not, so each issue's are also read now and then.
+    """
+    summary = issue.issue_dependencies_summary
+    if not summary or summary.blocked_by != summary.total_blocked_by:
+        return None
+    return f"{issue.updated_at} {summary.blocked_by} {(int(time.time()) + issue.number * 7) // _RECHECK_SECONDS}"

@@ -19,6 +19,8 @@ class Label(BaseModel):
 
 
 class DependencySummary(BaseModel):
+    blocked_by: int
+    """Those that are open."""
     total_blocked_by: int
 
 
@@ -40,6 +42,7 @@ class Issue(BaseModel):
     state: str
     state_reason: str | None = None
     labels: list[Label | str]
+    updated_at: str
     pull_request: MergeMark | None = None
     issue_dependencies_summary: DependencySummary | None = None
     sub_issues_summary: SubIssueSummary | None = None

@@ -1,0 +1,29 @@
+"""What polling costs with many repositories and many blockers."""
+
+from subsched_dagster.operations.polling import poll_github
+from subsched_dagster.operations.queueing import sync_issues
+from tests.rig.site import Site, until
+
+
+def test_open_blockers_are_not_asked_for_at_every_poll(hub, github):
+    blocker = github.add_issue("Blocker", labels=())
+    for number in range(4):
+        github.add_issue(f"Dependent {number}", blocked_by=[blocker])
+    hub.allow()
+    github.requests.clear()
+    hub.poll()
+    assert sum("blocked_by" in request.path for request in github.requests) < 4  # some may be due for a check
+    github.close_issue(blocker)
+    hub.poll()
+    assert set(hub.statuses().values()) == {"READY"}
+    github.reopen_issue(blocker)
+    hub.poll()
+    assert set(hub.statuses().values()) == {"WAITING_DEPENDENCY"}
+
+
+def test_every_repository_gets_its_turn(github, tmp_path):
+    github.add_issue("An issue")
+    sites = [Site(tmp_path, github, name=f"clone{number}") for number in range(5)]
+    projects = [site.project for site in sites]
+    until(lambda: all([" was read " in poll_github(project, "issues", sync_issues) for project in projects]))  # noqa: C419
+    assert [list(site.statuses()) for site in sites] == [["1"]] * 5
