@@ -48,7 +48,7 @@ def test_a_worker_without_a_network_uses_a_socket_and_a_password_that_the_url_la
         monkeypatch.setenv("PGPASSWORD", PASSWORD)
         contained.cli("run", "--manifest", contained.manifest("a"), "--allow-native")
         assert contained.delivered("file-a.txt") == "a"
-        assert query(server.url(name), "SELECT count(*) FROM subsched_runs.run_tags WHERE key = 'docker/image'") == [
+        assert query(server.url(name), "SELECT count(*) FROM subsched_runs.run_tags WHERE key = 'dagster/image'") == [
             (1,)
         ]
 
