@@ -86,7 +86,7 @@ def tasks(folder, github, options):
     with redirect_stdout(sys.stderr), site:
         started, run, most = time.monotonic(), site.start("run", "--manifest", manifest, "--allow-native"), 0
         while run.poll() is None:
-            most = max(most, len(site.worker_pids))
+            most = max(most, len(list(site.home.daemon.glob("workers/*.pid"))))
             for log in site.home.daemon.glob("workers/*.log"):  # each is removed with its worker
                 with suppress(FileExistsError, FileNotFoundError):
                     (site.scratch / log.name).hardlink_to(log)
@@ -101,7 +101,7 @@ def tasks(folder, github, options):
     statuses = Counter(site.statuses().values())
     return {
         "seconds": round(seconds),
-        "most_workers_at_once": most,
+        "most_workers_on_record": most,
         "statuses": statuses,
         "runs": Counter(each.status.value for each in runs),
         "tick_errors": Counter(error.partition(":")[0] for error in tick_errors),
