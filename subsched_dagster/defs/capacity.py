@@ -30,7 +30,7 @@ def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
         scope.asset("capacity"), description="Each agent's use of its quota windows, in percent; see Plots."
     )
 
-    @sensor(name=scope.of("capacity_resets"), minimum_interval_seconds=1, default_status=DefaultSensorStatus.RUNNING)
+    @sensor(name=scope.of("capacity_resets"), minimum_interval_seconds=9, default_status=DefaultSensorStatus.RUNNING)
     def capacity_resets(context: SensorEvaluationContext) -> SensorResult:
         """Ends the rests that are over, reads quota ahead of need, and plots it."""
         lift_expired_rests(store)

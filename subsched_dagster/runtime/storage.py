@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import yaml
+
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.address import read_url
@@ -54,7 +56,9 @@ def prepare(home: Home) -> None:
     else:
         if damage := fault(home):
             _create_in_sqlite(home, damage)
-        _configure(home.dagster)
+        ticks = {"module": "subsched_dagster.runtime.ticks", "class": "TickStorage"}
+        config = {"base_dir": str(home.dagster / "schedules")}
+        _configure(home.dagster, yaml.safe_dump({"schedule_storage": ticks | {"config": config}}))
 
 
 def _create_in_postgres(home: Home, postgres: Postgres) -> None:
@@ -84,7 +88,7 @@ def _create(home: Home, folder: Path) -> None:
             sys.exit(f"cannot make Dagster's storage for {folder}")
 
 
-def _configure(folder: Path, storage: str = "") -> None:
+def _configure(folder: Path, storage: str) -> None:
     folder.mkdir(exist_ok=True)
     draft = folder / "dagster.new"  # a worker that is starting must not read half of it
     draft.write_text(Path(__file__).with_name("dagster.yaml").read_text() + storage)
