@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from subsched_dagster.core.board import Status
-from subsched_dagster.operations.planning import Forecast
+from subsched_dagster.operations.plans.planning import Forecast
 from subsched_dagster.operations.request import Request
 from subsched_dagster.operations.status import TaskStatus
 

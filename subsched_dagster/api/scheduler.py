@@ -14,7 +14,8 @@ from subsched_dagster.config.manifest import load_manifest
 from subsched_dagster.core.grant import Consents
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
-from subsched_dagster.operations import control, replanning
+from subsched_dagster.operations import control
+from subsched_dagster.operations.plans import replanning
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.request import Request, read_request
 from subsched_dagster.operations.running import Patience
@@ -123,8 +124,7 @@ class Scheduler:
         return replace(here, selection=plan._request.selection, manifest=plan._request.manifest)
 
     def _project(self) -> Project:
-        project = open_project(Home.locate(), self._directory)
-        return replace(project, state=project.state.but(settings_path=self._config)) if self._config else project
+        return open_project(Home.locate(), self._directory, config=self._config)
 
     def _catch_up(self) -> None:
         for subscription in list(self._subscriptions):

@@ -53,9 +53,8 @@ def options(
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(setup.init, login.login, setup.doctor),
     *(running.run, running.up, running.allow, serve.serve),
+    *(plan.plan, looking.status, looking.explain, looking.logs, looking.events, looking.report, looking.dashboard),
     *(
-        plan.plan,
-        *(looking.status, looking.explain, looking.logs, looking.events, looking.report, looking.dashboard),
         tasks.pause,
         tasks.resume,
         tasks.cancel,
@@ -65,10 +64,8 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
         tasks.pick,
         tasks.checkout,
     ),
-    *(*metrics.COMMANDS, *upkeep.COMMANDS, *mcp.COMMANDS),
-    state.restore_state,
-    state.move_store,
-    demo.demo,
+    *(metrics.metrics, upkeep.reconcile, upkeep.maintenance, state.restore_state, state.move_store),
+    *(mcp.mcp, mcp.dispatch_status, demo.demo),
 )
 for command in _COMMANDS:
     app.command()(command)

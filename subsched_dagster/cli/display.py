@@ -9,12 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from subsched_dagster.cli.status_text import COLOURS, capacity_lines, counts, describe_outlook, task_lines
-from subsched_dagster.core.task import display
 from subsched_dagster.operations.capacity import CapacityStatus
 from subsched_dagster.operations.status import TaskStatus, task_status
 from subsched_dagster.operations.watching import Progress
 from subsched_dagster.store.ledger import Event
-from subsched_dagster.text import one_line, printable
+from subsched_dagster.text import display, one_line, printable
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _LIVE_ROWS = 12

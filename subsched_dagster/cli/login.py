@@ -25,8 +25,8 @@ def login(
     ] = False,
 ) -> None:
     """Fill an agent's auth folder through its provider's own login."""
-    from subsched_dagster.operations.login import import_login, log_in
-    from subsched_dagster.operations.login_flows import Person
+    from subsched_dagster.operations.onboarding.login import import_login, log_in
+    from subsched_dagster.operations.onboarding.login_flows import Person
 
     project = options.project_here(context)
     if stdin:

@@ -1,6 +1,5 @@
 """`subsched mcp`, and `dispatch-status` for the runs that it starts."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from typer import Argument, Context
@@ -39,6 +38,3 @@ def dispatch_status(
     else:
         say(f"{run.run_id}: {run.status}" + (f", with exit code {run.exit_code}" if run.exit_code else ""), "bold")
         say(f"The end of {run.log_path}:\n{run.output}".rstrip())
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (mcp, dispatch_status)

@@ -1,6 +1,5 @@
 """`subsched metrics`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -18,8 +17,8 @@ def metrics(
     ] = None,
 ) -> None:
     """Show how much was delivered, how reliably, and what it took in time and quota."""
-    from subsched_dagster.operations.metrics import metrics as measure
-    from subsched_dagster.operations.metrics_report import markdown, sections
+    from subsched_dagster.operations.reporting.metrics import metrics as measure
+    from subsched_dagster.operations.reporting.metrics_report import markdown, sections
 
     project = options.project_here(context)
     found = measure(project)
@@ -37,6 +36,3 @@ def metrics(
             warn(f"The report was not written to {report}: {error.strerror}")
         else:
             warn(f"The report is at {report}.")
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (metrics,)

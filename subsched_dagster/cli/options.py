@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -44,10 +43,8 @@ def directory(context: Context) -> Path:
     return chosen
 
 
-def project_here(context: Context, config: Path | None = None) -> Project:
-    """`config` stands in for the project's settings in this command alone."""
-    project = open_project(Home.locate(), directory(context))
-    return replace(project, state=project.state.but(settings_path=config.resolve())) if config else project
+def project_here(context: Context, config: Path | None = None, repo: str | None = None) -> Project:
+    return open_project(Home.locate(), directory(context), config=config, repo=repo)
 
 
 @contextmanager

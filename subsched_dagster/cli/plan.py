@@ -11,12 +11,11 @@ from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, warn
 from subsched_dagster.config.waves import Gate, each_once, normal_ref
 from subsched_dagster.core.simulation import makespan, simulate
-from subsched_dagster.core.task import display
 from subsched_dagster.errors import InvalidInput, SubschedError
-from subsched_dagster.operations import planning
-from subsched_dagster.operations.plan_sources import manifest_backlog, settings_here
+from subsched_dagster.operations.plans import planning
+from subsched_dagster.operations.plans.plan_sources import manifest_backlog, settings_here
 from subsched_dagster.planning.model import NEEDS, EdgeType
-from subsched_dagster.text import head, one_line
+from subsched_dagster.text import display, head, one_line
 
 
 class GateName(StrEnum):

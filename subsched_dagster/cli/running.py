@@ -8,7 +8,6 @@ from typer import Context, Option
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, show_live, show_tasks
 from subsched_dagster.config.fields import parse_seconds
-from subsched_dagster.core.board import clock
 from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
@@ -18,6 +17,7 @@ from subsched_dagster.operations.running import Patience, drive, serve
 from subsched_dagster.operations.status import keep_status, task_status
 from subsched_dagster.operations.watching import outlasting_outages, selected_standings
 from subsched_dagster.project import Project
+from subsched_dagster.text import clock
 
 
 def run(

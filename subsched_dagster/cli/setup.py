@@ -15,7 +15,7 @@ from subsched_dagster.cli.display import say
 from subsched_dagster.operations.projects import describe
 
 if TYPE_CHECKING:
-    from subsched_dagster.operations.doctor import Finding
+    from subsched_dagster.operations.onboarding.doctor import Finding
 
 isolation = Typer(help="Work with the sandbox.", no_args_is_help=True, rich_markup_mode=None)
 _COLOURS = {"ok": None, "warning": "yellow", "failed": "red"}
@@ -32,7 +32,7 @@ def init(
     dry_run: Annotated[bool, Option("--dry-run", help="Print the files instead of writing them.")] = False,
 ) -> None:
     """Write subsched.yaml, AGENTS.md and CLAUDE.md for this repository's stack."""
-    from subsched_dagster.operations.init import scaffold
+    from subsched_dagster.operations.onboarding.init import scaffold
 
     instructions = [name for name, wanted in {"AGENTS.md": agents_md, "CLAUDE.md": claude_md}.items() if wanted]
     root = path or describe(options.directory(context)).root
@@ -57,8 +57,8 @@ def setup(
     config: options.Config = None,
 ) -> None:
     """Build the images, make the auth folders and write the settings. Safe to repeat."""
-    from subsched_dagster.operations.doctor import examine_isolation
-    from subsched_dagster.operations.isolation_setup import Choices, set_up_isolation
+    from subsched_dagster.operations.onboarding.doctor import examine_isolation
+    from subsched_dagster.operations.onboarding.isolation_setup import Choices, set_up_isolation
 
     choices = Choices(toolchain, dockerfile, tuple(allow_host or ()), build_network)
     set_up_isolation(options.project_here(context, config), choices, say)
@@ -68,7 +68,7 @@ def setup(
 
 def doctor(context: Context, config: options.Config = None, as_json: options.Json = False) -> None:
     """Check git, GitHub, the engine, the images, the network, the logins and the gate's commands."""
-    from subsched_dagster.operations.doctor import examine
+    from subsched_dagster.operations.onboarding.doctor import examine
 
     _report(examine(options.project_here(context, config)), as_json=as_json)
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from subsched_dagster.cli.display import say
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.restoring import move_to_postgres, restore
+from subsched_dagster.operations.upkeep.restoring import move_to_postgres, restore
 from subsched_dagster.store import backups
 
 

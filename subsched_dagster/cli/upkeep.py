@@ -1,18 +1,16 @@
 """The `reconcile` and `maintenance` commands."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.core.task import display
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.text import display
 
 if TYPE_CHECKING:
-    from subsched_dagster.operations.maintenance import Maintenance
+    from subsched_dagster.operations.upkeep.maintenance import Maintenance
 
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
 
@@ -26,15 +24,11 @@ def reconcile(
     json: options.Json = False,
 ) -> None:
     """Record which pull requests have been merged or closed."""
-    from subsched_dagster.operations import reconciling
     from subsched_dagster.operations.request import check_repo_flag
+    from subsched_dagster.operations.upkeep import reconciling
 
     check_repo_flag(repo)
-    project = options.project_here(context)
-    # The flags hold for this command alone, so a daemon's settings stay as they are.
-    path = config.resolve() if config else project.state.settings_path
-    project = replace(project, state=project.state.but(repo=repo or project.state.repo, settings_path=path))
-    result = reconciling.reconcile(project, dry_run=dry_run, prune=prune)
+    result = reconciling.reconcile(options.project_here(context, config, repo), dry_run=dry_run, prune=prune)
     if json:
         print(result.model_dump_json(indent=2))
         return
@@ -53,7 +47,7 @@ def maintenance(
     json: options.Json = False,
 ) -> None:
     """Remove merged workspaces, old logs and old runs. Unmerged work is never removed."""
-    from subsched_dagster.operations.maintenance import maintain
+    from subsched_dagster.operations.upkeep.maintenance import maintain
 
     if dry_run and apply:
         raise InvalidInput("choose one of --dry-run and --apply")
@@ -75,6 +69,3 @@ def _show(result: "Maintenance") -> None:
         f"{verb} {history.logs} logs ({history.log_bytes / 2**20:.1f} MiB), {history.reports} reports, "
         f"{history.cached_replies} cached replies and {history.runs} Dagster runs."
     )
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (reconcile, maintenance)

@@ -16,7 +16,6 @@ from subsched_dagster.core.grant import Grant
 from subsched_dagster.core.project_state import Pause, ProjectState
 from subsched_dagster.core.task import Task
 from subsched_dagster.planning.plan import Plan
-from subsched_dagster.text import clock as clock
 
 
 class Status(StrEnum):

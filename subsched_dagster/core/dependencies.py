@@ -5,8 +5,8 @@ from functools import cache
 
 from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.stacks import can_carry
-from subsched_dagster.core.task import Task, display
-from subsched_dagster.text import head
+from subsched_dagster.core.task import Task
+from subsched_dagster.text import display, head
 
 _WAITING = Status.WAITING_DEPENDENCY
 _DEAD_ENDS = {

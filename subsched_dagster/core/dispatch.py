@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from subsched_dagster.core.board import Board, Status, Wait, clock
+from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.contest import format_of
 from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.gates import Rank, rank
@@ -13,7 +13,8 @@ from subsched_dagster.core.grant import Grant, selects
 from subsched_dagster.core.itinerary import stages_ahead
 from subsched_dagster.core.routing import Router, lacks_an_agent
 from subsched_dagster.core.sequencing import Sequence, live_tasks
-from subsched_dagster.core.task import HoldCode, Stage, Task, display
+from subsched_dagster.core.task import HoldCode, Stage, Task
+from subsched_dagster.text import clock, display
 
 _NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
 _TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)", code="TOO_MANY_OPEN_PRS")

@@ -11,9 +11,9 @@ from pydantic import Field
 
 from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.core.record import Record
-from subsched_dagster.core.task import display
 from subsched_dagster.errors import Outage
 from subsched_dagster.planning.model import key_order
+from subsched_dagster.text import display
 
 NEVER = datetime.fromtimestamp(0, UTC)
 MAX_ALIKE = 3
@@ -104,6 +104,11 @@ class ProjectState(Record):
     @property
     def settings_file(self) -> Path:
         return self.settings_path or self.root / FILE_NAME
+
+    @property
+    def worktrees(self) -> Path:
+        """Where `checkout` puts its copies, and where agent-scheduler worked."""
+        return self.root / ".ai" / "worktrees"
 
     def failing(self, key: str, output: str) -> "ProjectState":
         """Different tasks that fail alike point at the machine or the settings, which no agent can mend."""

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.board import Board, Status, Wait, clock
+from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.capacity import model_scope, project_scope
 from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.core.task import REVIEWS, Stage, Task
+from subsched_dagster.text import clock
 
 
 def willing_agents(task: Task, settings: Settings) -> list[str]:

@@ -9,7 +9,8 @@ from collections.abc import Collection, Mapping
 
 from subsched_dagster.core.board import Board, Status, Wait
 from subsched_dagster.core.gates import patience_ms
-from subsched_dagster.core.task import Task, display
+from subsched_dagster.core.task import Task
+from subsched_dagster.text import display
 
 
 def live_tasks(board: Board, able: Collection[str], waits: Mapping[str, Wait]) -> set[str]:

@@ -10,7 +10,7 @@ from subsched_dagster.core.contest import Contest
 from subsched_dagster.core.outcome import Review
 from subsched_dagster.core.record import Record
 from subsched_dagster.core.spec import Spec
-from subsched_dagster.text import display as display
+from subsched_dagster.text import display
 
 
 class Stage(StrEnum):

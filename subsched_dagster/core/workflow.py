@@ -7,8 +7,8 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.itinerary import delivers, is_on
 from subsched_dagster.core.outcome import Outcome
 from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Stage, Task, display
-from subsched_dagster.text import one_line
+from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Stage, Task
+from subsched_dagster.text import display, one_line
 
 MAX_EMPTY_RESULTS = 2
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
@@ -133,6 +133,10 @@ def redo(task: Task) -> Task:
     """Start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
     return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None)
+
+
+def requested(task: Task) -> Move:
+    return Move(task.but(requested=True), "requested", "launched by hand, so it goes first")
 
 
 def revive(task: Task, note: str | None = None) -> Move:

@@ -20,7 +20,7 @@ from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
-from subsched_dagster.operations.backlog import drawn_edges, request
+from subsched_dagster.operations.backlog import drawn_edges, put_first
 from subsched_dagster.project import Project
 from subsched_dagster.stages.context import Link
 from subsched_dagster.stages.runner import links
@@ -74,7 +74,7 @@ def _nodes(project: Project, board: Board, edges: Mapping[str, Sequence[str]]) -
     def nodes(context: AssetExecutionContext) -> Iterator[MaterializeResult[None]]:
         selected = context.selected_asset_keys
         chosen = [key for key, node in keys.items() if node in selected]
-        for line in request(Project.named(project.home, project.name), chosen):
+        for line in put_first(Project.named(project.home, project.name), chosen):
             context.log.info(line)
         yield from ()  # queued is not delivered
 

@@ -1,7 +1,7 @@
 """The tools. A client sees each method's name after `subsched_`, its docstring and its parameters."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,17 +9,18 @@ from pydantic import Field
 
 from subsched_dagster.core.grant import Consents
 from subsched_dagster.home import Home
-from subsched_dagster.operations import control, dispatch_runs, planning, preflight
+from subsched_dagster.operations import control, dispatch_runs, preflight
 from subsched_dagster.operations.discovering import discover
 from subsched_dagster.operations.explaining import explain
-from subsched_dagster.operations.init import scaffold
 from subsched_dagster.operations.inspecting import inspect, summary
-from subsched_dagster.operations.metrics import metrics
-from subsched_dagster.operations.plan_sources import manifest_backlog
+from subsched_dagster.operations.onboarding.init import scaffold
+from subsched_dagster.operations.plans import planning
+from subsched_dagster.operations.plans.plan_sources import manifest_backlog
 from subsched_dagster.operations.projects import describe, open_project
-from subsched_dagster.operations.reconciling import reconcile
+from subsched_dagster.operations.reporting.metrics import metrics
 from subsched_dagster.operations.request import Request, check_repo_flag, read_request
 from subsched_dagster.operations.status import status
+from subsched_dagster.operations.upkeep.reconciling import reconcile
 from subsched_dagster.project import Project
 
 Result = dict[str, Any]
@@ -155,8 +156,7 @@ class Tools:
     ) -> Result:
         """Bring the tasks up to date with their pull requests' merges and closings."""
         check_repo_flag(repo)
-        project = self.project(repository_path)
-        project = replace(project, state=project.state.but(repo=repo or project.state.repo))
+        project = open_project(Home.locate(), self._folder(repository_path), repo=repo)
         project.check_repo()
         return reconcile(project, dry_run=dry_run).model_dump(mode="json")
 

@@ -6,7 +6,7 @@ from subsched_dagster.config.github import Selection
 from subsched_dagster.core import workflow
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.dispatch import decide
-from subsched_dagster.core.task import PASS_STAGES, Task, display
+from subsched_dagster.core.task import PASS_STAGES, Task
 from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.operations.queueing import queue_issues
 from subsched_dagster.planning.cycles import JOIN
@@ -14,6 +14,7 @@ from subsched_dagster.planning.model import key_order
 from subsched_dagster.planning.plan import Plan
 from subsched_dagster.project import Project
 from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.text import display
 
 
 def drawn_edges(plan: Plan) -> dict[str, list[str]]:
@@ -35,7 +36,7 @@ def drawn_edges(plan: Plan) -> dict[str, list[str]]:
     }
 
 
-def request(project: Project, keys: Collection[str]) -> list[str]:
+def put_first(project: Project, keys: Collection[str]) -> list[str]:
     """Puts the tasks, and all that they still need, at the head of the queue. Returns lines for the operator."""
     for key in keys:
         project.task(key)  # refuses an unknown one
@@ -43,7 +44,7 @@ def request(project: Project, keys: Collection[str]) -> list[str]:
     with project.write() as ledger:
         board = ledger.board(project.name, project.settings)
         wanted = [key for key in _with_ancestors(board, keys) if key in board.tasks]
-        queued = {key for key in wanted if _put_first(ledger, board, board.tasks[key])}
+        queued = {key for key in wanted if _request(ledger, board, board.tasks[key])}
     board = project.board()
     waits = decide(board).waits
     for key in wanted:
@@ -94,11 +95,11 @@ def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
                 lines.append(str(error))
 
 
-def _put_first(ledger: Ledger, board: Board, task: Task) -> bool:
+def _request(ledger: Ledger, board: Board, task: Task) -> bool:
     if task.complete or task.spec.closed or (task.is_issue and board.settings.github.excluding(task.spec.labels)):
         return False
     if task.cancelled:
         task = ledger.apply(workflow.revive(task))
     if task.stage in PASS_STAGES and not task.requested:
-        ledger.apply(workflow.Move(task.but(requested=True), "requested", "launched by hand, so it goes first"))
+        ledger.apply(workflow.requested(task))
     return task.stage in PASS_STAGES

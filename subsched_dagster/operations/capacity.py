@@ -93,11 +93,8 @@ def read_ahead(project: Project) -> None:
         if project.settings.isolation.network:  # its one turn may be an hour away, and a sensor cannot wait
             return
         with project.read() as ledger:
-            tried, now, fresh = (
-                ledger.memo("codex:read-ahead"),
-                ledger.now,
-                ledger.capacity("codex").is_fresh(ledger.now),
-            )
+            tried, now = ledger.memo("codex:read-ahead"), ledger.now
+            fresh = ledger.capacity("codex").is_fresh(now)
         if fresh or now >= project.state.demand.until or (tried and now - datetime.fromisoformat(tried) < FRESH):
             return
         with project.write() as ledger:

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.pruning import is_inherited
+from subsched_dagster.operations.origin import origin_url
 from subsched_dagster.project import Project
 from subsched_dagster.stages.workplace import commit_subject
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import FETCH, task_ref
 
-_COPIED = "refs/subsched/copied"
+COPIED = "refs/subsched/copied"
 
 
 def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path, str | None]:
@@ -30,21 +30,26 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
             "base",
             (task.contest.base if task.contest and slot else task.commits.base) or commit,
         )
-        if origin := Git(project.state.root, as_operator=True).attempt("remote", "get-url", "origin").stdout.strip():
+        if origin := origin_url(project.state.root):
             git("remote", "add", "--", "origin", origin)
-    elif not (target / ".git").is_dir() or git.resolve(_COPIED) != git.resolve("HEAD") or git("status", "--porcelain"):
+    elif not (target / ".git").is_dir() or git.resolve(COPIED) != git.resolve("HEAD") or git("status", "--porcelain"):
         raise SubschedError(f"{target} has changes of its own; move or delete it to get a new copy")
     else:
         git(*FETCH, project.repository.path, commit)
         git("reset", "--quiet", "--hard", commit)
-    git("update-ref", _COPIED, commit)
+    git("update-ref", COPIED, commit)
     notes.write_task(target, task)
     return target, notice
 
 
 def copy_path(project: Project, task: Task, slot: int | None = None) -> Path:
-    path = project.state.root / ".ai" / "worktrees" / (f"{task.slug}-slot-{slot}" if slot else task.slug)
+    path = project.state.worktrees / (f"{task.slug}-slot-{slot}" if slot else task.slug)
     return path.with_name(f"{path.name}.copy") if is_inherited(project, path) else path
+
+
+def is_inherited(project: Project, folder: Path) -> bool:
+    """A worktree of agent-scheduler's. An agent could write all of it, so git never runs there."""
+    return (project.folder / "imported" / folder.name).exists()
 
 
 def _candidate(task: Task, slot: int) -> str:

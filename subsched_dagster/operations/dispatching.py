@@ -10,7 +10,7 @@ from subsched_dagster.core.dispatch import Decision, Dispatch, decide
 from subsched_dagster.core.execution import settling, under_way
 from subsched_dagster.core.project_state import Demand
 from subsched_dagster.core.task import Task
-from subsched_dagster.operations.planning import Forecast
+from subsched_dagster.operations.plans.planning import Forecast
 from subsched_dagster.operations.settings_file import replace_file
 from subsched_dagster.planning.plan import Plan
 from subsched_dagster.project import Project

@@ -105,10 +105,8 @@ def _granted(board: Board, task: Task) -> Board:
         selects(each.selecting(board.settings), task) and not board.lacking_consents[each.id] for each in board.grants
     ):
         return board
-    consents, selection = (
-        Consents(native=True, billing_verified=True),
-        Selection(mode="list", keys=frozenset({task.key})),
-    )
+    consents = Consents(native=True, billing_verified=True)
+    selection = Selection(mode="list", keys=frozenset({task.key}))
     grant = Grant(id="supposed", project=task.project, holder="run", consents=consents, selection=selection)
     return replace(board, grants=[*board.grants, grant])
 

@@ -8,7 +8,7 @@ from subsched_dagster.core.overview import overview
 from subsched_dagster.core.reviewing import APPROVABLE
 from subsched_dagster.core.task import HoldCode, Stage, Task
 from subsched_dagster.operations.checkout import copy_path
-from subsched_dagster.operations.history import histories
+from subsched_dagster.operations.reporting.history import histories
 from subsched_dagster.operations.status import TaskStatus, task_status
 from subsched_dagster.project import Project
 from subsched_dagster.text import printable

@@ -37,15 +37,17 @@ def describe(directory: Path, settings_path: Path | None = None, repo: str | Non
     )
 
 
-def open_project(home: Home, directory: Path) -> Project:
-    """As it was last configured."""
+def open_project(home: Home, directory: Path, *, config: Path | None = None, repo: str | None = None) -> Project:
+    """As it was last configured. `config` and `repo` hold for the caller alone, so a daemon's stay as they are."""
     described, store = describe(directory), Store(home)
     with store.read() as ledger:
         state = ledger.project_at(described.root)
     if state is None:
         with store.write() as ledger:
             state = ledger.project_at(described.root) or _register(home, ledger, described)
-    return _with_old_queue(Project(home, store, state))
+    state = _with_old_queue(Project(home, store, state)).state
+    settings_path = config.resolve() if config else state.settings_path
+    return Project(home, store, state.but(settings_path=settings_path, repo=repo or state.repo))
 
 
 def configure_project(home: Home, described: ProjectState) -> Project:
@@ -68,7 +70,7 @@ def configure_project(home: Home, described: ProjectState) -> Project:
 def _with_old_queue(project: Project) -> Project:
     if not (path := project.state.root / OLD_STATE).exists() or _has_imported(project):
         return project
-    from subsched_dagster.operations.importing import import_queue  # needed once in a repository's life
+    from subsched_dagster.operations.takeover.importing import import_queue  # needed once in a repository's life
 
     with FileLock(project.home.lock(f"import-{project.name}")):
         if not _has_imported(project):

@@ -12,7 +12,7 @@ from subsched_dagster.core.task import HoldCode, Task
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.local import REF
 from subsched_dagster.forges.specs import manifest_specs, with_text_of
-from subsched_dagster.operations.traces import recorded_traces
+from subsched_dagster.operations.plans.traces import recorded_traces
 from subsched_dagster.planning.model import key_order
 from subsched_dagster.planning.plan import make_plan
 from subsched_dagster.project import Project
@@ -88,9 +88,8 @@ def _store_issues(
     with project.write() as ledger:
         ledger.put_specs(project.name, specs)
         # Naming an issue approves the text that it has then, and no later one.
-        for key in {
-            key for selection in selections if selection.mode == "list" for key in selection.keys
-        } & specs.keys():
+        named = {key for selection in selections if selection.mode == "list" for key in selection.keys}
+        for key in named & specs.keys():
             if (task := ledger.task(project.name, key)).approved_text is None and task.brief is None:
                 lifted = None if task.hold and task.hold.code is HoldCode.UNTRUSTED else task.hold
                 ledger.save(task.but(approved_text=task.spec.digest, hold=lifted))

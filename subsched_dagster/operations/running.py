@@ -12,7 +12,7 @@ from subsched_dagster.errors import InvalidInput, Outage, SubschedError
 from subsched_dagster.operations.dispatching import settle
 from subsched_dagster.operations.following import show_status
 from subsched_dagster.operations.grants import holding_grant
-from subsched_dagster.operations.notifying import flush
+from subsched_dagster.operations.reporting.notifying import flush
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon

@@ -82,7 +82,7 @@ def _queue_instead(project: Project, stage: Stage, this: Pass) -> str:
         ):
             return ""
         if task.stage in PASS_STAGES:
-            ledger.apply(Move(task.but(requested=True), "requested", "launched by hand"))
+            ledger.apply(workflow.requested(task))
     return ". It goes ahead of the queue, in a run of its own." if task.stage in PASS_STAGES else ""
 
 

@@ -21,12 +21,12 @@ from subsched_dagster.core.itinerary import staged
 from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import Stage, Task, display
+from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.core.workflow import SETBACKS, Move, respecified
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.planning.model import key_order
 from subsched_dagster.store import tables
-from subsched_dagster.text import one_line
+from subsched_dagster.text import display, one_line
 
 _DEAD_LOGINS = (AgentState.AUTH_ERROR, AgentState.DISABLED_BILLING)
 _task_of = lru_cache(maxsize=16384)(Task.model_validate_json)  # most ticks find most tasks as they were

@@ -85,18 +85,8 @@ class Workspace:
 
     def has_side_work(self, sandbox: Sandbox, owner: str) -> bool:
         """On another branch or in the stash, where a snapshot does not look."""
-        argv = (
-            "git",
-            "-c",
-            "safe.directory=*",
-            "--git-dir=.git",
-            "rev-list",
-            "-1",
-            "--all",
-            "--not",
-            "HEAD",
-            "--remotes",
-        )
+        git = ("git", "-c", "safe.directory=*", "--git-dir=.git")
+        argv = (*git, "rev-list", "-1", "--all", "--not", "HEAD", "--remotes")
         found = Tail(100)
         command = Command(argv, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, read_only=True)
         return not sandbox.run(command, Listener(stdout=found.feed)).ok or bool(str(found))

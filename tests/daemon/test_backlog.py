@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from subsched_dagster import definitions
 from subsched_dagster.defs.backlog import deliveries
-from subsched_dagster.operations.backlog import request
+from subsched_dagster.operations.backlog import put_first
 from subsched_dagster.runtime.supervisor import Drawing
 from tests.rig.site import CONSENT, Site, free_port, until
 
@@ -62,7 +62,7 @@ def test_cycles_are_drawn_apart_and_without_their_closing_edges(hub):
     held = dict.fromkeys(["#3", "#4", "#5", "#6"], "app__held_by_a_cycle")
     assert groups == {"#1": "app__wave_0", "#2": "app__wave_1", **held}
     assert edges() == {("#1", "#2"), ("#3", "#4"), ("#4", "#5")}
-    assert "held by the dependency cycle" in request(hub.project, ["3"])[0]
+    assert "held by the dependency cycle" in put_first(hub.project, ["3"])[0]
 
 
 def test_it_loads_for_no_project_and_beside_bad_settings(site, tmp_path):
@@ -97,7 +97,7 @@ def test_a_delivered_node_keeps_its_key(site):
     with project.write() as ledger:
         ledger.put_specs(project.name, {"a": task.spec.but(title="After")})
     assert nodes()["a"].key == green.asset_key == AssetKey(["app", "task_a", "a_before"])
-    assert request(project, ["a"]) == ["a is already delivered"]
+    assert put_first(project, ["a"]) == ["a is already delivered"]
 
 
 def test_a_launch_queues_the_task_and_its_ancestors_and_delivers_nothing(site):
@@ -107,7 +107,7 @@ def test_a_launch_queues_the_task_and_its_ancestors_and_delivers_nothing(site):
     assert result.success
     assert result.get_asset_materialization_events() == []
     assert requested(site) == {event.key for event in site.events("requested")} == {"a", "b", "c"}
-    assert request(site.project, ["b"]) == ["a is queued", "b is queued, and cannot start yet: waits for a"]
+    assert put_first(site.project, ["b"]) == ["a is queued", "b is queued, and cannot start yet: waits for a"]
     assert [dispatch.key for dispatch in site.step()] == ["a"]
 
 
@@ -118,7 +118,7 @@ def test_a_request_fetches_open_ancestors_but_no_excluded_one_and_grants_nothing
     hub.github.add_issue("Excluded", labels=["secret"])
     hub.github.add_issue("Wanted", blocked_by=[2, 3])
     hub.allow()
-    said = "\n".join(request(hub.project, ["4"]))
+    said = "\n".join(put_first(hub.project, ["4"]))
     assert requested(hub) == hub.tasks().keys() == {"1", "2", "4"}
     assert "#3 is left out: it has the label secret" in said
     assert "#1 is queued, and cannot start yet: no grant selects it" in said

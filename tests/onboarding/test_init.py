@@ -3,7 +3,7 @@ import json
 import pytest
 from pip._internal.models.index import PyPI
 
-from subsched_dagster.operations.stacks import base_image
+from subsched_dagster.operations.onboarding.toolchains import base_image
 from tests.rig.site import git
 
 PIP = ("pytest", "ruff check .")

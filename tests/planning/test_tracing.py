@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.tracing import trace_commands
+from subsched_dagster.operations.plans.tracing import trace_commands
 from subsched_dagster.planning import strace
 from tests.rig.needs import missing
 

@@ -9,7 +9,7 @@ from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.defs.notifications import notification_definitions
 from subsched_dagster.operations.capacity import logged_in
 from subsched_dagster.operations.nightly import write_due_report
-from subsched_dagster.operations.notifying import flush
+from subsched_dagster.operations.reporting.notifying import flush
 from subsched_dagster.store.database import Store
 from tests.rig.site import CONSENT, WRITE_A_FILE
 from tests.stages.test_quota import later

@@ -93,9 +93,8 @@ class GitHubForge:
 
     def _update(self, task: Task, pr: PullRequest, text: str, base: str) -> None:
         path = f"{self.issues.path}/pulls/{pr.number}"
-        changes = (
-            {"body": text} if self._is_ours(self.client.get(path, Pull), task) else {}
-        )  # a person's text is theirs
+        # A person's text is theirs.
+        changes = {"body": text} if self._is_ours(self.client.get(path, Pull), task) else {}
         if changes := changes | ({"base": base} if base != pr.base else {}):
             self.client.send("PATCH", path, changes, Pull)
         mark = f"{description.MARKER} reply {task.commits.verified} {len(task.followup.heard)} -->"

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.pruning import Folder, prune_folders
+from subsched_dagster.operations.upkeep.pruning import Folder, prune_folders
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.retention import Trimmed, trim
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.notices import Notice
+from subsched_dagster.operations.reporting.notices import Notice
 from subsched_dagster.project import Project
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.operations.baking import with_dependencies
+from subsched_dagster.operations.onboarding.baking import with_dependencies
+from subsched_dagster.operations.onboarding.toolchains import base_image, detect_stack
 from subsched_dagster.operations.settings_file import update_section
-from subsched_dagster.operations.stacks import base_image, detect_stack
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine

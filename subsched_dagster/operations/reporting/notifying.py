@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from subsched_dagster.core.project_state import NEVER
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.channels import Channel, channels
-from subsched_dagster.operations.notices import Notice, notices
+from subsched_dagster.operations.reporting.channels import Channel, channels
+from subsched_dagster.operations.reporting.notices import Notice, notices
 from subsched_dagster.project import Project
 from subsched_dagster.store.ledger import Ledger
 

@@ -23,7 +23,7 @@ class Adopter:
 
     def worktree(self, task: Task) -> Path | None:
         """The state file's own path is stale once the checkout has moved, and could name any folder."""
-        path = self._project.state.root / ".ai" / "worktrees" / task.slug
+        path = self._project.state.worktrees / task.slug
         return path if path.is_dir() and not path.is_symlink() else None
 
     def pushed(self, task: Task) -> str | None:

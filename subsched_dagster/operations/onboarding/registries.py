@@ -27,9 +27,8 @@ def python_registry(root: Path) -> Registry:
     configured = re.findall(r"^\S+\.index-url='(.+)'$", _ask(root, sys.executable, "-m", "pip", "config", "list"), re.M)
     defaults = tuple(_ask(root, sys.executable, "-c", _PIP_DEFAULTS).split())
     from_environment = _ask(root, "printenv", "PIP_INDEX_URL")
-    if (mirror := _without_credentials(from_environment or "".join(configured[-1:]))) and _hosts([mirror])[
-        0
-    ] not in defaults:
+    mirror = _without_credentials(from_environment or "".join(configured[-1:]))
+    if mirror and _hosts([mirror])[0] not in defaults:
         return Registry(_hosts([mirror, *_locked(root)]), mirror)
     return Registry(tuple(dict.fromkeys([*defaults, *_hosts(_locked(root))])))
 

@@ -14,7 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from subsched_dagster.config.isolation import Toolchain
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.operations import registries
+from subsched_dagster.operations.onboarding import registries
 
 DEPENDENCY_FILES = ("*.lock", "*-lock.*", "requirements*.txt", "pyproject.toml", "package.json", "go.sum", "Pipfile")
 _PYTHON_GATE = ("pytest", "ruff check .")

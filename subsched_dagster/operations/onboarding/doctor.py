@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.errors import Outage, SubschedError
-from subsched_dagster.operations.channels import channels
 from subsched_dagster.operations.preflight import check_login, missing_logins
+from subsched_dagster.operations.reporting.channels import channels
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine

@@ -1,6 +1,5 @@
 """Imports agent-scheduler's queue. It needs no settings, token or network, and can be killed and run again."""
 
-import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +11,10 @@ from subsched_dagster.core.project_state import Pause
 from subsched_dagster.core.task import Hold, HoldCode, PullRequest, Stage, Task
 from subsched_dagster.errors import InvalidInput, SubschedError, is_disk_full
 from subsched_dagster.forges.specs import issue_policy, issue_spec
-from subsched_dagster.operations.adopting import Adopter
+from subsched_dagster.operations.origin import github_origin
+from subsched_dagster.operations.takeover.adopting import Adopter
 from subsched_dagster.project import Project
 from subsched_dagster.text import one_line
-from subsched_dagster.workspace.git import Git
 
 
 def import_queue(project: Project, path: Path, event: str) -> None:
@@ -32,7 +31,7 @@ def import_queue(project: Project, path: Path, event: str) -> None:
     tasks = [_task(project, old, settings, address, adopter) for old in new]
     for old in state.tasks:
         if (path.parent / "worktrees" / (name := f"issue-{old.issue_number}")).exists():
-            (kept / name).touch()  # see `pruning.is_inherited`
+            (kept / name).touch()  # see `checkout.is_inherited`
     with project.write() as ledger:
         for old, task in zip(new, tasks, strict=True):
             ledger.save(task.but(finished_at=task.finished_at or ledger.now) if task.complete else task)
@@ -80,8 +79,6 @@ def _task(project: Project, old: OldTask, settings: Settings, address: str | Non
 
 def _address(project: Project, settings: Settings) -> str | None:
     """The repository's web page, as far as is known offline."""
-    origin = Git(project.state.root, as_operator=True).attempt("remote", "get-url", "origin").stdout.strip()
-    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", origin)
-    slug = project.state.repo or settings.github.repo or (found and found[1])
+    slug = project.state.repo or settings.github.repo or github_origin(project.state.root)[0]
     site = settings.github.api_url.removesuffix("/api/v3").replace("://api.", "://", 1)
     return f"{site}/{slug}" if slug else None

@@ -3,10 +3,9 @@
 from datetime import timedelta
 from itertools import groupby
 
-from subsched_dagster.core.task import display
-from subsched_dagster.operations.metrics import Metrics
+from subsched_dagster.operations.reporting.metrics import Metrics
 from subsched_dagster.project import Project
-from subsched_dagster.text import code_span
+from subsched_dagster.text import code_span, display
 
 MAX_TIMELINE = 2000
 _BOOKKEEPING = ("updated", "dispatched", "agent_call")

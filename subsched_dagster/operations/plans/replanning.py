@@ -10,16 +10,17 @@ from subsched_dagster.config import document
 from subsched_dagster.config.github import Selection
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.core.grant import selects
-from subsched_dagster.core.task import Task, display
+from subsched_dagster.core.task import Task
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.local import REF
 from subsched_dagster.home import Home
-from subsched_dagster.operations.plan_sources import known_project
-from subsched_dagster.operations.planning import Backlog, Forecast, forecast, from_manifest, from_project
+from subsched_dagster.operations.plans.plan_sources import known_project
+from subsched_dagster.operations.plans.planning import Backlog, Forecast, forecast, from_manifest, from_project
+from subsched_dagster.operations.plans.traces import recorded_traces
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.request import Request
-from subsched_dagster.operations.traces import recorded_traces
 from subsched_dagster.project import Project
+from subsched_dagster.text import display
 from subsched_dagster.workspace.tree import Tree
 
 

@@ -16,13 +16,14 @@ from subsched_dagster.config.waves import Gate
 from subsched_dagster.core.backlog import nodes_of, orders_of, with_whole_orders
 from subsched_dagster.core.simulation import Slot, makespan, simulate
 from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import Stage, Task, display
+from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.forges.specs import Access, issue_policy, issue_spec, manifest_specs
 from subsched_dagster.planning.cycles import JOIN
 from subsched_dagster.planning.model import Edge, EdgeType
 from subsched_dagster.planning.plan import Plan, make_plan
 from subsched_dagster.project import Project
+from subsched_dagster.text import display
 from subsched_dagster.workspace.tree import Tree
 
 DEFAULT_SLOTS = 4

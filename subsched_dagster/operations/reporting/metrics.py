@@ -7,7 +7,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from subsched_dagster.core.task import PASS_STAGES, Stage, Task
-from subsched_dagster.operations.history import History, histories
+from subsched_dagster.operations.reporting.history import History, histories
 from subsched_dagster.project import Project
 
 

@@ -14,8 +14,8 @@ from filelock import FileLock
 
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.operations.capacity import logged_in
-from subsched_dagster.operations.isolation_setup import auth_folders
-from subsched_dagster.operations.login_flows import Person, claude_setup_token, codex_device_login
+from subsched_dagster.operations.onboarding.isolation_setup import auth_folders
+from subsched_dagster.operations.onboarding.login_flows import Person, claude_setup_token, codex_device_login
 from subsched_dagster.operations.settings_file import update_section
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.credentials import MAX_BYTES, check_folder

@@ -9,10 +9,10 @@ from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.local import REF
 from subsched_dagster.forges.specs import Access
 from subsched_dagster.home import Home
-from subsched_dagster.operations.planning import Backlog, from_manifest
+from subsched_dagster.operations.plans.planning import Backlog, from_manifest
+from subsched_dagster.operations.plans.traces import record_traces, recorded_traces
+from subsched_dagster.operations.plans.tracing import trace_commands
 from subsched_dagster.operations.projects import describe, open_project
-from subsched_dagster.operations.traces import record_traces, recorded_traces
-from subsched_dagster.operations.tracing import trace_commands
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store, was_made
 from subsched_dagster.workspace.tree import Tree

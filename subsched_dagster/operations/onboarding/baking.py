@@ -7,7 +7,7 @@ from pathlib import Path
 
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.stacks import DEPENDENCY_FILES
+from subsched_dagster.operations.onboarding.toolchains import DEPENDENCY_FILES
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox import engine
 from subsched_dagster.sandbox.building import Builder, find_image
@@ -23,10 +23,8 @@ from subsched_dagster.workspace.git import Git
 def with_dependencies(project: Project, builder: Builder, isolation: Isolation) -> str:
     """Runs the gate on the operator's own commit, and bakes in what its setup downloads."""
     assert isolation.image
-    git, settings = (
-        Git(project.state.root, as_operator=True),
-        project.settings.model_copy(update={"isolation": isolation}),
-    )
+    git = Git(project.state.root, as_operator=True)
+    settings = project.settings.model_copy(update={"isolation": isolation})
     if not (head := git.resolve("HEAD")):
         return isolation.image
     inputs = [isolation.image, *settings.verification.setup, git("ls-tree", "-r", head)]

@@ -9,7 +9,7 @@ from subsched_dagster.core.board import Status
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.following import apply_step
-from subsched_dagster.operations.maintenance import Maintenance, maintain
+from subsched_dagster.operations.upkeep.maintenance import Maintenance, maintain
 from subsched_dagster.project import Project
 from subsched_dagster.stages.endings import on_state_change
 

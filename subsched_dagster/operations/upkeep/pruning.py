@@ -9,12 +9,12 @@ from pydantic import BaseModel
 
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.operations.checkout import COPIED, is_inherited
 from subsched_dagster.project import Project
 from subsched_dagster.workspace import files, history
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import EXCLUDED
 
-_COPIED = "refs/subsched/copied"
 _UNMERGED = "it has work that was not merged"
 
 
@@ -45,17 +45,11 @@ def prune_folders(project: Project, *, dry_run: bool) -> list[Folder]:
     return report
 
 
-def is_inherited(project: Project, folder: Path) -> bool:
-    """A worktree of agent-scheduler's. An agent could write all of it, so git never runs there."""
-    return (project.folder / "imported" / folder.name).exists()
-
-
 def _folders(project: Project, task: Task) -> Iterator[tuple[Path, Callable[[], str | None]]]:
     if (workspace := project.workspace(task.key).path).exists():
         yield workspace, partial(_work_in_workspace, project, task)
-    copies = project.state.root / ".ai" / "worktrees"
     names = [f"{task.slug}-slot-{each.slot}" for each in (task.contest.candidates if task.contest else ())]
-    for copy in (copies / name for name in (task.slug, f"{task.slug}.copy", *names)):
+    for copy in (project.state.worktrees / name for name in (task.slug, f"{task.slug}.copy", *names)):
         if copy.exists():
             yield copy, partial(_work_in_copy, project, task, copy)
 
@@ -83,7 +77,7 @@ def _work_in_copy(project: Project, task: Task, copy: Path) -> str | None:
     if is_inherited(project, copy):
         return "it is a worktree of agent-scheduler's; delete it by hand"
     git = Git(copy)
-    if copy.is_symlink() or not (copy / ".git").is_dir() or not (commit := git.resolve(_COPIED)):
+    if copy.is_symlink() or not (copy / ".git").is_dir() or not (commit := git.resolve(COPIED)):
         return "`subsched checkout` did not make it"
     changes = git("status", "--porcelain", "--ignored", "--untracked-files=normal", "-z").split("\0")
     commits = git("rev-list", "--max-count=1", "--all", "--not", commit, "--remotes")

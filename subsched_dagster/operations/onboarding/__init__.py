@@ -1,0 +1,1 @@
+"""Makes a repository ready: settings, images, logins and their check-up."""

@@ -1,0 +1,1 @@
+"""`subsched plan` and replanning: where the tasks come from, their traces, and the forecast."""

@@ -1,0 +1,1 @@
+"""Tells how the work has gone: metrics and notifications."""

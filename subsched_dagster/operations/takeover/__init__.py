@@ -1,0 +1,1 @@
+"""Takes over agent-scheduler's queue and worktrees."""

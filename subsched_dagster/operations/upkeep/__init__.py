@@ -1,0 +1,1 @@
+"""Keeps the home sound and small: reconciling, pruning, restoring and moving the store."""
