@@ -45,6 +45,7 @@ services:
       GH_TOKEN: ${GH_TOKEN:?set it in .env}
       DOCKER_HOST: unix://${DOCKER_SOCKET:?set it in .env}
       SUBSCHED_WORKER_NETWORK: subsched
+      SUBSCHED_NOTIFY_URLS: ${SUBSCHED_NOTIFY_URLS:-}
     group_add: ["${DOCKER_GID:?set it in .env}"]
     # At their host paths, because the workers' and sandboxes' mounts are named by those.
     volumes:

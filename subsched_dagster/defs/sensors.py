@@ -124,9 +124,8 @@ def _instance(context: SensorEvaluationContext) -> DagsterInstance:
 
 def _time_left(context: SensorEvaluationContext) -> float:
     """Counted from the tick's start in the daemon, or a busy one would make it miss the next round."""
-    ticks = _instance(context).schedule_storage
-    assert ticks
-    assert context.log_key
+    if not context.log_key or not (ticks := _instance(context).schedule_storage):  # a preview in the UI is no tick
+        return 0
     return ticks.get_tick(int(context.log_key[-1])).timestamp + _LINGER_SECONDS - time.time()
 
 
