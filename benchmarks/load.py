@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -50,7 +51,10 @@ def repositories(folder, github, options):
     sites = [_busy_repository(folder, each, options) for each in (github, *others)]
     github.requests.clear()
     with _daemon(sites[0]) as instance:
-        until(lambda: all(_is_under_way(site, options) for site in sites), timeout=900)
+        started = time.monotonic()
+        for site in sites:
+            until(partial(_is_under_way, site, options), timeout=900)
+        first_sync = time.monotonic() - started
         time.sleep(35)  # a round of polls posts the status comments
         warm, first, cpu = time.time(), _requests(github.requests), _cpu_seconds(sites[0])
         github.requests.clear()
@@ -66,14 +70,14 @@ def repositories(folder, github, options):
     hourly = {kind: round(count * 3600 / seconds) for kind, count in later.items()}
     errors = _tick_errors(ticks)
     return {
+        "seconds_until_all_are_synced_and_running": round(first_sync),
         "tick_seconds_at_start": _durations(tick for tick in ticks if tick.timestamp < warm),
         "tick_seconds_later": _durations(tick for tick in ticks if tick.timestamp >= warm),
         "tick_errors": Counter(error.partition(":")[0] for error in errors),
         "requests_at_start": first,
         "requests_an_hour_later": hourly,
         "percent_of_a_core_later": round(100 * cpu / seconds, 1),
-        "met_at_start": all(_duration(tick) < 5 for tick in ticks if tick.timestamp < warm),
-        "met": all(_duration(tick) < 5 for tick in ticks if tick.timestamp >= warm)
+        "met": all(_duration(tick) < 5 for tick in ticks)
         and not errors
         and all(first[kind] + hourly[kind] < 5000 for kind in ("rest", "graphql")),
     }

@@ -87,6 +87,13 @@ class Project:
                 f"this checkout's queue holds issues from {self.state.issues_api}; set github.api_url to it"
             )
 
+    def check_home(self) -> None:
+        if not self.store.is_at_home(self.state):
+            raise InvalidInput(
+                f"another home has the commits and workspaces of {self.name}; use that SUBSCHED_HOME, "
+                f"or start afresh here with `subsched projects forget {self.name}`"
+            )
+
     def read(self) -> AbstractContextManager[Ledger]:
         return self.store.read()
 

@@ -86,6 +86,8 @@ class ProjectState(Record):
     """The repository that the stored issue numbers belong to."""
     issues_api: str | None = None
     """And its server, so that losing the settings file never sends the token to another."""
+    home_id: str | None = None
+    """Of the home that has its commits and workspaces."""
     identity: Identity = Identity()
     paused: Pause | None = None
     streak: Streak = Streak()

@@ -25,8 +25,11 @@ from subsched_dagster.defs.scope import Scope
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import open_project
-from subsched_dagster.project import settings_of
+from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store
+
+_STARTING_SECONDS = 90
+"""After a reboot, PostgreSQL may come up later than the code server."""
 
 
 def _resolve(context: ResolutionContext, written: str) -> Path:
@@ -59,10 +62,12 @@ class SubschedComponent(Component, Resolvable):
             return Definitions()
         scope, parts = Scope(frozenset(peer.settings.parent for peer in peers)), []
         try:
-            store = Store(home := Home.locate())
+            home = Home.locate()
+            store = Store(home, _STARTING_SECONDS if peers[0] is self else 0).patient(0)
             if peers[0] is self:
                 parts.append(shared_definitions(home, store, scope))
             state = self._project(home, store)
+            Project(home, store, state).check_home()
             parts.append(project_definitions(home, store, state))
             # Only now, so that a known project keeps its definitions: a queued run needs them.
             self._check_file()

@@ -16,7 +16,8 @@ class Scope:
 
     def projects(self, store: Store) -> list[ProjectState]:
         with store.read() as ledger:
-            return [state for state in ledger.projects() if self.checkouts is None or state.root in self.checkouts]
+            named = [state for state in ledger.projects() if self.checkouts is None or state.root in self.checkouts]
+        return list(filter(store.is_at_home, named))
 
     # A team may have a `capacity` or `notifications` of its own.
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterable
+from threading import Lock
 
 from dagster import (
     AssetMaterialization,
@@ -36,9 +37,10 @@ from subsched_dagster.stages.runner import links
 from subsched_dagster.store.database import Store
 
 # Dagster ticks every 5 s at best, so a tick stays for most of that. Another daemon may have no thread to spare.
-_LINGER_SECONDS = 4
+_LINGER_SECONDS = 3.5
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 _instances: dict[str, DagsterInstance] = {}
+_opening = Lock()
 
 
 def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
@@ -63,7 +65,7 @@ def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefin
 
 def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Stores the selected issues, and gives each task its partition."""
-    said = poll_github(project, "issues", sync_issues)
+    said = poll_github(project, "issues", sync_issues, _poll_patience())
     with project.read() as ledger:
         keys = ledger.keys(project.name)
     if (digest := hashlib.sha256(repr(keys).encode()).hexdigest()) != context.cursor:
@@ -73,7 +75,7 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
 
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
-    said = poll_github(project, "pulls", follow_pull_requests)
+    said = poll_github(project, "pulls", follow_pull_requests, _poll_patience())
     keep_status(project)
     with project.read() as ledger:
         events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)
@@ -113,12 +115,18 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
     return SensorResult(run_requests=requests)
 
 
+def _poll_patience() -> float | None:
+    """Another daemon may replace its code server at any time, so there a poll ends within its tick."""
+    return 1 if SUPERVISED_VARIABLE in os.environ else None
+
+
 def _instance(context: SensorEvaluationContext) -> DagsterInstance:
     """The context would open a new one for each tick, which costs more than all the rest of an idle one."""
     if not (ref := context.instance_ref):
         return context.instance
-    if (key := repr(ref)) not in _instances:
-        _instances[key] = DagsterInstance.from_ref(ref)
+    with _opening:
+        if (key := repr(ref)) not in _instances:
+            _instances[key] = DagsterInstance.from_ref(ref)
     return _instances[key]
 
 

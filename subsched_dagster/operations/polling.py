@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from threading import Lock
@@ -14,18 +16,47 @@ from subsched_dagster.text import clock
 
 _ROUND_SECONDS = 5
 """Dagster ticks all its sensors at once, this often."""
+_LONGEST_TURN_SECONDS = 14
+"""Past this, a poll is waiting for its server, which must not hold up another project."""
 _LEAST_AT_ONCE = 2
-_starts: dict[tuple[Path, str], dict[str, datetime]] = defaultdict(dict)
-_counting = Lock()
 
 
-def poll_github(project: Project, name: str, poll: Callable[[Project], None]) -> str:
-    """Returns what happened, in words."""
+@dataclass
+class _Poll:
+    started: datetime
+    outcome: Future[str]
+    told: bool = False
+
+    def has_turn(self, now: datetime) -> bool:
+        return abs(now - self.started).total_seconds() < (
+            _ROUND_SECONDS - 1 if self.outcome.done() else _LONGEST_TURN_SECONDS
+        )
+
+
+_latest: dict[tuple[Path, str], dict[str, _Poll]] = defaultdict(dict)
+"""By home and kind, then by project."""
+_starting = Lock()
+
+
+def poll_github(project: Project, name: str, poll: Callable[[Project], None], patience: float | None = None) -> str:
+    """Returns what happened, in words. A poll that outlasts `patience` goes on, and a later call has its outcome."""
+    polls = _latest[project.home.path, name]
+    if (project.name not in polls or polls[project.name].told) and (why_not := _start(project, name, poll, polls)):
+        return why_not
+    current = polls[project.name]
+    if not wait([current.outcome], patience).done:
+        return f"GitHub is being read, since {clock(current.started)}."
+    current.told = True
+    return current.outcome.result()
+
+
+def _start(project: Project, name: str, poll: Callable[[Project], None], polls: dict[str, _Poll]) -> str | None:
+    """Returns why not, if it does not."""
     if not project.repo_slug:
         return "github.repo is not set."
     memo = f"poll:{project.name}:{name}"
     with project.read() as ledger:
-        now, last = ledger.now, ledger.memo(memo)
+        now, last, projects = ledger.now, ledger.memo(memo), len(ledger.projects())
         down = ledger.project(project.name).down("github", now)
         asked = [grant.poll_seconds for grant in ledger.grants(project.name) if grant.live(now)]
     if down:
@@ -33,8 +64,18 @@ def poll_github(project: Project, name: str, poll: Callable[[Project], None]) ->
     interval = min(asked, default=DEFAULT_POLL_SECONDS)
     if last and timedelta() <= now - datetime.fromisoformat(last) < timedelta(seconds=interval - 1):
         return f"GitHub was read at {clock(datetime.fromisoformat(last))}."
-    if not _takes_turn(project, name, interval):
-        return "Other repositories are being read; this one follows."
+    # Polls share one interpreter, so each lasts as long as all that run with it.
+    share = max(math.ceil(projects * _ROUND_SECONDS / interval), _LEAST_AT_ONCE)
+    with _starting:
+        if sum(each.has_turn(now) for other, each in polls.items() if other != project.name) >= share:
+            return "Other repositories are being read; this one follows."
+        thread = ThreadPoolExecutor(1)
+        polls[project.name] = _Poll(now, thread.submit(_read, project, poll, memo, now))
+        thread.shutdown(wait=False)
+    return None
+
+
+def _read(project: Project, poll: Callable[[Project], None], memo: str, now: datetime) -> str:
     try:
         with project.github.client.connected():
             poll(project)
@@ -45,16 +86,3 @@ def poll_github(project: Project, name: str, poll: Callable[[Project], None]) ->
     with project.write() as ledger:
         ledger.put_memo(memo, now.isoformat())
     return "GitHub was read just now."
-
-
-def _takes_turn(project: Project, name: str, interval: int) -> bool:
-    """Polls share one interpreter, so each lasts as long as all that run with it. None waits for another's server."""
-    with project.read() as ledger:
-        now, share = ledger.now, math.ceil(len(ledger.projects()) * _ROUND_SECONDS / interval)
-    with _counting:
-        starts = _starts[project.home.path, name]
-        ages = [abs(now - at).total_seconds() for other, at in starts.items() if other != project.name]
-        if sum(age < _ROUND_SECONDS - 1 for age in ages) >= max(share, _LEAST_AT_ONCE):
-            return False
-        starts[project.name] = now
-        return True

@@ -24,6 +24,7 @@ def check_consents(settings: Settings, consents: Consents) -> None:
 
 
 def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str], None]) -> None:
+    project.check_home()
     settings = project.settings
     if settings.isolation.backend == "disabled":
         raise InvalidInput(

@@ -10,6 +10,7 @@ from subsched_dagster.core.project_state import Identity, ProjectState
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, settings_of
+from subsched_dagster.store.binding import home_id
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.forgetting import is_retired
 from subsched_dagster.store.ledger import Ledger
@@ -94,6 +95,7 @@ def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:
 def _register(home: Home, ledger: Ledger, described: ProjectState) -> ProjectState:
     taken = {project.name for project in ledger.projects()}
     names = itertools.chain([described.name], (f"{described.name}_{number}" for number in itertools.count(2)))
-    state = described.but(name=next(name for name in names if name not in taken and not is_retired(home, name)))
+    name = next(name for name in names if name not in taken and not is_retired(home, name))
+    state = described.but(name=name, home_id=home_id(home))
     ledger.put_project(state)
     return state

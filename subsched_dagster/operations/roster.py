@@ -15,6 +15,7 @@ from subsched_dagster.operations.status import Report as FullReport
 from subsched_dagster.operations.status import status
 from subsched_dagster.project import Project
 from subsched_dagster.store import forgetting
+from subsched_dagster.store.binding import home_id
 from subsched_dagster.store.database import Store, was_made
 from subsched_dagster.store.ledger import Ledger
 
@@ -94,6 +95,8 @@ def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
         if state.settings_path and state.settings_path.is_relative_to(state.root):
             state = state.but(settings_path=there.root / state.settings_path.relative_to(state.root))
         state = state.but(root=there.root, git_dir=there.git_dir, identity=there.identity, downtimes={})
+        if project.repository.path.exists():  # its commits have been brought here
+            state = state.but(home_id=home_id(home))
         Project(home, project.store, state).check_repo()
         if (other := ledger.project_at(there.root)) and other.name != state.name:
             if ledger.keys(other.name) or ledger.grants(other.name):

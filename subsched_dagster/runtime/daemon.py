@@ -26,6 +26,7 @@ WORKSPACE_FILE = "workspace.yaml"
 UI_WORKSPACE_FILE = "ui-workspace.yaml"
 _FOREIGN_SILENCE = timedelta(seconds=20)
 _MAX_FAILED_STARTS = 3
+_STEADY_SECONDS = 600
 
 
 class Daemon:
@@ -37,7 +38,7 @@ class Daemon:
         self._users = home.users_lock
         self._viewers = home.daemon / "viewers.lock"
         self._started: subprocess.Popen[bytes] | None = None
-        self._failed_starts = 0
+        self._failed_starts, self._started_at = 0, 0.0
 
     @property
     def environment(self) -> dict[str, str]:
@@ -82,7 +83,9 @@ class Daemon:
                 time.sleep(0.1)
 
     def ensure(self, project: str | None) -> None:
-        if self._alive() or Seat(self._store).is_taken() or (project and self._served_elsewhere(project)):
+        if self._alive() or (project and self._served_elsewhere(project)):
+            if self._failed_starts and time.monotonic() - self._started_at > _STEADY_SECONDS:
+                self._failed_starts = 0
             return
         if self._started and self._started.returncode > 0:
             self._store.check()
@@ -90,6 +93,7 @@ class Daemon:
             if self._failed_starts >= _MAX_FAILED_STARTS:
                 output = tail(self.log.read_text(errors="replace"), 2000)
                 raise SubschedError(f"the Dagster daemon does not stay up. The end of {self.log}:\n{output}")
+        self._started_at = time.monotonic()
         with self.log.open("ab") as log:
             self._started = subprocess.Popen(
                 [sys.executable, "-m", "subsched_dagster.runtime.supervisor"],
@@ -121,8 +125,6 @@ class Daemon:
         if not port_is_free(port, host):
             raise InvalidInput(f"port {port} is in use, or {host} is not this machine's; choose another with --port")
         while not self._ready():
-            if Seat(self._store).is_taken() and not self._alive():
-                raise SubschedError("the daemon of this database runs from another home; open the UI there")
             if not alone:
                 self.ensure(None)
             time.sleep(0.2)

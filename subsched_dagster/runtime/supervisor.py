@@ -141,7 +141,7 @@ def main() -> None:
         closing(Seat(store)) as seat,
     ):
         if not seat.hold():
-            return
+            sys.exit(f"{store.database} has a daemon already, in another home or on another machine")
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         _back_up(home, store, "start")

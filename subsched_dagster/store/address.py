@@ -20,8 +20,8 @@ def read_url(text: str) -> URL:
         raise InvalidInput(f"{expected}, with special characters in the password percent-encoded") from None
     if url.get_backend_name().lower() not in ("postgresql", "postgres"):
         raise InvalidInput(f"{expected}; for SQLite, leave it unset")
-    if "@" in f"{url.host}{url.database}":
-        raise InvalidInput(f"{expected}; write an @ in the password as %40")
+    if text.count("@") > 1:
+        raise InvalidInput(f"{expected}; write an @ in the user or password as %40")
     if not find_spec("dagster_postgres"):
         raise InvalidInput(f"{DATABASE_VARIABLE} needs the extra: pip install 'subsched-dagster[postgres]'")
     return url.set(drivername="postgresql+psycopg2", query={**_DEFAULTS, **url.query})

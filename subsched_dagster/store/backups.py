@@ -46,13 +46,8 @@ def set_aside(home: Home) -> Path | None:
     """Returns the folder that has the SQLite store now, if there was one."""
     if not (former := [part for part in sqlite.parts(home.store) if part.exists()]):
         return None
-    kept = new_aside(home)
+    kept = home.store.with_name(f"replaced-{stamp()}")
+    kept.mkdir(mode=0o700)
     for part in former:  # the log too, which SQLite would apply to a new file
         part.replace(kept / part.name)
     return kept
-
-
-def new_aside(home: Home) -> Path:
-    folder = home.store.with_name(f"replaced-{stamp()}")
-    folder.mkdir(mode=0o700)
-    return folder

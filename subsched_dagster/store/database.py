@@ -6,8 +6,9 @@ from copy import copy
 
 from filelock import FileLock
 
-from subsched_dagster.home import DATABASE_VARIABLE, Home
-from subsched_dagster.store import backups, mirror, schema, sqlite
+from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.home import Home
+from subsched_dagster.store import backups, binding, mirror, schema, sqlite
 from subsched_dagster.store.errors import DamagedStore, StoreError
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.store.postgres import Postgres
@@ -15,23 +16,29 @@ from subsched_dagster.store.sqlite import Sqlite
 
 
 class Store:
-    def __init__(self, home: Home) -> None:
-        self._home, self.database = home, database_of(home)
-        _refuse_the_other_database(home)
+    def __init__(self, home: Home, patience: float = 0) -> None:
+        self._home, self.database = home, database_of(home, patience)
+        binding.refuse_another_kind(home)
+        if isinstance(self.database, Postgres):
+            binding.refuse_another_store(home, self.database)
         if not self.database.exists() or self._revision() != schema.REVISION:
             self._set_up()
-        if self.shared and not home.postgres_mark.exists():
-            mark_postgres(home, self.database)
+        if isinstance(self.database, Postgres) and not home.postgres_mark.exists():
+            binding.bind(home, self.database)
 
     @property
     def shared(self) -> bool:
         """Whether other machines may use it, so that nothing on this one can vouch for a claim."""
         return isinstance(self.database, Postgres)
 
+    def is_at_home(self, project: ProjectState) -> bool:
+        """Its commits and workspaces are in the home that registered it, so no other may run its passes."""
+        return not self.shared or project.home_id == binding.home_id(self._home)
+
     def patient(self, seconds: float) -> "Store":
         """The same store, waiting that long for a server that is away."""
         view = copy(self)
-        view.database = Postgres(self._home.database_url, seconds) if self._home.database_url else self.database
+        view.database = database_of(self._home, seconds) if self.shared else self.database
         return view
 
     def read(self) -> AbstractContextManager[Ledger]:
@@ -67,8 +74,8 @@ class Store:
                     pass
 
 
-def database_of(home: Home) -> Sqlite | Postgres:
-    return Postgres(home.database_url) if home.database_url else Sqlite(home.store)
+def database_of(home: Home, patience: float = 0) -> Sqlite | Postgres:
+    return Postgres(home.database_url, patience) if home.database_url else Sqlite(home.store)
 
 
 def was_made(home: Home) -> bool:
@@ -80,20 +87,3 @@ def setting_up(home: Home) -> FileLock:
     """Held to make, migrate or replace the store."""
     home.store.parent.mkdir(mode=0o700, exist_ok=True)
     return FileLock(home.store.with_suffix(".lock"))
-
-
-def mark_postgres(home: Home, database: Sqlite | Postgres) -> None:
-    home.postgres_mark.parent.mkdir(mode=0o700, exist_ok=True)
-    home.postgres_mark.write_text(str(database), encoding="utf-8")
-
-
-def _refuse_the_other_database(home: Home) -> None:
-    """One shell with the variable and one without would otherwise keep two queues."""
-    if home.database_url and home.store.exists():
-        raise StoreError(
-            f"{DATABASE_VARIABLE} is set, but this home's store is {home.store}; "
-            "`subsched move-store` moves it to PostgreSQL"
-        )
-    if not home.database_url and home.postgres_mark.exists():
-        where = home.postgres_mark.read_text(encoding="utf-8")
-        raise StoreError(f"this home's store is in {where}; set {DATABASE_VARIABLE}")

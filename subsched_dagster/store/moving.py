@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import DATABASE_VARIABLE, Home
-from subsched_dagster.store import backups, rows, tables
-from subsched_dagster.store.database import Store, mark_postgres, setting_up
+from subsched_dagster.store import backups, binding, rows, tables
+from subsched_dagster.store.database import Store, setting_up
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.store.postgres import Postgres
@@ -48,7 +48,7 @@ def move(home: Home, store: Store) -> Moved:
             postgres.replace_with(source, target)
             if rows.digest(target.connection) != whole:
                 raise StoreError(f"the copy in {postgres} differs from the store, so nothing was moved")
-        mark_postgres(home, postgres)
+        binding.bind(home, postgres)
         counts = {name: _count(source, name) for name in ("projects", "tasks", "events")}
         return Moved(str(postgres), counts, backups.set_aside(home))
 

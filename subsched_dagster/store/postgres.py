@@ -1,6 +1,7 @@
 """The store as a schema in PostgreSQL. Its clock and its locks are the server's, so they hold across machines."""
 
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC
@@ -8,8 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
+from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import DATABASE_VARIABLE
 from subsched_dagster.store import rows, schema, sqlite
 from subsched_dagster.store.address import read_url, shown
@@ -41,6 +43,11 @@ class Postgres:
         with self.transaction(writing=False) as ledger:
             return _has_store(ledger.connection)
 
+    def identity(self) -> str | None:
+        """A dump keeps it. None where there is no store."""
+        with self.transaction(writing=False) as ledger:
+            return _identity(ledger.connection)
+
     @contextmanager
     def transaction(self, *, writing: bool) -> Iterator[Ledger]:
         begin = f"{_WRITE if writing else _READ}; SET LOCAL search_path = {SCHEMA}; SELECT clock_timestamp()"
@@ -59,7 +66,7 @@ class Postgres:
 
     def check(self) -> None:
         if not self.exists():
-            raise DamagedStore(self, "its tables are missing")
+            raise DamagedStore(self, f"its tables are missing, or {DATABASE_VARIABLE} names the wrong database")
 
     def copy_to(self, target: Path) -> None:
         """As a SQLite file of the same revision."""
@@ -68,15 +75,18 @@ class Postgres:
             with sqlite.Sqlite(sqlite.blank(target)).migrating(revision) as copy:
                 rows.copy(source.connection, copy.connection)
 
-    def replace_with(self, source: Ledger, target: Ledger) -> None:
-        """From a SQLite store of the latest revision, inside a writing transaction on this one."""
-        if _has_store(target.connection):
-            target.connection.exec_driver_sql(f"DROP SCHEMA {SCHEMA} CASCADE")
-        _migrate(target.connection)
+    def replace_with(self, source: Ledger, target: Ledger) -> str | None:
+        """From a SQLite store of the latest revision, inside a writing transaction. Returns the former one's schema."""
+        former, identity = None, _identity(target.connection)
+        if target.connection.exec_driver_sql(f"SELECT to_regnamespace('{SCHEMA}')").scalar():
+            former = f"{SCHEMA}_replaced_{target.now:%Y%m%d_%H%M%S_%f}"
+            target.connection.exec_driver_sql(f"ALTER SCHEMA {SCHEMA} RENAME TO {former}")
+        _migrate(target.connection, identity)
         rows.copy(source.connection, target.connection)
         # Readers remember the last event that they saw, so no number may be used again.
         last = source.connection.exec_driver_sql("SELECT seq FROM sqlite_sequence WHERE name = 'events'").scalar()
         target.connection.exec_driver_sql("SELECT setval(pg_get_serial_sequence('events', 'id'), %s)", (last or 1,))
+        return former
 
     def connect(self) -> Connection:
         deadline = time.monotonic() + self._patience
@@ -86,6 +96,8 @@ class Postgres:
             except DBAPIError as error:
                 if time.monotonic() >= deadline:
                     raise self._unreachable(error, waited=True) from None
+            except ArgumentError as error:
+                raise InvalidInput(f"{DATABASE_VARIABLE}: {error}") from None
             time.sleep(1)
 
     @contextmanager
@@ -116,10 +128,16 @@ def _has_store(connection: Connection) -> bool:
     return connection.exec_driver_sql(f"SELECT to_regclass('{SCHEMA}.alembic_version')").scalar() is not None
 
 
-def _migrate(connection: Connection) -> None:
+def _identity(connection: Connection) -> str | None:
+    return connection.exec_driver_sql(f"SELECT obj_description(to_regnamespace('{SCHEMA}'), 'pg_namespace')").scalar()
+
+
+def _migrate(connection: Connection, identity: str | None = None) -> None:
     if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
         raise StoreError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
     connection.exec_driver_sql(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+    if not _identity(connection):
+        connection.exec_driver_sql(f"COMMENT ON SCHEMA {SCHEMA} IS %s", (identity or uuid.uuid4().hex,))
     schema.migrate(connection)
 
 

@@ -12,8 +12,7 @@ from sqlalchemy import delete, insert
 
 from subsched_dagster.core.task import Task
 from subsched_dagster.home import Home
-from subsched_dagster.store import backups, forgetting, mirror, schema, tables
-from subsched_dagster.store.database import mark_postgres
+from subsched_dagster.store import backups, binding, forgetting, mirror, schema, tables
 from subsched_dagster.store.errors import DamagedStore, StoreError
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.store.postgres import Postgres
@@ -45,24 +44,19 @@ def drafting(home: Home, backup: Path) -> Iterator[Draft]:
         yield draft
 
 
-def install(home: Home, draft: Draft) -> Path | None:
-    """Returns the folder that has the former store, if there was one."""
-    if home.database_url:
-        return _install_in_postgres(home, Postgres(home.database_url), draft)
-    kept = backups.set_aside(home)
-    draft.path.replace(home.store)
-    home.postgres_mark.unlink(missing_ok=True)
-    return kept
-
-
-def _install_in_postgres(home: Home, postgres: Postgres, draft: Draft) -> Path | None:
-    kept = backups.new_aside(home) if postgres.exists() else None
-    if kept:
-        postgres.copy_to(kept / home.store.name)
+def install(home: Home, draft: Draft) -> str | None:
+    """Returns where the former store is, if there was one."""
+    if not home.database_url:
+        folder = backups.set_aside(home)
+        draft.path.replace(home.store)
+        home.postgres_mark.unlink(missing_ok=True)
+        return str(folder) if folder else None
+    binding.refuse_another_store(home, postgres := Postgres(home.database_url))
     with Sqlite(draft.path).transaction(writing=False) as source, postgres.transaction(writing=True) as target:
-        postgres.replace_with(source, target)
-    mark_postgres(home, postgres)
-    return backups.set_aside(home) or kept
+        former = postgres.replace_with(source, target)
+    binding.bind(home, postgres)
+    folder = backups.set_aside(home)
+    return str(folder) if folder else former and f"the schema {former}"
 
 
 def _check(backup: Path) -> None:

@@ -29,7 +29,7 @@ def reserved(site):
 def test_importing_the_package_loads_nothing_and_its_names_load_no_dagster():
     script = """import sys, subsched_dagster
 assert not [name for name in sys.modules if name.startswith(("subsched_dagster.", "pydantic"))]
-from subsched_dagster import *
+from subsched_dagster import Event, ExecutionResult, ExecutionState, InvalidInput, Scheduler, SubschedError, WavePlan
 assert Scheduler and "dagster" not in sys.modules"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
     assert not hasattr(subsched_dagster, "Schedule")

@@ -1,5 +1,7 @@
 """What polling costs with many repositories and many blockers."""
 
+from threading import Event
+
 from subsched_dagster.operations.polling import poll_github
 from subsched_dagster.operations.queueing import sync_issues
 from tests.rig.site import Site, until
@@ -27,3 +29,17 @@ def test_every_repository_gets_its_turn(github, tmp_path):
     projects = [site.project for site in sites]
     until(lambda: all([" was read " in poll_github(project, "issues", sync_issues) for project in projects]))  # noqa: C419
     assert [list(site.statuses()) for site in sites] == [["1"]] * 5
+
+
+def test_a_slow_poll_outlasts_its_tick_and_is_not_started_twice(hub, github):
+    github.add_issue("An issue")
+    answered, polls = Event(), []
+
+    def slowly(project):
+        polls.append(answered.wait(60))
+        sync_issues(project)
+
+    assert ["is being read" in poll_github(hub.project, "issues", slowly, 0) for _ in range(2)] == [True, True]
+    answered.set()
+    until(hub.statuses)
+    assert (poll_github(hub.project, "issues", slowly), polls) == ("GitHub was read just now.", [True])

@@ -9,6 +9,7 @@ from datetime import timedelta
 import pytest
 from dagster import DagsterInstance
 
+from subsched_dagster import definitions
 from subsched_dagster.core.task import Stage
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import locks
@@ -58,7 +59,8 @@ def test_the_url_may_be_typed_in_the_usual_ways(in_postgres, site, monkeypatch, 
         (lambda url: url.replace("postgresql://", ""), 2, "expected postgresql://"),
         (lambda url: url.replace("postgresql:", "mysql:"), 2, "for SQLite, leave it unset"),
         (lambda url: url.replace("%40", "@"), 2, "%40"),
-        (lambda url: url.replace("%40", "@").replace("%2F", "/"), 2, "%40"),
+        (lambda url: url.replace("%40", "@").replace("%2F", "?"), 2, "%40"),
+        (lambda url: "postgresql://team:made-up@/db?host=127.0.0.1&port=abc", 2, "port"),
         (lambda url: url.replace("made-up", "wrong"), 1, "password authentication failed"),
         (lambda url: url + "_other", 1, "does not exist"),
     ],
@@ -130,11 +132,12 @@ def test_a_refused_move_changes_nothing(postgres, site, tmp_path, monkeypatch, o
         assert query(url, "SELECT name FROM subsched.projects") == [("theirs",)]
 
 
-def test_lost_tables_are_reported_and_a_backup_comes_back_in_either_database(in_postgres, site, monkeypatch):
+@pytest.mark.parametrize("lost", ["SCHEMA subsched", "TABLE subsched.tasks", "TABLE subsched.alembic_version"])
+def test_lost_tables_are_reported_and_a_backup_comes_back_in_either_database(in_postgres, site, monkeypatch, lost):
     site.allow_tasks("a", "b")
     backup = backups.take(site.home, site.project.store.database, "daily")
     site.launch("a", *STANDARD)
-    query(in_postgres, "DROP SCHEMA subsched CASCADE")
+    query(in_postgres, f"DROP {lost} CASCADE")
     assert "subsched restore-state" in site.cli("status", code=1).err
     site.cli("restore-state", backup)
     assert site.statuses() == {"a": "COMPLETE", "b": "READY"}
@@ -193,12 +196,40 @@ def test_a_lock_on_this_machine_keeps_an_expired_claim_only_with_sqlite(request,
         worker.remove()
 
 
+def test_another_home_can_look_and_steer_but_runs_no_pass(in_postgres, site, tmp_path, monkeypatch):
+    site.allow_tasks("a", "b")
+    site.launch("a", Stage.IMPLEMENTATION)
+    assert "app__dispatch" in {sensor.name for sensor in definitions.pipeline().sensors}
+    monkeypatch.setenv("SUBSCHED_HOME", str(tmp_path / "second"))
+    site.cli("cancel", "b")
+    assert site.statuses() == {"a": "READY", "b": "CANCELLED"}
+    assert "another home" in site.cli("run", "--manifest", site.manifest("a"), "--allow-native", code=2).err
+    assert "app__dispatch" not in {sensor.name for sensor in definitions.pipeline().sensors}
+
+    shutil.copytree(site.home.project("app"), tmp_path / "second/projects/app", dirs_exist_ok=True)
+    site.home = Home.locate()
+    site.cli("projects", "move", "app", site.root)
+    site.allow_tasks("a")
+    assert (site.drain()["a"], len(site.calls("a"))) == ("COMPLETE", 1)
+
+
+def test_a_home_refuses_another_teams_store(in_postgres, postgres, site, tmp_path, monkeypatch):
+    site.allow_tasks("a")
+    backup = backups.take(site.home, site.project.store.database, "daily")
+    Store(replace(Home.at(tmp_path / "theirs"), database_url=(theirs := postgres.new_database())))
+    monkeypatch.setenv(VARIABLE, theirs)
+    for command in (["status"], ["restore-state", backup]):
+        assert "has another store" in site.cli(*command, code=1).err
+    assert query(theirs, "SELECT name FROM subsched.projects") == []
+    assert "has another store" in site.cli("plan", "--manifest", site.manifest("a")).err
+
+
 def test_a_database_seats_one_daemon(in_postgres, site):
     store = site.project.store
     with closing(Seat(store)) as first, closing(Seat(store)) as second:
         assert (first.hold(), second.hold(), first.hold()) == (True, False, True)
         assert Daemon(site.home, store).foreign
-        assert "another home" in site.cli("serve", "--port", free_port(), code=1).err
+        assert "has a daemon already" in site.cli("serve", "--port", free_port(), code=1).err
         assert site.daemon_pid is None
         first.close()
         until(second.hold)

@@ -15,6 +15,7 @@ from subsched_dagster.operations.plans.tracing import trace_commands
 from subsched_dagster.operations.projects import describe, open_project
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store, was_made
+from subsched_dagster.store.errors import StoreError
 from subsched_dagster.workspace.tree import Tree
 
 
@@ -29,7 +30,7 @@ def settings_here(directory: Path, warn: Callable[[str], None]) -> Settings:
 def manifest_backlog(directory: Path, path: Path, warn: Callable[[str], None], *, trace: bool) -> Backlog:
     manifest, settings = load_manifest(path), settings_here(directory, warn)
     base = Tree.first_of(directory, REF, "HEAD")
-    project = open_project(Home.locate(), directory) if trace else known_project(directory)
+    project = open_project(Home.locate(), directory) if trace else _known_if_reachable(directory, warn)
     if project and trace:
         record_traces(project, _trace(project, manifest, base, warn))
     backlog = from_manifest(manifest, base, settings, recorded_traces(project, manifest) if project else {})
@@ -44,6 +45,14 @@ def known_project(directory: Path) -> Project | None:
     with (store := Store(home)).read() as ledger:
         state = ledger.project_at(describe(directory).root)
     return Project(home, store, state) if state else None
+
+
+def _known_if_reachable(directory: Path, warn: Callable[[str], None]) -> Project | None:
+    try:
+        return known_project(directory)
+    except (StoreError, InvalidInput) as error:
+        warn(f"Planning without what earlier runs have shown: {error}")
+        return None
 
 
 def _with_history(backlog: Backlog, project: Project) -> Backlog:

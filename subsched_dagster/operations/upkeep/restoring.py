@@ -18,7 +18,7 @@ from subsched_dagster.store.restoring import Draft
 _IN_USE = "a daemon is using the store; stop `subsched run`, `up` or `dagster dev`, and `subsched allow --revoke`"
 
 
-def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, Path | None]:
+def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, str | None]:
     """Also returns where the former store is kept."""
     if not backup.is_file():
         raise SubschedError(f"there is no file {backup}; `subsched restore-state` lists the backups")
