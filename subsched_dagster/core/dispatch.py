@@ -75,10 +75,8 @@ def decide(board: Board, only: str | None = None) -> Decision:
             waits[task.key] = _TOO_MANY_OPEN
         elif free <= 0:
             waits[task.key] = _NO_SLOT
-        elif isinstance(
-            grant := _grant_for(board, task, grants.values(), only), Wait
-        ):  # the budget may be spent by now
-            waits[task.key] = grant
+        elif isinstance(grant := _grant_for(board, task, grants.values(), only), Wait):
+            waits[task.key] = grant  # the budget has been spent by now
         elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
             waits[task.key] = agent
         else:

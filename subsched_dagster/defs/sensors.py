@@ -40,7 +40,7 @@ from subsched_dagster.store.database import Store
 _LINGER_SECONDS = 3.5
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 _instances: dict[str, DagsterInstance] = {}
-_opening = Lock()
+_opening, _reporting = Lock(), Lock()
 
 
 def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
@@ -76,7 +76,7 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
     said = poll_github(project, "pulls", follow_pull_requests, _poll_patience())
-    keep_status(project)
+    _keep_status_in_turn(project)
     with project.read() as ledger:
         events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)
         completed = [(event, ledger.task(project.name, event.key)) for event in events if event.key]
@@ -113,6 +113,15 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
         for task, chosen in reserved
     ]
     return SensorResult(run_requests=requests)
+
+
+def _keep_status_in_turn(project: Project) -> None:
+    """Reports would take a third of the time with ten busy projects, and `status` can do without one."""
+    if _reporting.acquire(timeout=0.3):
+        try:
+            keep_status(project)
+        finally:
+            _reporting.release()
 
 
 def _poll_patience() -> float | None:

@@ -21,7 +21,8 @@ _NO_ROOM_BYTES = 64 << 10
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._engine = create_engine("sqlite://", creator=lambda: connect(path), poolclass=QueuePool)
+        pool = {"poolclass": QueuePool, "pool_size": 32, "max_overflow": -1}  # so that no sensor waits for another
+        self._engine = create_engine("sqlite://", creator=lambda: connect(path), **pool)
 
     def __str__(self) -> str:
         return str(self.path)
