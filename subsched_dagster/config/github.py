@@ -28,9 +28,8 @@ class Selection(BaseModel, frozen=True):
         return key not in self.without and (not self.keys or key in self.keys)
 
     def __str__(self) -> str:
-        limits = (f" among {_spans(self.keys)}" if self.keys and self.mode in ("label", "all-open") else "") + (
-            f", except {_spans(self.without)}" if self.without else ""
-        )
+        limits = f" among {_spans(self.keys)}" if self.keys and self.mode in ("label", "all-open") else ""
+        limits += f", except {_spans(self.without)}" if self.without else ""
         match self.mode:
             case "label":
                 return f"issues labelled {' and '.join(self.labels)}{limits}"
