@@ -7,6 +7,7 @@ from dagster import build_sensor_context
 
 from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.defs.notifications import notification_definitions
+from subsched_dagster.defs.scope import Scope
 from subsched_dagster.operations.capacity import logged_in
 from subsched_dagster.operations.nightly import write_due_report
 from subsched_dagster.operations.reporting.notifying import flush
@@ -23,7 +24,7 @@ def ask(question="Which colour?"):
 
 def tick(site):
     """With new definitions and a new connection, as after a restart."""
-    (sensor,) = notification_definitions(site.home, Store(site.home)).sensors
+    (sensor,) = notification_definitions(site.home, Store(site.home), Scope()).sensors
     return sensor(build_sensor_context()).skip_reason.skip_message
 
 
