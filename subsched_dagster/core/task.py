@@ -90,6 +90,8 @@ class Claim(Record):
     """How much of the concurrency it takes."""
     contained: bool = False
     """Its commands run in containers, which outlive a killed worker."""
+    doubted: bool = False
+    """It has expired, and been given a little longer in case its machine has only slept."""
     stop: bool = False
     """Asks the worker to stop and keep the work."""
     integrating: bool = False

@@ -117,7 +117,7 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
 
 def _keep_status_in_turn(project: Project) -> None:
     """Reports would take a third of the time with ten busy projects, and `status` can do without one."""
-    if _reporting.acquire(timeout=0.3):
+    if _reporting.acquire(timeout=0.1):
         try:
             keep_status(project)
         finally:

@@ -25,10 +25,10 @@ def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     """The reservations made, or why there are none."""
     decision = decide(board := project.board())
     _note_demand(project, board, decision)
-    _save_plan(project, board)
     if settling(board, decision.live)[1]:
         settle(project)
     if not decision.dispatches:  # the usual tick takes no write lock
+        _save_plan(project, board)
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.write() as ledger:

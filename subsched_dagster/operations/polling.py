@@ -25,12 +25,17 @@ _LEAST_AT_ONCE = 2
 class _Poll:
     started: datetime
     outcome: Future[str]
+    first: bool
+    """A first sync, among many projects."""
     told: bool = False
 
     def has_turn(self, now: datetime) -> bool:
-        return abs(now - self.started).total_seconds() < (
-            _ROUND_SECONDS - 1 if self.outcome.done() else _LONGEST_TURN_SECONDS
-        )
+        longest = _ROUND_SECONDS - 1 if self.outcome.done() else _LONGEST_TURN_SECONDS
+        return abs(now - self.started).total_seconds() < longest
+
+    def is_heavy(self, now: datetime) -> bool:
+        """A first sync is followed by the first plan and the first runs, so it gets the next round as well."""
+        return self.first and abs(now - self.started).total_seconds() < _LONGEST_TURN_SECONDS
 
 
 _latest: dict[tuple[Path, str], dict[str, _Poll]] = defaultdict(dict)
@@ -67,10 +72,13 @@ def _start(project: Project, name: str, poll: Callable[[Project], None], polls: 
     # Polls share one interpreter, so each lasts as long as all that run with it.
     share = max(math.ceil(projects * _ROUND_SECONDS / interval), _LEAST_AT_ONCE)
     with _starting:
-        if sum(each.has_turn(now) for other, each in polls.items() if other != project.name) >= share:
+        others = [each for other, each in polls.items() if other != project.name]
+        if sum(each.has_turn(now) for each in others) >= share or any(each.is_heavy(now) for each in others):
             return "Other repositories are being read; this one follows."
         thread = ThreadPoolExecutor(1)
-        polls[project.name] = _Poll(now, thread.submit(_read, project, poll, memo, now))
+        polls[project.name] = _Poll(
+            now, thread.submit(_read, project, poll, memo, now), first=not last and name == "issues" and projects > 5
+        )
         thread.shutdown(wait=False)
     return None
 

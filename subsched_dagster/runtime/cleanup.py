@@ -19,6 +19,7 @@ from subsched_dagster.stages.claim import LEASE
 DISPATCH_TAG = "subsched/dispatch"
 LAUNCH_PATIENCE = timedelta(seconds=20)
 """A run that starts later all the same is harmless, as it has to claim its task like any other."""
+WAKING_PATIENCE = timedelta(seconds=30)
 FOREIGN_LAUNCH_PATIENCE = timedelta(minutes=5)
 """Another launcher leaves no record of its worker, and may have a machine to start first."""
 
@@ -66,6 +67,9 @@ def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: Dag
     worker = worker_of(project.home, run_id) if run_id else None
     # With SQLite, a worker that is seen to live keeps its claim, as after a laptop's sleep.
     if task.claim.run_id and (project.store.shared or not worker) and task.claim.expires_at < now:
+        if not project.store.shared and not task.claim.doubted:
+            _doubt(project, task)
+            return False
         ending: str | None = "The run has stopped renewing its claim."
     elif worker:
         ending = worker.death()
@@ -78,6 +82,12 @@ def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: Dag
     if ending and run:
         _conclude(instance, run.run_id, ending)
     return ending is not None
+
+
+def _doubt(project: Project, seen: Task) -> None:
+    with project.write() as ledger:
+        if (task := ledger.task(project.name, seen.key)).claim and task.claim == seen.claim:
+            ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + WAKING_PATIENCE, doubted=True)))
 
 
 def _is_stuck(run: DagsterRun, instance: DagsterInstance, now: datetime) -> bool:

@@ -172,7 +172,7 @@ class HeldClaim:
                 if self._look():
                     with self.changing() as (ledger, task):
                         assert task.claim
-                        ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + LEASE)))
+                        ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + LEASE, doubted=False)))
             except Unreachable as error:
                 if error.waited:  # the lease is ending, and another run may get the task
                     self._stop.set()

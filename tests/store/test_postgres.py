@@ -196,6 +196,17 @@ def test_a_lock_on_this_machine_keeps_an_expired_claim_only_with_sqlite(request,
         worker.remove()
 
 
+def test_with_sqlite_a_silent_worker_of_another_launcher_gets_time_to_wake(site):
+    site.allow_tasks("a")
+    claim.take(site.project, "a", Stage.IMPLEMENTATION, "killed")
+    kept = []
+    for _ in range(2):
+        expire(site, "a")
+        reclaim(site.project, DagsterInstance.ephemeral())
+        kept.append(site.project.task("a").claim is not None)
+    assert kept == [True, False]
+
+
 def test_another_home_can_look_and_steer_but_runs_no_pass(in_postgres, site, tmp_path, monkeypatch):
     site.allow_tasks("a", "b")
     site.launch("a", Stage.IMPLEMENTATION)
