@@ -52,7 +52,7 @@ def test_a_blocker_releases_its_dependents_beside_a_deleted_checkout(hub, github
 def test_the_sensors_and_the_backlog_outlast_a_deleted_and_a_forgotten_project(site, tmp_path):
     deleted_checkout(tmp_path)
     for each in (site, Site(tmp_path, name="forgotten")):
-        each.configure(schedule={"cron": "0 1 * * *"})
+        each.configure(schedule={"cron": "0 * * * *"})  # so the window is open at any time of day
         each.allow_tasks("a")
     pipeline = pipeline_definitions(site.home)
     site.cli("projects", "forget", "forgotten")
