@@ -77,8 +77,9 @@ def test_a_disk_that_fills_at_any_point_of_a_pass_costs_the_task_nothing(small_d
             site.launch(key, *dispatch.stages)
         filler.unlink()
         cut_short += not site.project.task(key).complete
-        with time_machine.travel(datetime.now(UTC) + timedelta(minutes=10 + 10 * keys.index(key))):
-            reclaim(site.project, DagsterInstance.ephemeral())
+        for minutes in (10, 11):  # the first look gives a worker that has only slept time to wake
+            with time_machine.travel(datetime.now(UTC) + timedelta(minutes=minutes + 10 * keys.index(key))):
+                reclaim(site.project, DagsterInstance.ephemeral())
         with time_machine.travel(datetime.now(UTC) + timedelta(minutes=15 + 10 * keys.index(key))):
             assert site.drain()[key] == "COMPLETE", site.reason(key)
     assert cut_short > 2
