@@ -14,10 +14,10 @@ from subsched_dagster.cli.display import say
 from subsched_dagster.cli.status_text import show_all, show_status
 from subsched_dagster.home import Home
 from subsched_dagster.operations import explaining
-from subsched_dagster.operations.dashboard import serve_dashboard
 from subsched_dagster.operations.logs import log_lines
 from subsched_dagster.operations.nightly import latest_report
 from subsched_dagster.operations.roster import status_of_all
+from subsched_dagster.operations.serving import serve_dashboard
 from subsched_dagster.operations.status import status as read_status
 from subsched_dagster.operations.watching import progress_events
 from subsched_dagster.text import display, one_line
@@ -96,4 +96,4 @@ def dashboard(
             webbrowser.open(url)
 
     with suppress(KeyboardInterrupt):
-        serve_dashboard(options.project_here(context), host, port, interval, ready)
+        serve_dashboard(options.project_here(context), host, port, interval, ready=ready, say=say)

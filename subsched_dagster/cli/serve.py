@@ -8,7 +8,6 @@ from typer import Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.operations.serving import serve_home
 from subsched_dagster.runtime.daemon import LOOPBACK
@@ -25,8 +24,6 @@ def serve(
     port: options.Port = 3000,
 ) -> None:
     """Run the daemon and the UI for all projects, until stopped. Work starts under `subsched allow`."""
-    if host not in (LOOPBACK, "localhost") and only is not Part.UI:
-        raise InvalidInput("--host: the UI has no login; only a container's `--only ui` may listen beyond 127.0.0.1")
     with suppress(KeyboardInterrupt):
         ui = None if only is Part.DAEMON else (host, port)
         serve_home(Home.locate(), with_daemon=only is not Part.UI, ui=ui, say=say)

@@ -13,6 +13,7 @@ from subsched_dagster.operations.dispatching import settle
 from subsched_dagster.operations.following import show_status
 from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.reporting.notifying import flush
+from subsched_dagster.operations.serving import Service
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
@@ -78,12 +79,10 @@ def serve(
     daemon = Daemon(project.home, project.store)
 
     def for_ever() -> Iterator[Progress]:
+        service = Service(project.home, project.store, daemon, ui, project.name)
         for progress in updates:
-            yield progress
-            with suppress(Unreachable):
-                daemon.ensure(project.name)
-            if ui.poll() is not None:
-                raise SubschedError(f"the UI has stopped; see {project.home.daemon / 'ui.log'}")
+            yield progress  # which says when the database is away
+            service.tend()
 
     updates = watch_progress(project, selection, _last_event(project))
     with (

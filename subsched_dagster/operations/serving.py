@@ -1,18 +1,56 @@
-"""Keeps the daemon and the UI up for every project, as a service does. It grants nothing."""
+"""Keeps the daemon and the UI up, for `serve`, `dashboard` and `up`. It grants nothing."""
 
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
+from subprocess import Popen
 
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.project import Project
+from subsched_dagster.runtime.daemon import LOOPBACK, Daemon
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import Unreachable
 
+Say = Callable[[str], None]
 
-def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say: Callable[[str], None]) -> None:
-    """Until interrupted. `ui` is a host and a port."""
+
+@dataclass(frozen=True)
+class Service:
+    home: Home
+    store: Store
+    daemon: Daemon | None
+    ui: "Popen[bytes] | None"
+    project: str | None = None
+    """Whose daemon may be one that something else runs."""
+
+    def tend(self) -> str | None:
+        """Starts a daemon that has stopped. Returns why the database is away, which is waited out."""
+        if self.ui and self.ui.poll() is not None:
+            raise SubschedError(f"the UI has stopped; see {self.home.daemon / 'ui.log'}")
+        try:
+            with self.store.read():
+                pass
+            if self.daemon:
+                self.daemon.ensure(self.project)
+        except Unreachable as error:
+            return str(error)
+        return None
+
+    def tend_for_ever(self, interval: float, say: Say) -> None:
+        said = None
+        while True:
+            if (problem := self.tend()) and problem != said:
+                say(problem)
+            said = problem
+            time.sleep(interval)
+
+
+def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say: Say) -> None:
+    """For every project, until interrupted. `ui` is a host and a port."""
+    if with_daemon and ui:
+        _require_loopback(*ui)
     daemon = Daemon(home, store := Store(home))
     with ExitStack() as stack:
         if with_daemon:
@@ -22,16 +60,23 @@ def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say
         server = stack.enter_context(daemon.serving_ui(ui[1], ui[0], alone=not with_daemon)) if ui else None
         if ui:
             say(f"The UI is at http://{ui[0]}:{ui[1]}.")
-        problem = None
-        while not server or server.poll() is None:
-            try:
-                with store.read():  # so that the service's log says when the database is away
-                    pass
-                if with_daemon:
-                    daemon.ensure(None)
-                problem = None
-            except Unreachable as error:
-                if problem != (problem := str(error)):
-                    say(problem)
-            time.sleep(1)
-        raise SubschedError(f"the UI has stopped; see {home.daemon / 'ui.log'}")
+        Service(home, store, daemon if with_daemon else None, server).tend_for_ever(1, say)
+
+
+def serve_dashboard(project: Project, host: str, port: int, interval: float, *, ready: Say, say: Say) -> None:
+    """Until interrupted. `ready` gets the address."""
+    if not interval > 0:
+        raise InvalidInput("--interval: expected a positive number of seconds")
+    _require_loopback(host, port)
+    daemon = Daemon(project.home, project.store)
+    with daemon.in_use(), daemon.serving_ui(port) as ui:
+        ready(f"http://{LOOPBACK}:{port}")
+        Service(project.home, project.store, daemon, ui, project.name).tend_for_ever(min(interval, 60), say)
+
+
+def _require_loopback(host: str, port: int) -> None:
+    if host.lower() not in (LOOPBACK, "localhost"):
+        raise InvalidInput(
+            f"--host: the UI has no login, so only a container's `serve --only ui` may listen beyond {LOOPBACK}; "
+            f"from elsewhere, use ssh -L {port}:{LOOPBACK}:{port} THIS-MACHINE"
+        )
