@@ -99,7 +99,7 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
     """Frees the tasks of dead runs, and starts a pass for each task that may go."""
     Daemon(project.home, project.store).note_tick(project.name)
     reclaim(project, _instance(context))
-    reserved = reserve_soon(project, _time_left(context) if SUPERVISED_VARIABLE in os.environ else 0)
+    reserved = reserve_soon(project, _time_left(project, context) if SUPERVISED_VARIABLE in os.environ else 0)
     if isinstance(reserved, str):
         return SensorResult(skip_reason=reserved)
     _add_partitions(project, _instance(context), [task.key for task, _ in reserved])
@@ -139,11 +139,13 @@ def _instance(context: SensorEvaluationContext) -> DagsterInstance:
     return _instances[key]
 
 
-def _time_left(context: SensorEvaluationContext) -> float:
+def _time_left(project: Project, context: SensorEvaluationContext) -> float:
     """Counted from the tick's start in the daemon, or a busy one would make it miss the next round."""
     if not context.log_key or not (ticks := _instance(context).schedule_storage):  # a preview in the UI is no tick
         return 0
-    return ticks.get_tick(int(context.log_key[-1])).timestamp + _LINGER_SECONDS - time.time()
+    with project.read() as ledger:  # the more sensors share the code server, the longer a run takes to submit
+        share = _LINGER_SECONDS / max(len(ledger.projects()), 1)
+    return ticks.get_tick(int(context.log_key[-1])).timestamp + share - time.time()
 
 
 def _add_partitions(project: Project, instance: DagsterInstance, keys: Iterable[str]) -> None:
