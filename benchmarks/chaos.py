@@ -7,14 +7,10 @@ The container backend needs root and the test engine (`.ci/engine up`), which it
 
 import argparse
 import fcntl
-import json
 import os
 import random
 import shlex
-import shutil
-import signal
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +21,7 @@ import docker
 
 from benchmarks import chaos_checks
 from benchmarks.chaos_victims import processes, restart_engine
-from tests.conftest import NEVER_INHERITED
+from benchmarks.scratch import conclude, scratch_home
 from tests.rig.engine import Engine, inside
 from tests.rig.github import GitHubDouble
 from tests.rig.site import Site
@@ -217,21 +213,14 @@ def main():
     options = parser.parse_args()
     if options.backend == "container" and "SUBSCHED_TEST_ENGINE" not in os.environ:
         parser.error("no test engine: as root, run `.ci/engine up` and source the file that it names")
-    for name in [name for name in os.environ if name.startswith(NEVER_INHERITED)]:
-        del os.environ[name]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="chaos-")).resolve()
-    print(f"Working in {folder}, which is kept if a check fails.", file=sys.stderr)
-    os.environ.update(SUBSCHED_HOME=f"{folder}/home", GIT_CONFIG_GLOBAL=os.devnull, DOCKER_HOST=f"unix://{folder}/none")
-    with ExitStack() as stack:
+    with scratch_home("chaos") as folder, ExitStack() as stack:
         engine = _test_engine(stack, folder) if options.backend == "container" else None
         github = stack.enter_context(GitHubDouble(folder / "github", host=engine.address if engine else "127.0.0.1"))
         os.environ["GH_TOKEN"] = github.token
         report = Chaos(Site(folder, github), options.seed, options.kills, engine=engine, gap=options.gap).run()
-    print(json.dumps(vars(options) | report, indent=2))
-    if report["kills"] < options.kills or any(report["violations"].values()):
-        sys.exit(1)
-    shutil.rmtree(folder)
+        conclude(
+            vars(options) | report, met=report["kills"] >= options.kills and not any(report["violations"].values())
+        )
 
 
 if __name__ == "__main__":

@@ -8,25 +8,22 @@ With --postgres, each starts a PostgreSQL server for the store and for Dagster's
 """
 
 import argparse
-import json
 import os
 import re
-import shutil
-import signal
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 
 from dagster import DagsterInstance
 
+from benchmarks.scratch import conclude, scratch_home
 from subsched_dagster.runtime import storage
 from subsched_dagster.runtime.daemon import Daemon
-from tests.conftest import NEVER_INHERITED
 from tests.rig.github import GitHubDouble
 from tests.rig.postgres import Postgres
 from tests.rig.site import CONSENT, WRITE_A_FILE, Site, until
@@ -36,6 +33,7 @@ DATABASE_ERROR = re.compile(
     r"could not serialize|too many clients|QueuePool limit|sqlalchemy\.exc|psycopg2?\.|sqlite3\.|"
     r"(?:use|reach) the (?:store|database)"
 )
+SECONDS_A_PASS = 30
 BODY = """Requests to part {0} fail now and then.
 
 ## Acceptance
@@ -58,10 +56,7 @@ def repositories(folder, github, options):
         time.sleep(35)  # a round of polls posts the status comments
         warm, first, cpu = time.time(), _requests(github.requests), _cpu_seconds(sites[0])
         github.requests.clear()
-        for minute in range(0, options.seconds, 60):
-            for site in sites:
-                site.github.edit_issue(options.tasks, title=f"Edited after {minute} s")
-            time.sleep(min(60, options.seconds - minute))
+        _keep_busy(sites, options)
         seconds, later, cpu = time.time() - warm, _requests(github.requests), _cpu_seconds(sites[0]) - cpu
         ended = time.time()
         time.sleep(5)  # reading the ticks is load too
@@ -73,6 +68,7 @@ def repositories(folder, github, options):
         "seconds_until_all_are_synced_and_running": round(first_sync),
         "tick_seconds_at_start": _durations(tick for tick in ticks if tick.timestamp < warm),
         "tick_seconds_later": _durations(tick for tick in ticks if tick.timestamp >= warm),
+        "passes_started_later": sum(len(tick.run_ids) for tick in ticks if tick.timestamp >= warm),
         "tick_errors": Counter(error.partition(":")[0] for error in errors),
         "requests_at_start": first,
         "requests_an_hour_later": hourly,
@@ -138,7 +134,8 @@ def idle(folder, github, options):
 def _busy_repository(folder, github, options):
     """Of the issues, a tenth name a blocker in their text, and a tenth have one by GitHub's own relation."""
     site = Site(folder, github, github.repo.partition("/")[2])
-    site.agent(f'if [ "$SUBSCHED_TASK" -gt {options.pulls} ]; then sleep 3600; fi; {WRITE_A_FILE}')
+    wait = 'until [ -e "$OUT/finish" ]; do sleep 2; done; rm "$OUT/finish"'
+    site.agent(f'if [ "$SUBSCHED_TASK" -gt {options.pulls} ]; then {wait}; fi; {WRITE_A_FILE}')
     site.configure(execution={"ci_monitoring": True})
     for number in range(1, options.tasks + 1):
         body = BODY.format(number) + (f"\nBlocked by #{number - 1}" if number % 10 == 8 else "")
@@ -147,6 +144,15 @@ def _busy_repository(folder, github, options):
     assert set(site.drain().values()) == {"READY_FOR_REVIEW"}
     site.cli("allow", *CONSENT)
     return site
+
+
+def _keep_busy(sites, options):
+    """Each repository has an issue edited every minute. In turn, one's agent finishes, so that its next pass starts."""
+    for second, finishing in zip(range(0, options.seconds, SECONDS_A_PASS), cycle(sites), strict=False):
+        for site in sites if second % 60 == 0 else ():
+            site.github.edit_issue(options.tasks, title=f"Edited after {second} s")
+        (finishing.scratch / "finish").touch()
+        time.sleep(SECONDS_A_PASS)
 
 
 def _is_under_way(site, options):
@@ -251,22 +257,13 @@ def main():
         for name, default in defaults.items():
             command.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith((*NEVER_INHERITED, "SUBSCHED_"))]:
-        del os.environ[name]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="load-")).resolve()
-    print(f"Working in {folder}, which is kept if a target is missed.", file=sys.stderr)
-    os.environ.update(SUBSCHED_HOME=f"{folder}/home", GIT_CONFIG_GLOBAL=os.devnull, DOCKER_HOST=f"unix://{folder}/none")
-    with ExitStack() as stack:
+    with scratch_home("load") as folder, ExitStack() as stack:
         if options.postgres:
             os.environ["SUBSCHED_DATABASE_URL"] = stack.enter_context(Postgres()).new_database()
         github = stack.enter_context(GitHubDouble(folder / "github"))
         os.environ["GH_TOKEN"] = github.token
         report = options.measure(folder, github, options)
-    print(json.dumps(report, indent=2))
-    if not report["met"]:
-        sys.exit(1)
-    shutil.rmtree(folder)
+        conclude(report, met=report["met"])
 
 
 if __name__ == "__main__":

@@ -3,14 +3,12 @@
 Usage: python -m benchmarks.operating [status | handover]
 """
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 from statistics import median
 
+from benchmarks.scratch import scratch_home
 from tests.rig.site import Site
 
 TASKS, CHAIN = 5000, 12
@@ -52,6 +50,5 @@ def handover(site):
 
 for name, measure in {"status": status, "handover": handover}.items():
     if name in sys.argv[1:] or not sys.argv[1:]:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["SUBSCHED_HOME"] = f"{folder}/home"
-            measure(Site(Path(folder)))
+        with scratch_home(name) as folder:
+            measure(Site(folder))

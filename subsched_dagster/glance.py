@@ -78,4 +78,4 @@ class Glance:
                 )
                 for (row,) in store.execute(rows, [name]):
                     digest.update(row.encode())
-                self._file, self._stamp = home.store.with_name(f"status-{name}.json"), digest.hexdigest()
+                self._file, self._stamp = home.kept_status(name), digest.hexdigest()

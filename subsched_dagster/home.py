@@ -85,5 +85,8 @@ class Home:
         """Beside the store, where every run worker sees the same file."""
         return self.store.parent / "locks" / f"{name}.lock"
 
+    def kept_status(self, project: str) -> Path:
+        return self.store.with_name(f"status-{project}.json")
+
     def project(self, name: str) -> Path:
         return self.path / "projects" / name

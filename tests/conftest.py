@@ -3,11 +3,9 @@ import os
 import pytest
 
 from tests.rig.github import GitHubDouble
-from tests.rig.site import WRITE_A_FILE, Site
+from tests.rig.site import WRITE_A_FILE, Site, isolated_environment
 
 pytest_plugins = ["tests.rig.engine", "tests.rig.browser", "tests.rig.postgres"]
-
-NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -20,18 +18,11 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def _scrubbed_environment(monkeypatch, tmp_path):
-    """No test sees the machine's own logins, git config or subsched home."""
-    for name in list(os.environ):
-        if name.startswith(NEVER_INHERITED):
-            monkeypatch.delenv(name)
-    monkeypatch.delenv("SUBSCHED_DATABASE_URL", raising=False)
-    monkeypatch.setenv("SUBSCHED_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    # Without an engine of the test's own, nothing may find the machine's.
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine.sock")
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    environment = isolated_environment(tmp_path)
+    for name in os.environ.keys() - environment.keys():
+        monkeypatch.delenv(name)
+    for name, value in environment.items() - os.environ.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def doctor(context: Context, config: options.Config = None, as_json: options.Jso
     """Check git, GitHub, the engine, the images, the network, the logins and the gate's commands."""
     from subsched_dagster.operations.onboarding.doctor import examine
 
-    _report(examine(options.project_here(context, config)), as_json=as_json)
+    _report(examine(lambda: options.project_here(context, config)), as_json=as_json)
 
 
 def _report(findings: "Iterable[Finding]", *, as_json: bool) -> None:

@@ -38,7 +38,7 @@ class Selection(BaseModel, frozen=True):
             case "all-open":
                 return f"all open issues{limits}"
             case "manifest":
-                return f"the {len(self.keys)} tasks of a manifest"
+                return "the task of a manifest" if len(self.keys) == 1 else f"the {len(self.keys)} tasks of a manifest"
 
 
 def _spans(keys: Iterable[str]) -> str:

@@ -49,7 +49,7 @@ def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterializa
     """Turns the tasks' nodes green. Green belongs to a key, so the title in the key is fixed from now on."""
     with project.write() as ledger:
         for task in tasks:
-            ledger.put_memo(_title_memo(task), _title_in_key(ledger, task))
+            ledger.put_memo(_title_memo(task), _title_in_key(ledger, task), project=task.project)
         return [AssetMaterialization(_key(ledger, task), metadata=metadata(links(task))) for task in tasks]
 
 
@@ -86,9 +86,9 @@ def _key(ledger: Ledger, task: Task) -> AssetKey:
 
 
 def _title_in_key(ledger: Ledger, task: Task) -> str:
-    fixed = ledger.memo(_title_memo(task)) if task.complete else None
+    fixed = ledger.memo(_title_memo(task), project=task.project) if task.complete else None
     return one_line(task.spec.title) if fixed is None else fixed
 
 
 def _title_memo(task: Task) -> str:
-    return f"node:{task.project}:{task.key}"
+    return f"node:{task.key}"

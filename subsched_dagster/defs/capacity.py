@@ -20,6 +20,7 @@ from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.home import Home
 from subsched_dagster.operations.capacity import lift_expired_rests, read_ahead
+from subsched_dagster.operations.reporting.notices import CAPACITY_ASSET_MEMO
 from subsched_dagster.project import Project
 from subsched_dagster.stages.context import Facts
 from subsched_dagster.store.database import Store
@@ -37,7 +38,10 @@ def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
         for state in scope.projects(store):
             read_ahead(Project(home, store, state))
         with store.read() as ledger:
-            facts = _facts(ledger.capacities().values(), ledger.now)
+            facts, noted = _facts(ledger.capacities().values(), ledger.now), ledger.memo(CAPACITY_ASSET_MEMO)
+        if noted != plot.key.to_user_string():
+            with store.write() as ledger:
+                ledger.put_memo(CAPACITY_ASSET_MEMO, plot.key.to_user_string())
         cursor = hashlib.sha256(repr(facts).encode()).hexdigest()
         if not facts or cursor == context.cursor:
             return SensorResult(skip_reason="Nothing has changed.")

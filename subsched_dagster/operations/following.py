@@ -116,9 +116,9 @@ def _unless_forbidden(project: Project, what: str, action: Callable[[], Found]) 
     except Outage as outage:
         if not outage.lasting:
             raise
-        memo, message = f"forbidden:{project.name}:{what}", f"cannot follow {what}: {outage}"
+        memo, message = f"forbidden:{what}", f"cannot follow {what}: {outage}"
         with project.write() as ledger:
-            if ledger.memo(memo) != (today := f"{ledger.now:%F}"):
-                ledger.put_memo(memo, today)
+            if ledger.memo(memo, project=project.name) != (today := f"{ledger.now:%F}"):
+                ledger.put_memo(memo, today, project=project.name)
                 ledger.record(project.name, "forbidden", message)
         return None

@@ -19,6 +19,8 @@ _ROUND_SECONDS = 5
 _LONGEST_TURN_SECONDS = 14
 """Past this, a poll is waiting for its server, which must not hold up another project."""
 _LEAST_AT_ONCE = 2
+_FEW_PROJECTS = 5
+"""Up to this many, first syncs do not wait for each other."""
 
 
 @dataclass
@@ -59,9 +61,9 @@ def _start(project: Project, name: str, poll: Callable[[Project], None], polls: 
     """Returns why not, if it does not."""
     if not project.repo_slug:
         return "github.repo is not set."
-    memo = f"poll:{project.name}:{name}"
+    memo = f"poll:{name}"
     with project.read() as ledger:
-        now, last, projects = ledger.now, ledger.memo(memo), len(ledger.projects())
+        now, last, projects = ledger.now, ledger.memo(memo, project=project.name), len(ledger.projects())
         down = ledger.project(project.name).down("github", now)
         asked = [grant.poll_seconds for grant in ledger.grants(project.name) if grant.live(now)]
     if down:
@@ -76,9 +78,8 @@ def _start(project: Project, name: str, poll: Callable[[Project], None], polls: 
         if sum(each.has_turn(now) for each in others) >= share or any(each.is_heavy(now) for each in others):
             return "Other repositories are being read; this one follows."
         thread = ThreadPoolExecutor(1)
-        polls[project.name] = _Poll(
-            now, thread.submit(_read, project, poll, memo, now), first=not last and name == "issues" and projects > 5
-        )
+        first = not last and name == "issues" and projects > _FEW_PROJECTS
+        polls[project.name] = _Poll(now, thread.submit(_read, project, poll, memo, now), first)
         thread.shutdown(wait=False)
     return None
 
@@ -92,5 +93,5 @@ def _read(project: Project, poll: Callable[[Project], None], memo: str, now: dat
         return str(outage)
     project.recover(polling=True)
     with project.write() as ledger:
-        ledger.put_memo(memo, now.isoformat())
+        ledger.put_memo(memo, now.isoformat(), project=project.name)
     return "GitHub was read just now."

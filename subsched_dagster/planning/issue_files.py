@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import unquote
 
-from .issue_outline import Cell, Line, walk
+from subsched_dagster.planning.issue_outline import Cell, Line, walk
 
 Access = Literal["reads", "writes", ""]
 

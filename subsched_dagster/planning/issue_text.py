@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from .issue_files import MAY_NAME_FILES, read_files
-from .issue_outline import Cell, Line, outline, walk
+from subsched_dagster.planning.issue_files import MAY_NAME_FILES, read_files
+from subsched_dagster.planning.issue_outline import Cell, Line, outline, walk
 
 Side = Literal["blocked_by", "blocks", ""]
 

@@ -115,7 +115,7 @@ class Daemon:
         """Lets `run` borrow a daemon that something else runs, such as `dagster dev`."""
         if SUPERVISED_VARIABLE not in os.environ:
             with self._store.write() as ledger:
-                ledger.put_memo(f"tick:{project}", ledger.now.isoformat())
+                ledger.put_memo("tick", ledger.now.isoformat(), project=project)
 
     @contextmanager
     def serving_ui(
@@ -151,7 +151,7 @@ class Daemon:
 
     def _served_elsewhere(self, project: str) -> bool:
         with self._store.read() as ledger:
-            tick = ledger.memo(f"tick:{project}")
+            tick = ledger.memo("tick", project=project)
         return tick is not None and ledger.now - datetime.fromisoformat(tick) < _FOREIGN_SILENCE
 
 

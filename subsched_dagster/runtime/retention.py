@@ -85,7 +85,7 @@ def _ended_dispatch_runs(home: Home, project: str) -> list[Path]:
 def _trim_replies(store: Store, *, dry_run: bool) -> int:
     """They have no dates, so all go at once, and the next poll fetches again those that are still needed."""
     memos = tables.memos
-    replies = memos.c.name.like("http%://%")
+    replies = memos.c.name.regexp_match("^https?://")
     with store.write() as ledger:
         count, size = ledger.connection.execute(
             select(func.count(), func.sum(func.length(memos.c.data))).where(replies)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
+from functools import cached_property
 
 from filelock import FileLock
 
@@ -33,7 +34,7 @@ class Store:
 
     def is_at_home(self, project: ProjectState) -> bool:
         """Its commits and workspaces are in the home that registered it, so no other may run its passes."""
-        return not self.shared or project.home_id == binding.home_id(self._home)
+        return not self.shared or project.home_id == self._home_id
 
     def patient(self, seconds: float) -> "Store":
         """The same store, waiting that long for a server that is away."""
@@ -53,6 +54,10 @@ class Store:
     def check(self) -> None:
         """Damage otherwise shows only once something needs the damaged part."""
         self.database.check()
+
+    @cached_property
+    def _home_id(self) -> str:
+        return binding.home_id(self._home)
 
     def _revision(self) -> str | None:
         with self.read() as ledger:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from sqlalchemy import delete, or_, update
+from sqlalchemy import update
 
 from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.home import Home
@@ -17,11 +17,11 @@ def is_retired(home: Home, name: str) -> bool:
 
 
 def forget(home: Home, ledger: Ledger, name: str) -> None:
-    _drop_rows(ledger, name)
+    ledger.drop_project(name)
     _mark(home, name).parent.mkdir(parents=True, exist_ok=True)
     _mark(home, name).touch()
     shutil.rmtree(home.project(name) / "mirror", ignore_errors=True)
-    home.store.with_name(f"status-{name}.json").unlink(missing_ok=True)
+    home.kept_status(name).unlink(missing_ok=True)
 
 
 def relocate(home: Home, ledger: Ledger, state: ProjectState) -> None:
@@ -36,21 +36,11 @@ def repeat(home: Home, ledger: Ledger) -> None:
     moved = [now for then in states if (now := mirrored.get(then.name)) and now.root != then.root]
     for state in states:
         if is_retired(home, state.name):
-            _drop_rows(ledger, state.name)
+            ledger.drop_project(state.name)
     for state in moved:  # one may have moved to where another was
         _set_root(ledger, state.but(root=Path(state.name)))
     for state in moved:
         _set_root(ledger, state)
-
-
-def _drop_rows(ledger: Ledger, name: str) -> None:
-    for table in (tables.events, tables.grants, tables.tasks):
-        ledger.connection.execute(delete(table).filter_by(project=name))
-    ledger.connection.execute(delete(tables.projects).filter_by(name=name))
-    memo = tables.memos.c.name
-    whole = memo.in_([f"{kind}:{name}" for kind in ("outbox", "tick", "traces")])
-    parts = (memo.startswith(f"{kind}:{name}:", autoescape=True) for kind in ("forbidden", "node", "poll"))
-    ledger.connection.execute(delete(tables.memos).where(or_(whole, *parts)))
 
 
 def _set_root(ledger: Ledger, state: ProjectState) -> None:

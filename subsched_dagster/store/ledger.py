@@ -198,11 +198,19 @@ class Ledger:
             self.record(project, "login_dead", f"{agent} cannot be used: {rest.reason}", agent=agent, state=rest.state)
         return after
 
-    def memo(self, name: str) -> str | None:
-        return next(iter(self._select(tables.memos, name=name)), None)
+    def memo(self, name: str, *, project: str | None = None) -> str | None:
+        return next(iter(self._select(tables.memos, name=_memo_name(name, project))), None)
 
-    def put_memo(self, name: str, data: str) -> None:
-        self._put(tables.memos, data, name=name)
+    def put_memo(self, name: str, data: str, *, project: str | None = None) -> None:
+        """One that names a project goes when that is forgotten."""
+        self._put(tables.memos, data, name=_memo_name(name, project))
+
+    def drop_project(self, name: str) -> None:
+        for table in (tables.events, tables.grants, tables.tasks):
+            self.connection.execute(delete(table).filter_by(project=name))
+        self.connection.execute(delete(tables.projects).filter_by(name=name))
+        its_own = tables.memos.c.name.startswith(_memo_name("", name), autoescape=True)
+        self.connection.execute(delete(tables.memos).where(its_own))
 
     def _select(self, table: Table, **where: object) -> list[str]:
         return list(self.connection.scalars(select(table.c.data).filter_by(**where).order_by(*table.primary_key)))
@@ -215,6 +223,10 @@ class Ledger:
     def _put(self, table: Table, data: str, **identity: str) -> None:
         if not self.connection.execute(update(table).filter_by(**identity).values(data=data)).rowcount:
             self.connection.execute(insert(table).values(data=data, **identity))
+
+
+def _memo_name(name: str, project: str | None) -> str:
+    return f"{project}/{name}" if project else name
 
 
 def _instant(moment: datetime) -> str:

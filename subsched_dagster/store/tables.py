@@ -76,7 +76,7 @@ events = Table(
     Index("ix_events_project_id", "project", "id"),
     sqlite_autoincrement=True,
 )
-# Disposable: HTTP replies with their ETags, and when a daemon last ticked.
+# Disposable, such as HTTP replies with their ETags. A project's own are named `PROJECT/...`.
 memos = Table(
     "memos",
     metadata,

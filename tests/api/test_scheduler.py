@@ -167,7 +167,7 @@ def test_a_running_execution_is_replanned_and_then_aborted(site, scheduler):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(scheduler.execute, plan, allow_native=True)
         try:
-            agent = int(until(lambda: (site.scratch / "pid").exists() and (site.scratch / "pid").read_text()))
+            agent = site.hanging_agent()
             with pytest.raises(InvalidInput, match="is executing"):
                 scheduler.execute(plan, allow_native=True)
             assert waves(scheduler.replan([], [{"id": "new"}])) == [["a", "new"]]

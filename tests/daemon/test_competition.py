@@ -36,7 +36,7 @@ def test_a_killed_competition_resumes_with_its_open_slots_alone(site):
     site.agent('echo $CALL >> work.txt; if [ $CALL = 2 ]; then echo $$ > "$OUT/pid"; sleep 600; fi')
     site.configure(verification={"commands": ["grep -q 3 work.txt"]})
     run = site.start("run", "--manifest", site.manifest({"id": "a", "competitive": True}), "--allow-native")
-    agent = int(until(lambda: (site.scratch / "pid").exists() and (site.scratch / "pid").read_text()))
+    agent = site.hanging_agent()
     os.kill(*site.worker_pids, signal.SIGKILL)
     assert run.wait(120) == 0
     assert (site.delivered("work.txt"), len(site.calls("a")), is_alive(agent)) == ("2\n3", 3, False)

@@ -125,11 +125,11 @@ def test_the_example_delivers_once_allowed_and_its_ui_cancels(team):
             assert (site.delivered("file-a.txt"), site.home.dagster.exists()) == ("a", False)
 
             site.allow_tasks("slow")
-            pid = until(lambda: (site.scratch / "pid").exists() and (site.scratch / "pid").read_text())
+            pid = site.hanging_agent()
             (run,) = instance.get_runs(RunsFilter(tags={"dagster/partition": "slow"}))
             DagsterGraphQLClient("127.0.0.1", port).terminate_run(run.run_id)
             until(lambda: site.status("slow") == "CANCELLED")
-            assert not is_alive(int(pid))
+            assert not is_alive(pid)
             assert sorted(run.status.value for run in instance.get_runs()) == ["CANCELED", *["SUCCESS"] * 3]
 
 

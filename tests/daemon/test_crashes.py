@@ -20,8 +20,8 @@ from subsched_dagster.runtime.cleanup import (
 )
 from subsched_dagster.runtime.workers import HostWorker, workers
 from subsched_dagster.store import backups, sqlite
-from tests.daemon.test_run import WORK_THEN_HANG, hanging_agent
 from tests.rig.needs import missing
+from tests.rig.scripts import WORK_THEN_HANG
 from tests.rig.site import Site, is_alive, until
 
 
@@ -53,7 +53,7 @@ def test_work_goes_on_after_the_disk_has_been_full(small_disk):
         echo $$ > "$OUT/pid"; until [ -e "$OUT/go" ]; do sleep 0.1; done; head -c 99999 /dev/zero > large""")
     command = ["run", "--manifest", site.manifest("a"), "--allow-native"]
     first = site.start(*command)
-    hanging_agent(site)
+    site.hanging_agent()
     filler = fill(site)
     (site.scratch / "go").touch()
     until(lambda: not site.worker_pids)
@@ -97,7 +97,7 @@ def test_two_runs_share_a_daemon_and_recover_from_a_lost_store_and_damaged_histo
     site.agent(WORK_THEN_HANG)
     command = ["run", "--manifest", site.manifest("a"), "--allow-native"]
     runs = [site.start(*command), site.start(*command)]
-    agent = hanging_agent(site)
+    agent = site.hanging_agent()
     (backup,) = backups.listed(site.home, "start")  # each supervisor that gets the lock takes one
     assert len(backups.listed(site.home, "daily")) == 1
     assert "a daemon is using the store" in site.cli("restore-state", backup, code=1).err

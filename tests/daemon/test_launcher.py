@@ -27,11 +27,6 @@ awk '/CapBnd|NoNewPrivs/ { print $2 }' /proc/self/status
 """
 
 
-def running(engine, label):
-    found = engine.client.containers.list(filters={"label": label}, ignore_removed=True)
-    return [container for container in found if not container.name.endswith("-proxy")]
-
-
 def work_file(site, key):
     path = site.home.project("app") / "workspaces" / key / "1/work.txt"
     return path.read_text() if path.exists() else ""
@@ -68,7 +63,7 @@ def test_nothing_weakens_the_worker_and_a_cancel_in_the_ui_leaves_nothing(contai
     run = launch(instance, engine, "a")
     assert DockerRunLauncher().get_container_context(run).container_kwargs["privileged"]  # the control
     until(lambda: work_file(contained, "a"))
-    (worker,) = running(engine, "subsched.worker")
+    (worker,) = engine.running("subsched.worker")
     assert worker.exec_run(["sh", "-c", FROM_INSIDE]).output.split() == [b"ro", b"0" * 16, b"1"]
     assert worker.attrs["Image"] == worker_image.find(engine.client)
     assert "PLANTED=1" not in worker.attrs["Config"]["Env"]
@@ -116,7 +111,7 @@ def test_four_sandboxes_run_at_once_show_no_secret_and_leave_nothing(boxed, engi
     run = boxed.start("run", *CONSENT)
     workspaces = boxed.home.project("app") / "workspaces"
     until(lambda: len(list(workspaces.glob("*/1/work-*"))) == 4, timeout=240)
-    assert (len(running(engine, "subsched.sandbox")), len(running(engine, "subsched.worker"))) == (4, 4)
+    assert (len(engine.running("subsched.sandbox")), len(engine.running("subsched.worker"))) == (4, 4)
     shown = str([container.attrs for container in engine.client.containers.list()])
     shown += subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
     assert "--strict-mcp-config" in shown
@@ -140,7 +135,7 @@ def test_d5_a_sandbox_that_outlives_daemon_and_worker_is_removed_before_the_retr
     until(lambda: work_file(contained, "a"))
     first.kill()
     os.kill(contained.daemon_pid, signal.SIGKILL)
-    running(engine, "subsched.worker")[0].kill()
+    engine.running("subsched.worker")[0].kill()
     size = len(work_file(contained, "a"))
     until(lambda: len(work_file(contained, "a")) > size)  # the control: it does live on
     contained.cli(*command)

@@ -7,7 +7,6 @@ import urllib.request
 
 import pytest
 
-from tests.daemon.test_launcher import running
 from tests.rig.model import bash, text
 from tests.rig.postgres import PASSWORD, Postgres, query
 from tests.rig.site import CONSENT, free_port, is_alive, until
@@ -25,7 +24,7 @@ def test_an_issue_becomes_a_pull_request_under_the_launcher_and_no_password_show
         run = boxed.start("run", *CONSENT, "--config", settings)
         workspace = boxed.home.project("app") / "workspaces/1/1"
         until((workspace / "work.txt").exists, timeout=240)
-        assert len(running(engine, "subsched.worker")) == 1
+        assert len(engine.running("subsched.worker")) == 1
         shown = str([container.attrs for container in engine.client.containers.list()])
         shown += subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
         assert "SUBSCHED_DAGSTER_URL" in shown
@@ -69,13 +68,16 @@ def test_a_service_outlasts_its_database_and_takes_a_cancel_from_the_ui(server, 
     service = site.start("serve", "--port", port := free_port())
     until(lambda: "The UI is at" in service.output())
     watcher = site.start("run", "--manifest", site.folder / "app-tasks.json", "--allow-native")
-    until((site.scratch / "a.pid").exists)
+    dashboard = site.start("dashboard", "--no-browser", "--port", free_port())
+    until(lambda: (site.scratch / "a.pid").exists() and "The UI is at" in dashboard.output())
     server.stop()
-    until(lambda: all("cannot reach the store" in each.output() for each in (service, watcher)))
+    until(lambda: all("cannot reach the store" in each.output() for each in (service, watcher, dashboard)))
     (site.scratch / "a.go").touch()
     server.start()
     until((site.scratch / "b.pid").exists)
     assert site.delivered("work-a").startswith("1")
+    dashboard.send_signal(signal.SIGINT)
+    assert dashboard.wait(60) == 0
 
     body = json.dumps({"query": TERMINATE % site.project.task("b").claim.run_id}).encode()
     request = urllib.request.Request(f"http://127.0.0.1:{port}/graphql", body, {"Content-Type": "application/json"})

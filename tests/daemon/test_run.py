@@ -7,13 +7,8 @@ from pathlib import Path
 
 from dagster import DagsterInstance
 
+from tests.rig.scripts import WORK_THEN_HANG
 from tests.rig.site import CONSENT, WRITE_A_FILE, Site, is_alive, until
-
-WORK_THEN_HANG = 'echo $CALL >> work.txt; if [ $CALL = 1 ]; then echo $$ > "$OUT/pid"; sleep 600; fi'
-
-
-def hanging_agent(site):
-    return int(until(lambda: (site.scratch / "pid").exists() and (site.scratch / "pid").read_text()))
 
 
 def runs(site):
@@ -25,7 +20,7 @@ def test_d4_cancel_stops_the_agent_opens_nothing_and_keeps_the_work(hub, github)
     hub.agent(WORK_THEN_HANG)
     github.add_issue("A task")
     run = hub.start("run", *CONSENT)
-    agent = hanging_agent(hub)
+    agent = hub.hanging_agent()
     hub.cli("cancel", 1)
     until(lambda: not is_alive(agent), timeout=10)
     assert run.wait(60) == 0
@@ -46,7 +41,7 @@ def test_ctrl_c_stops_the_work_with_130_and_the_next_run_resumes_it(site):
     site.agent(WORK_THEN_HANG)
     command = ["run", "--manifest", site.manifest("a"), "--allow-native"]
     run = site.start(*command)
-    agent = hanging_agent(site)
+    agent = site.hanging_agent()
     run.send_signal(signal.SIGINT)
     assert run.wait(60) == 130
     assert "Traceback" not in run.output()
@@ -58,7 +53,7 @@ def test_ctrl_c_stops_the_work_with_130_and_the_next_run_resumes_it(site):
 def test_a_second_repository_borrows_the_running_daemon(site, tmp_path):
     site.agent(WORK_THEN_HANG)
     first = site.start("run", "--manifest", site.manifest("a"), "--allow-native")
-    hanging_agent(site)
+    site.hanging_agent()
     daemon, other = site.daemon_pid, Site(tmp_path, name="lib")
     other.cli("run", "--manifest", other.manifest("b"), "--allow-native")
     assert other.status("b") == "COMPLETE"

@@ -4,13 +4,13 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.rig.scripts import ask
 from tests.rig.site import CONSENT, WRITE_A_FILE, free_port, until
 from tests.rig.ui import launch_job
 
 
 def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, github, page):
-    ask = """echo '{"result": "needs_human", "summary": "Which colour?"}'"""
-    hub.agent(f"if [ $SUBSCHED_TASK$CALL = 11 ]; then {ask}; else {WRITE_A_FILE}; fi")
+    hub.agent(f"if [ $SUBSCHED_TASK$CALL = 11 ]; then {ask()}; else {WRITE_A_FILE}; fi")
     # Outside the window nothing starts unless it is launched by hand.
     hub.configure(schedule={"cron": "0 0 29 2 *", "window": "1m"}, execution={"concurrency": 2})
     hub.cli("allow", *CONSENT, "--issues", "all-open")

@@ -7,9 +7,8 @@ import pytest
 from mcp import MCPError
 
 from tests.mcp_server.conftest import connected
+from tests.rig.scripts import ask
 from tests.rig.site import WRITE_A_FILE, git, until
-
-ASK = """echo '{"result": "needs_human", "summary": "Which colour?"}'"""
 
 
 def ended(mcp, run_id):
@@ -54,7 +53,7 @@ def test_queueing_planning_and_steering(hub, github, mcp):
 
 
 def test_a_question_is_inspected_and_answered_and_the_merge_reconciled(hub, github, mcp):
-    hub.agent(f"{WRITE_A_FILE}; [ $CALL = 2 ] || {ASK}")
+    hub.agent(f"{WRITE_A_FILE}; [ $CALL = 2 ] || {ask()}")
     github.add_issue("Paint it", "Any colour")
     hub.allow()
     hub.drain()

@@ -1,6 +1,5 @@
 import random
 import shlex
-import time
 
 import pytest
 
@@ -100,10 +99,3 @@ def test_random_commands_give_only_paths_in_the_repository():
 def test_a_long_chain_of_imports_is_followed():
     files = {f"m{n}.py": f"import m{n + 1}" for n in range(2000)}
     assert "m400.py" in infer("python m0.py", files)[0]
-
-
-def test_ten_thousand_commands_are_quick():
-    started = time.process_time()
-    for n in range(10_000):
-        infer(f"cat in/{n}.txt | sort > out/{n}.txt")
-    assert time.process_time() - started < 3

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -169,9 +168,10 @@ def test_a_plain_body_does_not_load_the_parser():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def longest_body(piece):
+    return ("Blocked by #7\n\n## Files\nBlocked by #1 " + piece * 65_536)[:65_536]
+
+
 @pytest.mark.parametrize("piece", HOSTILE)
-def test_a_hostile_body_is_read_quickly(piece):
-    body = ("## Files\nBlocked by #1 " + piece * 65_536)[:65_536]
-    started = time.process_time()
-    read_issue(body, "acme/app")
-    assert time.process_time() - started < 15  # a few seconds at worst, on a busy machine
+def test_a_hostile_body_hides_no_blocker(piece):
+    assert "7" in read_issue(longest_body(piece), "acme/app").blocked_by

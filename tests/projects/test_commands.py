@@ -71,8 +71,8 @@ def test_forgetting_keeps_the_work_and_leaves_nothing_to_inherit(either_database
     other.allow_tasks("a")
     project, work = hub.project, hub.project.task("1").commits.verified
     with project.write() as ledger:
-        for memo in ("poll:app:issues", "outbox:app", "poll:app_lib:issues"):
-            ledger.put_memo(memo, "")
+        for owner in ("app", "app_lib"):
+            ledger.put_memo("note", "", project=owner)
 
     said = hub.cli("projects", "forget", "app" if by == "name" else hub.root).out
     assert all(words in said for words in ("standing grant has ended", "no longer followed: 1", str(project.folder)))
@@ -81,7 +81,7 @@ def test_forgetting_keeps_the_work_and_leaves_nothing_to_inherit(either_database
     assert (project.workspace("1").path / "file-1.txt").exists()
     with project.read() as ledger:
         memos = [name for name in ledger.connection.scalars(select(tables.memos.c.name)) if "://" not in name]
-        assert (memos, [grant.project for grant in ledger.grants()]) == (["poll:app_lib:issues"], ["app_lib"])
+        assert (memos, [grant.project for grant in ledger.grants()]) == (["app_lib/note"], ["app_lib"])
     assert not list(hub.home.path.rglob("status-app.json"))
 
     shutil.rmtree(project.folder)

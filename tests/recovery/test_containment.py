@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.rig.scripts import ask
 from tests.rig.site import STANDARD, WRITE_A_FILE
 
 
@@ -108,7 +109,7 @@ def test_a_fallback_that_is_not_queued_needs_a_human(hub, github):
 
 
 def test_a_question_is_never_skipped(site):
-    site.agent("""echo '{"result": "needs_human", "summary": "Which colour?"}'""")
+    site.agent(ask())
     site.allow_tasks({"id": "a", "optional": True}, writes("b", "a"))
     assert site.drain() == {"a": "NEEDS_HUMAN", "b": "BLOCKED"}
 

@@ -4,8 +4,8 @@ import pytest
 
 from subsched_dagster.core.task import Stage
 from subsched_dagster.operations.capacity import lift_expired_rests
+from tests.rig.scripts import later, limit
 from tests.rig.site import WRITE_A_FILE
-from tests.stages.test_quota import later, limit
 
 ASK = """echo '{"result": "needs_human", "summary": "Which <b>colour</b>?\\\\u001b[31m"}'"""
 

@@ -6,20 +6,17 @@ import pytest
 from dagster import build_sensor_context
 
 from subsched_dagster.core.outcome import AgentState, Rest
+from subsched_dagster.defs.capacity import capacity_definitions
 from subsched_dagster.defs.notifications import notification_definitions
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.operations.capacity import logged_in
 from subsched_dagster.operations.nightly import write_due_report
 from subsched_dagster.operations.reporting.notifying import flush
 from subsched_dagster.store.database import Store
+from tests.rig.scripts import ask, later
 from tests.rig.site import CONSENT, WRITE_A_FILE
-from tests.stages.test_quota import later
 
 pytestmark = pytest.mark.usefixtures("receiver")
-
-
-def ask(question="Which colour?"):
-    return f"echo '{json.dumps({'result': 'needs_human', 'summary': question})}'"
 
 
 def tick(site):
@@ -98,6 +95,16 @@ def test_a_dead_login_is_told_once_until_it_has_worked_again(site, receiver, mon
     assert receiver.at()[0]["message"].endswith(
         "'subsched login claude' lets it work again\nhttps://box.example/ui/assets/capacity"
     )
+
+
+def test_a_dead_login_links_to_the_capacity_asset_of_a_teams_own_deployment(site, receiver):
+    site.configure(notifications={"enabled": True, "urls": receiver.url()})
+    (sensor,) = capacity_definitions(site.home, site.project.store, Scope(frozenset([site.root]))).sensors
+    sensor(build_sensor_context())
+    with site.project.write() as ledger:
+        ledger.refuse("app", "claude", Rest(state=AgentState.AUTH_ERROR, reason="the token has expired"))
+    tick(site)
+    assert receiver.at()[0]["message"].endswith("/assets/subsched/capacity")
 
 
 def test_the_morning_report_and_a_pause_that_nobody_asked_for(site, receiver):

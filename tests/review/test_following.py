@@ -5,6 +5,7 @@ import time_machine
 
 from subsched_dagster.operations.watching import selected_standings
 from tests.review.scripts import by_stage, first, last_prompt, settle, stages
+from tests.rig.scripts import ask
 from tests.rig.site import WRITE_A_FILE, git
 
 BRANCH = "subsched/issue-1"
@@ -114,9 +115,7 @@ def test_a_conflict_needs_a_human_unless_an_agent_resolves_it(opened, github, co
 
 
 def test_one_status_comment_carries_the_question_and_a_writers_reply_resumes(hub, github):
-    by_stage(
-        hub, implementation=first("""echo '{"result": "needs_human", "summary": "Ask @team: which?"}'""", WRITE_A_FILE)
-    )
+    by_stage(hub, implementation=first(ask("Ask @team: which?"), WRITE_A_FILE))
     github.add_issue("A task")
     hub.allow()
     hub.drain()

@@ -72,6 +72,10 @@ class Engine:
         subprocess.run(["ip", "address", "replace", address, "dev", "lo"], check=True)
         self._stack.callback(subprocess.run, ["ip", "address", "delete", address, "dev", "lo"], capture_output=True)
 
+    def running(self, label):
+        found = self.client.containers.list(filters={"label": label}, ignore_removed=True)
+        return [container for container in found if not container.name.endswith("-proxy")]
+
     def leftovers(self):
         """The names of all containers, and of the networks that are not the engine's own."""
         containers = [found["Names"][0].lstrip("/") for found in self.client.api.containers(all=True)]

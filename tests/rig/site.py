@@ -30,6 +30,19 @@ CONSENT = ("--allow-native", "--subscription-billing-verified")
 STANDARD = (Stage.IMPLEMENTATION, Stage.VERIFICATION, Stage.PULL_REQUEST)
 CLAUDE_TOKEN = "made-up-claude-token"
 WRITE_A_FILE = 'echo "$SUBSCHED_TASK" > "file-$SUBSCHED_TASK.txt"'
+NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
+NEVER_INHERITED += ("SUBSCHED_DATABASE_URL", "PYTHONDONTWRITEBYTECODE")
+
+
+def isolated_environment(folder):
+    """This process's, without the machine's own logins, git config, engine, database or subsched home."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(NEVER_INHERITED)} | {
+        "SUBSCHED_HOME": f"{folder}/home",
+        "XDG_CONFIG_HOME": f"{folder}/config",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
+    }
 
 
 @dataclass
@@ -149,6 +162,10 @@ class Site:
         """The agents that were called for the task, in order."""
         path = self.scratch / f"{key}.calls"
         return path.read_text().split() if path.exists() else []
+
+    def hanging_agent(self):
+        """Waits for the process id that an agent writes to $OUT/pid."""
+        return int(until(lambda: (self.scratch / "pid").exists() and (self.scratch / "pid").read_text()))
 
     def prompt(self, key, call=1):
         return (self.scratch / f"{key}.{call}.prompt").read_text()

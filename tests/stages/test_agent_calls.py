@@ -4,11 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from subsched_dagster.workspace.notes import HANDOFF_SECTIONS
+from tests.rig.scripts import reply
 from tests.rig.site import WRITE_A_FILE, is_alive
-
-
-def reply(**fields):
-    return f"echo '{json.dumps(fields)}'"
 
 
 def test_the_prompt_asks_for_tests_first_the_instructions_and_the_handoff(site):

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import time_machine
 from dagster import DagsterInstance, DagsterRunStatus
 from dagster._core.test_utils import create_run_for_test
 
@@ -12,19 +11,10 @@ from subsched_dagster.core.task import Stage
 from subsched_dagster.operations.capacity import lift_expired_rests
 from subsched_dagster.operations.nightly import write_due_report
 from subsched_dagster.runtime.cleanup import reclaim
+from tests.rig.scripts import later, limit
 from tests.rig.site import STANDARD, WRITE_A_FILE, Site, until
 
 HOUR = timedelta(hours=1)
-
-
-def limit(hours):
-    reset = (datetime.now(UTC) + hours * HOUR).isoformat()
-    return f"echo '{json.dumps({'result': 'capacity', 'reset_at': reset})}'"
-
-
-def later(hours):
-    """Moves the wall clock and not the monotonic one, as a laptop's sleep does."""
-    return time_machine.travel(datetime.now(UTC) + hours * HOUR)
 
 
 def test_c2_c3_a_weekly_limit_costs_one_launch_and_work_resumes_by_itself(site):

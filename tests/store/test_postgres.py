@@ -1,5 +1,6 @@
 """What is particular to a store in PostgreSQL: its address, the move to it, and claims by lease."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -70,6 +71,13 @@ def test_a_bad_url_names_its_cause_and_not_the_password(postgres, site, monkeypa
     error = site.cli("pause", code=code).err
     assert cause in error
     assert not any(part in error for part in ("made-up", "wrong", "ss/word", "ss%2Fword"))
+
+
+def test_the_doctor_reports_a_store_that_is_away_as_json(postgres, site, monkeypatch):
+    monkeypatch.setenv(VARIABLE, postgres.new_database() + "_other")
+    (finding,) = json.loads(site.cli("doctor", "--json", code=1).out)["checks"]
+    assert (finding["check"], finding["result"]) == ("store", "failed")
+    assert "does not exist" in finding["detail"]
 
 
 def test_a_database_that_cannot_hold_all_text_is_refused(postgres, site, monkeypatch):

@@ -32,7 +32,7 @@ _PERMISSIONS = {
     "/collaborators": "Metadata",
 }
 
-_adapter: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
+_adapters: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class _Page(BaseModel):
@@ -69,8 +69,7 @@ class Client:
             yield
 
     def get(self, path: str, model: type[Reply]) -> Reply:
-        reply: Reply = self._page(self._api_url + path, _adapter(model))[0]
-        return reply
+        return self._page(self._api_url + path, _adapter(model))[0]
 
     def pages(
         self, path: str, model: type[Reply], query: Mapping[str, str] | None = None, version: str | None = None
@@ -96,9 +95,7 @@ class Client:
     def query(self, query: str, variables: Mapping[str, object], model: type[Reply]) -> Reply:
         """GraphQL answers 200 to a failure too; that reply does not fit the model, which makes it an outage."""
         url = f"{self._api_url.removesuffix('/v3')}/graphql"
-        return _parse(
-            self._request("POST", url, {}, {"query": query, "variables": variables}).content, TypeAdapter(model)
-        )
+        return _parse(self._request("POST", url, {}, {"query": query, "variables": variables}).content, _adapter(model))
 
     def scopes(self) -> list[str] | None:
         """None for a fine-grained or an App's token, which has no scopes."""
@@ -106,7 +103,7 @@ class Client:
         return None if header is None else header.replace(",", " ").split()
 
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
-        return _parse(self._request(method, self._api_url + path, {}, body).content, TypeAdapter(model))
+        return _parse(self._request(method, self._api_url + path, {}, body).content, _adapter(model))
 
     def _page(self, url: str, adapter: TypeAdapter[Parsed], version: str | None = None) -> tuple[Parsed, str | None]:
         with self._store.read() as ledger:
@@ -151,6 +148,10 @@ class Client:
             raise _refusal(error.response.raw_response) from None
         except RequestError as error:
             raise Outage("github", f"cannot reach GitHub at {self._api_url}: {one_line(str(error.exc))}") from None
+
+
+def _adapter(shape: type[Parsed]) -> TypeAdapter[Parsed]:
+    return _adapters(shape)
 
 
 def _revive(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:

@@ -18,6 +18,7 @@ from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.probe import probe
 from subsched_dagster.stages.readiness import check_cli
+from subsched_dagster.store.errors import StoreError
 from subsched_dagster.workspace.git import Git
 
 MIN_GIT = (2, 39)
@@ -33,7 +34,12 @@ class Caution(SubschedError):
     """Worth knowing, but work can go on."""
 
 
-def examine(project: Project) -> Iterator[Finding]:
+def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
+    try:
+        project = open_project()
+    except StoreError as error:
+        yield Finding(check="store", result="failed", detail=str(error))
+        return
     yield _try("git", lambda: _git(project))
     yield (settings := _try("settings", lambda: _settings(project)))
     if settings.result == "failed":

@@ -8,16 +8,18 @@ from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.forges.specs import Access
 from subsched_dagster.project import Project
 
+_MEMO = "traces"
+
 
 def record_traces(project: Project, traces: Mapping[str, Access]) -> None:
     with project.write() as ledger:
-        known = json.loads(ledger.memo(f"traces:{project.name}") or "{}")
-        ledger.put_memo(f"traces:{project.name}", json.dumps(known | {_name(each): traces[each] for each in traces}))
+        known = json.loads(ledger.memo(_MEMO, project=project.name) or "{}")
+        ledger.put_memo(_MEMO, json.dumps(known | {_name(each): traces[each] for each in traces}), project=project.name)
 
 
 def recorded_traces(project: Project, manifest: Manifest) -> dict[str, Access]:
     with project.read() as ledger:
-        known = json.loads(ledger.memo(f"traces:{project.name}") or "{}")
+        known = json.loads(ledger.memo(_MEMO, project=project.name) or "{}")
     commands = (entry.command for entry in manifest.tasks if known)
     return {command: (found[0], found[1]) for command in commands if (found := known.get(_name(command)))}
 

@@ -18,6 +18,8 @@ from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import one_line, printable
 from subsched_dagster.workspace.guards import BLANK, without_credentials
 
+CAPACITY_ASSET_MEMO = "capacity-asset"
+"""The asset's key, which has a prefix in a team's own deployment."""
 # Every service has a markup of its own, and some render it even in plain text, so no escape would suit them all.
 _LOOKALIKES = str.maketrans("<>[]`*~|", "\u2039\u203a()'\u2217\u223c\u00a6")
 
@@ -56,7 +58,7 @@ class _Writer:
                 agent, expired = event.data["agent"], event.data["state"] == AgentState.AUTH_ERROR
                 remedy = f"login {agent}" if expired else f"capacity clear {agent}"
                 text = f"{event.message}; 'subsched {remedy}' lets it work again"
-                return self._notice(event.kind, f"{agent}'s login needs you", text, f"{self._ui}/assets/capacity")
+                return self._notice(event.kind, f"{agent}'s login needs you", text, self._capacity_page())
             case "paused" if (pause := self._project.state.paused) and pause.output:  # the operator's own has none
                 return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
             case "morning_report":
@@ -91,6 +93,10 @@ class _Writer:
             return None
         text = f"Pull request #{task.pr.number} is ready for review."
         return self._notice(event.kind, f"{task.name} has a pull request: {task.spec.title}", text, task.pr.url, task)
+
+    def _capacity_page(self) -> str:
+        with self._project.read() as ledger:
+            return f"{self._ui}/assets/{ledger.memo(CAPACITY_ASSET_MEMO) or 'capacity'}"
 
     @cached_property
     def _standings(self) -> dict[str, Standing]:

@@ -17,6 +17,7 @@ from subsched_dagster.store.ledger import Ledger
 PATIENCE_SECONDS = 20
 _FIRST_BACKOFF, _MAX_BACKOFF = timedelta(seconds=10), timedelta(hours=1)
 _RECENT = timedelta(minutes=10)
+_MEMO = "outbox"
 
 
 class Queue(BaseModel):
@@ -36,23 +37,22 @@ class Outbox(BaseModel):
 
 def notify(project: Project, deadline: float) -> datetime | None:
     """Sends what is due, and starts no send after the monotonic deadline. Returns when the next is due."""
-    memo = f"outbox:{project.name}"
     with project.read() as ledger:
-        stored = ledger.memo(memo)
+        stored = ledger.memo(_MEMO, project=project.name)
     if not project.settings.notifications.enabled:
         if stored:
             with project.write() as ledger:
-                ledger.put_memo(memo, "")
+                ledger.put_memo(_MEMO, "", project=project.name)
         return None
     # The sensor and a `run` that is ending may both be here.
     with FileLock(project.home.lock(f"notify-{project.name}"), timeout=max(deadline - time.monotonic(), 0)):
-        outbox = _collect(project, memo)
+        outbox = _collect(project)
         for channel in channels(project):
             queue = outbox.queues.get(channel.id, Queue())
             while queue.waiting and queue.due <= datetime.now(UTC) and time.monotonic() < deadline:
                 failure = _attempt(project, channel, queue)
                 with project.write() as ledger:
-                    ledger.put_memo(memo, outbox.model_dump_json())
+                    ledger.put_memo(_MEMO, outbox.model_dump_json(), project=project.name)
                     if failure:
                         ledger.record(project.name, "notification_failed", failure)
     queues = (outbox.queues.get(channel.id, Queue()) for channel in channels(project))
@@ -70,9 +70,9 @@ def flush(project: Project) -> None:
             time.sleep(pause)
 
 
-def _collect(project: Project, memo: str) -> Outbox:
+def _collect(project: Project) -> Outbox:
     with project.read() as ledger:
-        stored = ledger.memo(memo)
+        stored = ledger.memo(_MEMO, project=project.name)
         outbox = Outbox.model_validate_json(stored) if stored else Outbox(after=_start(project, ledger))
         events = ledger.events(project.name, outbox.after)
     if events or not stored:
@@ -81,7 +81,7 @@ def _collect(project: Project, memo: str) -> Outbox:
         for channel in channels(project):
             outbox.queues.setdefault(channel.id, Queue()).waiting += new
         with project.write() as ledger:
-            ledger.put_memo(memo, outbox.model_dump_json())
+            ledger.put_memo(_MEMO, outbox.model_dump_json(), project=project.name)
     return outbox
 
 
