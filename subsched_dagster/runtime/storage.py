@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
@@ -18,8 +19,7 @@ _CREATE = "import dagster; i = dagster.DagsterInstance.get(); i.get_runs(limit=1
 _SCHEMA = "subsched_runs"
 """Apart from the tables of any other Dagster deployment in the same database."""
 _URL_VARIABLE = "SUBSCHED_DAGSTER_URL"
-# By name, because Dagster repeats these settings in each worker's command line.
-_POSTGRES = f"\nstorage:\n  postgres:\n    postgres_url:\n      env: {_URL_VARIABLE}\n"
+_POOLED = {"run_storage": "RunStorage", "event_log_storage": "EventLogStorage", "schedule_storage": "ScheduleStorage"}
 
 
 def variables(home: Home) -> dict[str, str]:
@@ -50,15 +50,20 @@ def fault(home: Home) -> str | None:
 def prepare(home: Home) -> None:
     """The caller is the one daemon. The storage is ruined if two create it at once, or if one is killed doing so."""
     if home.database_url:
-        _configure(home.dagster, _POSTGRES)
+        # By name, because Dagster repeats these settings in each worker's command line.
+        url = {"postgres_url": {"env": _URL_VARIABLE}}
+        _configure(home.dagster, {part: _own("pooled_storage", name, url) for part, name in _POOLED.items()})
         if fault(home):
             _create_in_postgres(home, Postgres(home.database_url))
     else:
         if damage := fault(home):
             _create_in_sqlite(home, damage)
-        ticks = {"module": "subsched_dagster.runtime.ticks", "class": "TickStorage"}
-        config = {"base_dir": str(home.dagster / "schedules")}
-        _configure(home.dagster, yaml.safe_dump({"schedule_storage": ticks | {"config": config}}))
+        ticks = _own("ticks", "TickStorage", {"base_dir": str(home.dagster / "schedules")})
+        _configure(home.dagster, {"schedule_storage": ticks})
+
+
+def _own(module: str, name: str, config: object) -> dict[str, object]:
+    return {"module": f"subsched_dagster.runtime.{module}", "class": name, "config": config}
 
 
 def _create_in_postgres(home: Home, postgres: Postgres) -> None:
@@ -88,8 +93,8 @@ def _create(home: Home, folder: Path) -> None:
             sys.exit(f"cannot make Dagster's storage for {folder}")
 
 
-def _configure(folder: Path, storage: str) -> None:
+def _configure(folder: Path, storage: Mapping[str, object]) -> None:
     folder.mkdir(exist_ok=True)
     draft = folder / "dagster.new"  # a worker that is starting must not read half of it
-    draft.write_text(Path(__file__).with_name("dagster.yaml").read_text() + storage)
+    draft.write_text(Path(__file__).with_name("dagster.yaml").read_text() + yaml.safe_dump(storage))
     draft.replace(folder / "dagster.yaml")

@@ -1,0 +1,38 @@
+"""Dagster's PostgreSQL storage, with its connections kept. Its own classes connect and log in anew for each query."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Self
+
+from dagster._serdes import ConfigurableClassData
+from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
+from sqlalchemy import Engine, create_engine
+
+
+class _Pooled:
+    _engine: Engine
+
+    @classmethod
+    def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Any) -> Self:
+        options: Mapping[str, Any] = {"postgres_url": config_value["postgres_url"], "inst_data": inst_data}
+        storage = cls(**options)
+        storage._engine = _pool(options["postgres_url"])
+        return storage
+
+
+class RunStorage(_Pooled, PostgresRunStorage):
+    pass
+
+
+class EventLogStorage(_Pooled, PostgresEventLogStorage):
+    pass
+
+
+class ScheduleStorage(_Pooled, PostgresScheduleStorage):
+    pass
+
+
+@cache
+def _pool(url: str) -> Engine:
+    """One a process, so that a worker keeps a single connection for all three."""
+    return create_engine(url, isolation_level="AUTOCOMMIT", pool_size=8, max_overflow=-1, pool_pre_ping=True)
