@@ -192,13 +192,12 @@ def _grant_for(board: Board, task: Task, grants: Iterable[Grant], only: str | No
     for grant in grants:
         if not selects(grant.selecting(board.settings), task):
             continue
-        spent = grant.spent(board.now, board.budget_since)
         if lacking := board.lacking_consents[grant.id]:
             wait = Wait(f"its grant lacks {' and '.join(lacking)}", code="NO_GRANT")
         elif windowed and grant.holder != "run" and board.next_opening:
             reason = f"the window opens at {clock(board.next_opening)}; `subsched run` starts it now"
             wait = Wait(reason, until=board.next_opening, code="WINDOW_CLOSED")
-        elif task.needs_agent and task.key not in spent and len(spent) >= budget:
+        elif task.needs_agent and grant.cannot_afford(task.key, budget, board.now, board.budget_since):
             wait = Wait(
                 f"this run has started its {budget} tasks (execution.max_tasks_per_run)", code="RUN_BUDGET_EXCEEDED"
             )

@@ -48,6 +48,12 @@ class Grant(Record):
             return self.started
         return {key: at for key, at in self.started.items() if at >= (since or now - timedelta(days=1))}
 
+    def cannot_afford(self, key: str, budget: int, now: datetime, since: datetime | None) -> bool:
+        if len(self.started) < budget:  # asked for every task at every tick
+            return False
+        spent = self.spent(now, since)
+        return key not in spent and len(spent) >= budget
+
     def charged(self, key: str, now: datetime, since: datetime | None = None) -> "Grant":
         return self.but(started={key: now} | self.spent(now, since))
 

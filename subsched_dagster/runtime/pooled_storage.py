@@ -8,6 +8,8 @@ from dagster._serdes import ConfigurableClassData
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
 from sqlalchemy import Engine, create_engine
 
+from subsched_dagster.runtime.ticks import KnownSchema
+
 
 class _Pooled:
     _engine: Engine
@@ -28,7 +30,7 @@ class EventLogStorage(_Pooled, PostgresEventLogStorage):
     pass
 
 
-class ScheduleStorage(_Pooled, PostgresScheduleStorage):
+class ScheduleStorage(_Pooled, KnownSchema, PostgresScheduleStorage):
     pass
 
 

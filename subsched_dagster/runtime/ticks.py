@@ -1,16 +1,38 @@
-"""Dagster's SQLite storage of ticks, at a fraction of the cost."""
+"""Dagster's storage of ticks, at a fraction of the cost."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, cast
 
-from dagster._core.storage.schedules import SqliteScheduleStorage
+from dagster._core.storage.schedules import SqliteScheduleStorage, SqlScheduleStorage
 from dagster._serdes import ConfigurableClassData
 from sqlalchemy import Connection, Engine, create_engine
 
 
-class TickStorage(SqliteScheduleStorage):
+class KnownSchema(SqlScheduleStorage):
+    """Its parent lists the tables several times a tick, to see whether a migration has run. A yes stays true."""
+
+    def has_instigators_table(self) -> bool:
+        return self._is_there("instigators", super().has_instigators_table)
+
+    def _has_instigators_table(self, conn: Connection) -> bool:
+        return self._is_there("instigators", partial(super()._has_instigators_table, conn))
+
+    def has_built_index(self, migration_name: str) -> bool:
+        return self._is_there(migration_name, partial(super().has_built_index, migration_name))
+
+    @cached_property
+    def _seen(self) -> set[str]:
+        return set()
+
+    def _is_there(self, name: str, look: Callable[[], bool]) -> bool:
+        if name not in self._seen and look():
+            self._seen.add(name)
+        return name in self._seen
+
+
+class TickStorage(KnownSchema, SqliteScheduleStorage):
     """Its parent makes an engine for each query, and so connects and compiles anew, dozens of times a tick."""
 
     @classmethod
