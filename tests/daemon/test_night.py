@@ -33,6 +33,8 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monke
             resets.append(soon(REST_SECONDS))
             return claude_limit(resets[0])
         resumed.append(soon(0))
+        if not first:  # dispatch goes by the clock, so the run could end before the sensor's next tick
+            until(lambda: boxed.events("capacity_reset"))
         step = text("Done.") if request.turn else bash(f"echo claude >> {'one' if first else 'two'}.txt")
         return step | {"headers": claude_use()}
 
@@ -58,8 +60,14 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monke
     woken = boxed.events("dispatched")[-1].at
     assert reset <= woken <= max(reset, waiting_since) + timedelta(seconds=15)
     assert boxed.events("capacity_reset")
-    assert {100.0, 12.0} <= {facts.get("claude five-hour %") for facts in materializations(boxed, "capacity")}
     print(f"waited {reset - waiting_since}; first model call {resumed[1] - resets[0]} s after the reset")
+
+    # A reading from the run's last seconds is plotted by the next daemon.
+    service = boxed.start("serve", "--port", free_port())
+    until(lambda: "The UI is at" in service.output())
+    until(lambda: {100.0, 12.0} <= {facts.get("claude five-hour %") for facts in materializations(boxed, "capacity")})
+    service.send_signal(signal.SIGINT)
+    service.wait(60)
 
 
 def test_a_schedule_opens_the_window_keeps_the_machine_awake_and_reports(site, monkeypatch):
