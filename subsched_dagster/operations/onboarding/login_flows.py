@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.operations.onboarding.terminal import COLUMNS, ROWS, screen_after
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import Command, Ending, Listener
 from subsched_dagster.sandbox.credentials import MAX_BYTES
@@ -23,13 +24,13 @@ LOGIN_SECONDS = 20 * 60
 EXCHANGE_SECONDS = 60
 
 _CODEX_SCRIPT = "codex login --device-auth >&2 && cat ~/.codex/auth.json"
-# `script` gives it a terminal, so wide that nothing wraps. A plain file is followed because a FIFO does not cross into
-# Docker Desktop's virtual machine.
+# `script` gives it a terminal. A plain file is followed because a FIFO does not cross into Docker Desktop's virtual
+# machine.
 _KEYS = "keys"
-_CLAUDE_SCRIPT = f"tail -c +1 -f {_KEYS} | script -qefc 'stty cols 2000 rows 50; exec claude setup-token' /dev/null"
+_CLAUDE_SCRIPT = (
+    f"tail -c +1 -f {_KEYS} | script -qefc 'stty cols {COLUMNS} rows {ROWS}; exec claude setup-token' /dev/null"
+)
 _CLAUDE_ENV = {"TERM": "xterm", "NO_COLOR": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-_TERMINAL_COMMAND = re.compile(r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[78]|\x1b\(B")
-_CURSOR_MOVE = re.compile(r"\x1b\[\d*[CG]")
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,13 @@ class _ClaudeDialogue:
 
     def __init__(self, person: Person, keys: BinaryIO) -> None:
         self._person, self._keys = person, keys
-        self._output = b""
+        self._output, self._screen = b"", ""
         self._has_code = False
         self._deadline = time.monotonic() + 3 * EXCHANGE_SECONDS  # the sandbox has yet to start
 
     def feed(self, chunk: bytes) -> None:
         self._output = (self._output + chunk)[-MAX_BYTES:]
+        self._screen = printable(screen_after(self._output))
 
     def advance(self) -> bool:
         """Whether to stop it: after an error it would wait for a key for ever."""
@@ -97,11 +99,6 @@ class _ClaudeDialogue:
             return one_line(re.sub(r"sk-ant-\S+", "…", error[0]), 500)
         # Once it has the code, anything else on the screen might be a token.
         return "" if self._has_code else tail(" ".join(self._screen.split()), 300)
-
-    @property
-    def _screen(self) -> str:
-        """It draws a space by moving the cursor."""
-        return printable(_CURSOR_MOVE.sub(" ", _TERMINAL_COMMAND.sub("", self._output.decode(errors="replace"))))
 
     def _ask_for_code(self, link: str) -> str:
         self._person.say(f"Open this link in your browser, and sign in with your Claude subscription:\n\n{link}\n")
