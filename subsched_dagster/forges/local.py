@@ -28,11 +28,15 @@ def refuse_shallow(checkout: Path) -> None:
 
 def start_integration_branch(checkout: Path) -> None:
     refuse_shallow(checkout)
-    git = Git(checkout, as_operator=True)
+    git = Git(checkout, {"core.filesRefLockTimeout": "10000"}, as_operator=True)
     if git.resolve(REF) is None:
         if not (head := git.resolve("HEAD")):
             raise InvalidInput(f"{checkout} has no commit yet for {BRANCH} to start from")
-        git("update-ref", REF, head, "")
+        try:
+            git("update-ref", REF, head, "")
+        except GitError:
+            if git.resolve(REF) is None:  # or else another command has just made it
+                raise
 
 
 class LocalForge:
