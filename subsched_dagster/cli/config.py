@@ -8,7 +8,7 @@ from typer import Context, Option, Typer
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.config.manifest import Manifest
+from subsched_dagster.config.manifest import Manifest, bare_task_warnings
 from subsched_dagster.config.schema import json_schema
 from subsched_dagster.config.settings import Settings
 
@@ -44,6 +44,7 @@ def validate(
     effective = _effective(settings, request.described.repo)
     mode = "dry-run" if dry_run else "native" if allow_native else None
     notes = _obstacles(settings) if mode == "native" else []
+    notes += bare_task_warnings(request.manifest.tasks) if request.manifest else []
     if as_json:
         source = str(path) if path.exists() else None
         facts = {"settings_file": source, "selection": str(selection), "mode": mode, "notes": notes}

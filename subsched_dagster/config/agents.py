@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from subsched_dagster.config.document import Misfit, suggest
+from subsched_dagster.config.faults import Misfit, suggest
 from subsched_dagster.config.fields import Positive, Score, Section, Text, matching, only
 
 PROVIDERS = ("claude", "codex")

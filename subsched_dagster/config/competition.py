@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import Integer, Label, PlainCommand, RepositoryPath, Section
 
 MIN_VOTERS, MAX_SLOTS = 3, 8

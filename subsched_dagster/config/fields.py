@@ -36,6 +36,8 @@ def listed(value: object) -> object:
 
 
 def _repository_path(typed: str) -> str:
+    if re.search(r"[\x00-\x1f]", typed.strip()):
+        raise ValueError("inside double quotes a backslash starts an escape; separate folders with /")
     path = posixpath.normpath(typed.strip().replace("\\", "/"))
     if path.startswith("/") or path.split("/")[0] == ".." or not typed.strip():
         raise ValueError("expected a file, folder or glob inside the repository, such as src/ or docs/*.md")
@@ -75,7 +77,7 @@ def _needs_no_shell(command: str) -> str:
     unquoted = re.sub(r'"(?:\\.|[^"\\])*"', "", unescaped, flags=re.DOTALL)
     if found := re.search(r"[;&|<>\n]+", unquoted) or re.search(r"`|\$[\w({]", unescaped):
         raise ValueError(f"{found[0]!r} is shell syntax; {advice}")
-    if re.match(r"\w+=", words[0]) or words[0] in ("cd", "source", "export"):
+    if re.match(r"\w+=", words[0]) or words[0] in ("!", "cd", "source", "export"):
         raise ValueError(f"{words[0]!r} is shell syntax; {advice}")
     return command.strip()
 
@@ -86,7 +88,9 @@ def _absolute(path: Path) -> Path:
     return path
 
 
-def _without_nul(text: str) -> str:
+def _storable(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("holds half of a \\u escape pair, which is no character; remove it")
     if "\0" in text:
         raise ValueError("expected text without a NUL character")
     return text
@@ -107,7 +111,7 @@ Seconds = Annotated[
         {"type": ["integer", "string"], "minimum": 1, "pattern": r"^ *([\d_]+ *|([\d_.]+ *[dhmsDHMS] *)+)$"}
     ),
 ]
-Text = Annotated[str, AfterValidator(_without_nul)]
+Text = Annotated[str, AfterValidator(_storable)]
 PlainCommand = Annotated[Text, AfterValidator(_needs_no_shell)]
 RepositoryPath = Annotated[str, AfterValidator(_repository_path)]
 AbsolutePath = Annotated[Path, AfterValidator(_absolute)]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, model_validator
 
-from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import BranchName, Label, Positive, RepoSlug, Section, matching
 
 ALWAYS_EXCLUDED = "security-sensitive"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import AbsolutePath, HostName, Positive, Section, matching
 
 PinnedImage = Annotated[

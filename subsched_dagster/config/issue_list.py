@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, RootModel
+from pydantic import BaseModel, BeforeValidator, Field, RootModel, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.fields import Positive
@@ -33,7 +33,12 @@ class ListedIssue(BaseModel):
 
 
 class IssueList(RootModel[Annotated[tuple[ListedIssue, ...], Field(max_length=MAX_TASKS)]]):
-    pass
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_list(cls, value: object) -> object:
+        if not isinstance(value, list):
+            raise ValueError("expected the list that `gh issue list --json number,title,body,labels,state,url` prints")
+        return value
 
 
 def load_issue_list(path: Path) -> tuple[ListedIssue, ...]:

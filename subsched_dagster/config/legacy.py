@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, field_validator
 
+from subsched_dagster.config.faults import in_words
+from subsched_dagster.config.json_text import json_fault
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.text import one_line
 
@@ -104,13 +106,15 @@ def load_old_state(path: Path) -> OldState:
         return OldState.model_validate(_read(path))
     except ValidationError as error:
         fault = error.errors()[0]
-        cause = f"{'.'.join(map(str, fault['loc'])) or 'its top level'}: {fault['msg']}"
+        cause = f"{'.'.join(map(str, fault['loc'])) or 'its top level'}: {in_words(fault)}"
     except OSError as error:
         cause = str(error.strerror)
     except UnicodeError:
         cause = "it is not UTF-8 text"
-    except (json.JSONDecodeError, RecursionError) as error:
-        cause = f"it is not valid JSON ({error})"
+    except json.JSONDecodeError as error:
+        cause = "it is not valid JSON at line {}, column {}: {}".format(*json_fault(error))
+    except RecursionError:
+        cause = "it is not valid JSON: nested too deeply"
     except ValueError as error:
         cause = str(error)
     backup = path.parent / "backup" / "scheduler.bak.json"

@@ -1,7 +1,7 @@
 """The task manifest: a backlog in a JSON or YAML file."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,9 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from subsched_dagster.config import document
 from subsched_dagster.config.competition import MAX_SLOTS, Strategy, check_voters
-from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.faults import Location, Misfit, suggest
 from subsched_dagster.config.fields import Integer, Label, Positive, RepositoryPath, Score, Section, Text, matching
 from subsched_dagster.config.waves import MAX_EDGES, Orders, Ref, is_issue_ref, without_a_loop
+from subsched_dagster.text import head
 
 MAX_BYTES = 32 << 20
 MAX_TASKS = 50_000
@@ -107,7 +108,7 @@ class ManifestTask(Section):
 
 
 class Manifest(Section):
-    version: Annotated[str, matching(r"1(\.0)?", "1.0")] = "1.0"
+    version: Annotated[str, matching(r"1(\.0+)?", "1.0")] = "1.0"
     tasks: Annotated[tuple[ManifestTask, ...], Field(max_length=MAX_TASKS)]
     order: Orders = ()
     """As `dependencies.order` in the settings."""
@@ -122,6 +123,17 @@ class Manifest(Section):
             raise ValueError(f"the tasks list more than {2 * MAX_EDGES:,} dependencies and files")
         return value
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_top_level(cls, value: Any) -> Any:
+        if value is None or value == {}:
+            raise ValueError("the file is empty; expected `tasks`, with a list under it")
+        if not isinstance(value, dict):
+            raise ValueError("expected `tasks`, with the list of tasks under it")
+        if "tasks" in value and value["tasks"] is None:
+            raise Misfit(["tasks"], "is empty; list the tasks under it, each beginning with `- id: NAME`")
+        return value
+
     @model_validator(mode="after")
     def _ids_fit_together(self, info: ValidationInfo) -> Self:
         # Ids name folders, and on macOS two that differ in case name the same one.
@@ -133,24 +145,33 @@ class Manifest(Section):
         for index, task in enumerate(self.tasks):
             for position, entry in enumerate(task.depends_on):
                 key = entry if isinstance(entry, str) else entry.task
-                location: document.Location = ["tasks", index, "depends_on", position]
+                location: Location = ["tasks", index, "depends_on", position]
                 if key == task.id:
                     raise Misfit(location, f"{key} depends on itself; remove this entry")
                 if ids.get(key.lower()) != key and not is_issue_ref(key):
-                    raise Misfit(location, f"unknown dependency {key!r}; {document.suggest(key, ids.values())}")
+                    raise Misfit(location, f"unknown dependency {key!r}; {suggest(key, ids.values())}")
         return self
 
     @model_validator(mode="after")
     def _fallbacks_can_run(self) -> Self:
         fallbacks = {task.id: task.fallback_task_id for task in self.tasks}
         for index, task in enumerate(self.tasks):
-            location: document.Location = ["tasks", index, "fallback_task_id"]
+            location: Location = ["tasks", index, "fallback_task_id"]
             if (key := task.fallback_task_id) is not None and key not in fallbacks:
-                raise Misfit(location, f"unknown task {key!r}; {document.suggest(key, fallbacks)}")
+                raise Misfit(location, f"unknown task {key!r}; {suggest(key, fallbacks)}")
             if key in task.depends_on:
                 raise Misfit(location, f"{key} runs only after {task.id} has failed, so {task.id} cannot depend on it")
         without_a_loop({key: fallback for key, fallback in fallbacks.items() if fallback})
         return self
+
+
+def bare_task_warnings(tasks: Iterable[ManifestTask]) -> list[str]:
+    """Warn of the tasks that would go to an agent with nothing to do."""
+    bare = [task.id for task in tasks if not (task.description.strip() or task.command.strip() or task.github_issue)]
+    if not bare:
+        return []
+    names, verb = head(", ".join(bare), 300), "have" if bare[1:] else "has"
+    return [f"Warning: {names} {verb} no description, command or github_issue, so an agent would have nothing to do"]
 
 
 def parse_added_tasks(name: str, text: str, queued: Collection[str]) -> Manifest:

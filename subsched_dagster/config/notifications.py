@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
-from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import Positive, Section, listed, matching
 
 URLS_VARIABLE = "SUBSCHED_NOTIFY_URLS"

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing, Routing
 from subsched_dagster.config.competition import Competition
+from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import (
     Label,
     PlainCommand,
@@ -119,7 +120,7 @@ class Settings(Section):
     def _providers_run_in_containers(self) -> Self:
         if self.isolation.backend == "host" and "agents" in self.model_fields_set and self.providers:
             message = f"{self.providers[0]} runs only in a container; set backend: container, or disable the agent"
-            raise document.Misfit(["isolation", "backend"], message)
+            raise Misfit(["isolation", "backend"], message)
         return self
 
     @property

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from subsched_dagster.config.document import Misfit
+from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import Positive, Section
 
 

@@ -38,6 +38,15 @@ def describe(directory: Path, settings_path: Path | None = None, repo: str | Non
     )
 
 
+def refuse_sha256(checkout: Path) -> None:
+    """Refuse a repository whose commits git cannot exchange with ours, which are SHA-1 as GitHub's are."""
+    if Git(checkout, as_operator=True).attempt("rev-parse", "--show-object-format").stdout.strip() == "sha256":
+        raise InvalidInput(
+            f"{checkout} is a SHA-256 repository, which subsched does not support; "
+            "use one made with `git init --object-format=sha1`"
+        )
+
+
 def open_project(home: Home, directory: Path, *, config: Path | None = None, repo: str | None = None) -> Project:
     """As it was last configured. `config` and `repo` hold for the caller alone, so a daemon's stay as they are."""
     described, store = describe(directory), Store(home)
@@ -54,6 +63,7 @@ def open_project(home: Home, directory: Path, *, config: Path | None = None, rep
 def configure_project(home: Home, described: ProjectState) -> Project:
     """For commands that queue or start work, whose flags the daemon must see too."""
     settings_of(described)
+    refuse_sha256(described.root)
     store = Store(home)
     with store.write() as ledger:
         state = ledger.project_at(described.root) or _register(home, ledger, described)

@@ -30,7 +30,7 @@ def test_json_and_yaml_load_alike(tmp_path, name, text, save):
         ("t.yaml", "tasks:\n- description: x\n", ":2: tasks[0].id: this key is required"),
         ("t.yaml", "tasks:\n- id: 42\n", ":2: tasks[0].id: a bare number names a GitHub issue"),
         ("t.yaml", "tasks:\n- {id: a, run_with: shell}\n", ":2: tasks[0].run_with: a shell task needs a command"),
-        ("t.yaml", "", ":1: tasks: this key is required"),
+        ("t.yaml", "", ":1: top level: the file is empty"),
     ],
     ids=lambda value: value[:20],
 )

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.operations.preflight import check_login, missing_logins
+from subsched_dagster.operations.projects import refuse_sha256
 from subsched_dagster.operations.reporting.channels import channels
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
@@ -105,6 +106,7 @@ def _github(project: Project) -> str:
 
 
 def _repository(project: Project) -> str:
+    refuse_sha256(project.state.root)
     if project.repo_slug:
         base = project.github.fetch_base()
         name, commit = base.name, base.commit

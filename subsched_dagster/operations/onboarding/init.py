@@ -10,6 +10,7 @@ from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.onboarding.toolchains import Stack, detect_stack
 from subsched_dagster.operations.origin import github_origin
+from subsched_dagster.operations.projects import refuse_sha256
 from subsched_dagster.operations.request import check_repo_flag
 from subsched_dagster.operations.settings_file import replace_file
 
@@ -40,6 +41,7 @@ def scaffold(root: Path, *, repo: str | None, instructions: list[str], close_iss
     if not root.is_dir():
         raise InvalidInput(f"{root} is not a directory")
     check_repo_flag(repo)
+    refuse_sha256(root)
     taken = [name for name in (FILE_NAME, *instructions) if (root / name).exists() or (root / name).is_symlink()]
     if FILE_NAME in taken and not force:
         raise InvalidInput(f"{root / FILE_NAME} exists; --force overwrites it")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from subsched_dagster.config.manifest import Manifest, load_manifest
+from subsched_dagster.config.manifest import Manifest, bare_task_warnings, load_manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.local import REF
@@ -12,7 +12,7 @@ from subsched_dagster.home import Home
 from subsched_dagster.operations.plans.planning import Backlog, from_manifest
 from subsched_dagster.operations.plans.traces import record_traces, recorded_traces
 from subsched_dagster.operations.plans.tracing import trace_commands
-from subsched_dagster.operations.projects import describe, open_project
+from subsched_dagster.operations.projects import describe, open_project, refuse_sha256
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store, was_made
 from subsched_dagster.store.errors import StoreError
@@ -29,6 +29,8 @@ def settings_here(directory: Path, warn: Callable[[str], None]) -> Settings:
 
 def manifest_backlog(directory: Path, path: Path, warn: Callable[[str], None], *, trace: bool) -> Backlog:
     manifest, settings = load_manifest(path), settings_here(directory, warn)
+    for warning in bare_task_warnings(manifest.tasks):
+        warn(warning)
     base = Tree.first_of(directory, REF, "HEAD")
     project = open_project(Home.locate(), directory) if trace else _known_if_reachable(directory, warn)
     if project and trace:
@@ -72,6 +74,7 @@ def _with_history(backlog: Backlog, project: Project) -> Backlog:
 def _trace(project: Project, manifest: Manifest, base: Tree, say: Callable[[str], None]) -> dict[str, Access]:
     if not base.commit:
         raise InvalidInput("--trace needs a git repository with a commit")
+    refuse_sha256(project.state.root)
     commit = project.fetch_from_checkout(base.commit)
     commands = {entry.id: entry.command for entry in manifest.tasks if entry.in_shell}
     order = from_manifest(manifest, base, project.settings, {}).plan().tasks

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from subsched_dagster.config import document
+from subsched_dagster.config.faults import suggest
 from subsched_dagster.config.github import Selection
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.core.grant import selects
@@ -65,7 +66,7 @@ def revised(request: Request, remaining: Set[str] | None, new_tasks: Sequence[Ma
     tasks, keys = _tasks(request, manifest), set(request.effective_selection.keys)
     if remaining is not None:
         if unknown := sorted(remaining - tasks.keys()):
-            raise InvalidInput(f"unknown task {unknown[0]!r}; {document.suggest(unknown[0], tasks)}")
+            raise InvalidInput(f"unknown task {unknown[0]!r}; {suggest(unknown[0], tasks)}")
         keys = {*remaining, *(key for key in keys if tasks[key].under_way)}
     keys |= {entry.id for entry in manifest.tasks[len(before.tasks) :]}
     while fallbacks := {tasks[key].spec.policy.fallback or key for key in keys} - keys:
