@@ -55,6 +55,8 @@ def explain(context: Context, key: options.Key, as_json: options.Json = False, c
         say(f"Under a grant it starts now{f', with {found.selected_provider}' if found.selected_provider else ''}.")
     for action in found.operator_actions:
         say(f"To do: {one_line(action, 2000)}")
+    for warning in found.warnings:
+        say(f"Warning: {warning}", "yellow")
 
 
 def logs(context: Context, key: options.Key, follow: Follow = False, as_json: JsonLines = False) -> None:

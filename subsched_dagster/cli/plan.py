@@ -12,6 +12,7 @@ from subsched_dagster.cli.display import say, warn
 from subsched_dagster.config.waves import Gate, each_once, normal_ref
 from subsched_dagster.core.simulation import makespan, simulate
 from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.forges.specs import HOW_TO_DEPEND
 from subsched_dagster.operations.plans import planning
 from subsched_dagster.operations.plans.plan_sources import manifest_backlog, settings_here
 from subsched_dagster.planning.model import NEEDS, EdgeType
@@ -89,6 +90,10 @@ def _for_people(forecast: planning.Forecast) -> list[str]:
     notes += [f"{display(key)} waits for {ref}, which is outside the plan" for key, ref in forecast.external]
     lines += ["", *notes[:50]] if notes else []
     lines += [f"… and {len(notes) - 50} more, which --json lists"] if notes[50:] else []
+    if unread := forecast.unread:
+        lines += ["", f"These look like dependencies, but were not read as such; if one is meant, {HOW_TO_DEPEND}:"]
+        lines += [f'  {display(key)}: "{sentence}"' for key, sentence in unread[:50]]
+        lines += [f"  … and {len(unread) - 50} more, which --json lists"] if unread[50:] else []
     for cycle in plan.cycles:
         endings = {
             "edge_removed": f"dropped the edge that {cycle.removed.path if cycle.removed else ''} implied",

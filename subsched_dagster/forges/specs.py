@@ -9,11 +9,12 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.spec import Policy, Spec
 from subsched_dagster.planning.commands import infer_access
 from subsched_dagster.planning.issue_text import read_issue
-from subsched_dagster.text import one_line
+from subsched_dagster.text import inert, one_line
 from subsched_dagster.workspace.tree import Tree
 
 Access = tuple[dict[str, float], dict[str, float]]
 DECLARED, LISTED_IN_TEXT = 1.0, 0.9
+HOW_TO_DEPEND = "write `Blocked by #N` or `Blocked by owner/repo#N` on a line of its own, in the issue that waits"
 _read_issue = lru_cache(maxsize=16384)(read_issue)  # each poll brings every open issue, and few have changed
 
 
@@ -34,6 +35,17 @@ def issue_spec(
         # An issue that is told to read a file means one that exists, unless an earlier issue makes it.
         in_base=text.reads,
     )
+
+
+def unread_dependencies(key: str, spec: Spec) -> list[str]:
+    """Return the sentences of an issue that look like a dependency and gave none, each as one inert line."""
+    if spec.source != "issue":
+        return []
+    url = urlsplit(spec.url or "")
+    repo = "/".join(url.path.split("/")[-4:-2]) or None
+    edges = {key, *spec.depends_on, *spec.blocks, *spec.closed_blockers}  # GitHub's own links count too
+    unread = _read_issue(spec.body, repo, url.netloc or "github.com").unread
+    return [inert(one_line(sentence, 160)) for sentence, refs in unread if not (refs and edges.issuperset(refs))]
 
 
 def issue_policy(key: str, labels: Iterable[str], settings: Settings) -> Policy:

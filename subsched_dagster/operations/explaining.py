@@ -11,6 +11,7 @@ from subsched_dagster.core.grant import Consents, Grant, selects
 from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.specs import HOW_TO_DEPEND, unread_dependencies
 from subsched_dagster.project import Project
 
 _CODES = {
@@ -49,6 +50,8 @@ class Explanation(BaseModel):
     reason_codes: list[str]
     reasons: list[str]
     operator_actions: list[str]
+    warnings: list[str]
+    """Of sentences in its text that look like a dependency and gave none."""
 
 
 def explain(project: Project, key: str) -> Explanation:
@@ -89,6 +92,10 @@ def explain(project: Project, key: str) -> Explanation:
         reason_codes=list(found),
         reasons=list(found.values()) or ["it starts at the daemon's next look"],
         operator_actions=actions,
+        warnings=[
+            f'"{sentence}" looks like a dependency, but was not read as one; if one is meant, {HOW_TO_DEPEND}'
+            for sentence in ([] if task.complete else unread_dependencies(key, task.spec))
+        ],
     )
 
 

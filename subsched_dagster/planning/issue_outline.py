@@ -13,6 +13,7 @@ Scope = TypeVar("Scope")
 
 _TAG = re.compile(r"<(/?)(\w+)")
 _HIDING_TAGS = {"del", "s", "strike", "code", "pre", "blockquote", "script", "style"}
+_ALERT = re.compile(r"^\[!(?:note|tip|important|warning|caution)\]", re.IGNORECASE)
 _CHECKBOX = re.compile(r"^\[[ xX]\](?:\s+|$)")
 
 
@@ -55,18 +56,27 @@ def _introduces(label: Line, line: Line) -> bool:
 def outline(body: str) -> list[Line]:
     lines: list[Line] = []
     place = [0]
-    tokens = iter(_parser().parse(body))
+    tokens = iter(_with_alerts(_parser().parse(body)))
     for token in tokens:
         match token.type:
-            case "bullet_list_open" | "ordered_list_open" | "list_item_open":
+            case "bullet_list_open" | "ordered_list_open" | "list_item_open" | "alert_open":
                 place[-1] += 1
-                place.append(0)
-            case "bullet_list_close" | "ordered_list_close" | "list_item_close":
+                place.append(int(token.type == "alert_open"))  # an alert's first paragraph is no list item
+            case "bullet_list_close" | "ordered_list_close" | "list_item_close" | "blockquote_close":
                 place.pop()
             case _ if found := list(_block(token, tokens, (*place[:-1], place[-1] + 1))):
                 place[-1] += 1
                 lines += found
     return lines
+
+
+def _with_alerts(tokens: list["Token"]) -> list["Token"]:
+    """Set GitHub's alerts apart from quotes: they are the author's own words."""
+    for opener, inline in zip(tokens, tokens[2:], strict=False):
+        if opener.type == "blockquote_open" and inline.children and _ALERT.match(inline.content):
+            opener.type = "alert_open"
+            inline.children[0].content = _ALERT.sub("", inline.children[0].content)
+    return tokens
 
 
 @cache

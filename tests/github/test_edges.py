@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from subsched_dagster.core.task import Stage
@@ -107,3 +109,20 @@ def test_text_edges_among_queued_issues_cost_no_request(hub, github):
         github.add_issue("A task", body=f"Blocked by #{number - 1}" if number > 1 else "")
     hub.allow()
     assert (len(github.requests) < 10, hub.tasks()["200"]["wave"]) == (True, 199)
+
+
+def test_plan_and_explain_quote_a_dependency_that_was_not_read(hub, github):
+    key = github.add_issue("A task", body="Add the page. Blocked by @ann's \x1b[31mschema work.")
+    quoted = "Blocked by @\u200bann's schema work."
+    assert f'#{key}: "{quoted}"' in hub.cli("plan").out
+    hub.cli("run", "--dry-run")
+    assert f'"{quoted}" looks like a dependency' in hub.cli("explain", key).out
+
+
+def test_a_plan_of_a_file_lists_unread_sentences_unless_their_edge_exists(site):
+    bodies = {1: "", 2: "Builds on #1", 3: "Builds on #1.\n\nBlocked by #1"}
+    (path := site.folder / "issues.json").write_text(json.dumps([{"number": n, "body": b} for n, b in bodies.items()]))
+    (unread,) = json.loads(site.cli("plan", "--json", "--issues-file", path).out)["unread_dependencies"]
+    assert unread["task_id"] == "2"
+    assert unread["sentence"] == "Builds on #1"
+    assert "Blocked by #N" in unread["advice"]

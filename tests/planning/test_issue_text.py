@@ -60,6 +60,48 @@ BLOCKED = [
     ("| Field | Value |\n|-|-|\n| Blocked by | #1, #2 |\n| Related | #3 |", "1 2"),
     ("| Size | Depends on |\n|-|-|\n| S | #1 |", "1"),
     ("## Blocked by\n| Issue | Why |\n|-|-|\n| #1 | like #2 |", "1"),
+    *((f"> [!{kind}]\n> Blocked by #1", "1") for kind in ("NOTE", "TIP", "IMPORTANT", "WARNING", "caution")),
+    ("> [!WARNING]\r\n>\r\n> Blocked by:\r\n> - #1\r\n> > Needs #2\r\n\r\n- #3", "1"),
+    ("> [!NOTE] Depends on #1\n\n> Blocked by #2", "1"),
+    ("Depends on the schema work in #1", "1"),
+    ("This is blocked by the bug reported in #1 and #2.", "1 2"),
+    ("Depends on the new parser (#1)", "1"),
+    ("Needs the `Schema` type from #1", "1"),
+    ("Requires an endpoint added in #1", "1"),
+    ("Depends on the schema in #1 and the client in #2", "1 2"),
+    ("Blocked by #1, and the thread in #2 has more", "1"),
+    ("Once #1 lands and #2 is closed, start (see #3).", "1 2"),
+    ("Blocked by #1 on Linux/macOS", "1"),
+    ("Blocked by:\n- Add tcp/udp #2\n- pallets/flask #1", "2 pallets/flask#1"),
+    ("## Blocked by\n> [!NOTE]\n> One a line, such as #9\n\n- #1", "1"),
+    ("Waiting on #1", "1"),
+    ("Gated on #1", "1"),
+    ("Once #1 is merged", "1"),
+    ("Once #1 and #2 have landed, remove the shim.", "1 2"),
+    ("Add the page after #1 lands.", "1"),
+    ("When PR #1 is in, add the page", "1"),
+    ("Do #1 first", "1"),
+    ("Please merge #1 and #2 first, then this.", "1 2"),
+    ("We need to finish #1 before this.", "1"),
+    ("#1 first.", "1"),
+    ("#1 goes first", "1"),
+    ("Blocked by #1/#2", "1 2"),
+    ("Blocked by acme/lib#1/#2", "acme/lib#1 acme/lib#2"),
+    *(
+        (f"Blocked by #1{to}3, #5", "1 2 3 5")
+        for to in ("-#", "-", "\u2013#", " - #", "..#", "..", " to #", " through #")
+    ),
+    ("Blocked by acme/lib#1-#2", "acme/lib#1 acme/lib#2"),
+    ("Blocked by #1 - 3 tests fail without it", "1"),
+    ("Blocked by #1 - #3 has the details", "1"),
+    ("Blocked by acme/lib #1", "acme/lib#1"),
+    ("Blocked by #2 and `acme/lib` issue #1", "2 acme/lib#1"),
+    *((f"Blocked by #1 {word} acme/lib.", "acme/lib#1") for word in ("in", "of", "from")),
+    ("Blocked by #1 (acme/lib), #2", "acme/lib#1 2"),
+    ("Blocked by #1 and #2 in the pallets/flask repo", "pallets/flask#1 pallets/flask#2"),
+    ("Blocked by #1 in https://github.com/acme/lib", "acme/lib#1"),
+    ("Blocked by:\n- acme/lib #1\n- #2 in acme/app", "acme/lib#1 2"),
+    *((f"Blocked by #1 in {place}", "1") for place in ("src/app", "parser/lex.py", "a1/b/c", "CI/CD", "this repo")),
 ]
 NO_EDGE = [
     "Dependencies: none. Follows the approach of #1 and #2.",
@@ -99,9 +141,57 @@ NO_EDGE = [
     "## Dependencies\nNone, but see #1",
     "## Update the dependencies\n- #1",
     "It broke after #1 was merged",
+    "> [!QUOTE]\n> Blocked by #1",
+    "> > [!NOTE]\n> > Blocked by #1",
+    "> [!NOTE]\n> No longer blocked by #1",
+    "Does not depend on the schema work in #1",
+    "The timeout depends on the setting in #1",
+    "Depends on the locale, as in #1",
+    "Needs a test for the bug in #1",
+    "Don't do #1 first",
+    "No need to do #1 first",
+    "Fix #1 first-time logins",
+    "Do not wait until #1 is merged",
+    "This can start even when #1 is not merged",
+    "Once #1 is merged, #5 can start",
+    "After #1 is merged the build fails",
+    "This happens when #1 is closed",
+    "Not blocked by #1-#3",
+    "Not blocked by acme/lib #1",
+]
+UNREAD = [
+    "Blocked by the schema work",
+    "Depends on issue 12.",
+    "Depends on 12",
+    "Blocked by lib#1",
+    "Blocked by `#1`",
+    "Blocked by #1 in the other repo",
+    "Blocked by https://example.com/acme/app/issues/1",
+    "Might depend on #1",
+    "Builds on #1",
+    "#3 depends on #4",
+    "Once the schema in #1 is merged, start.",
+]
+UNREMARKABLE = [
+    "Blocked by #1. See #2.",
+    "Blocked by #1 (no longer needed)",
+    "Blocked by ~~#1~~",
+    "Blocked by: none",
+    "Blocked by:\n- #1",
+    "No longer blocked by #2",
+    "Not blocked by anything",
+    "Dependencies: none. Follows the approach of #1 and #2.",
+    "## Dependencies\n- requests 2\n- None, but see #1",
+    "### Blocked by\n\n_No response_",
+    "Requires Python 3.11 and UTF-8; related to #1",
+    "The timeout depends on the network",
+    "It broke after #1 was merged",
+    "> Blocked by #1",
+    "Use `Depends on #2` to order work.",
 ]
 REVERSE = [
     ("Blocks #51", "", "51"),
+    ("Do this before #2", "", "2"),
     ("Blocked by #1 and #2 depends on this", "1", "2"),
     ("This is blocking #1 and acme/lib#2", "", "1 acme/lib#2"),
     ("#12 depends on this", "", "12"),
@@ -132,6 +222,7 @@ FILES = [
 HOSTILE = [
     *("[", "![", "*a", "`a", "<", "<!--", "<a ", "<?", "~~a", "(", ">", "- ", "a/", "#1 ", "#1 (", " ", "&", "{", "|"),
     *("needs #1 ", "needs ", "a\n", "- #1\n", "[a](", ". ", "a.py ", "#1 blocks this ", "needs (", ":"),
+    *("once #1 ", "do #1 ", "#1-#99 ", "#1/", "a1/b #1 ", "depends on a ", "not blocked by a. ", "> [!NOTE]\n\n"),
 ]
 
 
@@ -153,6 +244,29 @@ def test_reverse_edges(body, blocked_by, blocks):
 @pytest.mark.parametrize(("body", "reads", "writes"), FILES)
 def test_files(body, reads, writes):
     assert read_issue(body, "acme/app") == IssueText(reads=tuple(reads.split()), writes=tuple(writes.split()))
+
+
+@pytest.mark.parametrize("sentence", UNREAD)
+def test_a_sentence_that_looks_like_an_edge_and_gives_none_is_reported(sentence):
+    text = read_issue(f"Add the page. {sentence}", "acme/app")
+    assert text.blocked_by == ()
+    assert [each.sentence for each in text.unread] == [sentence]
+
+
+def test_an_entry_that_names_no_issue_is_reported():
+    assert [each.sentence for each in read_issue("## Blocked by\n- #1\n- issue 2", "acme/app").unread] == ["issue 2"]
+
+
+@pytest.mark.parametrize("body", UNREMARKABLE)
+def test_what_is_read_or_denied_is_not_reported(body):
+    assert read_issue(body, "acme/app").unread == ()
+
+
+@pytest.mark.parametrize(("ranges", "count"), [("#1-#5000", 1), ("#3-#1", 1), ("#1-#100, #101-#200", 101)])
+def test_a_range_past_the_limit_or_backwards_gives_its_first_and_is_reported(ranges, count):
+    text = read_issue(f"Blocked by {ranges}", "acme/app")
+    assert len(text.blocked_by) == count
+    assert [each.sentence for each in text.unread] == [f"Blocked by {ranges}"]
 
 
 def test_only_urls_on_the_given_host_count():

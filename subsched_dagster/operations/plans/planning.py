@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,14 @@ from subsched_dagster.core.simulation import Slot, makespan, simulate
 from subsched_dagster.core.spec import Spec
 from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.errors import InvalidInput, Outage
-from subsched_dagster.forges.specs import Access, issue_policy, issue_spec, manifest_specs
+from subsched_dagster.forges.specs import (
+    HOW_TO_DEPEND,
+    Access,
+    issue_policy,
+    issue_spec,
+    manifest_specs,
+    unread_dependencies,
+)
 from subsched_dagster.planning.cycles import JOIN
 from subsched_dagster.planning.model import Edge, EdgeType
 from subsched_dagster.planning.plan import Plan, make_plan
@@ -96,6 +103,8 @@ class Forecast:
     plan: Plan
     slots: int
     gate: Gate
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+    """For what their text says; without them nothing is `unread`."""
 
     @cached_property
     def schedule(self) -> list[Slot]:
@@ -122,6 +131,12 @@ class Forecast:
     def external(self) -> list[tuple[str, str]]:
         nodes = self.plan.nodes
         return [(key, display(ref)) for key, node in nodes.items() for ref in node.depends_on if ref not in nodes]
+
+    @cached_property
+    def unread(self) -> list[tuple[str, str]]:
+        """Each task's sentences that look like a dependency and gave none."""
+        specs = {key: self.tasks[key].spec for key in self.plan.nodes if key in self.tasks}
+        return [(key, sentence) for key, spec in specs.items() for sentence in unread_dependencies(key, spec)]
 
     def as_json(self) -> str:
         return json.dumps(self.as_dict())
@@ -161,6 +176,9 @@ class Forecast:
             "held_task_ids": [key for key in plan.nodes if key in plan.held],
             "schedule": [{"task_id": key, "start_ms": start, "end_ms": end} for key, start, end in self.schedule],
             "external_dependencies": [{"task_id": key, "ref": ref} for key, ref in self.external],
+            "unread_dependencies": [
+                {"task_id": key, "sentence": sentence, "advice": HOW_TO_DEPEND} for key, sentence in self.unread
+            ],
         }
 
 
@@ -168,7 +186,7 @@ def forecast(backlog: Backlog, slots: int | None, gate: Gate | None, orders: Seq
     plan, execution = backlog.plan(orders), backlog.settings.execution
     source = next((node.base for node in plan.nodes.values()), "manifest")
     default_slots = execution.concurrency if "execution" in backlog.settings.model_fields_set else DEFAULT_SLOTS
-    return Forecast(plan, slots or default_slots, gate or backlog.settings.waves.gate_for(source))
+    return Forecast(plan, slots or default_slots, gate or backlog.settings.waves.gate_for(source), backlog.tasks)
 
 
 def _edge(edge: Edge) -> dict[str, Any]:
