@@ -4,14 +4,15 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, Field, RootModel, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, RootModel, model_validator
 
 from subsched_dagster.config import document
-from subsched_dagster.config.fields import Positive
+from subsched_dagster.config.fields import Positive, matching
 from subsched_dagster.config.manifest import MAX_TASKS
 
 MAX_BYTES = 128 << 20
 LabelName = Annotated[str, BeforeValidator(lambda label: label.get("name") if isinstance(label, dict) else label)]
+State = Annotated[str, AfterValidator(str.strip), matching("(?i)open|closed|merged", "OPEN or CLOSED")]
 
 
 class ListedIssue(BaseModel):
@@ -19,7 +20,7 @@ class ListedIssue(BaseModel):
     title: str = ""
     body: str | None = None
     labels: tuple[LabelName, ...] | None = None
-    state: str = "OPEN"
+    state: State = "OPEN"
     url: str | None = None
 
     @property
@@ -37,7 +38,7 @@ class IssueList(RootModel[Annotated[tuple[ListedIssue, ...], Field(max_length=MA
     @classmethod
     def _is_a_list(cls, value: object) -> object:
         if not isinstance(value, list):
-            raise ValueError("expected the list that `gh issue list --json number,title,body,labels,state,url` prints")
+            raise ValueError("expected a list, as `gh issue list --json number,title,body,labels,state,url` prints")
         return value
 
 

@@ -144,8 +144,13 @@ def test_a_fault_in_json_is_named(text, message):
 
 
 def test_one_issue_in_place_of_a_list_is_told_the_command():
-    with pytest.raises(InvalidInput, match="expected the list that `gh issue list"):
+    with pytest.raises(InvalidInput, match="expected a list, as `gh issue list"):
         parse(Path("i.json"), '{"number": 1}', IssueList)
+
+
+def test_an_issue_in_an_unknown_state_is_not_taken_for_closed():
+    with pytest.raises(InvalidInput, match="state: expected OPEN or CLOSED"):
+        parse(Path("i.json"), '[{"number": 1, "state": "opened"}]', IssueList)
 
 
 def test_a_task_with_only_an_id_gets_a_warning(site):

@@ -191,7 +191,7 @@ def test_an_issue_list_is_planned_from_its_text(site):
             '{"tasks": [{"id": "a", "depends_on": [{"task": "a", "if": "x"}]}]}',
             "depends_on[0].if: unknown key",
         ),
-        ("--manifest", json.dumps({"tasks": [{"id": f"t{n}"} for n in range(50_001)]}), "at most 50000"),
+        ("--manifest", json.dumps({"tasks": [{"id": f"t{n}"} for n in range(50_001)]}), "the limit is 50,000"),
         (
             "--manifest",
             json.dumps({"tasks": [{"id": f"t{n}", ("inputs", "outputs")[n % 2]: ["f"]} for n in range(1500)]}),
