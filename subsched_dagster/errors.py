@@ -1,5 +1,9 @@
 """The errors that a person is meant to read. Anything else is a bug and keeps its traceback."""
 
+import os
+
+_LEAST_ROOM_BYTES = 64 << 10
+
 
 class SubschedError(Exception):
     """An operation failed for a reason that the message names."""
@@ -32,3 +36,13 @@ def is_disk_full(error: object) -> bool:
     """The system's, git's and SQLite's ways to say it."""
     signs = ("No space left on device", "Disk quota exceeded", "Out of diskspace", "disk is full")
     return any(sign in str(error) for sign in signs)
+
+
+def full_disk(folder: os.PathLike[str]) -> str | None:
+    """Say so if the folder's disk is full now. A full disk cannot store that fact, so each reader measures it."""
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return None
+    full = (disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM_BYTES) or (disk.f_files and not disk.f_favail)
+    return f"the disk is full; make room on the one that holds {os.fspath(folder)}" if full else None

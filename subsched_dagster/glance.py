@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from subsched_dagster.errors import full_disk
 from subsched_dagster.home import Home
 
 Report = dict[str, Any]
@@ -70,7 +71,7 @@ class Glance:
                     for file in files
                     if file.exists()
                 ]
-                digest = hashlib.sha256(repr([state, live, saved, time.tzname]).encode())
+                digest = hashlib.sha256(repr([state, live, saved, time.tzname, full_disk(home.path)]).encode())
                 rows = (
                     "SELECT ifnull(group_concat(data), '') FROM tasks WHERE project = ? "
                     "UNION ALL SELECT data FROM tasks WHERE claimed = 1 UNION ALL SELECT data FROM capacities "

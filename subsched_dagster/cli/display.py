@@ -40,9 +40,9 @@ def show_live(updates: Iterable[Progress]) -> Progress:
     with Live(console=console, auto_refresh=False, transient=True) as live:
         problem = None
         for progress in updates:
-            if progress.problem and progress.problem != problem:
-                say(f"Nothing starts until this is mended: {progress.problem}", "red")
-            problem = progress.problem
+            if (current := progress.problem or progress.full_disk) and current != problem:
+                say(f"Nothing starts until this is mended: {current}", "red")
+            problem = current
             for event in progress.events:
                 if words := _wording(event):
                     subject = f"{display(event.key)}  " if event.key else ""

@@ -51,10 +51,10 @@ def cancel(context: Context, key: options.Key) -> None:
 
 
 def uncancel(context: Context, key: options.Key) -> None:
-    """Queue a cancelled task again."""
+    """Queue a cancelled task again. One that waited for you waits again."""
     with _steering(context) as project:
-        control.uncancel(project, key)
-    say(f"{display(key)} is queued again.")
+        said = control.uncancel(project, key)
+    say(said)
 
 
 def resolve(

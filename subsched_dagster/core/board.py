@@ -77,6 +77,8 @@ class Board:
     capacities: Mapping[str, Capacity]
     now: datetime
     rivals: Sequence[Rival] = ()
+    full_disk: str | None = None
+    """The words for it, while the home's disk is full."""
 
     @cached_property
     def plan(self) -> Plan:

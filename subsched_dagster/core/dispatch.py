@@ -11,6 +11,7 @@ from subsched_dagster.core.dependencies import dependency_waits
 from subsched_dagster.core.gates import Rank, rank
 from subsched_dagster.core.grant import Grant, selects
 from subsched_dagster.core.itinerary import stages_ahead
+from subsched_dagster.core.recovery import LASTING_DELAYS
 from subsched_dagster.core.routing import Router, lacks_an_agent
 from subsched_dagster.core.sequencing import Sequence, live_tasks
 from subsched_dagster.core.task import HoldCode, Stage, Task
@@ -163,7 +164,10 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
             code="EXCLUDED_LABEL",
         )
     if hold and hold.until and board.now < hold.until:
-        return Wait(f"{hold.reason}; tries again at {clock(hold.until)}", Status.RETRY, hold.until, brief=True)
+        brief = task.counters.delays < LASTING_DELAYS
+        return Wait(f"{hold.reason}; tries again at {clock(hold.until)}", Status.RETRY, hold.until, brief=brief)
+    if task.spec.unread_blockers:
+        return Wait(f"its blockers cannot be read: {task.spec.unread_blockers}", Status.BLOCKED, code="OUTAGE")
     return None
 
 
@@ -179,6 +183,8 @@ def _project_wait(board: Board, task: Task) -> Wait | None:
 
 
 def _outage_wait(board: Board, task: Task) -> Wait | None:
+    if board.full_disk:
+        return Wait(board.full_disk, until=board.now, outage=True)
     for service in ("github" if task.is_issue else "checkout", "repository", "setup", "docker", "disk"):
         if down := board.project.down(service, board.now):
             reason = f"{down.reason}; tries again at {clock(down.until)}"

@@ -29,7 +29,9 @@ def staged(task: Task, settings: Settings) -> Task:
     if stage is Stage.IMPLEMENTATION and not task.begun and is_on(Stage.PLAN, task, settings):
         stage = Stage.PLAN
     elif stage in (Stage.PLAN, Stage.PLAN_REVIEW) and not is_on(stage, task, settings):
-        stage = Stage.IMPLEMENTATION
+        # A plan comes to its human approval only by way of the review that it was waiting for.
+        awaits_person = settings.workflow.plan_approval == "human" and is_on(Stage.PLAN, task, settings)
+        stage = stage if awaits_person else Stage.IMPLEMENTATION
     elif stage is Stage.PR_REVIEW and not is_on(stage, task, settings):
         stage = Stage.VERIFICATION if not delivers(task, settings) else Stage.PULL_REQUEST
     elif stage is Stage.PULL_REQUEST and not task.reviewed and is_on(Stage.PR_REVIEW, task, settings):

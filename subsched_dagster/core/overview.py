@@ -34,7 +34,10 @@ class Standing:
 
     @property
     def reason(self) -> str | None:
-        return self.wait.reason if self.wait else None
+        reason = self.wait.reason if self.wait else None
+        if not (troubles := self.task.followup.troubles) or self.task.complete:
+            return reason
+        return "; ".join(filter(None, [*(f"cannot {what}: {why}" for what, why in troubles.items()), reason]))
 
 
 def overview(board: Board) -> list[Standing]:
@@ -42,6 +45,9 @@ def overview(board: Board) -> list[Standing]:
     if down := board.project.down("docker", board.now):  # nobody can tell whether these are still running
         lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
         waits |= {key: lost for key, task in board.tasks.items() if task.claim}
+    if board.full_disk:  # nor can these store that they have stopped
+        full = Wait(board.full_disk, until=board.now, outage=True)
+        waits |= {key: full for key, task in board.tasks.items() if task.claim}
     return [
         Standing(
             task,

@@ -97,7 +97,7 @@ class ProjectState(Record):
     execution: Execution = Execution()
     stragglers: frozenset[str] = frozenset()
     """The tasks that the operator has split from their waves, and that so hold no gate."""
-    closed_refs: dict[str, Literal["completed", "not_planned", "missing"]] = Field(default_factory=dict)
+    closed_refs: dict[str, Literal["completed", "not_planned", "missing", "forbidden"]] = Field(default_factory=dict)
     """How things stand with the blockers that are not queued, where they are not open."""
     reported_until: datetime | None = None
     """The end of the last window that has its morning report."""

@@ -1,17 +1,22 @@
 """What follows a call or a pass that did not succeed: another agent, a retry after a back-off, or a hold."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from random import Random
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.outcome import QUOTA_LIMITS, Outcome, Verdict
+from subsched_dagster.core.project_state import MAX_BACKOFF_SECONDS
 from subsched_dagster.core.routing import willing_agents
 from subsched_dagster.core.task import Hold, HoldCode, Task
-from subsched_dagster.core.workflow import Move, escalate, stopped
+from subsched_dagster.core.workflow import Move, delayed, escalate, stopped
 from subsched_dagster.text import one_line
 
 MAX_ERRORS = 3
 MAX_KILLS = 10
+MAX_CUT_OFF_CALLS = 5
+LASTING_DELAYS = 9
+"""After this many in a row, which take about five minutes, a `run` without `--watch` stops waiting."""
 _JITTER, _MAX_BACKOFF_SECONDS = 1.5, 60
 
 
@@ -58,6 +63,21 @@ def interrupted(task: Task, why: str, limit: int, now: datetime) -> Move:
         return escalate(task, HoldCode.CRASHED, f"{count} passes in a row broke off, last: {why}")
     hold = Hold(code=HoldCode.RETRY, reason=why, until=now + backoff(task, count))
     return Move(task.but(hold=hold), "interrupted", f"{why}; it will resume")
+
+
+def delayed_alone(task: Task, why: str, now: datetime) -> Move:
+    """Back off from an outage that only this task meets, while the others go on."""
+    move = delayed(task, why)
+    wait = timedelta(seconds=min(2 ** min(move.task.counters.delays, 10), MAX_BACKOFF_SECONDS))
+    return replace(move, task=move.task.but(hold=Hold(code=HoldCode.RETRY, reason=why, until=now + wait)))
+
+
+def after_cut_off_call(move: Move) -> Move:
+    """Count a call that spent quota for nothing. That is no failure, but it must not go on all night."""
+    task = move.task.counting(cut_off_calls=(count := move.task.counters.cut_off_calls + 1))
+    if count < MAX_CUT_OFF_CALLS:
+        return replace(move, task=task)
+    return escalate(task, HoldCode.UNUSABLE, f"{count} agent calls in a row were cut off, last: {move.message}")
 
 
 def _retry(task: Task, code: HoldCode, why: str, outcome: Outcome, settings: Settings, now: datetime) -> Move:

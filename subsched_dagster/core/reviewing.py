@@ -6,15 +6,17 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.itinerary import is_on
 from subsched_dagster.core.outcome import Review
 from subsched_dagster.core.task import HoldCode, Stage, Task
-from subsched_dagster.core.workflow import Move, escalate, ready_to_deliver
+from subsched_dagster.core.workflow import Move, await_plan_approval, escalate, ready_to_deliver
 from subsched_dagster.text import head, one_line
 
 MAX_COMMENT_ROUNDS = 10  # a review bot could answer every push, all night
 APPROVABLE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.UNTRUSTED)
+NEED_A_NOTE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.PICK)
+"""`resolve` turns the work down at these holds, which must not happen by a slip."""
 
 
 def planned(task: Task, plan: str, files: Sequence[str], settings: Settings) -> Move:
-    task = task.but(plan=plan, planned_files=tuple(files), feedback="").counting(agent_failures={})
+    task = task.but(plan=plan, plan_approved=False, planned_files=tuple(files), feedback="").counting(agent_failures={})
     if is_on(Stage.PLAN_REVIEW, task, settings):
         return Move(task.but(stage=Stage.PLAN_REVIEW), "planned", "planned")
     return _plan_accepted(task, settings, "planned")
@@ -36,7 +38,7 @@ def plan_reviewed(task: Task, review: Review, settings: Settings) -> Move:
 def _plan_accepted(task: Task, settings: Settings, message: str) -> Move:
     task = task.but(stage=Stage.IMPLEMENTATION)
     if settings.workflow.plan_approval == "human":
-        return escalate(task, HoldCode.PLAN_APPROVAL, f"its plan waits for you (`subsched checkout {task.key}` has it)")
+        return await_plan_approval(task)
     return Move(task, "planned", message)
 
 
@@ -89,6 +91,8 @@ def approved(task: Task) -> Move:
     code, task = task.hold.code, task.but(hold=None)
     if code is HoldCode.PROTECTED:
         task = task.at(waived=task.commits.patch)
+    elif code is HoldCode.PLAN_APPROVAL:
+        task = task.but(plan_approved=True)
     elif code is HoldCode.UNTRUSTED:
         task = task.but(approved_text=task.spec.digest)
     return Move(task, "approved", "approved by the operator")

@@ -36,6 +36,8 @@ class Spec(Record):
     depends_on: tuple[str, ...] = ()
     """Task keys, or issues that need not be queued: `7`, or `owner/repo#7` elsewhere."""
     closed_blockers: dict[str, Literal["completed", "not_planned"]] = Field(default_factory=dict)
+    unread_blockers: str | None = None
+    """Why the forge would not list its blockers. It does not start until they are known."""
     blocks: tuple[str, ...] = ()
     conditions: dict[str, str] = Field(default_factory=dict)
     """For a dependency, the path that it must write in order to stand."""

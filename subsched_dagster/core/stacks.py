@@ -28,3 +28,17 @@ def parents_of(needs: Iterable[str], tasks: Mapping[str, Task]) -> dict[str, Tas
 
 def signature(parents: Mapping[str, Task]) -> dict[str, str]:
     return {key: parent.pr.head for key, parent in parents.items() if parent.pr}
+
+
+def is_stack_branch(name: str) -> bool:
+    return name.startswith(("subsched/issue-", "subsched/base-"))
+
+
+def chosen_base(task: Task, default: str) -> str | None:
+    """Return the branch that a person has aimed the task's pull request at, if one has."""
+    if not (task.pr and task.pr.base):
+        return None
+    current, written = task.pr.base, task.followup.base
+    # GitHub itself moves a pull request down its stack.
+    in_stack = is_stack_branch(current) and (written is None or is_stack_branch(written))
+    return None if in_stack or current == (written or default) else current

@@ -73,6 +73,8 @@ class Hold(Record):
     until: datetime | None = None
     """With none, only a person lifts it."""
     since: datetime | None = None
+    covers: "Hold | None" = None
+    """For a cancellation: the hold that was there, or has come since, and is back after `uncancel`."""
 
 
 class Claim(Record):
@@ -116,6 +118,8 @@ class Counters(Record):
     ci_repairs: int = 0
     comment_rounds: int = 0
     delays: int = 0
+    cut_off_calls: int = 0
+    """Agent calls in a row that an outage, or trouble that only this task meets, has cut off."""
     idle_switches: int = 0
     runtime_seconds: float = 0
 
@@ -130,10 +134,12 @@ class Commits(Record):
     verified: str | None = None
     pushed: str | None = None
     """The remote branch's tip, as last seen or written."""
+    seen: str | None = None
+    """A person's tip that a poll has fetched, and that the work has yet to follow, even if the branch is deleted."""
     theirs: str | None = None
     """A tip that a person pushed. Its history is never rewritten."""
     patch: str | None = None
-    """Names the verified change itself, so that a rebase which leaves it the same keeps its approvals."""
+    """Names the lines that the verified change adds and removes, so that a rebase keeps its approvals."""
     reviewed: str | None = None
     waived: str | None = None
     """The patch that the operator has approved past the guards."""
@@ -166,6 +172,14 @@ class Followup(Record):
     heard: frozenset[str] = frozenset()
     """The reviews and comments that have been acted on."""
     owes_reply: bool = False
+    revised: bool = False
+    """Commits have been pushed that the reply has yet to mention."""
+    description: dict[str, str] = Field(default_factory=dict)
+    """The parts of the pull request's text as subsched last wrote them, by name."""
+    base: str | None = None
+    """The branch that subsched last aimed the pull request at."""
+    troubles: dict[str, str] = Field(default_factory=dict)
+    """What the last poll could not do for this one issue or pull request, and why."""
     rediscovered: bool = False
     """A pull request that was merged before it was queued has not delivered it."""
     merged_aside: bool = False
@@ -205,6 +219,8 @@ class Task(Record):
     approved_text: str | None = None
     """The digest of the text that the operator has approved, or named the issue with."""
     plan: str = ""
+    plan_approved: bool = False
+    """By a person."""
     planned_files: tuple[str, ...] = ()
     review: Review | None = None
     contest: Contest | None = None
@@ -222,6 +238,10 @@ class Task(Record):
     """The one that it started in."""
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    results: int = 0
+    """How many stage results have been stored."""
+    lost_blockers: tuple[str, ...] = ()
+    """Delivered blockers that the base no longer has. The operator has been told, and may go on without them."""
     worked_ms: int = 0
     retries: int = 0
     setback: str | None = None
@@ -313,6 +333,10 @@ class Task(Record):
 
     def following(self, **changes: Any) -> Self:
         return self.but(followup=self.followup.but(**changes))
+
+    def unapproved(self) -> Self:
+        """Drop the approvals of the change. New commits may have the same lines in another place."""
+        return self.at(reviewed=None, waived=None)
 
     def at(self, **commits: object) -> Self:
         return self.but(commits=self.commits.but(**commits))

@@ -7,7 +7,7 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.itinerary import delivers, is_on
 from subsched_dagster.core.outcome import Outcome
 from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import Commits, Counters, Hold, HoldCode, PullRequest, Stage, Task
+from subsched_dagster.core.task import FAILURES, Commits, Counters, Hold, HoldCode, PullRequest, Stage, Task
 from subsched_dagster.text import display, one_line
 
 MAX_EMPTY_RESULTS = 2
@@ -34,7 +34,7 @@ def escalate(task: Task, code: HoldCode, reason: str) -> Move:
 
 
 def complete(task: Task, message: str) -> Move:
-    return Move(task.but(stage=None, hold=None, feedback=""), "completed", message)
+    return Move(task.but(stage=None, hold=None, feedback="").following(description={}), "completed", message)
 
 
 def stopped(task: Task) -> Move:
@@ -46,6 +46,7 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
     task = task.but(last_summary=outcome.summary)
     if head:
         summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
+        task = task if head == task.commits.verified else task.unapproved()
         task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0)
         task = task.but(stage=Stage.VERIFICATION, feedback="", summary=summary)
         return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
@@ -121,8 +122,29 @@ def pull_request_changed(task: Task, pr: PullRequest) -> Move:
 
 def cancel(task: Task, by: str) -> Move:
     claim = task.claim.but(stop=True) if task.claim and task.claim.run_id else None
-    hold = Hold(code=HoldCode.CANCELLED, reason=f"cancelled {by}")
+    hold = Hold(code=HoldCode.CANCELLED, reason=f"cancelled {by}", covers=_uncovered(task))
     return Move(task.but(hold=hold, claim=claim), "cancelled", f"{hold.reason}; the work is kept")
+
+
+def uncancel(task: Task, settings: Settings) -> Move:
+    """End a cancellation. A failed task gets new attempts; one that waited for a person waits again."""
+    hold, task = _uncovered(task), task.but(hold=None)
+    if task.pr and task.pr.state == "closed":
+        return pull_request_changed(task, task.pr)
+    if hold and not hold.until and hold.code not in (*FAILURES, HoldCode.PR_CLOSED):
+        return Move(task.but(hold=hold), "needs_human", f"still needs a human: {hold.reason}")
+    unstarted = task.stage is Stage.IMPLEMENTATION and not (task.commits.seed or task.contest or task.pr)
+    if task.plan and unstarted and settings.workflow.plan_approval == "human" and not task.plan_approved:
+        return await_plan_approval(task)  # a cancellation stored by 1.0.0 does not say what it covers
+    return Move(task.but(counters=Counters()), "resolved", "queued again")
+
+
+def _uncovered(task: Task) -> Hold | None:
+    return task.hold.covers if task.hold and task.cancelled else task.hold
+
+
+def await_plan_approval(task: Task) -> Move:
+    return escalate(task, HoldCode.PLAN_APPROVAL, f"its plan waits for you (`subsched checkout {task.key}` has it)")
 
 
 def delayed(task: Task, why: str) -> Move:
@@ -163,6 +185,9 @@ def revive(task: Task, note: str | None = None) -> Move:
 
 
 def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
+    if spec.unread_blockers:  # those that were known stay
+        known = tuple(dict.fromkeys([*task.spec.depends_on, *spec.depends_on]))
+        spec = spec.but(depends_on=known, closed_blockers=task.spec.closed_blockers)
     means = ("depends_on", "policy") if task.failed else ()
     mended = not task.is_issue and any(
         getattr(spec, name) != getattr(task.spec, name) for name in ("command", "body", *means)
@@ -176,6 +201,7 @@ def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
 
 def unless_cancelled(move: Move, before: Task) -> Move:
     """A cancel outlives whatever result arrives after it, except a delivery that has happened."""
-    if before.cancelled and not move.task.complete:
-        return Move(move.task.but(hold=before.hold), move.event, move.message)
+    if before.hold and before.cancelled and not move.task.complete:
+        hold = before.hold.but(covers=_uncovered(move.task) or before.hold.covers)
+        return Move(move.task.but(hold=hold), move.event, move.message)
     return move

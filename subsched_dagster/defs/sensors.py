@@ -24,6 +24,7 @@ from subsched_dagster.defs.backlog import deliveries
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.home import Home
 from subsched_dagster.operations.dispatching import reserve_soon
 from subsched_dagster.operations.following import follow_pull_requests
@@ -35,6 +36,7 @@ from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
 from subsched_dagster.runtime.daemon import SUPERVISED_VARIABLE, Daemon
 from subsched_dagster.stages.runner import links
 from subsched_dagster.store.database import Store
+from subsched_dagster.workspace.git import GitError
 
 # Dagster ticks every 5 s at best, so a tick stays for most of that. Another daemon may have no thread to spare.
 _LINGER_SECONDS = 3.5
@@ -55,6 +57,8 @@ def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefin
         def evaluate(context: SensorEvaluationContext) -> SensorResult:
             try:
                 return tick(Project.named(home, names.project, store), context)
+            except (GitError, NotFound, Rejected):  # no wait mends these, so the tick fails
+                raise
             except SubschedError as error:
                 return SensorResult(skip_reason=str(error))
 

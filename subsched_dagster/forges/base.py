@@ -1,6 +1,6 @@
 """What the stages need of a forge. Any method may raise `Outage`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,6 +11,10 @@ from subsched_dagster.errors import SubschedError
 
 class Moved(SubschedError):
     """A branch is no longer where the gated commit expects it."""
+
+
+class ForeignCommit(SubschedError):
+    """A push would erase what a person has put on a branch."""
 
 
 class NotFound(SubschedError):
@@ -45,5 +49,5 @@ class Forge(Protocol):
     def find_pull_request(self, task: Task) -> PullRequest | None:
         """An open one for the task's branch, or a merged one that delivered the task."""
 
-    def deliver(self, task: Task, base: Base, cancelled: Callable[[], bool]) -> PullRequest | None:
-        """Publishes the verified commit. Returns the pull request, if one was opened."""
+    def push(self, task: Task, base: Base) -> None:
+        """Publish the verified commit. Raises `Moved` or `Rejected`."""

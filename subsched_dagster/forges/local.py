@@ -1,6 +1,6 @@
 """The local forge: tasks come from a manifest, and go to a branch of the operator's repository."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -59,20 +59,26 @@ class LocalForge:
     def find_pull_request(self, task: Task) -> PullRequest | None:
         return None
 
-    def deliver(self, task: Task, base: Base, cancelled: Callable[[], bool]) -> PullRequest | None:
-        push = ("push", "--porcelain", f"--receive-pack={_RECEIVE_PACK}", self._remote)
-        result = self._repository.git.attempt(*push, f"{task.commits.verified}:{REF}")
+    def push(self, task: Task, base: Base) -> None:
+        assert task.commits.verified
+        self.move(base.commit, task.commits.verified)
+
+    def move(self, old: str, new: str) -> None:
+        """Move the branch, unless it has left `old`."""
+        push = ("push", "--porcelain", f"--force-with-lease={REF}:{old}", f"--receive-pack={_RECEIVE_PACK}")
+        result = self._repository.git.attempt(*push, self._remote, f"{new}:{REF}")
         if "currently checked out" in result.stdout:
             raise Outage("checkout", f"{BRANCH} is checked out, so it cannot move; switch away from it", lasting=True)
         if "[rejected]" in result.stdout:
             raise Moved(f"{BRANCH} has moved")
         if result.returncode:
             raise Outage("checkout", f"cannot move {BRANCH}: {one_line(result.stderr + result.stdout)}")
-        return None
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         try:
             yield
         except GitError as error:
-            raise Outage("checkout", f"cannot read {BRANCH} in {self._remote}: {error}", lasting=True) from None
+            gone = "couldn't find remote ref" in str(error)
+            why = "it has been deleted; give `run`, `up` or `allow` the manifest again" if gone else error
+            raise Outage("checkout", f"cannot read {BRANCH} in {self._remote}: {why}", lasting=True) from None

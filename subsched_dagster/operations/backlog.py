@@ -99,7 +99,7 @@ def _request(ledger: Ledger, board: Board, task: Task) -> bool:
     if task.complete or task.spec.closed or (task.is_issue and board.settings.github.excluding(task.spec.labels)):
         return False
     if task.cancelled:
-        task = ledger.apply(workflow.revive(task))
+        task = ledger.apply(workflow.uncancel(task, board.settings))
     if task.stage in PASS_STAGES and not task.requested:
         ledger.apply(workflow.requested(task))
     return task.stage in PASS_STAGES

@@ -65,7 +65,7 @@ def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
     if commits.seed and commits.head in (None, commits.seed) and workspace.path.exists():
         try:
             owner = f"{project.owner(task.key)}/checkout"
-            return workspace.snapshot(project.sandbox, owner, task, commit_subject(task), "checkout"), None
+            return workspace.snapshot(project.sandbox, owner, task, commit_subject(task), "checkout").tip, None
         except SubschedError as error:
             if not checkpoint:
                 raise

@@ -45,11 +45,15 @@ def cancel(project: Project, key: str) -> None:
             ledger.apply(workflow.cancel(task, "by the operator"))
 
 
-def uncancel(project: Project, key: str) -> None:
+def uncancel(project: Project, key: str) -> str:
+    """Returns where that leaves the task, in words."""
     with project.write() as ledger:
         if not (task := ledger.task(project.name, key)).cancelled:
             raise SubschedError(f"{task.name} is not cancelled")
-        ledger.apply(workflow.revive(task))
+        ledger.apply(move := workflow.uncancel(task, project.settings))
+    return (
+        f"{task.name} is no longer cancelled, but {move.message}" if move.task.hold else f"{task.name} is queued again."
+    )
 
 
 def resolve(project: Project, key: str, note: str | None, *, dry_run: bool = False) -> None:
@@ -59,6 +63,13 @@ def resolve(project: Project, key: str, note: str | None, *, dry_run: bool = Fal
             raise SubschedError(f"{task.name} is not run again, because its fallback {stand_in.name} has taken over")
         if not task.given_up and (task.hold or task.claim or task.complete or not task.counters.agent_failures):
             raise SubschedError(f"{task.name} has no hold that a note can lift; `subsched status` says what it needs")
+        note = (note or "").strip() or None
+        if not note and task.hold and task.hold.code in reviewing.NEED_A_NOTE:
+            accept = "pick" if task.hold.code is HoldCode.PICK else "approve"
+            raise SubschedError(
+                f"resolving {task.name} sends its work back, so the note must say what to change; "
+                f"`subsched {accept} {key}` accepts the work"
+            )
         if not dry_run:
             ledger.apply(workflow.revive(task, note))
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from typing import TypeVar
 
 from subsched_dagster.core import reviewing, workflow
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.stacks import parents_of, signature
 from subsched_dagster.core.task import HoldCode, PullRequest, Stage, Task
 from subsched_dagster.core.workflow import Move
-from subsched_dagster.errors import Outage
-from subsched_dagster.operations.conversation import hear_commands, update_status_comments
+from subsched_dagster.operations.conversation import hear_commands
+from subsched_dagster.operations.status_comments import update_status_comments
+from subsched_dagster.operations.troubles import for_each_task, unless_forbidden
 from subsched_dagster.project import Project
 from subsched_dagster.stages.endings import on_state_change
 from subsched_dagster.text import one_line
@@ -19,21 +19,22 @@ from subsched_dagster.text import one_line
 CI_START = timedelta(minutes=2)
 """How long a new commit may have no checks before the repository is taken to have no CI."""
 CI_PATIENCE = timedelta(hours=3)
-Found = TypeVar("Found")
 Step = Callable[[Task], Move]
 
 
 def follow_pull_requests(project: Project) -> None:
     board = project.board()
-    for key in [*board.plan.tasks, *board.plan.held]:  # a parent before its stack
-        if (task := board.tasks.get(key)) and task.pr and not task.complete and not task.claim:
-            _follow(project, task, board)
-    _unless_forbidden(project, "comments", lambda: hear_commands(project))
-    show_status(project)
-
-
-def show_status(project: Project) -> None:
-    _unless_forbidden(project, "comments", lambda: update_status_comments(project))
+    planned = (board.tasks.get(key) for key in [*board.plan.tasks, *board.plan.held])  # a parent before its stack
+    keys = [task.key for task in planned if task and task.pr and not task.complete and not task.claim]
+    for_each_task(
+        project,
+        "follow its pull request",
+        board.tasks.values(),
+        keys,
+        lambda key: _follow(project, board.tasks[key], board),
+    )
+    hear_commands(project)
+    update_status_comments(project)
 
 
 def _follow(project: Project, seen: Task, board: Board) -> None:
@@ -42,14 +43,19 @@ def _follow(project: Project, seen: Task, board: Board) -> None:
     if pr.state != seen.pr.state:
         step: Step | None = on_state_change(project, seen, pr)
     else:
-        seen = (
-            apply_step(project, seen, lambda task: Move(task.but(pr=pr), "updated", "its pull request has changed"))
-            if pr != seen.pr
-            else seen
-        )
+        seen = apply_step(project, seen, _updated(project, seen, pr)) if pr != seen.pr else seen
         step = _next_step(project, seen, pr, board) if pr.state == "open" and seen.stage is Stage.MERGE else None
     if step:
         apply_step(project, seen, step)
+
+
+def _updated(project: Project, seen: Task, pr: PullRequest) -> Step:
+    """A person's new tip is fetched at once, because the branch may be gone when the work goes on."""
+    assert seen.pr
+    tip = seen.commits.seen
+    if pr.head != seen.pr.head and pr.state == "open":
+        tip = None if pr.head == seen.commits.pushed else project.github.fetch_branch(seen)
+    return lambda task: Move(task.but(pr=pr).at(seen=tip), "updated", "its pull request has changed")
 
 
 def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
@@ -62,7 +68,7 @@ def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> S
             return None
         if signature(parents) != task.stack:
             return partial(workflow.rebase_again, why="a pull request beneath it has changed")
-    feedback = _unless_forbidden(project, "reviews", lambda: project.github.people.review_feedback(pr.number)) or {}
+    feedback = unless_forbidden(project, "reviews", lambda: project.github.people.review_feedback(pr.number)) or {}
     if new := {name: text for name, text in feedback.items() if name not in task.followup.heard}:
         return partial(reviewing.commented, feedback=new)
     if pr.mergeable is False and task.followup.unmergeable != (
@@ -75,7 +81,7 @@ def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> S
             task.at(**adopted).following(unmergeable=mark), "it can no longer be merged"
         )
     if project.settings.execution.ci_monitoring:
-        return _unless_forbidden(project, "CI", lambda: _ci_step(project, task, pr, board))
+        return unless_forbidden(project, "CI", lambda: _ci_step(project, task, pr, board))
     return None
 
 
@@ -107,18 +113,3 @@ def apply_step(project: Project, seen: Task, step: Step) -> Task:
     with project.write() as ledger:
         task = ledger.task(project.name, seen.key)
         return ledger.apply(workflow.unless_cancelled(step(task), task)) if task.version == seen.version else seen
-
-
-def _unless_forbidden(project: Project, what: str, action: Callable[[], Found]) -> Found | None:
-    """A token that may not do one of these things can still deliver work, so that is said once and stops nothing."""
-    try:
-        return action()
-    except Outage as outage:
-        if not outage.lasting:
-            raise
-        memo, message = f"forbidden:{what}", f"cannot follow {what}: {outage}"
-        with project.write() as ledger:
-            if ledger.memo(memo, project=project.name) != (today := f"{ledger.now:%F}"):
-                ledger.put_memo(memo, today, project=project.name)
-                ledger.record(project.name, "forbidden", message)
-        return None

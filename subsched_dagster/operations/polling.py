@@ -94,4 +94,7 @@ def _read(project: Project, poll: Callable[[Project], None], memo: str, now: dat
     project.recover(polling=True)
     with project.write() as ledger:
         ledger.put_memo(memo, now.isoformat(), project=project.name)
-    return "GitHub was read just now."
+    with project.read() as ledger:
+        tasks = ledger.tasks(project.name).values()
+    troubles = [f"{task.name}: cannot {what}: {why}" for task in tasks for what, why in task.followup.troubles.items()]
+    return "\n".join(["GitHub was read just now.", *troubles[:10]])

@@ -13,6 +13,7 @@ from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.local import REF
 from subsched_dagster.forges.specs import manifest_specs, with_text_of
 from subsched_dagster.operations.plans.traces import recorded_traces
+from subsched_dagster.operations.troubles import for_each_task
 from subsched_dagster.planning.model import key_order
 from subsched_dagster.planning.plan import make_plan
 from subsched_dagster.project import Project
@@ -53,7 +54,7 @@ def queue_issues(project: Project, selection: Selection, *, revive: bool) -> lis
     with project.write() as ledger:
         for key in named & found.keys() & known.keys() if revive else ():
             if (task := ledger.task(project.name, key)).cancelled:
-                ledger.apply(workflow.revive(task))
+                ledger.apply(workflow.uncancel(task, project.settings))
     excluded = {key: project.settings.github.excluding(found[key].labels) for key in sorted(found, key=key_order)}
     return [f"#{key} is left out: it has the label {label}" for key, label in excluded.items() if label]
 
@@ -71,25 +72,48 @@ def sync_issues(project: Project) -> None:
     if not selections:
         read_blockers(project, board.tasks.values())
     else:
-        found = {key: spec for chosen in selections for key, spec in project.github.issues.selected(chosen).items()}
-        _store_issues(project, found, selections, board.tasks.values())
+        listed = (chosen for chosen in selections if chosen.mode != "list")
+        found = {key: spec for chosen in listed for key, spec in project.github.issues.selected(chosen).items()}
+        _store_issues(project, found, selections, board.tasks.values(), unread=_named(selections))
+
+
+def _named(selections: Iterable[Selection]) -> set[str]:
+    return {key for selection in selections if selection.mode == "list" for key in selection.keys}
 
 
 def _store_issues(
-    project: Project, found: dict[str, Spec], selections: Collection[Selection], known: Iterable[Task]
+    project: Project,
+    found: dict[str, Spec],
+    selections: Collection[Selection],
+    known: Collection[Task],
+    unread: Collection[str] = (),
 ) -> None:
-    specs = {key: spec for key, spec in found.items() if not project.settings.github.excluding(spec.labels)}
-    for task in known:
-        expected = not task.spec.closed and any(selects(selection, task) for selection in selections)
-        if task.key in found:
-            specs[task.key] = found[task.key]
-        elif expected and not task.complete:  # it left the listing: closed, unlabelled, or missed between two pages
-            specs[task.key] = project.github.refresh(task)
+    """`found` are the open issues that have been read. The `unread` ones are read here, each by itself."""
+    tasks, specs = {task.key: task for task in known}, {}
+    # One that has left the listing is closed, unlabelled, or was missed between two pages.
+    expected = {
+        key
+        for key, task in tasks.items()
+        if key not in found
+        and not (task.spec.closed or task.complete)
+        and any(selects(each, task) for each in selections)
+    }
+
+    def read(key: str) -> None:
+        spec = project.github.refresh(tasks[key]) if key in expected else project.github.issues.read(key)
+        if spec and key in unread and not spec.closed:
+            found[key] = spec
+        elif spec and key in expected:
+            specs[key] = spec
+
+    for_each_task(project, "read its issue", known, sorted({*expected, *unread} - found.keys()), read)
+    specs |= {
+        key: spec for key, spec in found.items() if key in tasks or not project.settings.github.excluding(spec.labels)
+    }
     with project.write() as ledger:
         ledger.put_specs(project.name, specs)
         # Naming an issue approves the text that it has then, and no later one.
-        named = {key for selection in selections if selection.mode == "list" for key in selection.keys}
-        for key in named & specs.keys():
+        for key in _named(selections) & specs.keys():
             if (task := ledger.task(project.name, key)).approved_text is None and task.brief is None:
                 lifted = None if task.hold and task.hold.code is HoldCode.UNTRUSTED else task.hold
                 ledger.save(task.but(approved_text=task.spec.digest, hold=lifted))

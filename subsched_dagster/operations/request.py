@@ -14,10 +14,10 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.grant import Consents
 from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.forges.local import start_integration_branch
 from subsched_dagster.home import Home
 from subsched_dagster.operations import preflight
 from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.operations.integration import prepare_integration_branch
 from subsched_dagster.operations.projects import configure_project, describe
 from subsched_dagster.operations.query import read_query
 from subsched_dagster.operations.queueing import queue_issues, queue_manifest
@@ -51,7 +51,8 @@ class Request:
             preflight.check_consents(project.settings, consents)
             preflight.check_ready(project, self.manifest, say)
             if self.manifest:
-                start_integration_branch(project.state.root)
+                for notice in prepare_integration_branch(project):
+                    say(notice)
         return project
 
     def queue(self, project: Project, *, dry: bool) -> list[str]:

@@ -10,10 +10,10 @@ from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.core.project_state import BRIEF_OUTAGE
 from subsched_dagster.errors import InvalidInput, Outage, SubschedError
 from subsched_dagster.operations.dispatching import settle
-from subsched_dagster.operations.following import show_status
 from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.reporting.notifying import flush
 from subsched_dagster.operations.serving import Service
+from subsched_dagster.operations.status_comments import update_status_comments
 from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
@@ -98,7 +98,7 @@ def _sign_off(project: Project) -> None:
     """What the sensors would do at their next tick, which the daemon may not live to see."""
     settle(project)
     with suppress(Outage):
-        show_status(project)
+        update_status_comments(project)
     flush(project)
 
 

@@ -29,6 +29,7 @@ class Progress:
     """What is wrong with the settings now. Nothing starts until it is mended."""
     blind: bool = False
     """The problem is that the store cannot be reached, so the rest is as it was last seen."""
+    full_disk: str | None = None
 
     @property
     def outage(self) -> str | None:
@@ -83,7 +84,7 @@ def _watch(project: Project, selection: Selection | None, after: int, grant_id: 
                 standings, grants = selected_standings(board, selection), frozenset(grant.id for grant in board.grants)
                 ahead, refreshed = outlook(board, standings), time.monotonic()
         after = events[-1].id if events else after
-        yield Progress(events, standings, grants, ahead, problem)
+        yield Progress(events, standings, grants, ahead, problem, full_disk=board.full_disk)
         time.sleep(0.5)
 
 

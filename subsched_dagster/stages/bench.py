@@ -56,6 +56,11 @@ class Bench:
             trials += self._in_turn(self.settings.verification.commands, None)
         return trials
 
+    def restore(self, commit: str) -> None:
+        """Put the commit's files back. What git does not track stays."""
+        reset = ("git", "-c", "safe.directory=*", "reset", "--quiet", "--hard", commit)
+        self.sandbox.run(self._command(reset, None), Listener(should_stop=self.should_stop))
+
     def _in_turn(self, lines: Sequence[str], hosts: tuple[str, ...] | None) -> list[Trial]:
         """Stops at the first that fails."""
         trials: list[Trial] = []

@@ -10,6 +10,7 @@ from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Ve
 from subsched_dagster.core.task import REVIEWS, Stage
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
 from subsched_dagster.sandbox.output import Lines, Tail
+from subsched_dagster.stages import finished_call
 from subsched_dagster.stages.context import Context, Result
 from subsched_dagster.stages.readiness import agents_without_login
 from subsched_dagster.workspace import files, notes
@@ -23,7 +24,11 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
     files.remove_git_locks(workspace)
     watch = _Watch(context, agent)
     command = _command(context, agent, prompt, workspace, cache)
+    if context.claim.agent:
+        context.claim.unsaved_calls.add(context.claim.slot)
     outcome = watch.run(command)
+    if finished_call.keep(context, outcome, workspace):
+        context.claim.unsaved_calls.discard(context.claim.slot)
     if name := context.claim.agent:
         with context.project.write() as ledger:
             capacity = ledger.capacity(name)
@@ -43,6 +48,7 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
 def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
     name, idle_switch = context.claim.agent, switched and not progressed
     settings = context.project.settings.without_agents(agents_without_login(context.project))
+    cut_off = outcome.rest is not None and outcome.rest.state is AgentState.RATE_LIMITED_TEMPORARY
     return Result(
         lambda task: recovery.not_implemented(
             task, outcome, name, settings, datetime.now(UTC), idle_switch=idle_switch
@@ -50,6 +56,7 @@ def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched
         symptom=f"{name}: {outcome.summary}" if name and outcome.verdict is Verdict.FAILURE else None,
         spends_runtime=progressed or outcome.verdict is not Verdict.UNAVAILABLE,
         broke_off=outcome.verdict is Verdict.KILLED,
+        cut_off=cut_off and bool(outcome.tokens) and not progressed,
     )
 
 

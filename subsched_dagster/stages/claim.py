@@ -111,6 +111,8 @@ class HeldClaim:
         self.task = task
         self.agent = task.claim.agent
         self.slot: int | None = None
+        self.unsaved_calls: set[int | None] = set()
+        """The slots whose agent would have to be called again if the stage broke off now. All views share it."""
         self._outrun = Event()
 
     def for_slot(self, slot: int, agent: str | None, task: Task, outrun: Event) -> "HeldClaim":

@@ -8,6 +8,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.stages.context import Facts, Table, Verbatim
 from subsched_dagster.stages.guarding import known_secrets
 from subsched_dagster.text import head, one_line
+from subsched_dagster.workspace.diffs import start_of_diff
 from subsched_dagster.workspace.guards import without_credentials
 
 MAX_DIFF, SIDE_BY_SIDE_LINES = 50_000, 60
@@ -27,7 +28,7 @@ def diffs_of(project: Project, task: Task) -> dict[int, str]:
     assert task.contest
     secrets, base = known_secrets(project, task), task.contest.base
     return {
-        each.slot: head(without_credentials(project.repository.diff(base, each.head), secrets), MAX_DIFF)
+        each.slot: head(without_credentials(start_of_diff(project.repository.git, base, each.head), secrets), MAX_DIFF)
         for each in task.contest.candidates
         if each.head
     }

@@ -6,17 +6,17 @@ from functools import partial
 from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, Stage, Task
 from subsched_dagster.core.workflow import Move
-from subsched_dagster.forges.base import Base
+from subsched_dagster.stages.branch import WorkConflict
 from subsched_dagster.stages.context import Context, Result
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.repository import task_ref
 
 
-def on_conflict(context: Context, conflict: history.Conflict, base: Base, work: str) -> Result:
+def on_conflict(context: Context, conflict: WorkConflict) -> Result:
     """An agent gets one try. It is never given a branch that has a person's commits, which it would have to rewrite."""
-    project, task = context.project, context.task
-    if project.settings.conflicts != "agent" or task.commits.conflicted or task.commits.theirs or task.spec.command:
+    project, task, base, work = context.project, context.task, conflict.base, conflict.work
+    if project.settings.conflicts != "agent" or task.commits.conflicted or conflict.has_theirs or task.spec.command:
         return Result(partial(workflow.conflicted, files=conflict.files))
     assert task.commits.base
     marked, files = history.with_conflict_markers(project.repository, work, task.commits.base, base.commit)

@@ -12,6 +12,7 @@ from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.forges.base import Base
 from subsched_dagster.planning.issue_text import read_issue
+from subsched_dagster.stages import finished_call
 from subsched_dagster.stages.call import call, unfinished
 from subsched_dagster.stages.context import Check, Context, Facts, Result, Verbatim
 from subsched_dagster.stages.gate import task_bench
@@ -72,6 +73,8 @@ def _judged(context: Context, outcome: Outcome, move: Callable[[Task, Review, Se
 def consult(context: Context, base: Base, commit: str, *, judging: bool = False) -> tuple[Outcome, str]:
     """The outcome, and the plan as the agent left it."""
     project, task = context.project, context.task
+    if done := finished_call.recall(context):
+        return done.outcome, _plan_text(context, done.plan)
     if isinstance(agent := ready_agent(context, judging=judging), Rest):
         return unavailable(agent), ""
     clone: Path = context.workspace.path.with_suffix(".consult")
@@ -83,10 +86,13 @@ def consult(context: Context, base: Base, commit: str, *, judging: bool = False)
         notes.write_task(clone, task)
         prompt = render_prompt(task, project.settings, base.name, judging=judging)
         outcome = call(context, agent, prompt, clone, bench.cache)
-        text = printable(files.read_text(clone, notes.plan_path(task.key)) or "").strip()
+        return outcome, _plan_text(context, files.read_text(clone, notes.plan_path(task.key)) or "")
     finally:
         files.remove(clone)
-    return outcome, without_credentials(text, known_secrets(project, task))
+
+
+def _plan_text(context: Context, written: str) -> str:
+    return without_credentials(printable(written).strip(), known_secrets(context.project, context.task))
 
 
 def _facts(context: Context, outcome: Outcome) -> Facts:

@@ -50,6 +50,8 @@ class Result:
     pause: Pause | None = None
     spends_runtime: bool = True
     broke_off: bool = False
+    cut_off: bool = False
+    """The agent spent quota, and then lost its connection with nothing done."""
     candidates: Facts | None = None
     """A competition's, to be shown whether or not there is a winner."""
 

@@ -16,7 +16,7 @@ def on_state_change(project: Project, seen: Task, pr: PullRequest) -> Callable[[
         return lambda task: workflow.orphaned(
             task.following(merged_aside=True), f"{pr.url} was merged only into {pr.base}"
         )
-    if stacked and pr.state == "closed" and github.branch_is_gone(pr.base):
+    if stacked and pr.state == "closed" and github.fetch_named(pr.base) is None:
         feedback = github.people.review_feedback(pr.number)
 
         def replace(task: Task) -> Move:

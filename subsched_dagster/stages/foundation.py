@@ -1,10 +1,11 @@
-"""What a task builds on: the base branch or, in a stack, its blockers' pull requests."""
+"""What a task builds on: the base branch, one that a person chose, or in a stack its blockers' pull requests."""
 
-from subsched_dagster.core.stacks import parents_of, signature
+from subsched_dagster.core.stacks import chosen_base, parents_of, signature
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.base import Base
 from subsched_dagster.project import Project
+from subsched_dagster.stages.delivered import check_blockers
 from subsched_dagster.workspace import history
 
 
@@ -17,17 +18,23 @@ class ParentsConflict(history.Conflict):
 
 
 def fetch_foundation(project: Project, task: Task) -> Base:
-    forge = project.forge(task)
-    base = forge.fetch_base()
-    if not task.is_issue or not (task.stack or project.settings.dependencies.start == "stacked"):
-        return base
+    base = project.forge(task).fetch_base()
+    check_blockers(project, task, base)
+    if task.is_issue and (task.stack or project.settings.dependencies.start == "stacked"):
+        base = _stacked(project, task, base)
+    if not base.stack and (name := chosen_base(task, base.name)) and (tip := project.github.fetch_named(name)):
+        return Base(name, tip)
+    return base
+
+
+def _stacked(project: Project, task: Task, base: Base) -> Base:
     board, repository = project.board(), project.repository
     needs = board.plan.needs.get(task.key, ())
     if not (parents := parents_of(needs, board.tasks)):
         return base
     tips = {}
     for parent in parents.values():
-        if not (parent.pr and parent.pr.state == "open" and (tip := forge.fetch_branch(parent))):
+        if not (parent.pr and parent.pr.state == "open" and (tip := project.github.fetch_branch(parent))):
             raise StackHeld(f"{parent.name} has no open pull request")
         tips[parent.branch] = tip
     if any(need not in parents for need in needs):  # a blocker that was merged after the parents left the base

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,17 @@ from subsched_dagster.stages.bench import Bench, Trial
 from subsched_dagster.stages.context import Context
 from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
+from subsched_dagster.workspace.clone import Workspace
+from subsched_dagster.workspace.repository import task_ref
+from subsched_dagster.workspace.tracked import TrackedFiles
+
+
+@dataclass(frozen=True)
+class GateRun:
+    trials: list[Trial]
+    rewritten: str | None
+    """The commit as its commands have left it, if they changed any of its files."""
+    rewriters: list[str]
 
 
 def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base", "review"]) -> Bench:
@@ -34,10 +46,34 @@ def setup_outage(failed: Trial, base: Base) -> Outage:
     return Outage("setup", f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
 
 
-def run_gate(context: Context, commit: str, base: Base) -> list[Trial]:
+def set_up(context: Context, bench: Bench, commit: str | None) -> list[Trial]:
+    """Run `verification.setup`. In a clean checkout of `commit`, undo what that does to the commit's own files."""
+    if not commit or not bench.settings.verification.setup:
+        return bench.set_up()
+    tracked = TrackedFiles(context.project.repository, commit, bench.checkout)
+    trials = bench.set_up()
+    if touched := tracked.touched():
+        context.journal.say(f"Undoing what the setup did to {one_line(', '.join(touched))}, which git tracks")
+        bench.restore(commit)
+    return trials
+
+
+def run_gate(context: Context, commit: str, base: Base) -> GateRun:
+    project, rewritten, rewriters = context.project, commit, list[str]()
     with clean_bench(context, commit, base) as bench:
-        trials = bench.gate()
-    return unless_killed(trials)
+        tracked = TrackedFiles(project.repository, commit, bench.checkout)
+        trials = set_up(context, bench, commit)
+        for line in project.settings.verification.commands:
+            if trials and not trials[-1].ended.ok:
+                break
+            trials.append(bench.attempt(line))
+            if trials[-1].ended.ok and tracked.touched():
+                message = f"Apply the changes of `{one_line('`, `'.join([*rewriters, line]), 200)}`"
+                ref, checkout = task_ref(context.task.key, "rewritten"), Workspace(bench.checkout, project.repository)
+                found = checkout.commit_rewrites(project.sandbox, context.owner, commit, message, ref)
+                if project.repository.tree(found) not in map(project.repository.tree, (commit, rewritten)):
+                    rewritten, rewriters = found, [*rewriters, line]
+    return GateRun(unless_killed(trials), rewritten if rewriters else None, rewriters)
 
 
 def unless_killed(trials: list[Trial]) -> list[Trial]:

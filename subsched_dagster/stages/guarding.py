@@ -42,7 +42,8 @@ def objections(project: Project, task: Task) -> list[Objection]:
     assert commits.verified
     texts = [task.summary, task.plan, *([task.review.summary, *task.review.findings] if task.review else [])]
     change, found = Change(project.repository, commits.base, commits.verified, commits.theirs, texts), []
-    if change.holds_any_of(known_secrets(project, task)):
+    holds_ours, looks_secret = change.find_credentials(known_secrets(project, task))
+    if holds_ours:
         found.append(
             Objection("credentials", "its work holds one of your credentials; renew that one", HoldCode.REJECTED)
         )
@@ -50,14 +51,23 @@ def objections(project: Project, task: Task) -> list[Objection]:
         found.append(Objection("closing_keywords", f"a commit says {one_line(keyword)!r}", HoldCode.REJECTED))
     if commits.waived == commits.patch:
         return found
-    if change.looks_secret() or any(BLANK in text for text in texts):
+    if looks_secret or any(BLANK in text for text in texts):
         found.append(Objection("credentials", "its work or its summary has, or had, what looks like a credential"))
-    if task.spec.command is None:  # a shell task does what the operator wrote
+    if not _is_operators_command(project, task):
         if paths := change.touching(settings.protected_paths):
             found.append(Objection("protected_paths", f"it changes the protected {one_line(', '.join(paths), 300)}"))
         if change.lines > settings.max_diff_lines:
             found.append(Objection("size", f"it changes {change.lines:,} lines, past max_diff_lines"))
     return found
+
+
+def _is_operators_command(project: Project, task: Task) -> bool:
+    """Whether it is a shell task that no agent can have written, by way of `.ai/new-tasks.json`."""
+    if task.spec.command is None or not (origin := task.spec.origin):
+        return task.spec.command is not None
+    with project.read() as ledger:
+        kin = [each for each in ledger.tasks(project.name).values() if origin in (each.key, each.spec.origin)]
+    return all(each.spec.command is not None for each in kin if each.added)
 
 
 def as_checks(found: list[Objection]) -> list[Check]:

@@ -5,7 +5,7 @@ from functools import partial
 
 from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, PullRequest
-from subsched_dagster.forges.base import Base, Moved, Rejected
+from subsched_dagster.forges.base import Base, ForeignCommit, Moved, Rejected
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.endings import on_state_change
 from subsched_dagster.stages.foundation import fetch_foundation
@@ -25,12 +25,12 @@ def pull_request(context: Context) -> Result:
         return Result(partial(workflow.pull_request_seen, pr=pr))
     if task.pr and not pr:
         return Result(on_state_change(project, task, project.github.pull_request(task.pr)))
-    base = fetch_foundation(project, task)
+    base = fetch_foundation(project, task.but(pr=pr))
     if project.repository.descends(base.commit, verified):
         return _delivered(context, None, base, [])
     must_match = forge.fast_forwards or base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
     if base.commit != task.commits.base and must_match:
-        return Result(partial(workflow.regate, why=f"{base.name} has moved"))
+        return Result(lambda task: workflow.regate(task.but(pr=task.pr and pr), f"{base.name} has moved"))
     context.claim.note(lambda task: task.but(stack=dict(base.stack)))
     checks = as_checks(found := objections(project, task))
     if found:
@@ -39,14 +39,32 @@ def pull_request(context: Context) -> Result:
     if _withdrawn(context):
         return Result(workflow.stopped)
     try:
-        pr = forge.deliver(context.task, base, context.claim.must_stop)
+        forge.push(context.task, base)
+        return _delivered(context, None, base, checks) if forge.fast_forwards else _publish(context, base, checks)
     except Moved as error:
         return Result(partial(workflow.regate, why=str(error)))
     except Rejected as error:
         return Result(partial(workflow.escalate, code=HoldCode.REJECTED, reason=str(error)), None, checks)
-    if pr is None and not forge.fast_forwards:
-        return Result(lambda task: workflow.stopped(task.at(pushed=verified)))
-    return _delivered(context, pr, base, checks)
+    except ForeignCommit as error:
+        return Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=str(error)), None, checks)
+
+
+def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
+    github, commits = context.project.github, context.task.commits
+    revised = context.task.followup.revised or commits.verified != commits.pushed
+    # At once, so that whatever a person does to the branch from now on can be told from our own push.
+    context.claim.note(lambda task: task.at(pushed=commits.verified, seen=None).following(revised=revised))
+    task, found = context.task, github.find_pull_request(context.task)
+    if found and found.state == "merged":
+        return _delivered(context, found, base, checks)
+    if task.pr and not found:  # closed just now
+        return Result(on_state_change(context.project, task, github.pull_request(task.pr)))
+    if not found and context.claim.must_stop():
+        return Result(workflow.stopped)
+    published = github.publish(task, base, found)
+    written = {"description": published.followup.description, "base": published.followup.base}
+    context.claim.note(lambda task: task.following(**written))
+    return _delivered(context, published.pr, base, checks)
 
 
 def _withdrawn(context: Context) -> bool:
@@ -73,7 +91,5 @@ def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: lis
     if pr is None:
         return Result(partial(workflow.complete, message=f"delivered to {branch}"), facts, checks)
     ci = "pending" if context.project.settings.execution.ci_monitoring else None
-    news = {"owes_reply": False, "pushed_at": datetime.now(UTC), "ci": ci}
-    return Result(
-        lambda task: workflow.pull_request_seen(task.at(pushed=commits.verified).following(**news), pr), facts, checks
-    )
+    news = {"owes_reply": False, "revised": False, "pushed_at": datetime.now(UTC), "ci": ci}
+    return Result(lambda task: workflow.pull_request_seen(task.following(**news), pr), facts, checks)

@@ -1,11 +1,15 @@
 """Reads a task again as its pass starts. The last poll may be half a minute old, and vets no text."""
 
+from functools import partial
+
 from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, Task
 from subsched_dagster.errors import Outage
+from subsched_dagster.forges.base import NotFound
 from subsched_dagster.project import Project
 from subsched_dagster.stages.blockers import read_blockers
 from subsched_dagster.stages.claim import Refusal
+from subsched_dagster.stages.outages import delay
 from subsched_dagster.stages.vetting import vet
 
 
@@ -28,12 +32,14 @@ def refresh(project: Project, key: str) -> None:
                 _store_brief(project, project.task(key).but(spec=spec))
         if not down:
             read_blockers(project, [project.task(key)], again=True)
-    except Outage as outage:
-        if not down:
-            project.suffer(outage)
+    except (NotFound, Outage) as error:
+        outage = error if isinstance(error, Outage) else Outage("github", str(error))
+        delayed = (
+            partial(workflow.delayed, why=str(outage)) if down else delay(project, task, outage, suspect=outage.lasting)
+        )
         with project.write() as ledger:
             if (task := ledger.task(project.name, key)).claim and not task.claim.run_id:
-                ledger.apply(workflow.delayed(task.but(claim=None), str(outage)))
+                ledger.apply(workflow.unless_cancelled(delayed(task.but(claim=None)), task))
         raise Refusal(f"{task.name} does not start: {outage}") from None
 
 

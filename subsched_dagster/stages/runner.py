@@ -12,22 +12,29 @@ from subsched_dagster.core.execution import PERCENT_BEFORE
 from subsched_dagster.core.project_state import Streak
 from subsched_dagster.core.task import PASS_STAGES, HoldCode, Stage, Task
 from subsched_dagster.core.workflow import Move
-from subsched_dagster.errors import InvalidInput, Killed, Outage, is_disk_full
+from subsched_dagster.errors import Killed
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
-from subsched_dagster.stages import claim, consulting
+from subsched_dagster.stages import claim, consulting, finished_call
 from subsched_dagster.stages.claim import HeldClaim, Refusal
 from subsched_dagster.stages.competition import competition
 from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
+from subsched_dagster.stages.delivered import BlockersLost
 from subsched_dagster.stages.foundation import ParentsConflict, StackHeld
 from subsched_dagster.stages.implementation import implementation
 from subsched_dagster.stages.journal import Journal
+from subsched_dagster.stages.outages import as_outage, delay
 from subsched_dagster.stages.pull_request import pull_request
 from subsched_dagster.stages.refreshing import refresh
 from subsched_dagster.stages.verification import verification
 from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
+
+LOCK_PATIENCE_SECONDS = 3600
+"""How long a pass waits for a SQLite store that something else has locked, such as a backup."""
+REFUSAL_SECONDS = 60
+"""An agent that was unavailable after longer than this had worked, so the time counts as the task's."""
 
 STAGES: dict[Stage, Callable[[Context], Result]] = {
     Stage.PLAN: consulting.plan,
@@ -58,7 +65,7 @@ class Report:
 
 
 def run_stage(project: Project, stage: Stage, this: Pass) -> Report:
-    project = replace(project, store=project.store.patient(claim.MARGIN.total_seconds()))
+    project = replace(project, store=project.store.patient(claim.MARGIN.total_seconds(), LOCK_PATIENCE_SECONDS))
     try:
         refresh(project, this.key)
         held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
@@ -109,27 +116,29 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
             f"its blockers' pull requests conflict with each other in {one_line(', '.join(conflict.files))}; merge one"
         )
         result = Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=reason))
+    except BlockersLost as lost:
+        reason, keys = str(lost), (*task.lost_blockers, *lost.keys)
+        result = Result(lambda task: workflow.escalate(task.but(lost_blockers=keys), HoldCode.UNUSABLE, reason))
     except (Refusal, Unreachable):
         raise
     except Exception as error:
-        if not (outage := _as_outage(error)):
+        if not (outage := as_outage(error)):
             why = f"{stage} broke off: {one_line(str(error) or repr(error), 500)}"
             _finish(
                 context, lambda task: recovery.interrupted(task, why, recovery.MAX_ERRORS, datetime.now(UTC)), 0, None
             )
             raise
-        project.suffer(outage)
-        task, message = _finish(context, lambda task: workflow.delayed(task, str(outage)), 0, None)
-        return Report(message)
+        delayed, cut_off = delay(project, task, outage), bool(context.claim.unsaved_calls)
+        return Report(_finish(context, _bounded(delayed) if cut_off else delayed, 0, None)[1])
     seconds = time.monotonic() - started
     project.recover()
     _watch_for_a_common_cause(context, stage, result)
-    spent = seconds if result.spends_runtime else 0
+    spent = seconds if result.spends_runtime or seconds > REFUSAL_SECONDS else 0
     # Dagster goes on to the run's next stage, and only after a materialization.
     ahead = next(iter(this.stages[this.stages.index(stage) + 1 :]), None) if result.facts is not None else None
-    calmed = {} if result.broke_off else {"interruptions": 0, "delays": 0}
     measured = {"stage": stage, "seconds": round(seconds, 3), "passed": result.facts is not None}
-    task, message = _finish(context, lambda task: result.move(task.counting(**calmed)), spent, ahead, **measured)
+    task, message = _finish(context, partial(_apply, result), spent, ahead, **measured)
+    finished_call.forget(context)
     if task.stage in (Stage.MERGE, None):
         files.remove(project.caches(task.key))
         for candidate in task.contest.candidates if task.contest else ():  # their commits stay
@@ -137,6 +146,18 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
     shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}
     checks = [Check(check.name, check.passed, {**check.facts, **shared}) for check in result.checks]
     return Report(message, None if result.facts is None else {**result.facts, **shared}, checks, result.candidates)
+
+
+def _apply(result: Result, task: Task) -> Move:
+    task = task.but(results=task.results + 1)
+    task = task if result.broke_off else task.counting(interruptions=0, delays=0)
+    if result.cut_off:
+        return _bounded(result.move)(task)
+    return result.move(task.counting(cut_off_calls=0) if result.spends_runtime and not result.broke_off else task)
+
+
+def _bounded(step: Callable[[Task], Move]) -> Callable[[Task], Move]:
+    return lambda task: recovery.after_cut_off_call(step(task))
 
 
 def _instead(context: Context) -> Result | None:
@@ -183,13 +204,3 @@ def _finish(
             queued = set(ledger.keys(task.project))
             ledger.put_specs(task.project, {key: spec for key, spec in task.added.items() if key not in queued})
         return task, move.message
-
-
-def _as_outage(error: Exception) -> Outage | None:
-    if isinstance(error, Outage):
-        return error
-    if isinstance(error, InvalidInput):  # the settings have been broken since the pass began
-        return Outage("repository", str(error), lasting=True)
-    if is_disk_full(error):
-        return Outage("disk", "the disk is full")
-    return None

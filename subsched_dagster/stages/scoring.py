@@ -11,7 +11,7 @@ from subsched_dagster.forges.base import Base
 from subsched_dagster.stages.bench import Bench, Trial
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate import clean_bench, is_mender, setup_outage, unless_killed
-from subsched_dagster.workspace import files
+from subsched_dagster.workspace import diffs, files
 from subsched_dagster.workspace.guards import covers
 from subsched_dagster.workspace.repository import Repository
 
@@ -68,11 +68,13 @@ def _without_setup(context: Context, candidate: Candidate, base: Base, failed: T
 
 
 def _changed_lines(repository: Repository, base: str, head: str) -> frozenset[str]:
-    lines, file = set(), ""
-    for line in repository.diff(base, head, "--binary", "--unified=0", "--no-renames").split("\n"):
+    lines, file = set(diffs.summarize(repository.git, "diff", f"{base}...{head}").undiffed), ""
+    for line in diffs.start_of_diff(repository.git, base, head, "--unified=0", "--no-renames").split("\n"):
         if line.startswith("diff --git "):
             file = line
-        elif line and not line.startswith(("index ", "@@ ", "--- ", "+++ ", "new file mode", "deleted file mode")):
+        elif line and not line.startswith(
+            ("index ", "@@ ", "--- ", "+++ ", "new file mode", "deleted file", "Binary files")
+        ):
             lines.add(f"{file}\0{line.rstrip()}")
     return frozenset(lines)
 

@@ -2,24 +2,26 @@
 
 from datetime import UTC, datetime
 
+from subsched_dagster.agents.base import Agent
 from subsched_dagster.agents.prompt import render_prompt
 from subsched_dagster.core.contest import Candidate, Contest
 from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import InvalidInput, Killed, Outage, SubschedError, is_disk_full
 from subsched_dagster.forges.base import Base
+from subsched_dagster.stages import finished_call
 from subsched_dagster.stages.call import call
 from subsched_dagster.stages.claim import Refusal
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.expansion import added_tasks
-from subsched_dagster.stages.gate import is_mender, setup_outage, task_bench
+from subsched_dagster.stages.gate import is_mender, set_up, setup_outage, task_bench
 from subsched_dagster.stages.readiness import ready_agent
 from subsched_dagster.stages.scoring import measured
-from subsched_dagster.stages.workplace import commit_subject, leave_notes
+from subsched_dagster.stages.workplace import commit_subject, leave_notes, unless_left_aside
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
-from subsched_dagster.workspace.clone import HandOverError
+from subsched_dagster.workspace.clone import HandOverError, Snapshot
 
 MAX_KILLS = 3
 
@@ -79,33 +81,44 @@ def store(context: Context, candidate: Candidate) -> Candidate:
 
 
 def _attempt(context: Context, candidate: Candidate, base: Base) -> tuple[Candidate, Outcome]:
-    project, task, workspace = context.project, context.task, context.workspace
-    if isinstance(agent := ready_agent(context), Rest):
-        return candidate, unavailable(agent)
-    fresh = not candidate.seeded or task.spec.command is not None or not workspace.path.exists()
-    if fresh:
-        store(context, candidate.but(seeded=False))
-        workspace.seed(task, base.commit, base.name, base.commit)
-    candidate = store(context, candidate.but(seeded=True))
-    notes.write_task(workspace.path, task)
-    handoff, bench = notes.read_handoff(workspace.path, task.key), task_bench(context, workspace.path, "agent")
-    failed = [trial for trial in bench.set_up() if not trial.ended.ok]
+    project, workspace = context.project, context.workspace
     try:
-        if failed and not (is_mender(context) or context.claim.must_stop()) and _snapshot(context, base) == base.commit:
-            store(context, candidate.but(seeded=False))
-            raise setup_outage(failed[0], base)
-        prompt = render_prompt(task, project.settings, base.name, handoff) if context.claim.agent else ""
-        outcome = call(context, agent, prompt, workspace.path, bench.cache)
-        head = _snapshot(context, base)
+        if candidate.seeded and workspace.path.exists() and (done := finished_call.recall(context)):
+            candidate, outcome, handoff = candidate.but(agent=done.agent), done.outcome, None
+        elif isinstance(agent := ready_agent(context), Rest):
+            return candidate, unavailable(agent)
+        else:
+            outcome, handoff = _call(context, agent, candidate, base)
+            candidate = candidate.but(seeded=True)
+        taken = _snapshot(context, base)
     except HandOverError as error:
         if is_disk_full(error):
             raise
         summary = f"its work cannot be taken over ({error}); the workspace is kept at {workspace.set_aside()}"
         return candidate.but(seeded=False), Outcome(verdict=Verdict.FAILURE, summary=summary)
+    outcome, head = unless_left_aside(outcome, taken), taken.tip
     candidate = candidate.but(head=head, changed=project.repository.changed_files(base.commit, head))
     diff_stat = project.repository.diff_stat(base.commit, head)
     leave_notes(context, outcome, head, diff_stat, handoff, progressed=bool(candidate.changed))
     return _checked(context, store(context, candidate), outcome, base)
+
+
+def _call(context: Context, agent: Agent, candidate: Candidate, base: Base) -> tuple[Outcome, str | None]:
+    """Returns the outcome, and the handoff that the agent was given."""
+    task, workspace = context.task, context.workspace
+    fresh = not candidate.seeded or task.spec.command is not None or not workspace.path.exists()
+    if fresh:
+        store(context, candidate.but(seeded=False))
+        workspace.seed(task, base.commit, base.name, base.commit)
+    store(context, candidate.but(seeded=True))
+    notes.write_task(workspace.path, task)
+    handoff, bench = notes.read_handoff(workspace.path, task.key), task_bench(context, workspace.path, "agent")
+    failed = [trial for trial in set_up(context, bench, base.commit if fresh else None) if not trial.ended.ok]
+    if failed and not (is_mender(context) or context.claim.must_stop()) and _snapshot(context, base).tip == base.commit:
+        store(context, candidate.but(seeded=False))
+        raise setup_outage(failed[0], base)
+    prompt = render_prompt(task, context.project.settings, base.name, handoff) if context.claim.agent else ""
+    return call(context, agent, prompt, workspace.path, bench.cache), handoff
 
 
 def _checked(context: Context, candidate: Candidate, outcome: Outcome, base: Base) -> tuple[Candidate, Outcome]:
@@ -120,7 +133,7 @@ def _checked(context: Context, candidate: Candidate, outcome: Outcome, base: Bas
     return candidate, outcome
 
 
-def _snapshot(context: Context, base: Base) -> str:
-    task: Task = context.task.at(seed=base.commit)
+def _snapshot(context: Context, base: Base) -> Snapshot:
+    task: Task = context.task.at(seed=base.commit, base=base.commit)
     name = f"slot-{context.claim.slot}"
     return context.workspace.snapshot(context.project.sandbox, context.owner, task, commit_subject(task), name)

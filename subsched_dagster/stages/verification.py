@@ -6,17 +6,22 @@ from functools import partial
 
 from subsched_dagster.core import workflow
 from subsched_dagster.core.project_state import Pause
-from subsched_dagster.core.task import HoldCode
+from subsched_dagster.core.task import HoldCode, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.forges.base import Base
-from subsched_dagster.stages.bench import Trial
+from subsched_dagster.stages import branch
+from subsched_dagster.stages.bench import OUTPUT_TAIL, Trial
+from subsched_dagster.stages.branch import WorkConflict
 from subsched_dagster.stages.conflicts import on_conflict
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.foundation import fetch_foundation
-from subsched_dagster.stages.gate import is_mender, run_gate, setup_outage
-from subsched_dagster.stages.workplace import WorkConflict, build_on, rebased
+from subsched_dagster.stages.gate import GateRun, is_mender, run_gate, setup_outage
+from subsched_dagster.text import one_line
+from subsched_dagster.workspace.diffs import patch_id, start_of_diff
+from subsched_dagster.workspace.repository import task_ref
 
 GATE = "gate"
+MAX_REWRITES = 2  # a formatter may give a linter something new to fix
 
 
 def check_names(commands: Sequence[str]) -> list[str]:
@@ -33,23 +38,59 @@ def verification(context: Context) -> Result:
         return Result(workflow.stopped)
     base = fetch_foundation(project, context.task)
     try:
-        head = rebased(context, work, base)
+        head = branch.rebase(context, work, base)
     except WorkConflict as conflict:
-        return on_conflict(context, conflict, base, work)
+        return on_conflict(context, conflict)
     if not project.repository.changed_files(base.commit, head):
         if forge.fast_forwards or context.task.followup.merged_aside:
             return Result(lambda task: workflow.complete(task, f"complete: {base.name} has this change already"))
         reason = f"{base.name} has this change already; close the issue, or say what is left"
         return Result(lambda task: workflow.escalate(workflow.redo(task), HoldCode.NO_CHANGE, reason))
-    build_on(context, head, base)
     if what := project.repository.unsupported(head):
         return Result(lambda task: workflow.gate_failed(task, f"the change adds {what}", "", project.settings))
-    return _gate(context, head, base)
+    return _gate(context, head, base, MAX_REWRITES)
 
 
-def _gate(context: Context, head: str, base: Base) -> Result:
-    project, trials = context.project, run_gate(context, head, base)
-    last = trials[-1]
+def _gate(context: Context, head: str, base: Base, rewrites_left: int) -> Result:
+    run = run_gate(context, head, base)
+    if run.rewritten and run.trials[-1].ended.ok:
+        return _rewritten(context, head, base, run, rewrites_left)
+    return _verdict(context, head, base, run.trials)
+
+
+def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_left: int) -> Result:
+    """A command that mends the files has not passed on the commit. Its mending is committed, and that is gated."""
+    assert run.rewritten
+    project, repository, mended = context.project, context.project.repository, run.rewritten
+    files = repository.changed_files(head, mended)
+    what = f"`{run.rewriters[0]}` rewrites {one_line(', '.join(files), 300)}"
+    output = start_of_diff(repository.git, head, mended)[:OUTPUT_TAIL]
+    checks = [Check(GATE, False, {"commit": head, "gate output": Verbatim(f"{what}\n{output}")})]
+    others = set(files) - set(repository.changed_files(base.commit, head))
+    if others and not is_mender(context):  # what it would mend in the base is no part of this task
+        on_base = run_gate(context, base.commit, base).rewritten
+        if context.claim.must_stop():
+            return Result(workflow.stopped)
+        if on_base and others.intersection(repository.changed_files(base.commit, on_base)):
+            reason = f"paused, because {what} on {base.name} too; commit that, or make the command only check"
+            return Result(_await_base, None, checks, pause=Pause(reason=reason, output=output))
+    changed = repository.changed_files(base.commit, mended)
+    if not (rewrites_left and changed):
+        failure = f"{what} {'every time' if changed else 'and so undoes the whole change'}"
+        move = partial(workflow.gate_failed, failure=failure, output=output, settings=project.settings)
+        return Result(move, None, checks, symptom=failure)
+    context.journal.say(f"{what}; committing that, and gating again")
+    repository.keep(task_ref(context.task.key, "head"), mended)
+    context.claim.note(lambda task: task.at(head=mended).but(changed=changed).unapproved())
+    return _gate(context, mended, base, rewrites_left - 1)
+
+
+def _await_base(task: Task) -> Move:
+    return Move(task, "base_broken", "waits for a base that passes")
+
+
+def _verdict(context: Context, head: str, base: Base, trials: Sequence[Trial]) -> Result:
+    project, last = context.project, trials[-1]
     transcript = "\n\n".join(f"$ {trial.command}\n{trial.output}\n({trial.ended})" for trial in trials)
     facts = {"commit": head, "gate output": Verbatim(transcript)}
     checks = [Check(GATE, last.ended.ok, facts)]
@@ -60,13 +101,8 @@ def _gate(context: Context, head: str, base: Base) -> Result:
         )
     if last.ended.ok:
         facts |= {"base": base.commit, "diff stat": Verbatim(project.repository.diff_stat(base.commit, head))}
-        return Result(
-            partial(
-                workflow.gate_passed, patch=project.repository.patch_id(base.commit, head), settings=project.settings
-            ),
-            facts,
-            checks,
-        )
+        patch = patch_id(project.repository.git, base.commit, head)
+        return Result(partial(workflow.gate_passed, patch=patch, settings=project.settings), facts, checks)
     on_base = None if context.claim.must_stop() else _same_failure_on_base(context, base, last)
     if context.claim.must_stop():
         return Result(workflow.stopped)
@@ -77,12 +113,12 @@ def _gate(context: Context, head: str, base: Base) -> Result:
         raise setup_outage(on_base, base)
     reason = f"paused, because the gate fails on {base.name} too: {on_base}"
     pause = Pause(reason=reason, output=on_base.output)
-    return Result(lambda task: Move(task, "base_broken", "waits for a base that passes"), None, checks, pause=pause)
+    return Result(_await_base, None, checks, pause=pause)
 
 
 def _same_failure_on_base(context: Context, base: Base, failed: Trial) -> Trial | None:
     if is_mender(context):
         return None
     context.journal.say(f"Running the gate on {base.name}, to see whether the change is at fault")
-    control = run_gate(context, base.commit, base)[-1]
+    control = run_gate(context, base.commit, base).trials[-1]
     return control if (control.command, control.ended) == (failed.command, failed.ended) else None

@@ -1,27 +1,21 @@
 """Makes a task's workspace ready for a call, and takes stock of it afterwards."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from subsched_dagster.core.outcome import Outcome
+from subsched_dagster.core.outcome import Outcome, Verdict
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
+from subsched_dagster.stages import branch
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.foundation import fetch_foundation
 from subsched_dagster.text import inert, one_line
 from subsched_dagster.workspace import history, notes
-from subsched_dagster.workspace.repository import task_ref
+from subsched_dagster.workspace.clone import Snapshot
 
 
 class TheirConflict(history.Conflict):
     """Between the base and what a person pushed, so no agent can mend it."""
-
-
-class WorkConflict(history.Conflict):
-    def __init__(self, files: Sequence[str], base: Base, work: str) -> None:
-        super().__init__(files)
-        self.base, self.work = base, work
 
 
 def supported_base(context: Context) -> Base:
@@ -31,45 +25,34 @@ def supported_base(context: Context) -> Base:
     return base
 
 
-def rebased(context: Context, work: str, base: Base) -> str:
-    """On the base, and on whatever a person has pushed to the task's branch."""
-    commits, remote = context.task.commits, context.forge.fetch_branch(context.task)
-    theirs = remote if remote and remote not in (commits.pushed, commits.verified) else commits.theirs
-    context.claim.note(lambda task: task.at(pushed=remote, theirs=theirs))
-    try:
-        return history.rebase(context.project.repository, work, base.commit, theirs, commits.base)
-    except history.Conflict as conflict:
-        raise WorkConflict(conflict.files, base, work) from None
-
-
-def build_on(context: Context, head: str, base: Base) -> None:
-    context.project.repository.keep(task_ref(context.task.key, "head"), head)
-    context.claim.note(lambda task: task.at(head=head, base=base.commit).but(stack=dict(base.stack)))
-
-
-def prepare(context: Context) -> Base:
-    """Leaves a workspace that holds the work so far, or the fresh base if there is none."""
+def prepare(context: Context) -> tuple[Base, bool]:
+    """Leave a workspace that holds the work so far, or the fresh base if there is none. Also says if it is new."""
     project, task, base = context.project, context.task, supported_base(context)
     if task.spec.command is not None:  # a command is not resumed half way; it starts over
         context.claim.note(lambda task: task.at(seed=None, head=None))
     _catch_up(context, base)
-    if not _can_go_on(context, base):
+    if fresh := not _can_go_on(context, base):
         context.claim.note(lambda task: task.at(seed=None))  # a kill now must not pass the old clone off as the new
         _reseed(context, base)
     context.claim.note(lambda task: task.but(agent=context.claim.agent))
     notes.write_task(project.workspace(task.key).path, task)
-    return base
+    return base, fresh
 
 
 def _catch_up(context: Context, base: Base) -> None:
-    """Work goes on from a base that has its blockers, and from what a person has added to its pull request."""
+    """Work goes on from a base that has its blockers, and from what a person has made of its branch."""
     task, commits = context.task, context.task.commits
+    if commits.conflicted or not (commits.seed or commits.head):
+        return
     waited = task.spec.depends_on or context.project.board().plan.needs.get(task.key)
-    behind = (waited and commits.base != base.commit) or (task.pr and task.pr.head != commits.pushed)
-    if behind and commits.seed and not commits.conflicted and context.project.workspace(task.key).path.exists():
-        work = snapshot(context) if commits.head in (None, commits.seed) else commits.head
-        assert work
-        build_on(context, rebased(context, work, base), base)
+    if not ((waited and commits.base != base.commit) or branch.has_moved(context)):
+        return
+    work = commits.head
+    if commits.seed and work in (None, commits.seed) and context.workspace.path.exists():
+        taken = snapshot(context)
+        work = None if taken.aside else taken.tip  # a new clone would lose what is aside; `verification` catches up
+    if work:
+        branch.rebase(context, work, base)
 
 
 def _can_go_on(context: Context, base: Base) -> bool:
@@ -78,7 +61,7 @@ def _can_go_on(context: Context, base: Base) -> bool:
         return False
     if commits.head:
         return commits.head == commits.seed
-    return commits.seed == base.commit or snapshot(context) != commits.seed
+    return commits.seed == base.commit or snapshot(context) != Snapshot(commits.seed, aside=())
 
 
 def _reseed(context: Context, base: Base) -> None:
@@ -98,9 +81,21 @@ def _reseed(context: Context, base: Base) -> None:
     context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit), stack=dict(base.stack)))
 
 
-def snapshot(context: Context) -> str:
+def snapshot(context: Context) -> Snapshot:
     project, task = context.project, context.task
     return project.workspace(task.key).snapshot(project.sandbox, context.owner, task, commit_subject(task))
+
+
+def unless_left_aside(outcome: Outcome, taken: Snapshot) -> Outcome:
+    """Turn a pass into a failure if some of its work is not on the branch that is delivered."""
+    if outcome.verdict is not Verdict.PASS or not taken.aside:
+        return outcome
+    summary = (
+        f"it left work in {one_line(', '.join(taken.aside), 200)}, which would not be delivered. Merge that work, or "
+        "discard it with `git branch -D`, `git stash drop`, `git worktree remove` or "
+        "`git reflog expire --expire=now --all`"
+    )
+    return outcome.but(verdict=Verdict.FAILURE, summary=summary)
 
 
 def commit_subject(task: Task) -> str:

@@ -1,7 +1,7 @@
 """Opens the store, brings its schema up to date, and hands out transactions."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 
@@ -36,19 +36,25 @@ class Store:
         """Its commits and workspaces are in the home that registered it, so no other may run its passes."""
         return not self.shared or project.home_id == self._home_id
 
-    def patient(self, seconds: float) -> "Store":
-        """The same store, waiting that long for a server that is away."""
-        view = copy(self)
-        view.database = database_of(self._home, seconds) if self.shared else self.database
+    def patient(self, seconds: float, while_locked: float = 0) -> "Store":
+        """The same store, waiting that long for a server that is away, and `while_locked` for a locked SQLite file."""
+        view, database = copy(self), self.database
+        view.database = (
+            database.patient(while_locked) if isinstance(database, Sqlite) else database_of(self._home, seconds)
+        )
         return view
 
-    def read(self) -> AbstractContextManager[Ledger]:
-        return self.database.transaction(writing=False)
+    @contextmanager
+    def read(self) -> Iterator[Ledger]:
+        with self.database.transaction(writing=False) as ledger:
+            ledger.folder = self._home.path
+            yield ledger
 
     @contextmanager
     def write(self) -> Iterator[Ledger]:
         """Writers take turns, so what one has read stays true until it commits."""
         with self.database.transaction(writing=True) as ledger, mirror.following(self._home, ledger):
+            ledger.folder = self._home.path
             yield ledger
 
     def check(self) -> None:

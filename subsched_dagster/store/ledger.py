@@ -23,7 +23,7 @@ from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.core.spec import Spec
 from subsched_dagster.core.task import Stage, Task
 from subsched_dagster.core.workflow import SETBACKS, Move, respecified
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import SubschedError, full_disk
 from subsched_dagster.planning.model import key_order
 from subsched_dagster.store import tables
 from subsched_dagster.text import display, one_line
@@ -50,11 +50,14 @@ class Ledger:
     def __init__(self, connection: Connection, now: datetime | None = None) -> None:
         self.connection = connection
         self.now = now or datetime.now(UTC)
+        self.folder: Path | None = None
+        """The home, where the work needs room."""
 
     def board(self, project: str, settings: Settings) -> Board:
         grants = [grant for grant in self.grants(project) if grant.live(self.now)]
         state, tasks = self.project(project), {key: staged(task, settings) for key, task in self.tasks(project).items()}
-        return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(project))
+        full = full_disk(self.folder) if self.folder else None
+        return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(project), full)
 
     def _rivals(self, project: str) -> list[Rival]:
         leases = [(task.project, agent) for task in self.claimed_tasks() if task.claim for agent in task.claim.leases]
@@ -110,7 +113,9 @@ class Ledger:
             if task is None:
                 self.apply(Move(Task(project=project, key=key, spec=spec), "queued", f"queued: {one_line(spec.title)}"))
             elif task.spec != spec:
-                self.apply(respecified(task, spec, stood_in_for=self.stand_in(task) is not None))
+                move = respecified(task, spec, stood_in_for=self.stand_in(task) is not None)
+                if move.task.spec != task.spec:
+                    self.apply(move)
 
     def stand_in(self, task: Task) -> Task | None:
         """The fallback that has taken a failed task's place, past the point where that can be undone."""

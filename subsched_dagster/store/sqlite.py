@@ -1,31 +1,41 @@
 """The store as a SQLite file, and how to tell a damaged one from one that is only busy or out of room."""
 
 import os
-import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from copy import copy
 from pathlib import Path
 
-from sqlalchemy import QueuePool, create_engine
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy.exc import DatabaseError, IntegrityError, OperationalError
 
+from subsched_dagster.errors import full_disk
 from subsched_dagster.store import schema
 from subsched_dagster.store.errors import DamagedStore, StoreError, noticing_garble
 from subsched_dagster.store.ledger import Ledger
 
 _SIGNS = ("malformed", "not a database", "unsupported file format", "Could not decode", "no such table")
-_NO_ROOM_BYTES = 64 << 10
+BUSY_SECONDS = 60
+"""How long SQLite itself waits for another writer."""
 
 
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._patience = 0.0
         pool = {"poolclass": QueuePool, "pool_size": 32, "max_overflow": -1}  # so that no sensor waits for another
         self._engine = create_engine("sqlite://", creator=lambda: connect(path), **pool)
 
     def __str__(self) -> str:
         return str(self.path)
+
+    def patient(self, seconds: float) -> "Sqlite":
+        """The same database, waiting that long for a writer that holds it locked."""
+        view = copy(self)
+        view._patience = seconds
+        return view
 
     def exists(self) -> bool:
         return self.path.exists()
@@ -35,7 +45,7 @@ class Sqlite:
         self._refuse_absent()
         try:
             with noticing_garble(self), self._engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+                self._begin(connection, "BEGIN IMMEDIATE" if writing else "BEGIN")
                 if writing:  # it may have been moved while this waited for its turn
                     self._refuse_absent()
                 yield Ledger(connection)
@@ -81,6 +91,16 @@ class Sqlite:
             discard(target)
             raise failure from None
 
+    def _begin(self, connection: Connection, statement: str) -> None:
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                connection.exec_driver_sql(statement)
+                return
+            except OperationalError as error:
+                if "database is locked" not in str(error.orig) or time.monotonic() >= deadline:
+                    raise
+
     def _refuse_absent(self) -> None:
         if fault := _absence(self.path):  # an open connection would go on writing to a deleted file
             raise DamagedStore(self, fault)
@@ -89,7 +109,7 @@ class Sqlite:
 def connect(path: Path) -> sqlite3.Connection:
     """Never makes the file."""
     uri = f"{path.absolute().as_uri()}?mode=rw"
-    return sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
 
 def parts(path: Path) -> list[Path]:
@@ -112,8 +132,7 @@ def explained(path: Path, error: BaseException | None) -> StoreError:
     if _is_damage(error):
         return DamagedStore(path, str(error)[:200])
     # Without room for its index of the log, SQLite only says that there was an I/O error.
-    full = path.parent.exists() and shutil.disk_usage(path.parent).free < _NO_ROOM_BYTES
-    return StoreError(f"cannot use the store at {path}: {'the disk is full' if full else error}")
+    return StoreError(f"cannot use the store at {path}: {full_disk(path.parent) or error}")
 
 
 def fault_in(path: Path) -> str | None:

@@ -1,24 +1,38 @@
 """A task's workspace: a standalone clone that, once made, only the sandbox runs git in."""
 
 import os
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from subsched_dagster.core.task import Task
-from subsched_dagster.errors import Killed, SubschedError
+from subsched_dagster.errors import Killed, SubschedError, full_disk, is_disk_full
 from subsched_dagster.sandbox.base import Command, Listener, Sandbox
 from subsched_dagster.sandbox.output import Tail
+from subsched_dagster.text import tail
 from subsched_dagster.workspace import files, history
-from subsched_dagster.workspace.git import GitError
+from subsched_dagster.workspace.git import LARGE_FILE_BYTES, GitError
 from subsched_dagster.workspace.repository import EXCLUDED, Repository, task_ref
 
 MAX_BUNDLE_BYTES = 256 << 20
 SNAPSHOT_TIMEOUT_SECONDS = 600
+_ASIDE = "left aside: "
 
 
 class HandOverError(SubschedError):
     """What the sandbox left cannot be taken as commits."""
+
+
+class SandboxFull(HandOverError):
+    """The sandbox's own temporary folder has no room. Unlike a full disk, waiting does not mend that."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tip: str
+    aside: tuple[str, ...]
+    """The branches, stashes and detached commits that hold work which `tip` lacks."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +68,34 @@ class Workspace:
         kept = Path(tempfile.mkdtemp(prefix=f"{self.path.name}.broken-", dir=self.path.parent))
         return self.path.replace(kept)
 
-    def snapshot(self, sandbox: Sandbox, owner: str, task: Task, message: str, name: str = "checkpoint") -> str:
-        """Imports all the work, committed or not, under the task's ref `name`, and returns its tidied tip."""
-        seed = task.commits.seed
+    def snapshot(self, sandbox: Sandbox, owner: str, task: Task, message: str, name: str = "checkpoint") -> Snapshot:
+        """Import all the work, committed or not, under the task's ref `name`."""
+        seed, repository = task.commits.seed, self.repository
         assert seed
+        raw, aside = self._hand_over(
+            sandbox, self._bundling(owner, seed, message), task_ref(task.key, f"{name}-incoming")
+        )
+        if not repository.descends(raw, seed):
+            # It may rewrite its own commits. What the base or a person gave it is not its to take back.
+            given = [
+                each for each in (task.commits.base, task.commits.theirs) if each and repository.descends(seed, each)
+            ]
+            try:
+                raw = history.on_seed(repository, raw, seed, given or [seed], message)
+            except history.Conflict as conflict:
+                raise HandOverError(f"it rewound commits that are not its own, and {conflict} with them") from None
+        tip = history.tidy(repository, seed, raw)
+        repository.keep(task_ref(task.key, name), tip)
+        return Snapshot(tip, aside)
+
+    def commit_rewrites(self, sandbox: Sandbox, owner: str, commit: str, message: str, ref: str) -> str:
+        """Return a commit of what has become of the files of `commit`, or that same commit if nothing has."""
+        raw, _ = self._hand_over(sandbox, self._bundling(owner, commit, message, tracked_only=True), ref)
+        if not self.repository.descends(raw, commit):
+            raise HandOverError("the commits do not descend from the task's head")
+        return history.tidy(self.repository, commit, raw)
+
+    def _hand_over(self, sandbox: Sandbox, command: Command, ref: str) -> tuple[str, tuple[str, ...]]:
         with tempfile.NamedTemporaryFile(dir=self.path.parent, suffix=".bundle", buffering=0) as bundle:
 
             def receive(chunk: bytes) -> None:
@@ -65,23 +103,19 @@ class Workspace:
                     raise HandOverError(f"the change is larger than {MAX_BUNDLE_BYTES >> 20} MiB")
                 bundle.write(chunk)
 
-            errors = Tail(500)
-            ended = sandbox.run(self._bundling(owner, seed, message), Listener(stdout=receive, stderr=errors.feed))
+            errors = Tail(2000)
+            ended = sandbox.run(command, Listener(stdout=receive, stderr=errors.feed))
             if ended.killed:
                 raise Killed(f"git in the workspace was killed ({ended})")
             if not ended.ok:
-                raise HandOverError(f"git in the workspace {ended}: {errors}")
+                if is_disk_full(errors) and not full_disk(self.path):
+                    raise SandboxFull("its uncommitted files do not fit in the sandbox's temporary folder")
+                raise HandOverError(f"git in the workspace {ended}: {tail(str(errors), 500)}")
             try:
-                raw = self.repository.import_bundle(
-                    Path(bundle.name), "refs/heads/snapshot", task_ref(task.key, f"{name}-incoming")
-                )
+                raw = self.repository.import_bundle(Path(bundle.name), "refs/heads/snapshot", ref)
             except GitError as error:
                 raise HandOverError(str(error)) from None
-        if not self.repository.descends(raw, seed):
-            raise HandOverError("the commits do not descend from the task's head")
-        tip = history.tidy(self.repository, seed, raw)
-        self.repository.keep(task_ref(task.key, name), tip)
-        return tip
+        return raw, tuple(re.findall(f"^{_ASIDE}(.+)", str(errors), re.MULTILINE))
 
     def has_side_work(self, sandbox: Sandbox, owner: str) -> bool:
         """On another branch or in the stash, where a snapshot does not look."""
@@ -91,8 +125,9 @@ class Workspace:
         command = Command(argv, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, read_only=True)
         return not sandbox.run(command, Listener(stdout=found.feed)).ok or bool(str(found))
 
-    def _bundling(self, owner: str, seed: str, message: str) -> Command:
-        env = {"SEED": seed, "MESSAGE": message, "EXCLUDED": EXCLUDED, "GIT_CONFIG_GLOBAL": os.devnull}
+    def _bundling(self, owner: str, seed: str, message: str, *, tracked_only: bool = False) -> Command:
+        env = {"SEED": seed, "MESSAGE": message, "EXCLUDED": EXCLUDED, "GIT_CONFIG_GLOBAL": os.devnull, "ASIDE": _ASIDE}
+        env |= {"TRACKED_ONLY": "yes" if tracked_only else "", "LARGE_FILE_BYTES": str(LARGE_FILE_BYTES)}
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.identity.name
             env[f"GIT_{role}_EMAIL"] = self.repository.identity.email

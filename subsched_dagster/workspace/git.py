@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,10 +11,14 @@ from subsched_dagster.errors import SubschedError
 from subsched_dagster.text import one_line
 
 TIMEOUT_SECONDS = 1800
+LARGE_FILE_BYTES = 8 << 20
+"""git streams a larger file and diffs it as a binary one, instead of holding it in memory."""
+_BLOCK_BYTES = 1 << 20
 _KEPT = ("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_EXEC_PATH")
 _CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
+    "core.bigFileThreshold": str(LARGE_FILE_BYTES),
     "gc.auto": "0",
     "maintenance.auto": "false",
     "http.lowSpeedLimit": "1000",
@@ -57,6 +62,20 @@ class Git:
         # Not text mode, which would turn a carriage return in a file name into a line feed.
         out, err = (stream.decode(errors="surrogateescape") for stream in (done.stdout, done.stderr))
         return subprocess.CompletedProcess(done.args, done.returncode, out, err)
+
+    def stream(self, *args: str) -> Iterator[str]:
+        """Yield output of any length in blocks. Each ends with a line, unless the line is longer than a large file."""
+        argv = ["git", "-C", str(self.directory), *args]
+        with (
+            tempfile.TemporaryFile() as errors,
+            subprocess.Popen(argv, env=self._environment(), stdout=subprocess.PIPE, stderr=errors) as process,
+        ):
+            assert process.stdout
+            while block := process.stdout.read(_BLOCK_BYTES):
+                yield (block + process.stdout.readline(LARGE_FILE_BYTES)).decode(errors="surrogateescape")
+            if process.wait():
+                errors.seek(0)
+                raise GitError(f"git {args[0]} failed: {one_line(errors.read(4000).decode(errors='replace'), 800)}")
 
     def resolve(self, name: str) -> str | None:
         return self.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip() or None

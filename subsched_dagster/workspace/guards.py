@@ -1,9 +1,10 @@
 """What must hold of a change before it is published."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from subsched_dagster.text import closing_reference
+from subsched_dagster.workspace import diffs
 from subsched_dagster.workspace.repository import Repository
 
 # Only shapes that are nothing but a credential. Test data can have them too, so a person may approve a match.
@@ -12,6 +13,8 @@ _CREDENTIAL = re.compile(
     r"|AKIA(?!\w{9}EXAMPLE)[0-9A-Z]{16}|-----BEGIN [A-Z ]*PRIVATE KEY-----"
 )
 BLANK = "[credential]"
+_NOT_ADDED = re.compile(r"^(?:-|@@).*", re.MULTILINE)
+_LONGEST_SECRET = 64 << 10
 
 
 def without_credentials(text: str, secrets: Iterable[str]) -> str:
@@ -21,30 +24,41 @@ def without_credentials(text: str, secrets: Iterable[str]) -> str:
 
 
 class Change:
+    """The commits and texts that a push would publish. It reads them in blocks, as they may be of any size."""
+
     def __init__(
         self, repository: Repository, base: str, commit: str, theirs: str | None, texts: Iterable[str]
     ) -> None:
-        git, own = repository.git, [commit, f"^{base}", *([f"^{theirs}"] if theirs else [])]
-        self._messages = git("log", "--format=%B", *own)
-        # Every commit is published, so a secret that a later one removes still counts.
-        patches = git("log", "--patch", "--text", "--unified=0", "--format=%an %ae", *own)
-        added = (line for line in patches.split("\n") if not line.startswith(("-", "@@")))
-        self._published = "\n".join([self._messages, *added, *texts])
-        self._paths = git("log", "--name-only", "--no-renames", "-z", "--format=", *own).replace("\n", "\0").split("\0")
-        counts = (line.split("\t")[:2] for line in git("diff", "--numstat", f"{base}...{commit}").splitlines())
-        self.lines = sum(int(count) for pair in counts for count in pair if count.isdecimal())
+        self._git, self._texts = repository.git, list(texts)
+        self._own = [commit, f"^{base}", *([f"^{theirs}"] if theirs else [])]
+        self._messages = self._git("log", "--format=%B", *self._own)
+        self._files = diffs.summarize(self._git, "log", "--format=", "--no-renames", *self._own)
+        self.lines = diffs.changed_lines(self._git, base, commit)
 
     def closing_keyword(self) -> str | None:
         return closing_reference(self._messages)
 
-    def holds_any_of(self, secrets: Collection[str]) -> bool:
-        return any(secret in self._published for secret in secrets)
-
-    def looks_secret(self) -> bool:
-        return bool(_CREDENTIAL.search(self._published))
+    def find_credentials(self, secrets: Collection[str]) -> tuple[bool, bool]:
+        """Return whether it holds one of these secrets, and whether it holds anything shaped like a credential."""
+        known = shaped = False
+        for text in self._published():
+            known = known or any(secret in text for secret in secrets)
+            shaped = shaped or _CREDENTIAL.search(text) is not None
+        return known, shaped
 
     def touching(self, patterns: Collection[str]) -> list[str]:
-        return sorted({path for path in self._paths if path for pattern in patterns if covers(pattern, path)})
+        return sorted({path for path in self._files.paths for pattern in patterns if covers(pattern, path)})
+
+    def _published(self) -> Iterator[str]:
+        """Every commit is published, so a secret that a later one removes still counts."""
+        yield from (self._messages, *self._texts)
+        for block in self._git.stream("log", "--patch", "--unified=0", "--format=%an %ae", *self._own):
+            yield _NOT_ADDED.sub("", block)
+        for blob in set(self._files.undiffed):
+            before = ""
+            for block in self._git.stream("cat-file", "blob", blob):
+                yield before + block
+                before = block[-_LONGEST_SECRET:]
 
 
 def covers(pattern: str, path: str) -> bool:

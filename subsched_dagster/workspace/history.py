@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.text import without_closing_keywords
+from subsched_dagster.text import inert
+from subsched_dagster.workspace import diffs
 from subsched_dagster.workspace.git import GitError
 from subsched_dagster.workspace.repository import Repository
+
+BLOCKERS_MERGED = "Merge blockers"
+MAX_SEARCHED_COMMITS = 200
 
 
 class Conflict(SubschedError):
@@ -15,7 +19,7 @@ class Conflict(SubschedError):
 
 
 def tidy(repository: Repository, seed: str, snapshot: str) -> str:
-    """The agent's commits in a line on `seed`: none empty, none touching `.ai`, none closing an issue."""
+    """The agent's commits in a line on `seed`: none empty, none touching `.ai`, and each message inert."""
     git = repository.git
     original = [entry for entry in _entries(repository, seed) if _is_private(entry)]
     tip = seed
@@ -41,11 +45,63 @@ def rebase(repository: Repository, head: str, base: str, theirs: str | None, old
     else:
         tree = _merge(repository, theirs, base)
         tip = git("commit-tree", tree, "-p", theirs, "-p", base, stdin="Merge the base branch\n")
-    for commit in git("rev-list", "--reverse", "--topo-order", "--no-merges", head, "--not", *foundations).split():
-        # git 2.39 cannot be told the merge base, so the tip's tree poses as a sibling of the commit.
-        sibling = git("commit-tree", repository.tree(tip), "-p", f"{commit}^", stdin="sibling\n")
-        tip = _copy(repository, commit, _merge(repository, sibling, commit), tip)
+    return _replay(repository, head, foundations, tip)
+
+
+def move_unpublished(repository: Repository, head: str, base: str, published: str, onto: str) -> str:
+    """Put what `head` adds to its `published` state on `onto`, so that nothing a person removed there comes back."""
+    if repository.descends(head, published):
+        return _replay(repository, head, [published, base], onto)
+    # It has been rebased or squashed since, so only the contents tell what is new.
+    before = squash(repository, _merge(repository, published, base), base, "Published work")
+    tree = _merge(repository, _as_sibling(repository, onto, before), _as_sibling(repository, head, before))
+    return _copy(repository, head, tree, onto)
+
+
+def on_seed(repository: Repository, snapshot: str, seed: str, floors: Sequence[str], message: str) -> str:
+    """Make one commit on `seed` of a snapshot whose agent rewrote its history, with the `floors` that it rewound."""
+    for floor in floors:
+        if not repository.descends(snapshot, floor) and not _has_files_of(repository, snapshot, floor):
+            tree = _merge(repository, snapshot, floor, "--allow-unrelated-histories")
+            snapshot = repository.git("commit-tree", tree, "-p", snapshot, "-p", floor, stdin="Restored\n")
+    return squash(repository, snapshot, seed, message)
+
+
+def _has_files_of(repository: Repository, snapshot: str, floor: str) -> bool:
+    """Tell an amend or a soft reset, which keep the floor's files, from a hard reset, which goes back to the fork's."""
+    git = repository.git
+    fork = git.attempt("merge-base", snapshot, floor).stdout.strip() or git("mktree")
+    from_floor, from_fork = (diffs.summarize(git, "diff", "--no-renames", each, snapshot) for each in (floor, fork))
+    return from_floor.lines < from_fork.lines and set(from_floor.paths) <= set(from_fork.paths)
+
+
+def only_catches_up(repository: Repository, new: str, old: str, base: str) -> bool:
+    """Whether `new` is the change of `old`, merged with or rebased on more of `base`."""
+    fork = repository.git.attempt("merge-base", new, base).stdout.strip()
+    return bool(fork) and _attempt_merge(repository, old, fork) == (repository.tree(new), [])
+
+
+def has_landed(repository: Repository, tip: str, work: str) -> bool:
+    """Whether `work` reached `tip` by a merge, a squash or a rebase, whatever was done to its lines afterwards."""
+    if repository.descends(tip, work):
+        return True
+    if not repository.git.attempt("merge-base", tip, work).stdout:
+        return False
+    paths = repository.changed_files(tip, work)
+    touching = repository.git("--literal-pathspecs", "rev-list", "--reverse", tip, f"^{work}", "--", *paths).split()
+    return any(contains(repository, commit, work) for commit in (tip, *touching[:MAX_SEARCHED_COMMITS]))
+
+
+def _replay(repository: Repository, head: str, foundations: Sequence[str], tip: str) -> str:
+    own = repository.git("rev-list", "--reverse", "--topo-order", "--no-merges", head, "--not", *foundations)
+    for commit in own.split():
+        tip = _copy(repository, commit, _merge(repository, _as_sibling(repository, tip, f"{commit}^"), commit), tip)
     return tip
+
+
+def _as_sibling(repository: Repository, commit: str, parent: str) -> str:
+    """git 2.39 cannot be told a merge's base, so the commit's tree poses as a child of that base."""
+    return squash(repository, commit, parent, "sibling")
 
 
 def squash(repository: Repository, head: str, onto: str, message: str) -> str:
@@ -66,27 +122,27 @@ def merge_all(repository: Repository, tips: Sequence[str]) -> str:
         )
         parents = ("-p", merged, "-p", tip)
         merged = repository.git(
-            "commit-tree", _merge(repository, merged, tip), *parents, stdin="Merge blockers\n", env=dates
+            "commit-tree", _merge(repository, merged, tip), *parents, stdin=f"{BLOCKERS_MERGED}\n", env=dates
         )
     return merged
 
 
 def with_conflict_markers(repository: Repository, head: str, old_base: str, base: str) -> tuple[str, list[str]]:
     """The whole change as one commit on `base`, and the files that have markers."""
-    sibling = repository.git("commit-tree", repository.tree(base), "-p", old_base, stdin="sibling\n")
-    tree, files = _attempt_merge(repository, sibling, head)
+    tree, files = _attempt_merge(repository, _as_sibling(repository, base, old_base), head)
     return repository.git("commit-tree", tree, "-p", base, stdin="Work with conflicts\n"), files
 
 
-def _merge(repository: Repository, ours: str, theirs: str) -> str:
-    tree, files = _attempt_merge(repository, ours, theirs)
+def _merge(repository: Repository, ours: str, theirs: str, *options: str) -> str:
+    tree, files = _attempt_merge(repository, ours, theirs, *options)
     if files:
         raise Conflict(files)
     return tree
 
 
-def _attempt_merge(repository: Repository, ours: str, theirs: str) -> tuple[str, list[str]]:
-    result = repository.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+def _attempt_merge(repository: Repository, ours: str, theirs: str, *options: str) -> tuple[str, list[str]]:
+    merge = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *options)
+    result = repository.git.attempt(*merge, ours, theirs)
     tree, *files = result.stdout.rstrip("\0").split("\0")
     if result.returncode == 1 and tree:
         return tree, files or ["the folder layout"]
@@ -100,8 +156,9 @@ def _copy(repository: Repository, commit: str, tree: str, parent: str) -> str:
         return parent
     shown = repository.git("show", "--no-patch", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", commit)
     name, email, date, message = shown.split("\0", 3)
-    author = {"GIT_AUTHOR_NAME": name or repository.identity.name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
-    return repository.git("commit-tree", tree, "-p", parent, stdin=without_closing_keywords(message), env=author)
+    name = inert(name).strip() or repository.identity.name
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": inert(email), "GIT_AUTHOR_DATE": date}
+    return repository.git("commit-tree", tree, "-p", parent, stdin=inert(message), env=author)
 
 
 def _entries(repository: Repository, commit: str) -> list[str]:

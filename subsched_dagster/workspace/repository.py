@@ -1,6 +1,6 @@
 """The project's bare repository, which only the host writes."""
 
-import hashlib
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -73,6 +73,7 @@ class Repository:
         git("config", "user.email", self.identity.email)
         (target / ".git/info").mkdir(exist_ok=True)
         (target / ".git/info/exclude").write_text(EXCLUDED)
+        _keep_line_endings(git)
 
     def descends(self, commit: str, ancestor: str) -> bool:
         return self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
@@ -94,12 +95,6 @@ class Repository:
         lfs = self.git.attempt("grep", "-lE", "^[^#].*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes")
         return f"Git LFS files ({lfs.stdout.splitlines()[0].partition(':')[2]})" if lfs.stdout else None
 
-    def patch_id(self, base: str, commit: str) -> str:
-        """Unlike `git patch-id`, it counts white space and ignores the lines around a change."""
-        diff = self.diff(base, commit, "--binary", "--unified=0", "--no-renames")
-        lines = (line for line in diff.split("\n") if not line.startswith(("index ", "@@ ")))
-        return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
-
     def diff(self, base: str, commit: str, *options: str) -> str:
         return self.git("diff", *options, f"{base}...{commit}")
 
@@ -112,6 +107,22 @@ class Repository:
             if ref:  # every writer of refs holds the lock above, so git's own can only be a killed one's
                 (self.path / f"{ref}.lock").unlink(missing_ok=True)
             yield
+
+
+def _keep_line_endings(clone: Git) -> None:
+    """Turn conversions off for the files that were committed against their own attributes.
+
+    In a fresh clone git shows those as modified, and an agent's `git commit -a` would rewrite every line of them.
+    """
+    if not clone("ls-files", "--", ":(glob)**/.gitattributes"):
+        return
+    clone("read-tree", "HEAD")  # so that git compares contents, and not times
+    clone.attempt("update-index", "-q", "--refresh")
+    if paths := [path for path in clone("diff-files", "--name-only", "-z").split("\0") if path]:
+        patterns = (re.sub(r'[\s"\\*?\[]', "?", path) for path in paths)
+        rules = "".join(f"/{pattern} -text !eol -ident !working-tree-encoding\n" for pattern in patterns)
+        (clone.directory / ".git/info/attributes").write_text(rules, encoding="utf-8", errors="surrogateescape")
+        clone("reset", "--quiet", "--hard")
 
 
 def task_ref(key: str, name: str) -> str:

@@ -1,28 +1,62 @@
-# Prints a bundle of the workspace's commits since SEED, with one more for whatever is uncommitted.
+# Prints a bundle of the workspace's commits that SEED lacks, with one more for whatever is uncommitted. With
+# TRACKED_ONLY, it has just the changes to the files of SEED.
 # It changes nothing in the workspace, and works in a git directory of its own, so that no
 # config or hook that the agent planted there takes part.
 set -eu
-head=$(git -c safe.directory='*' --git-dir=.git rev-parse --quiet --verify 'HEAD^{commit}') || head=$SEED
-
+their_git() { (unset GIT_DIR GIT_WORK_TREE; git -c safe.directory='*' --git-dir=.git "$@"); }
+parent=$SEED
+[ -n "$TRACKED_ONLY" ] || parent=$(their_git rev-parse --quiet --verify 'HEAD^{commit}') || parent=
+head=${parent:-$SEED}
 export GIT_DIR="$HOME/snapshot.git"
 git init --quiet --bare --template=
+git config core.bigFileThreshold "$LARGE_FILE_BYTES"
+git config core.quotePath false
 mkdir -p "$GIT_DIR/info"
 printf '%s' "$EXCLUDED" >"$GIT_DIR/info/exclude"
 printf '%s\n' "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
 export GIT_WORK_TREE="$PWD"
-
+with_their_index() { GIT_INDEX_FILE="$PWD/.git/index" git "$@" 2>/dev/null || true; }
 git read-tree "$head"
-# A nested repository's files are ordinary files. git looks inside one only if the index has an entry there.
-git -c core.quotePath=false ls-files --stage | sed -n 's/^160000 /0 /p' | git update-index --index-info
-blank=$(git hash-object -w --stdin </dev/null)
-for _ in 1 2 3 4 5; do
-    nested=$(git -c core.quotePath=false ls-files --others --exclude-standard | grep '/$') || break
-    printf '%s\n' "$nested" | while IFS= read -r folder; do
-        git update-index --add --cacheinfo "100644,$blank,$folder.subsched-placeholder"
+
+if [ -n "$TRACKED_ONLY" ]; then
+    git add --update
+else
+    # A nested repository's files are ordinary files. git looks inside one only if the index has an entry there.
+    git ls-files --stage | sed -n 's/^160000 /0 /p' | git update-index --index-info
+    blank=$(git hash-object -w --stdin </dev/null)
+    for _ in 1 2 3 4 5; do
+        nested=$(git ls-files --others --exclude-standard | grep '/$') || break
+        printf '%s\n' "$nested" | while IFS= read -r folder; do
+            git update-index --add --cacheinfo "100644,$blank,$folder.subsched-placeholder"
+        done
+    done
+    # What a sparse checkout hides has not been deleted.
+    with_their_index ls-files -t | sed -n 's/^S //p' | git update-index --skip-worktree --stdin 2>/dev/null || true
+    git add --all
+fi
+
+# A file whose bytes are as committed is unchanged, whatever its attributes make of them, unless it was staged so.
+with_their_index diff-index --cached "$head" >"$HOME/staged"
+git diff-index --cached --diff-filter=M "$head" | grep '^:\(100...\) \1 ' | grep -vxFf "$HOME/staged" >"$HOME/modified" || true
+cut -f 2 "$HOME/modified" | git hash-object --no-filters --stdin-paths | paste -d ' ' - "$HOME/modified" |
+    sed -n 's/^\([0-9a-f]*\) :\([0-9]*\) [0-9]* \1 [0-9a-f]* M/\2 \1/p' | git update-index --index-info
+
+tree=$(git write-tree)
+snapshot=$(git commit-tree "$tree" ${parent:+-p "$parent"} -m "$MESSAGE")
+git update-ref refs/heads/snapshot "$snapshot"
+
+# Names the work that is elsewhere: on a branch, in the stash, or on a detached HEAD here or in another worktree.
+[ -n "$TRACKED_ONLY" ] || {
+    set +e
+    their_git for-each-ref --format='%(objectname) the branch %(refname:short)' refs/heads
+    their_git log --walk-reflogs --format='%H %gd' refs/stash --
+    their_git log --walk-reflogs --format='%gs' HEAD -- | sed -n 's/^checkout: moving from \([0-9a-f]\{40\}\) .*/\1 the commit \1/p'
+    their_git worktree list --porcelain | sed -n 's/^HEAD \(.*\)/\1 the commit \1/p'
+} 2>/dev/null | awk '!seen[$1]++' | while read -r commit name; do
+    git merge-base --is-ancestor "$commit" "$SEED" || git merge-base --is-ancestor "$commit" "$snapshot" && continue
+    for part in "$commit" $(git rev-parse --quiet --verify "$commit^3"); do # a stash keeps new files in a third parent
+        merged=$(git merge-tree --write-tree --allow-unrelated-histories "$snapshot" "$part") || merged=
+        [ "$merged" = "$tree" ] || { echo "$ASIDE$name" >&2; break; }
     done
 done
-git add --all
-# If the agent rewrote the history it was given, its result is kept as one commit on that history.
-git merge-base --is-ancestor "$SEED" "$head" || head=$SEED
-git update-ref refs/heads/snapshot "$(git commit-tree "$(git write-tree)" -p "$head" -m "$MESSAGE")"
 git bundle create --quiet - "$SEED..refs/heads/snapshot"

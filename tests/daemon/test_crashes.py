@@ -86,6 +86,18 @@ def test_a_disk_that_fills_at_any_point_of_a_pass_costs_the_task_nothing(small_d
     assert site.events("agent_failed") + site.events("gate_failed") == []
 
 
+def test_status_names_a_full_disk_while_something_else_keeps_the_store_readable(small_disk):
+    site = small_disk
+    site.allow_tasks("running", "waiting")
+    site.reserve()
+    with site.project.read():
+        site.tasks()
+        filler = fill(site)
+        assert all("the disk is full" in task["reason"] for task in site.tasks().values())
+        filler.unlink()
+        assert "the disk is full" not in site.cli("status").out
+
+
 def test_a_command_says_that_the_disk_is_full(small_disk):
     filler = fill(small_disk)
     assert "the disk is full" in small_disk.cli("status", code=1).err

@@ -182,6 +182,10 @@ def _refusal(response: httpx.Response) -> SubschedError:
     if status == 401:
         return Outage("github", f"{what}; renew GH_TOKEN, or run `gh auth login`", lasting=True)
     if status == 403:
+        if "x-github-sso" in response.headers or "SAML" in said:
+            return Outage("github", f"{what}; authorize the token for that organization", lasting=True)
+        if "locked" in said:
+            return Outage("github", what, lasting=True)
         permission = next((name for part, name in _PERMISSIONS.items() if part in response.url.path), "Contents")
         needed = (
             response.headers.get("x-accepted-github-permissions") or f"the repo scope, or the {permission} permission"

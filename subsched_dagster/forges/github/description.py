@@ -1,10 +1,13 @@
 """A pull request's title and text."""
 
+import re
 import textwrap
+from collections.abc import Mapping
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.task import Task
 from subsched_dagster.text import fenced, head, inert, one_line
+from subsched_dagster.workspace.guards import without_credentials
 
 MARKER = "<!-- subsched"
 """Starts each of subsched's own comments, which are posted with a person's token."""
@@ -23,27 +26,61 @@ def title(task: Task) -> str:
     return head(inert(one_line(task.text.title, 1000)), MAX_TITLE - len(suffix)) + suffix
 
 
-def body(task: Task, settings: Settings, diff_stat: str) -> str:
+def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
+    """The text's parts by name and in order. One that does not apply is empty."""
     lines = head(task.summary, 2 * _MAX_SECTION).splitlines()
     summary = "\n".join(textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines)
-    parts = [
-        opening_line(task),
-        *([f"Stacked on {', '.join(f'#{key}' for key in task.stack)}. Merge that work first."] if task.stack else []),
-        "## Summary",
-        quoted(summary or "The agent gave no summary."),
-        quoted(diff_stat),
-        *(["## Plan", quoted(task.plan)] if task.plan else []),
-        "## Verification",
-        f"Written by `{task.agent}`. These passed on a clean checkout of {task.commits.verified}:",
-        quoted("\n".join(settings.verification.commands)),
-    ]
+    stack, review = ", ".join(f"#{key}" for key in task.stack), ""
     if task.review and task.reviewed:
         findings = "".join(f"\n- {finding}" for finding in task.review.findings)
-        parts += ["## Review", f"Approved by `{task.review.by}`.", quoted(task.review.summary + findings)]
-    if settings.github.completion.close_issue:
-        parts.append(f"Closes #{task.key}.")
-    return "\n\n".join(parts) + "\n"
+        review = f"## Review\n\nApproved by `{task.review.by}`.\n\n{quoted(task.review.summary + findings)}"
+    passed = f"Written by `{task.agent}`. These passed on a clean checkout of {task.commits.verified}:"
+    return {
+        "opening": opening_line(task),
+        "stack": f"Stacked on {stack}. Merge that work first." if stack else "",
+        "summary": f"## Summary\n\n{quoted(summary or 'The agent gave no summary.')}",
+        "diff stat": quoted(diff_stat),
+        "plan": f"## Plan\n\n{quoted(task.plan)}" if task.plan else "",
+        "verification": f"## Verification\n\n{passed}\n\n{quoted(chr(10).join(settings.verification.commands))}",
+        "review": review,
+        "closing": f"Closes #{task.key}." if settings.github.completion.close_issue else "",
+    }
+
+
+def body(parts: Mapping[str, str]) -> str:
+    return "\n\n".join(filter(None, parts.values())) + "\n"
+
+
+def updated(text: str, written: Mapping[str, str], new: Mapping[str, str]) -> str:
+    """Bring up to date the parts of `text` that are as we wrote them. What a person added, edited or removed stays."""
+    written, end = written or _recognized(text, new), None
+    for name, part in new.items():
+        if written.get(name) == "" and part and end is not None and not _find(part, text):
+            text, end = f"{text[:end]}\n\n{part}{text[end:]}", end + 2 + len(part)
+        elif found := _find(written.get(name, ""), text):
+            before = text[: found.start()] if part else text[: found.start()].rstrip("\r\n")
+            if part != written[name]:
+                text = before + part + text[found.end() :]
+            end = found.end() if part == written[name] else len(before) + len(part)
+    return text
+
+
+def _find(part: str, text: str) -> re.Match[str] | None:
+    """GitHub's editor saves the whole text with Windows line ends. A part that stands twice has been copied."""
+    found = list(re.finditer("\r?\n".join(map(re.escape, part.split("\n"))), text)) if part else []
+    return found[0] if len(found) == 1 else None
+
+
+def _recognized(text: str, new: Mapping[str, str]) -> dict[str, str]:
+    """With no record of what was written, only the parts that have a fixed form are known to be ours."""
+    commands = new["verification"].split("\n\n", 2)[2]
+    forms = {
+        "stack": r"Stacked on #\d+(, #\d+)*\. Merge that work first\.",
+        "verification": r"## Verification\n\nWritten by `[^`]+`\. These passed on a clean checkout of \w{40}:\n\n"
+        + re.escape(commands),
+    }
+    return {name: found[0] for name, form in forms.items() if (found := re.search(form, text.replace("\r\n", "\n")))}
 
 
 def quoted(text: str) -> str:
-    return fenced(head(inert(text.replace("`" * 20, "`")), _MAX_SECTION))
+    return fenced(head(inert(without_credentials(text, ()).replace("`" * 20, "`")), _MAX_SECTION))

@@ -2,13 +2,14 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.spec import Spec
+from subsched_dagster.core.stacks import chosen_base, is_stack_branch
 from subsched_dagster.core.task import PullRequest, Task
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import Base, Moved, NotFound, Rejected
+from subsched_dagster.forges.base import Base, ForeignCommit, Moved, NotFound, Rejected
 from subsched_dagster.forges.github import description
 from subsched_dagster.forges.github.checks import Checks
 from subsched_dagster.forges.github.client import Client
@@ -18,9 +19,9 @@ from subsched_dagster.forges.github.replies import Pull
 from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.git import Git, GitError
+from subsched_dagster.workspace.history import BLOCKERS_MERGED
 from subsched_dagster.workspace.repository import Repository, task_ref
 
-_STACK_BRANCHES = ("subsched/issue-", "subsched/base-")
 _TOO_BAD = re.compile(r"(HTTP|error:) (413|422)")
 
 
@@ -54,7 +55,7 @@ class GitHubForge:
         query = {"state": "all", "head": f"{owner}:{task.branch}"}
         pulls = self.client.pages(f"{self.issues.path}/pulls", Pull, query)
         # One that was merged into a branch of its stack has not delivered the task.
-        pulls = [pull for pull in pulls if not (pull.merged_at and pull.base.ref.startswith(_STACK_BRANCHES))]
+        pulls = [pull for pull in pulls if not (pull.merged_at and is_stack_branch(pull.base.ref))]
         merged = [
             pull
             for pull in pulls
@@ -68,54 +69,78 @@ class GitHubForge:
         except NotFound:
             return known.but(state="closed")
 
-    def branch_is_gone(self, branch: str) -> bool:
-        return self._fetch(branch, "refs/bases/probe") is None
+    def fetch_named(self, branch: str) -> str | None:
+        """The tip of any branch, or none if it is gone."""
+        return self._fetch(branch, "refs/bases/probe")
 
-    def deliver(self, task: Task, base: Base, cancelled: Callable[[], bool]) -> PullRequest | None:
+    def push(self, task: Task, base: Base) -> None:
         commits = task.commits
         assert commits.base
         assert commits.verified
         if base.is_ours:
-            self._push(base.name, commits.base, "--force")
-        self._push(task.branch, commits.verified, f"--force-with-lease=refs/heads/{task.branch}:{commits.pushed or ''}")
-        found = self.find_pull_request(task)
-        if (found and found.state == "merged") or (not found and cancelled()):
-            return found
-        text = description.body(task, self._settings, self._repository.diff_stat(commits.base, commits.verified))
+            self._push_merged_blockers(task, base.name, commits.base)
+        self._push(task.branch, commits.verified, commits.pushed)
+
+    def publish(self, task: Task, base: Base, found: PullRequest | None) -> Task:
+        """Open the pull request for the pushed commit, or update `found`. Returns the task with what was written."""
+        assert task.commits.base
+        assert task.commits.verified
+        diff_stat = self._repository.diff_stat(task.commits.base, task.commits.verified)
+        parts = description.parts(task, self._settings, diff_stat)
         try:
-            if not found:
+            if found:
+                pr = self._update(task, found, parts, base.name)
+                self._reply(task, pr)
+            else:
+                text = description.body(parts)
                 request = {"title": description.title(task), "body": text, "head": task.branch, "base": base.name}
-                return self.client.send("POST", f"{self.issues.path}/pulls", request, Pull).record
-            self._update(task, found, text, base.name)
+                pr = self.client.send("POST", f"{self.issues.path}/pulls", request, Pull).record
         except NotFound as error:
             raise Outage("github", f"{error}; the token needs write access to pull requests", lasting=True) from None
-        return found.but(head=commits.verified, base=base.name, mergeable=None)
+        # A person's choice of base stays one for as long as the record differs from it.
+        chosen = found is not None and chosen_base(task.but(pr=found), self.base_name) == pr.base
+        stays = chosen and (pr.base, base.name) != (self.base_name, self.base_name)
+        return task.but(pr=pr).following(description=parts, base=task.followup.base if stays else base.name)
 
-    def _update(self, task: Task, pr: PullRequest, text: str, base: str) -> None:
+    def _update(self, task: Task, pr: PullRequest, parts: Mapping[str, str], base: str) -> PullRequest:
+        """Writes only what is ours and unchanged since we wrote it."""
         path = f"{self.issues.path}/pulls/{pr.number}"
-        # A person's text is theirs.
-        changes = {"body": text} if self._is_ours(self.client.get(path, Pull), task) else {}
-        if changes := changes | ({"base": base} if base != pr.base else {}):
+        pull = self.client.get(path, Pull)
+        text = description.updated(pull.body or "", task.followup.description, parts)
+        changes = {"body": text} if text != (pull.body or "") and len(text) <= description.MAX_BODY else {}
+        base = chosen_base(task.but(pr=pull.record), self.base_name) or base
+        if changes := changes | ({"base": base} if base != pull.base.ref else {}):
             self.client.send("PATCH", path, changes, Pull)
-        mark = f"{description.MARKER} reply {task.commits.verified} {len(task.followup.heard)} -->"
-        if task.followup.owes_reply and not any(mark in (each.body or "") for each in self.people.comments(pr.number)):
-            done = (
-                "Nothing was changed"
-                if task.commits.verified == task.commits.pushed
-                else f"Revised in {task.commits.verified}"
-            )
+        return pr.but(head=task.commits.verified, base=base, mergeable=None)
+
+    def _reply(self, task: Task, pr: PullRequest) -> None:
+        mark = f"{description.MARKER} reply {pr.head} {len(task.followup.heard)} -->"
+        if not task.followup.owes_reply or any(mark in (each.body or "") for each in self.people.comments(pr.number)):
+            return
+        done = f"Revised in {pr.head}" if task.followup.revised else "Nothing was changed"
+        try:
             self.people.post(
                 pr.number, f"{mark}\n\n{done}.\n\n{description.quoted(task.last_summary or 'No summary.')}"
             )
+        except Outage as outage:
+            if not (outage.lasting and self.issues.is_isolated(outage)):  # such as a locked conversation
+                raise
 
     def _delivers(self, pull: Pull, task: Task) -> bool:
-        known = task.pr is not None and task.pr.number == pull.number
-        return self._is_ours(pull, task) and (known or not task.followup.rediscovered)
+        if task.pr and task.pr.number == pull.number:
+            return True
+        return description.opening_line(task) in (pull.body or "") and not task.followup.rediscovered
 
-    def _is_ours(self, pull: Pull, task: Task) -> bool:
-        return (pull.body or "").startswith(description.opening_line(task))
+    def _push_merged_blockers(self, task: Task, branch: str, commit: str) -> None:
+        tip = self._fetch(branch, task_ref(task.key, "merged-blockers"))
+        subject = self._repository.git("show", "--no-patch", "--format=%s", tip) if tip else BLOCKERS_MERGED
+        # A pull request of its that was merged into this branch is being replaced, and so loses nothing.
+        if subject != BLOCKERS_MERGED and not task.followup.merged_aside:
+            raise ForeignCommit(f"someone pushed to {branch}, which subsched rebuilds; move that commit off it")
+        self._push(branch, commit, tip)
 
-    def _push(self, branch: str, commit: str, force: str) -> None:
+    def _push(self, branch: str, commit: str, expected: str | None) -> None:
+        force = f"--force-with-lease=refs/heads/{branch}:{expected or ''}"
         git = Git(self._repository.path, self._authorization())
         result = git.attempt(
             "push", "--porcelain", force, "--", self.issues.repo.clone_url, f"{commit}:refs/heads/{branch}"

@@ -64,21 +64,41 @@ class Issues:
     def refresh(self, task: Task) -> Spec:
         return self.read(task.key) or task.spec.but(closed="not_planned")
 
-    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing"] | None:
+    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
         """Of an issue or pull request, here or elsewhere. None while it is open."""
         repo, _, number = ref.rpartition("#")
         try:
             return self._client.get(f"{f'/repos/{repo}' if repo else self.path}/issues/{number}", Issue).closed
         except NotFound:
             return "missing"
+        except Outage as outage:
+            if not self.is_isolated(outage):
+                raise
+            return "forbidden" if outage.lasting else None
+
+    def is_isolated(self, outage: Outage) -> bool:
+        """Whether a failure is that of one issue or pull request, since GitHub answers for the repository."""
+        if outage.service != "github" or outage.retry_after:
+            return False
+        try:
+            self._client.get(f"/repos/{self._slug}", Repo)
+        except (NotFound, Outage):
+            return False
+        return True
 
     def _spec(self, issue: Issue, version: str | None = None) -> Spec:
-        related = [*self._blockers(issue, version), *self._children(issue)]
+        try:
+            related, unread = [*self._blockers(issue, version), *self._children(issue)], None
+        except (NotFound, Outage) as error:
+            if isinstance(error, Outage) and not self.is_isolated(error):
+                raise
+            related, unread = [], str(error)
         blockers = {self._ref(blocker): blocker.closed for blocker in related}
         labels = [label if isinstance(label, str) else label.name for label in issue.labels]
         spec = issue_spec(str(issue.number), issue.title, issue.body, issue.html_url, labels, self.repo.full_name)
         return spec.but(
             closed=issue.closed,
+            unread_blockers=unread,
             policy=issue_policy(str(issue.number), labels, self._settings),
             depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
             closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
@@ -99,9 +119,9 @@ class Issues:
             return self._client.pages(
                 f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue, version=version
             )
-        except NotFound as error:
+        except NotFound:
             if summary:
-                raise Outage("github", str(error)) from None
+                raise
             return []  # a server without issue dependencies
 
     def _ref(self, issue: Issue) -> str:

@@ -69,7 +69,7 @@ def _work_in_workspace(project: Project, task: Task) -> str | None:
     owner = f"{project.owner(task.key)}/prune"
     if (workspace := project.workspace(task.key)).has_side_work(project.sandbox, owner):
         return "it has a stash, or commits on another branch"
-    work = workspace.snapshot(project.sandbox, owner, task, "Left in the workspace", "prune")
+    work = workspace.snapshot(project.sandbox, owner, task, "Left in the workspace", "prune").tip
     return None if _is_merged(project, task, work) else _UNMERGED
 
 

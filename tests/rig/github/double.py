@@ -141,6 +141,10 @@ class GitHubDouble:
         return self._state.merge(self.pulls[number], method, delete_branch)
 
     @locked
+    def edit_pull(self, number, **changes):
+        self._state.update_pull(self.pulls[number], **changes)
+
+    @locked
     def close_pull(self, number):
         self._state.update_pull(self.pulls[number], state="closed")
 
@@ -168,6 +172,10 @@ class GitHubDouble:
     def comments(self, number):
         """The conversation as it is now: later edits do not change what was returned."""
         return [copy.copy(comment) for comment in self._discussion.comments(self._state.find(number))]
+
+    @locked
+    def edit_comment(self, comment_id, body):
+        self._discussion.edit(comment_id, body)
 
     @locked
     def delete_comment(self, comment_id):

@@ -1,0 +1,60 @@
+"""Rebases a task's work on its base, and on whatever a person has done to its branch."""
+
+from collections.abc import Sequence
+
+from subsched_dagster.core.task import Task
+from subsched_dagster.forges.base import Base
+from subsched_dagster.stages.context import Context
+from subsched_dagster.workspace import history
+from subsched_dagster.workspace.repository import Repository, task_ref
+
+REWRITTEN = "A maintainer has rewritten this branch. Go on from it as it is, and bring back nothing that they removed."
+
+
+class WorkConflict(history.Conflict):
+    def __init__(self, files: Sequence[str], base: Base, work: str, *, has_theirs: bool) -> None:
+        super().__init__(files)
+        self.base, self.work, self.has_theirs = base, work, has_theirs
+
+
+def has_moved(context: Context) -> bool:
+    """Whether a person has changed the published branch since the work last followed it."""
+    task = context.task
+    if not (task.commits.pushed or task.pr):
+        return False
+    return (context.forge.fetch_branch(task) or task.commits.seen) not in (None, task.commits.pushed)
+
+
+def rebase(context: Context, work: str, base: Base) -> str:
+    """Make `work` the task's head, on `base` and on a person's tip. After a conflict nothing is stored."""
+    repository, commits = context.project.repository, context.task.commits
+    remote = context.forge.fetch_branch(context.task)
+    tip, published = remote or commits.seen, commits.pushed
+    if tip and commits.verified and commits.verified == commits.head and repository.descends(tip, commits.verified):
+        published = commits.verified  # a kill may have come between the push and its record
+    new = tip if tip not in (published, commits.pushed) else None
+    theirs, head = new or commits.theirs, work
+    try:
+        if new and published and commits.base:
+            head = history.move_unpublished(repository, work, commits.base, published, new)
+        head = history.rebase(repository, head, base.commit, theirs, commits.base)
+    except history.Conflict as conflict:
+        raise WorkConflict(conflict.files, base, work, has_theirs=theirs is not None) from None
+    repository.keep(task_ref(context.task.key, "head"), head)
+    rewritten, changed = _what_they_did(repository, new, published, base)
+
+    def follow(task: Task) -> Task:
+        task = task.at(head=head, base=base.commit, pushed=remote, seen=None, theirs=theirs).but(stack=dict(base.stack))
+        task = task.unapproved() if changed else task
+        return task.told(REWRITTEN) if rewritten and REWRITTEN not in task.feedback else task
+
+    context.claim.note(follow)
+    return head
+
+
+def _what_they_did(repository: Repository, new: str | None, published: str | None, base: Base) -> tuple[bool, bool]:
+    """Whether a person's new tip drops published commits, and whether it is another change than was published."""
+    if not new or not published:
+        return False, new is not None
+    changed = not history.only_catches_up(repository, new, published, base.commit)
+    return changed and not repository.descends(new, published), changed
