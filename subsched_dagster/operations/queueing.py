@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from subsched_dagster.config.github import Selection
-from subsched_dagster.config.manifest import Manifest
+from subsched_dagster.config.manifest import Manifest, bare_task_warnings
 from subsched_dagster.core import workflow
 from subsched_dagster.core.backlog import nodes_of
 from subsched_dagster.core.grant import selects
@@ -40,7 +40,8 @@ def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
         ledger.put_specs(project.name, {key: spec for key, spec in specs.items() if key not in done})
     read_blockers(project, listed.values())
     changed = [key for key, spec in done.items() if (spec.command, spec.body) != (specs[key].command, specs[key].body)]
-    return [f"{key} has changed but is complete; give it a new id to run it again" for key in changed]
+    notices = [f"{key} has changed but is complete; give it a new id to run it again" for key in changed]
+    return notices + bare_task_warnings(entry for entry in manifest.tasks if entry.id not in done)
 
 
 def queue_issues(project: Project, selection: Selection, *, revive: bool) -> list[str]:

@@ -159,6 +159,8 @@ def test_a_task_with_only_an_id_gets_a_warning(site):
     planned = site.cli("plan", "--json", "--manifest", path)
     assert warning in planned.err
     assert json.loads(planned.out)["task_count"] == 2
+    assert warning in site.cli("run", "--dry-run", "--manifest", path).out
+    assert warning in site.cli("allow", "--allow-native", "--manifest", path).out
 
 
 def test_a_sha256_repository_is_refused_by_name(site):
