@@ -7,8 +7,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Metered, NotLoggedIn, Observer
+from subsched_dagster.agents.claude_errors import trouble_of, trouble_of_complaint, trouble_of_retry
 from subsched_dagster.agents.claude_stream import Line, Message, RateLimit
 from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
+from subsched_dagster.agents.troubles import rest_for
 from subsched_dagster.core.capacity import model_scope
 from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict
 from subsched_dagster.errors import InvalidInput
@@ -22,17 +24,17 @@ TOKEN_FILE = "oauth-token"
 _ARGV = (
     *("claude", "--print", "--output-format", "stream-json", "--verbose"),
     *("--setting-sources", "", "--strict-mcp-config", "--permission-mode", "bypassPermissions"),
+    # These put work off until after the result, or do it outside the workspace's tree.
+    *("--disallowedTools", "Workflow,Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,EnterWorktree"),
 )
 FLAGS = (*(word for word in _ARGV if word.startswith("--")), "--json-schema", "--model", "--effort")
-_REFUSALS = {
-    "authentication_failed": AgentState.AUTH_ERROR,
-    "billing_error": AgentState.DISABLED_BILLING,
-    "rate_limit": AgentState.RATE_LIMITED_TEMPORARY,
-    "server_error": AgentState.RATE_LIMITED_TEMPORARY,
-}
 _ENV = {
     "CLAUDE_CODE_MAX_RETRIES": "3",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # Subagents and commands end before the turn does. If one still runs, the CLI must not drop it and report success.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "0",
+    "CLAUDE_CODE_STARTUP_FAILURE_RESULTS": "1",  # a refusal to start comes as a result, with its reason
     "IS_SANDBOX": "1",  # or it refuses to work when the operator is root
 }
 
@@ -55,7 +57,9 @@ class Claude:
         self._login, self._asked, self._effort = login, model, effort
         self._model: str | None = None
         self._limit = RateLimit()
-        self._error: object = None
+        self._last_message: Line | None = None
+        self._retry: Line | None = None
+        self._subagents: set[str] = set()
         self._result: Line | None = None
 
     @property
@@ -75,6 +79,7 @@ class Claude:
             parsed = Line.model_validate_json(line)
         except ValidationError:
             return
+        self._follow(parsed)
         if parsed.subtype == "init":
             self._model = parsed.model
             observer.say(f"Claude Code started with {parsed.model}")
@@ -87,30 +92,62 @@ class Claude:
         elif parsed.rate_limit_info:
             self._limit = parsed.rate_limit_info
             observer.measure(self._limit.reading)
-        elif parsed.type == "result":
-            self._result = parsed
         elif isinstance(parsed.message, Message) and isinstance(parsed.message.content, list):
-            self._error = parsed.error if parsed.type == "assistant" else self._error
             for block in parsed.message.content:
                 if block.activity and (parsed.type == "assistant" or block.is_error):
                     observer.say(block.activity)
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         if not (result := self._result):
-            return Outcome(verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model)
-        said = head(printable(result.result or result.subtype or ""), MAX_SUMMARY)
+            lack = "before its subagent had finished" if self._subagents else "with no result"
+            outcome = Outcome(verdict=Verdict.FAILURE, summary=f"{ended} {lack}: {errors}", model=self._model)
+            rest = self._rest_without_result(errors)
+            return outcome.but(verdict=Verdict.UNAVAILABLE, summary=rest.reason, rest=rest) if rest else outcome
+        said = head(printable(result.said), MAX_SUMMARY)
         tokens = sum(result.usage.model_dump().values()) if result.usage else None
         outcome = Outcome(verdict=Verdict.PASS, summary=said, model=self._model, tokens=tokens)
-        if result.is_error:
-            rest = self._rest(result, one_line(said))
+        if result.failed:
+            rest = self._rest(result, one_line(said, 300))
             return outcome.but(verdict=Verdict.UNAVAILABLE if rest else Verdict.FAILURE, rest=rest)
         return with_reply(outcome, json.dumps(result.structured_output), self._reply)
 
+    def _follow(self, line: Line) -> None:
+        """Tracks how far the work is. A success is final only if no subagent runs, and no work follows it."""
+        if line.type == "result":
+            self._result = line
+        elif line.subtype == "api_retry":
+            self._retry = line
+        elif line.subtype == "background_tasks_changed":
+            self._subagents = {task.task_id for task in line.tasks if task.is_agent}
+        elif line.subtype == "task_started" and line.is_agent and line.is_backgrounded is not False:
+            self._subagents.add(line.task_id)
+        elif line.subtype == "task_notification":
+            self._subagents.discard(line.task_id)
+        elif line.type == "assistant" or line.subtype == "init":
+            self._retry = None
+            if not line.parent_tool_use_id:
+                self._last_message, self._result = line, None
+        if self._result and not self._result.failed and (self._subagents or line.type == "assistant"):
+            self._result = None
+
     def _rest(self, result: Line, reason: str) -> Rest | None:
-        if result.api_error == "usage_limit_reached":
-            kind, until = self._limit.rate_limit_type or "five_hour", self._limit.resets_at
+        last = self._last_message or result
+        if result.api_error == "usage_limit_reached" or result.terminal_reason == "five_hour_line_reached":
+            # The refusal's own record comes first: the last event may be about a subagent's model.
+            limit = (last.api_error_params and last.api_error_params.rate_limit_info) or self._limit
+            kind, until = limit.rate_limit_type or "five_hour", limit.resets_at
             if state := {"five_hour": AgentState.COOLDOWN_SESSION, "seven_day": AgentState.COOLDOWN_WEEKLY}.get(kind):
                 return Rest(state=state, reason=reason, until=until)
+            if kind == "overage":  # a cap on paid usage, whose reset says nothing of when the plan has room again
+                return Rest(state=AgentState.COOLDOWN_SESSION, reason=reason)
             return Rest(state=AgentState.COOLDOWN_MODEL, reason=reason, until=until, scope=model_scope(self._asked))
-        state = _REFUSALS.get(str(self._error))
-        return Rest(state=state, reason=reason) if state else None
+        return rest_for(trouble_of(result, last.error, self._asked), reason, "claude", self._asked)
+
+    def _rest_without_result(self, errors: str) -> Rest | None:
+        if retry := self._retry:
+            reason = f"it was still retrying after an API error: {retry.error_status or 'no response'}"
+            return rest_for(trouble_of_retry(retry), reason, "claude", self._asked)
+        if (last := self._last_message) and last.error:  # it died between an API error and the result that repeats it
+            return self._rest(last, f"it ended after an API error: {one_line(str(last.error))}")
+        rests = (rest_for(trouble_of_complaint(line), line, "claude", self._asked) for line in errors.splitlines())
+        return next(filter(None, rests), None)

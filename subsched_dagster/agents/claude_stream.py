@@ -70,7 +70,24 @@ class Usage(BaseModel):
     cache_creation_input_tokens: int = 0
 
 
-class Line(BaseModel):
+class ErrorParams(BaseModel):
+    rate_limit_info: RateLimit | None = None
+
+
+class Background(BaseModel):
+    """A task that runs beside the conversation."""
+
+    task_id: str = ""
+    task_type: str | None = None
+    ambient: bool = False
+
+    @property
+    def is_agent(self) -> bool:
+        """Not a shell command or a watcher, which may be meant never to end."""
+        return not self.ambient and (self.task_type or "").endswith(("_agent", "_workflow", "_teammate"))
+
+
+class Line(Background):
     type: str
     subtype: str | None = None
     model: str | None = None
@@ -84,3 +101,23 @@ class Line(BaseModel):
     result: str | None = None
     structured_output: Any = None
     usage: Usage | None = None
+    api_error_params: ErrorParams | None = None
+    error_status: int | None = None
+    errors: list[Any] = Field(default_factory=list)
+    terminal_reason: str | None = None
+    startup_failure_reason: str | None = None
+    parent_tool_use_id: str | None = None
+    """Set on a subagent's lines."""
+    tasks: list[Background] = Field(default_factory=list)
+    is_backgrounded: bool | None = None
+
+    @property
+    def failed(self) -> bool:
+        """A turn that was aborted or put off is no success, even where it is no error."""
+        unfinished = self.terminal_reason not in (None, "completed")
+        return self.is_error or unfinished or (self.subtype or "").startswith("error")
+
+    @property
+    def said(self) -> str:
+        ending = self.terminal_reason if self.failed and self.subtype == "success" else self.subtype
+        return self.result or "; ".join(map(str, self.errors)) or ending or ""

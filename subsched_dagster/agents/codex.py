@@ -6,10 +6,12 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
-from subsched_dagster.agents.codex_limits import RateLimits, rest_for
+from subsched_dagster.agents.codex_errors import trouble_of, trouble_of_complaint, trouble_of_event, without_context
+from subsched_dagster.agents.codex_limits import RateLimits, limit_in
 from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
+from subsched_dagster.agents.troubles import rest_for
 from subsched_dagster.core.capacity import model_scope
-from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict
+from subsched_dagster.core.outcome import Outcome, Reading, Rest, Verdict
 from subsched_dagster.sandbox.base import Credential, Exit
 from subsched_dagster.text import head, one_line, printable
 
@@ -21,6 +23,8 @@ _ARGV = (
     *("--json", "--ignore-user-config", "-c", "forced_login_method=chatgpt", *QUIET),
     *("--disable", "unbounded_connection_retries", "--dangerously-bypass-approvals-and-sandbox"),
     *("-c", 'projects={"/workspace"={trust_level="untrusted"}}'),
+    # Codex reports success and exits when its own turn ends, and so kills a sub-agent in the middle of its work.
+    *("-c", "agents.enabled=false"),
 )
 FLAGS = (*dict.fromkeys(word for word in _ARGV if word.startswith("-")), "--output-schema", "--model")
 
@@ -72,6 +76,7 @@ class Codex:
         self._model = model
         self._reading: Reading | None = None
         self._last_message = ""
+        self._last_error = ""
         self._end: _Event | None = None
 
     @property
@@ -89,8 +94,12 @@ class Codex:
             event = _Event.model_validate_json(line)
         except ValidationError:
             return
+        if not (event.item and event.item.type == "error"):  # such an item is a warning, and no sign of recovery
+            self._last_error = event.message if event.type == "error" else ""
         if event.type in ("turn.completed", "turn.failed"):
             self._end = event
+        elif event.type == "turn.started":
+            self._end = None
         elif event.type == "error":  # not final: a retry prints one too
             observer.say(f"API error: {event.message}")
         elif event.type == "item.started" and event.item and event.item.command:
@@ -116,12 +125,11 @@ class Codex:
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         outcome = Outcome(verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model)
         if self._end is None:
-            rest = (
-                Rest(state=AgentState.AUTH_ERROR, reason="not logged in") if "Error: Not logged in" in errors else None
-            )
+            rest = self._rest_without_result(errors)
+            outcome = outcome.but(summary=rest.reason) if rest else outcome
         elif self._end.type == "turn.failed":
             outcome = outcome.but(summary=one_line(self._end.error.message, 1000))
-            rest = rest_for(outcome.summary, self._reading, datetime.now(UTC), model_scope(self._asked))
+            rest = self._rest(self._end.error.message, outcome.summary)
         else:
             usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
             tokens = usage.input_tokens - usage.cached_input_tokens + usage.output_tokens
@@ -129,3 +137,12 @@ class Codex:
                 outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message, self._reply
             )
         return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome
+
+    def _rest(self, message: str, reason: str) -> Rest | None:
+        limit = limit_in(without_context(reason), self._reading, datetime.now(UTC), model_scope(self._asked))
+        return limit or rest_for(trouble_of(message), reason, "codex", self._asked)
+
+    def _rest_without_result(self, errors: str) -> Rest | None:
+        troubles = [(trouble_of_complaint(line), line) for line in errors.splitlines()]
+        troubles.append((trouble_of_event(self._last_error), one_line(self._last_error, 1000)))
+        return next(filter(None, (rest_for(trouble, said, "codex", self._asked) for trouble, said in troubles)), None)

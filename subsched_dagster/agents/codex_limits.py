@@ -10,14 +10,7 @@ from subsched_dagster.core.outcome import AgentState, Reading, Rest, Window
 
 _DAY_MINUTES = 24 * 60
 _RETRY_AT = re.compile(r"try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
-_REFUSALS = {
-    AgentState.AUTH_ERROR: r"unexpected status 401|Failed to refresh token|Your access token could not be refreshed",
-    AgentState.DISABLED_BILLING: r"To use Codex with your ChatGPT plan|Quota exceeded",
-    AgentState.RATE_LIMITED_TEMPORARY: (
-        r"exceeded retry limit|Selected model is at capacity|We.re currently experiencing high demand"
-        r"|unexpected status (429|5\d\d)|workspace routing discovery failed|Connection failed|stream disconnected"
-    ),
-}
+_LIMIT = re.compile(r"You.ve hit your usage limit|Your workspace is out of credits|You hit your spend cap")
 
 
 class _EitherCase(BaseModel):
@@ -55,11 +48,10 @@ class RateLimits(_EitherCase):
         return Reading(at=datetime.now(UTC), windows=windows, can_overflow=credits)
 
 
-def rest_for(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Rest | None:
-    """`message` is the CLI's own, from `turn.failed`; it is matched from its start."""
-    if not re.match(r"You.ve hit your usage limit|Your workspace is out of credits", message):
-        state = next((state for state, pattern in _REFUSALS.items() if re.match(pattern, message)), None)
-        return Rest(state=state, reason=message) if state else None
+def limit_in(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Rest | None:
+    """Returns the rest for a failed turn's message, if that starts by naming a limit."""
+    if not _LIMIT.match(message):
+        return None
     until = stated_reset(message, now)
     if re.match(r"You.ve hit your usage limit for ", message):
         return Rest(state=AgentState.COOLDOWN_MODEL, reason=message, until=until, scope=model_scope)

@@ -38,7 +38,8 @@ def rest_of(board: Board, agent: str, stage: Stage) -> Rest | None:
 def describe(agent: str, rest: Rest) -> str:
     if rest.until is None:
         return f"{agent} is disabled until `subsched capacity clear {agent}`: {rest.reason}"
-    remedy = f" (`subsched login {agent}` renews it)" if rest.state is AgentState.AUTH_ERROR else ""
+    lacks_cure = rest.state is AgentState.AUTH_ERROR and "`subsched login" not in rest.reason
+    remedy = f" (`subsched login {agent}` renews it)" if lacks_cure else ""
     return f"{agent} rests until {clock(rest.until)}: {rest.reason}{remedy}"
 
 

@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from subsched_dagster.agents.base import Agent
+from subsched_dagster.agents.troubles import THIS_PROJECT
 from subsched_dagster.core import recovery
+from subsched_dagster.core.capacity import project_scope
 from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict, unavailable
 from subsched_dagster.core.task import REVIEWS, Stage
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
@@ -16,7 +18,7 @@ from subsched_dagster.stages.readiness import agents_without_login
 from subsched_dagster.workspace import files, notes
 
 GRACE_SECONDS = 10
-"""How long an agent that has given its result gets to exit."""
+"""How long an agent that has given its result may be silent before it is ended."""
 _PRESSURES = (AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
 
 
@@ -94,6 +96,7 @@ class _Watch:
         self._errors = Tail(400)
         self._started = self._heard_at = time.monotonic()
         self._finished_at: float | None = None
+        self._fell_silent = False
         self._cut_short: Outcome | None = None
 
     @property
@@ -116,20 +119,35 @@ class _Watch:
         ended = self._context.project.sandbox.run(command, listener)
         stdout.flush()
         stderr.flush()
+        outcome = self._outcome(ended, command.timeout)
+        if outcome.rest and outcome.rest.scope == THIS_PROJECT:
+            return outcome.but(rest=outcome.rest.but(scope=project_scope(self._context.project.name)))
+        return outcome
+
+    def _outcome(self, ended: Exit, timeout: float) -> Outcome:
         if self._cut_short:
             return self._cut_short
-        if ended.ending is not Ending.EXITED and self._agent.finished:
+        if ended.ending is not Ending.EXITED and self._result_stands:
             ended = Exit(Ending.EXITED, 0)
         if ended.ending is Ending.STOPPED:
             return Outcome(verdict=Verdict.STOPPED)
         if ended.ending is Ending.TIMED_OUT:
-            permanent = self._agent.outcome(ended, "").permanent
-            return Outcome(
-                verdict=Verdict.TIMEOUT, summary=f"timed out after {round(command.timeout, 1):g} s", permanent=permanent
-            )
+            return self._timed_out(f"timed out after {round(timeout, 1):g} s")
         if self._context.claim.agent and ended.killed and not self._agent.finished:
             return Outcome(verdict=Verdict.KILLED)
         return self._agent.outcome(ended, str(self._errors))
+
+    def _timed_out(self, summary: str) -> Outcome:
+        """Time that ran out while the CLI tried to reach its provider is no fault of the task."""
+        so_far = self._agent.outcome(Exit(Ending.TIMED_OUT), "")
+        return so_far if so_far.rest else Outcome(verdict=Verdict.TIMEOUT, summary=summary, permanent=so_far.permanent)
+
+    @property
+    def _result_stands(self) -> bool:
+        """One that went on printing long after its result was still at work, unless it then fell silent."""
+        if self._finished_at is None:
+            return False
+        return self._fell_silent or self._heard_at - self._finished_at <= GRACE_SECONDS
 
     def say(self, text: str) -> None:
         self._context.journal.relay(text)
@@ -174,7 +192,8 @@ class _Watch:
     def _should_stop(self) -> bool:
         now, patience = time.monotonic(), self._context.project.settings.execution.agent_idle_seconds
         if self._finished_at:
-            return now - self._finished_at > GRACE_SECONDS or bool(self._cut_short) or self._context.claim.should_stop()
+            self._fell_silent = now - self._heard_at > GRACE_SECONDS
+            return self._fell_silent or bool(self._cut_short) or self._context.claim.should_stop()
         if self._context.claim.agent and now - self._heard_at > patience and not self._cut_short:
-            self._cut_short = Outcome(verdict=Verdict.TIMEOUT, summary=f"printed nothing for {patience} s")
+            self._cut_short = self._timed_out(f"printed nothing for {patience} s")
         return bool(self._cut_short) or self._context.claim.should_stop()

@@ -105,5 +105,8 @@ def fresh_codex_login(project: Project, owner: str) -> Credential:
                 ledger.put_capacity(ledger.capacity("codex").but(reading=account.reading))
         login = codex_auth.credential(folder)
     if (expires := codex_auth.expiry(login)) and expires < now + _EXPIRY_MARGIN:
-        raise InvalidInput("its login has expired, and could not be refreshed")
+        raise InvalidInput(
+            "its login has expired, and could not be refreshed; "
+            f"if {codex_account.REFRESH_HOST} can be reached, run `subsched login codex`"
+        )
     return login

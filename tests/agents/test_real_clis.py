@@ -68,6 +68,44 @@ def test_a_question_needs_a_human(use, model, cli):
     assert f"{cli} asks: Which colour?" in site.reason("a")
 
 
+def test_claudes_subagent_ends_before_the_result_and_its_server_holds_nothing_up(use, model):
+    site = use("claude")
+    errand = {"description": "Second half", "prompt": "Write the second half.", "run_in_background": True}
+    helper = [bash("sleep 1; touch second-half"), text("Written.")]
+    steps = [bash("sleep 600 >/dev/null 2>&1 &"), tool("Agent", errand), reply("claude", "pass", "Both halves.")]
+    model.script(lambda request: (helper if errand["prompt"] in request.prompt else steps)[request.turn])
+    facts = work(site).facts
+    assert "second-half" in facts["diff stat"]
+    assert "Written." in json.dumps(model.calls[-1].messages[-2:])
+    assert not {"Workflow", "ScheduleWakeup"} & {each["name"] for each in model.calls[0].body["tools"]}
+
+
+def test_codex_starts_no_sub_agent_that_its_exit_would_kill(use, model):
+    site = use("codex")
+    errand = {"task_name": "half", "message": "Write the second half."}
+    model.script([tool("spawn_agent", errand, namespace="collaboration"), reply("codex", "failure", "No helper.")])
+    work(site)
+    assert "unsupported call" in json.dumps(model.calls[-1].messages[-1])
+
+
+def test_silence_while_the_cli_retries_is_no_timeout_of_the_task(use, model):
+    site = use("claude")
+    site.configure(execution={"agent_idle_seconds": 8})
+    model.script([error(529, "overloaded_error", "Overloaded", headers={"retry-after": 40})])
+    work(site)
+    assert "still retrying" in site.reason("a")
+    assert site.project.task("a").counters.retries == 0
+
+
+def test_an_effort_that_the_model_lacks_rests_the_agent_in_this_project_alone(use, model):
+    site = use("claude", effort={"default": "xhigh"})
+    model.script([error(400, "invalid_request_error", "This model does not support effort level 'xhigh'.")])
+    work(site)
+    assert "agents.claude.effort" in site.reason("a")
+    with site.project.read() as ledger:
+        assert list(ledger.capacity("claude").rests) == [f"project:{site.project.name}"]
+
+
 @pytest.mark.parametrize("cli", CLIS)
 def test_c7_the_provider_sees_only_the_subscription_and_nobody_else_sees_it(use, model, engine, monkeypatch, cli):
     site, keys = use(cli), dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY"), "metered")

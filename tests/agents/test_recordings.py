@@ -50,6 +50,7 @@ def replay(name, model=None):
         ("claude/auth_401", "AUTH_ERROR", None),
         ("claude/not_logged_in", "AUTH_ERROR", None),
         ("claude/credit_balance_low", "DISABLED_BILLING", None),
+        ("claude/bad_model", "DISABLED", None),
         ("codex/limit_five_hour", "COOLDOWN_SESSION", SESSION_RESET),
         ("codex/limit_mid_task", "COOLDOWN_SESSION", SESSION_RESET),
         ("codex/limit_weekly", "COOLDOWN_WEEKLY", WEEKLY_RESET),
@@ -78,7 +79,7 @@ def test_a_refusal_rests_the_agent(name, state, until):
     [
         *((f"claude/{name}", "pass") for name in ("success", "verdict_missing", "overloaded_then_ok")),
         *((f"codex/{name}", "pass") for name in ("success", "verdict_invalid", "stream_cut_then_ok")),
-        *((name, "failure") for name in ("claude/bad_model", "claude/max_turns", "claude/sigterm", "codex/sigterm")),
+        *((name, "failure") for name in ("claude/max_turns", "claude/sigterm", "codex/sigterm")),
     ],
 )
 def test_anything_else_rests_nobody(name, verdict):

@@ -5,6 +5,7 @@ Each model call takes one step, a dict with these keys:
     text            the final answer
     bash            a shell command, sent as the tool call that the asking CLI understands
     tool            (name, input); a str input is a Codex custom tool call
+    namespace       the group that a Codex tool is in
     status, body    an HTTP error instead of a stream
     headers         more response headers
     fail            an error object inside the stream

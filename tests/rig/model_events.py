@@ -42,6 +42,8 @@ def codex_events(step, number, model):
         item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": call[0], "input": call[1]}
     else:
         item = {"type": "function_call", "call_id": f"call_{number}", "name": call[0], "arguments": json.dumps(call[1])}
+    if "namespace" in step:
+        item["namespace"] = step["namespace"]
     yield {"type": "response.output_item.done", "item": item}
     if not step.get("cut"):
         yield {"type": "response.completed", "response": {**response, "usage": {**USAGE, "total_tokens": 120}}}
