@@ -33,12 +33,19 @@ class _Change(BaseModel):
     path: str = ""
 
 
+class _SubAgent(BaseModel):
+    status: str = ""
+
+
 class _Item(BaseModel):
     type: str
     text: str = ""
     command: str = ""
     exit_code: int | None = None
     changes: list[_Change] = Field(default_factory=list)
+    tool: str = ""
+    receiver_thread_ids: list[str] = Field(default_factory=list)
+    agents_states: dict[str, _SubAgent] = Field(default_factory=dict)
 
 
 class _Usage(BaseModel):
@@ -77,6 +84,7 @@ class Codex:
         self._reading: Reading | None = None
         self._last_message = ""
         self._last_error = ""
+        self._sub_agents: set[str] = set()
         self._end: _Event | None = None
 
     @property
@@ -105,6 +113,8 @@ class Codex:
         elif event.type == "item.started" and event.item and event.item.command:
             observer.say(f"Shell: {one_line(event.item.command)}")
         elif event.type == "item.completed" and (item := event.item):
+            if item.type == "collab_tool_call":
+                self._follow_sub_agents(item)
             self._last_message = item.text if item.type == "agent_message" else self._last_message
             edited = f"Edit: {', '.join(change.path for change in item.changes)}" if item.changes else ""
             if activity := item.text or edited or (f"Exited with {item.exit_code}" if item.exit_code else ""):
@@ -130,6 +140,8 @@ class Codex:
         elif self._end.type == "turn.failed":
             outcome = outcome.but(summary=one_line(self._end.error.message, 1000))
             rest = self._rest(self._end.error.message, outcome.summary)
+        elif self._sub_agents:
+            return outcome.but(summary="it ended before its sub-agent had finished")
         else:
             usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
             tokens = usage.input_tokens - usage.cached_input_tokens + usage.output_tokens
@@ -137,6 +149,17 @@ class Codex:
                 outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message, self._reply
             )
         return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome
+
+    def _follow_sub_agents(self, call: _Item) -> None:
+        """Tracks those not yet waited for, as an image's own settings can turn sub-agents on again."""
+        if call.tool == "spawn_agent":
+            self._sub_agents.update(call.receiver_thread_ids)
+        elif call.tool == "close_agent":
+            self._sub_agents.difference_update(call.receiver_thread_ids)
+        elif call.tool == "wait" and not call.receiver_thread_ids:  # newer models' wait names nobody
+            self._sub_agents.clear()
+        states = call.agents_states.items()
+        self._sub_agents -= {name for name, each in states if each.status not in ("pending_init", "running")}
 
     def _rest(self, message: str, reason: str) -> Rest | None:
         limit = limit_in(without_context(reason), self._reading, datetime.now(UTC), model_scope(self._asked))

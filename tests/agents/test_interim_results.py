@@ -60,6 +60,27 @@ def test_a_turn_that_claude_did_not_complete_is_no_pass(reason):
     assert Heard(agent("claude"), [line], code=0).outcome.verdict == "failure"
 
 
+def collaboration(tool, *threads, **states):
+    item = {"type": "collab_tool_call", "tool": tool, "receiver_thread_ids": threads}
+    item["agents_states"] = {thread: {"status": status} for thread, status in states.items()}
+    return {"type": "item.completed", "item": item}
+
+
+@pytest.mark.parametrize(
+    ("later", "verdict"),
+    [
+        ([], "failure"),
+        ([collaboration("wait", "t1", t1="running")], "failure"),
+        ([collaboration("wait", "t1", t1="completed")], "pass"),
+        ([collaboration("wait")], "pass"),
+        ([collaboration("close_agent", "t1")], "pass"),
+    ],
+)
+def test_codex_passes_only_once_it_has_waited_for_its_sub_agent(later, verdict):
+    lines = [collaboration("spawn_agent", "t1"), *later, {"type": "turn.completed"}]
+    assert Heard(agent("codex"), map(json.dumps, lines), code=0).outcome.verdict == verdict
+
+
 def test_a_command_agent_that_goes_on_printing_after_a_result_is_waited_for(site):
     steps = "for n in $(seq 22); do echo working >&2; sleep 0.5; done"
     site.agent(f"""echo half > work; echo '{{"result": "pass"}}'; {steps}; echo whole >> work""")
