@@ -53,6 +53,10 @@ class _Usage(BaseModel):
     cached_input_tokens: int = 0
     output_tokens: int = 0
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens - self.cached_input_tokens + self.output_tokens
+
 
 class _Error(BaseModel):
     message: str = ""
@@ -65,7 +69,12 @@ class _Event(_Error):
     usage: _Usage | None = None
 
 
+class _Totals(BaseModel):
+    total_token_usage: _Usage = _Usage()
+
+
 class _Payload(BaseModel):
+    info: _Totals | None = None
     model: str | None = None
     rate_limits: RateLimits | None = None
 
@@ -84,6 +93,7 @@ class Codex:
         self._reading: Reading | None = None
         self._last_message = ""
         self._last_error = ""
+        self._tokens: int | None = None
         self._sub_agents: set[str] = set()
         self._end: _Event | None = None
 
@@ -126,6 +136,8 @@ class Codex:
         except ValidationError:
             return False
         self._model = record.model or self._model
+        if record.info:  # a failed turn does not say what it spent
+            self._tokens = record.info.total_token_usage.tokens
         if record.rate_limits and (reading := record.rate_limits.reading).windows:
             self._reading = reading
             # With credits, a full window does not stop Codex: this very response was paid for.
@@ -133,7 +145,9 @@ class Codex:
         return True
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
-        outcome = Outcome(verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model)
+        outcome = Outcome(
+            verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model, tokens=self._tokens
+        )
         if self._end is None:
             rest = self._rest_without_result(errors)
             outcome = outcome.but(summary=rest.reason) if rest else outcome
@@ -144,9 +158,8 @@ class Codex:
             return outcome.but(summary="it ended before its sub-agent had finished")
         else:
             usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
-            tokens = usage.input_tokens - usage.cached_input_tokens + usage.output_tokens
             return with_reply(
-                outcome.but(verdict=Verdict.PASS, summary=said, tokens=tokens), self._last_message, self._reply
+                outcome.but(verdict=Verdict.PASS, summary=said, tokens=usage.tokens), self._last_message, self._reply
             )
         return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome
 

@@ -190,6 +190,12 @@ def test_codexs_errors(said, expected):
     check("codex", [{"type": "turn.failed", "error": {"message": said}}], expected)
 
 
+def test_a_failed_codex_turn_says_what_it_spent():
+    codex, usage = agent("codex"), {"input_tokens": 300, "cached_input_tokens": 100, "output_tokens": 60}
+    codex.read_aside(json.dumps({"payload": {"type": "token_count", "info": {"total_token_usage": usage}}}), None)
+    assert Heard(codex, [json.dumps({"type": "turn.failed", "error": {"message": STREAM}})]).outcome.tokens == 260
+
+
 RECONNECTING = {"type": "error", "message": "Reconnecting... 1/5 (Connection failed: error sending request)"}
 
 
