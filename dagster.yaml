@@ -25,7 +25,7 @@ run_retries:
 
 # Each stage writes a log file of its own, and the readable part goes to the run's log.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: subsched_dagster.runtime.internals
   class: NoOpComputeLogManager
 
 sensors:

@@ -2,6 +2,9 @@
 
 import hashlib
 import os
+import shlex
+import stat
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -12,6 +15,8 @@ from subsched_dagster.errors import SubschedError
 
 HOME_VARIABLE = "SUBSCHED_HOME"
 DATABASE_VARIABLE = "SUBSCHED_DATABASE_URL"
+WORKER_VARIABLE = "SUBSCHED_IN_WORKER"
+"""Set in a run worker's container, where the home's folder is only the engine's mount point for parts of it."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,36 @@ class Home:
 
     @classmethod
     def at(cls, path: Path) -> Self:
+        """Return the home in this folder, which is made if it is missing, and closed to other users."""
         path = path.expanduser().resolve()
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise SubschedError(f"cannot use {path} as {HOME_VARIABLE}: {error.strerror}") from None
-        return cls(path)
+        home = cls(path)
+        if home.exposed and WORKER_VARIABLE not in os.environ:
+            home._make_private()
+        return home
+
+    @property
+    def exposed(self) -> bool:
+        """Whether other users have any access. They could read the work and the logs, and reach the code servers."""
+        try:
+            return bool(self.path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO))
+        except OSError:
+            return False
+
+    def _make_private(self) -> None:
+        found = self.path.stat()
+        # A folder such as /tmp is meant to be shared, so even root leaves it as it is.
+        if found.st_uid == os.geteuid() and not found.st_mode & stat.S_ISVTX:
+            with suppress(OSError):
+                self.path.chmod(0o700)
+        if self.exposed:  # some file systems accept a mode and keep none
+            raise SubschedError(
+                f"cannot use {self.path} as {HOME_VARIABLE}: other users have access to it, and it cannot be made "
+                f"private. Name a folder of your own, or have its owner run: chmod 700 {shlex.quote(str(self.path))}"
+            )
 
     @property
     def variables(self) -> dict[str, str]:

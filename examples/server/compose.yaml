@@ -63,7 +63,9 @@ services:
   ui:
     <<: *subsched
     command: [subsched, serve, --only, ui, --host, 0.0.0.0, --port, "3000"]
-    environment: *environment
+    environment:
+      <<: *environment
+      SUBSCHED_UI_HOSTS: ${SUBSCHED_UI_HOSTS:-}
     # The UI has no login. Others reach it through the proxy in Caddyfile.
     ports: ["127.0.0.1:${SUBSCHED_PORT:-3000}:3000"]
     volumes: ["${SUBSCHED_FOLDER}/state:${SUBSCHED_FOLDER}/state"]

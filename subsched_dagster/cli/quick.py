@@ -14,6 +14,8 @@ def answered(arguments: list[str]) -> bool:
     )
     if words[:1] != ["status"] or not set(words[1:]) <= {"--json", "-v", "--verbose"}:
         return False
+    if (home := Home.named()).exposed:  # the full way makes it private, or refuses it
+        return False
     try:
         found = subprocess.run(
             ["git", "-C", directory, "rev-parse", "--show-toplevel"], capture_output=True, check=True
@@ -21,6 +23,6 @@ def answered(arguments: list[str]) -> bool:
     except (OSError, subprocess.CalledProcessError):
         return False
     root = Path(found.stdout.decode(errors="surrogateescape").removesuffix("\n")).resolve()
-    if report := Glance(Home.named(), root).recall():
+    if report := Glance(home, root).recall():
         show_status(report, as_json="--json" in words, verbose=bool({"-v", "--verbose"} & set(words)))
     return report is not None

@@ -10,12 +10,12 @@ from dagster import (
     AssetSpec,
     Definitions,
     MaterializeResult,
-    in_process_executor,
     multi_asset,
 )
 
 from subsched_dagster.core.board import Board
 from subsched_dagster.core.task import Task
+from subsched_dagster.defs.location import location_defaults
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import InvalidInput
@@ -42,7 +42,7 @@ def backlog_definitions(home: Home) -> Definitions:
             continue
         if edges:
             assets.append(_nodes(project, board, edges))
-    return Definitions(assets=assets, executor=in_process_executor)
+    return Definitions.merge(location_defaults(), Definitions(assets=assets))
 
 
 def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterialization]:

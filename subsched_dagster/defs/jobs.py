@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from dagster import Config, Failure, JobDefinition, OpExecutionContext, in_process_executor, job, op
-from pydantic import Field
+from dagster import Failure, JobDefinition, OpExecutionContext, in_process_executor, job, op
+from dagster import Field as ConfigField
+from pydantic import BaseModel, Field
 
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import InvalidInput, SubschedError
@@ -17,7 +18,16 @@ from subsched_dagster.project import Project
 from subsched_dagster.text import printable
 
 
-class Which(Config):
+class Form(BaseModel):
+    """A job's fields, which take plain values. Those of Dagster's `Config` would also resolve `{env: NAME}`."""
+
+    @classmethod
+    def config_schema(cls) -> dict[str, ConfigField]:
+        fields = cls.model_fields.items()
+        return {name: ConfigField(field.annotation, description=field.description) for name, field in fields}
+
+
+class Which(Form):
     task: str = Field(description="An issue's number in quotes, or a manifest task's id.")
 
     @property
@@ -33,7 +43,7 @@ class Note(Which):
     note: str = Field(description="Your answer or instruction. The agent sees it.")
 
 
-class Issues(Config):
+class Issues(Form):
     issues: str = Field(description='Such as "#7 and #9", "issues labelled backend" or "all open issues".')
 
 
@@ -49,10 +59,10 @@ def _queue(project: Project, form: Issues) -> str:
 
 
 _Act = Callable[[Project, Any], str | None]
-_JOBS: dict[str, tuple[str, type[Config], _Act]] = {
+_JOBS: dict[str, tuple[str, type[Form], _Act]] = {
     "queue": ("Queues issues. They start under a grant that selects them.", Issues, _queue),
-    "pause": ("Starts nothing more. Running work goes on.", Config, lambda project, _: control.pause(project)),
-    "resume": ("Ends a pause.", Config, lambda project, _: control.resume(project)),
+    "pause": ("Starts nothing more. Running work goes on.", Form, lambda project, _: control.pause(project)),
+    "resume": ("Ends a pause.", Form, lambda project, _: control.resume(project)),
     "cancel": ("Stops a task, and keeps its work.", Which, lambda project, form: control.cancel(project, form.key)),
     "uncancel": ("Queues a cancelled task again.", Which, lambda project, form: control.uncancel(project, form.key)),
     "resolve": (
@@ -74,8 +84,8 @@ _JOBS: dict[str, tuple[str, type[Config], _Act]] = {
 
 
 def operator_jobs(home: Home, names: Names) -> list[JobDefinition]:
-    def define(name: str, description: str, form: type[Config], act: _Act) -> JobDefinition:
-        @op(name=names.of(f"{name}_task"), config_schema=form.to_config_schema().as_field())
+    def define(name: str, description: str, form: type[Form], act: _Act) -> JobDefinition:
+        @op(name=names.of(f"{name}_task"), config_schema=form.config_schema())
         def operation(context: OpExecutionContext) -> None:
             try:
                 context.log.info(

@@ -9,6 +9,7 @@ from subsched_dagster.core.task import PASS_STAGES, Stage
 from subsched_dagster.defs.assets import competition_spec, stage_asset, stage_spec
 from subsched_dagster.defs.capacity import capacity_definitions
 from subsched_dagster.defs.jobs import operator_jobs
+from subsched_dagster.defs.location import location_defaults
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.nightly import nightly_definitions
 from subsched_dagster.defs.notifications import notification_definitions
@@ -22,9 +23,7 @@ from subsched_dagster.store.database import Store
 def pipeline_definitions(home: Home) -> Definitions:
     store, scope = Store(home), Scope()
     projects = [project_definitions(home, store, state) for state in scope.projects(store)]
-    return Definitions.merge(
-        Definitions(executor=in_process_executor), shared_definitions(home, store, scope), *projects
-    )
+    return Definitions.merge(location_defaults(), shared_definitions(home, store, scope), *projects)
 
 
 def shared_definitions(home: Home, store: Store, scope: Scope) -> Definitions:

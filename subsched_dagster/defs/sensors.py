@@ -16,7 +16,6 @@ from dagster import (
     SensorResult,
     sensor,
 )
-from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 from filelock import FileLock
 
 from subsched_dagster.core.task import Stage
@@ -34,6 +33,7 @@ from subsched_dagster.operations.status import keep_status
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
 from subsched_dagster.runtime.daemon import SUPERVISED_VARIABLE, Daemon
+from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
 from subsched_dagster.stages.runner import links
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.git import GitError

@@ -10,6 +10,7 @@ from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import LOOPBACK, Daemon
+from subsched_dagster.runtime.ui_hosts import HOSTS_VARIABLE, is_loopback
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import Unreachable
 
@@ -60,6 +61,8 @@ def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say
         server = stack.enter_context(daemon.serving_ui(ui[1], ui[0], alone=not with_daemon)) if ui else None
         if ui:
             say(f"The UI is at http://{ui[0]}:{ui[1]}.")
+            if not is_loopback(ui[0].lower()):
+                say(f"It answers only at loopback names, and at those in {HOSTS_VARIABLE}.")
         Service(home, store, daemon if with_daemon else None, server).tend_for_ever(1, say)
 
 

@@ -14,7 +14,7 @@ from subsched_dagster.config.schedule import local_zone
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.github.token import find_token
-from subsched_dagster.home import HOME_VARIABLE, Home
+from subsched_dagster.home import HOME_VARIABLE, WORKER_VARIABLE, Home
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_database, worker_image
 from subsched_dagster.sandbox import attestation, engine
@@ -63,6 +63,7 @@ class WorkerContainer:
                 command=list(arguments),
                 environment={
                     HOME_VARIABLE: str(project.home.path),
+                    WORKER_VARIABLE: "1",
                     "HOME": operators_home,
                     "DOCKER_HOST": f"unix://{SOCKET}",
                 },

@@ -13,7 +13,9 @@ from pathlib import Path
 
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import locks, storage
+from subsched_dagster.runtime import locks
+from subsched_dagster.runtime.environment import GITHUB, NOTIFICATIONS, environment
+from subsched_dagster.runtime.ui_hosts import listed_hosts
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.seat import Seat
@@ -39,12 +41,6 @@ class Daemon:
         self._viewers = home.daemon / "viewers.lock"
         self._started: subprocess.Popen[bytes] | None = None
         self._failed_starts, self._started_at = 0, 0.0
-
-    @property
-    def environment(self) -> dict[str, str]:
-        # Dagster needs none of these, and a stage has no use for what it could only leak.
-        kept = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
-        return kept | self.home.variables | storage.variables(self.home) | {"DAGSTER_HOME": str(self.home.dagster)}
 
     @property
     def wanted(self) -> bool:
@@ -98,7 +94,7 @@ class Daemon:
             self._started = subprocess.Popen(
                 [sys.executable, "-m", "subsched_dagster.runtime.supervisor"],
                 cwd=self.home.daemon,
-                env=self.environment | {SUPERVISED_VARIABLE: "1"},
+                env=self._environment(*GITHUB, *NOTIFICATIONS) | {SUPERVISED_VARIABLE: "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -122,16 +118,17 @@ class Daemon:
         self, port: int, host: str = LOOPBACK, *, alone: bool = False
     ) -> Iterator["subprocess.Popen[bytes]"]:
         """`alone` waits for a daemon, and starts none."""
+        listed_hosts()  # refuses a mistake here, where the operator sees it
         if not port_is_free(port, host):
             raise InvalidInput(f"port {port} is in use, or {host} is not this machine's; choose another with --port")
         while not self._ready():
             if not alone:
                 self.ensure(None)
             time.sleep(0.2)
-        argv = [sys.executable, "-m", "dagster_webserver", "-w", UI_WORKSPACE_FILE, "-h", host, "-p", str(port)]
+        argv = [sys.executable, "-m", "subsched_dagster.runtime.ui_server", host, str(port)]
         with locks.holding(self._viewers, fcntl.LOCK_SH), (self.home.daemon / "ui.log").open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            with tethered(argv, grace=3, cwd=self.home.daemon, env=self.environment, **streams) as server:
+            with tethered(argv, grace=3, cwd=self.home.daemon, env=self._environment(), **streams) as server:
                 while not _listening(host, port):
                     if server.poll() is not None:
                         raise SubschedError(f"the UI did not start; see {log.name}")
@@ -142,6 +139,9 @@ class Daemon:
     def ready_mark(self) -> Path:
         """Locked once the instance's storage exists, which two processes must not create at once."""
         return self.home.daemon / "ready.lock"
+
+    def _environment(self, *needs: str) -> dict[str, str]:
+        return environment(self.home, *needs) | {"DAGSTER_HOME": str(self.home.dagster)}
 
     def _ready(self) -> bool:
         return locks.is_held(self.ready_mark)

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dagster import DagsterRun
-from dagster._core.launcher.base import CheckRunHealthResult, LaunchRunContext, WorkerStatus
-from dagster._core.storage.tags import DOCKER_IMAGE_TAG, PARTITION_NAME_TAG
-from dagster._grpc.types import ExecuteRunArgs
-from dagster._serdes import serialize_value
+from dagster import DagsterRun, serialize_value
 from dagster_docker import DockerRunLauncher
 
 from subsched_dagster.core import workflow
@@ -17,9 +13,21 @@ from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks, worker_image
+from subsched_dagster.runtime.environment import GITHUB
+from subsched_dagster.runtime.internals import (
+    DOCKER_IMAGE_TAG,
+    PARTITION_NAME_TAG,
+    CheckRunHealthResult,
+    ExecuteRunArgs,
+    LaunchRunContext,
+    WorkerStatus,
+)
 from subsched_dagster.runtime.workers import ContainerWorker, HostWorker, worker_of
 from subsched_dagster.sandbox import engine
 from subsched_dagster.store.database import Store
+
+# By the end of the job's name. The last is a launch from an asset graph, such as the backlog's.
+_JOBS_THAT_READ_GITHUB = ("__pass", "__queue", "__open_window", "__ASSET_JOB")
 
 
 class HardenedDockerRunLauncher(DockerRunLauncher):
@@ -40,7 +48,8 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         arguments = ["api", "execute_run", serialize_value(command)]
         project = _project_of(run, home)
         if project is None or project.settings.isolation.backend != "container":
-            HostWorker(home, run.run_id).start(arguments)
+            needs = GITHUB if project or run.job_name.endswith(_JOBS_THAT_READ_GITHUB) else ()
+            HostWorker(home, run.run_id).start(arguments, needs)
             return
         with project.read() as ledger:
             task = ledger.find_task(project.name, run.tags.get(PARTITION_NAME_TAG, ""))
@@ -53,7 +62,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
 
     def _launch_pass(self, run: DagsterRun, project: Project, task: Task | None, arguments: Sequence[str]) -> None:
         if not worker_image.is_wanted(project.settings.isolation, engine.connect()):
-            HostWorker(project.home, run.run_id).start(arguments)
+            HostWorker(project.home, run.run_id).start(arguments, GITHUB)
             return
         worker = ContainerWorker(project.home, run.run_id)
         with locks.holding(worker.record):

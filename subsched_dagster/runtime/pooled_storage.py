@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Self
 
-from dagster._serdes import ConfigurableClassData
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
 from sqlalchemy import Engine, create_engine
 
+from subsched_dagster.runtime.internals import ConfigurableClassData
 from subsched_dagster.runtime.ticks import KnownSchema
 
 

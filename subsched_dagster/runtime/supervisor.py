@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from subsched_dagster.project import Project, shape_of
 from subsched_dagster.runtime import locks, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
+from subsched_dagster.runtime.environment import GITHUB, NOTIFICATIONS, environment
+from subsched_dagster.runtime.internals import DAEMON_MODULE
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
@@ -42,8 +44,8 @@ class _DamagedStorage(Exception):
 
 
 class Child:
-    def __init__(self, *arguments: str) -> None:
-        self._argv = _python(*arguments)
+    def __init__(self, *arguments: str, env: Mapping[str, str]) -> None:
+        self._argv, self._env = _python(*arguments), env
         self._stack = ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
@@ -59,7 +61,7 @@ class Child:
         if self._quick_deaths >= MAX_QUICK_DEATHS:
             sys.exit(f"{' '.join(self._argv)} keeps failing")
         self.stop()
-        self._process = self._stack.enter_context(tethered(self._argv, grace=1))
+        self._process = self._stack.enter_context(tethered(self._argv, grace=1, env=self._env))
         self._started_at = time.monotonic()
 
     def stop(self) -> None:
@@ -90,8 +92,8 @@ class BacklogServer:
     Only the UI needs it, so no failure of it ends the supervisor.
     """
 
-    def __init__(self, drawing: Callable[[], object]) -> None:
-        self._drawing = drawing
+    def __init__(self, drawing: Callable[[], object], env: Mapping[str, str]) -> None:
+        self._drawing, self._env = drawing, env
         self._serving, self._loading = ExitStack(), ExitStack()
         self._newest: subprocess.Popen[bytes] | None = None
         self._new_socket: Path | None = None
@@ -127,7 +129,7 @@ class BacklogServer:
         self._new_socket = Path(f"backlog-{uuid.uuid4().hex[:8]}.sock")
         self._loading.callback(self._new_socket.unlink, missing_ok=True)
         argv = _python(*_code_server("backlog", self._new_socket), "--lazy-load-user-code")  # the UI shows an error
-        self._newest = self._loading.enter_context(tethered(argv))
+        self._newest = self._loading.enter_context(tethered(argv, env=self._env))
 
 
 def main() -> None:
@@ -191,9 +193,12 @@ def _code_server(location: str, socket: Path) -> list[str]:
 
 
 def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
-    backlog = BacklogServer(Drawing(daemon.home, store))
-    code = Child(*_code_server("pipeline", SOCKET), "--max-workers", "40")  # more than the sensors' threads
-    scheduler = Child("dagster._daemon", "run", "--workspace", WORKSPACE_FILE)
+    basic, for_runs = environment(daemon.home), environment(daemon.home, *GITHUB)
+    for_sensors = environment(daemon.home, *GITHUB, *NOTIFICATIONS)
+    backlog = BacklogServer(Drawing(daemon.home, store), basic)
+    # It has more workers than the sensors have threads.
+    code = Child(*_code_server("pipeline", SOCKET), "--max-workers", "40", env=for_sensors)
+    scheduler = Child(DAEMON_MODULE, "run", "--workspace", WORKSPACE_FILE, env=for_runs)
     loaded, wanted, current, inspect_at = None, True, _fingerprint(store), 0.0
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
@@ -226,7 +231,7 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
                     _inspect(daemon.home, store)
                     if retention.is_due(daemon.home):
                         trimming.close()
-                        trimming.enter_context(tethered([sys.executable, "-m", retention.__name__]))
+                        trimming.enter_context(tethered([sys.executable, "-m", retention.__name__], env=basic))
             except DamagedStore:  # it cannot be restored while this runs
                 raise
             except StoreError:  # a full disk passes; the daemon has to be there when it does

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, Self, cast
 
-from dagster._core.storage.schedules import SqliteScheduleStorage, SqlScheduleStorage
-from dagster._serdes import ConfigurableClassData
 from sqlalchemy import Connection, Engine, create_engine
+
+from subsched_dagster.runtime.internals import ConfigurableClassData, SqliteScheduleStorage, SqlScheduleStorage
 
 
 class KnownSchema(SqlScheduleStorage):

@@ -2,10 +2,9 @@
 
 import json
 import os
+import runpy
 import sys
 
 if __name__ == "__main__":
     os.environ.update(json.load(sys.stdin))
-    from dagster._cli import main
-
-    main()  # type: ignore[no-untyped-call]
+    runpy.run_module("dagster", run_name="__main__")

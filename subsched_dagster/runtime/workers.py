@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import locks
+from subsched_dagster.runtime.environment import environment
 from subsched_dagster.text import tail
 
 if TYPE_CHECKING:
@@ -38,11 +39,13 @@ class _Record:
 class HostWorker(_Record):
     """Outlives the daemon, and holds a lock while it lives."""
 
-    def start(self, arguments: Sequence[str]) -> None:
+    def start(self, arguments: Sequence[str], needs: Sequence[str] = ()) -> None:
+        """Run `dagster` with the arguments. `needs` names the variables that it gets beyond the basic ones."""
         with locks.holding(self._file("lock")) as lock, self._file("log").open("ab") as log:
             process = subprocess.Popen(
                 ["/bin/sh", "-c", _SCRIPT, "sh", self._file("pid"), sys.executable, "-m", "dagster", *arguments],
                 cwd=self.home.daemon,
+                env=environment(self.home, *needs),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

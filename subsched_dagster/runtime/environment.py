@@ -1,0 +1,31 @@
+"""The environment variables that subsched's processes inherit. It is an allowlist, as a shell holds many secrets."""
+
+import os
+from fnmatch import fnmatchcase
+
+from subsched_dagster.config.notifications import URLS_VARIABLE
+from subsched_dagster.home import Home
+from subsched_dagster.runtime import storage
+
+_BASIC = (
+    *("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "XDG_*", "LANG", "LC_*", "LOCALE_ARCHIVE", "TZ", "TZDIR"),
+    *("PYTHON[A-Z]*", "PYTHON_GIL", "VIRTUAL_ENV", "LD_*", "DYLD_*", "NIX_LD*", "DEVELOPER_DIR", "GIT_EXEC_PATH"),
+    *("SSL_CERT_*", "NIX_SSL_CERT_FILE", "*_CA_BUNDLE", "GIT_SSL_CA*", "OPENSSL_CONF"),
+    *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"),
+    *("DAGSTER_HOME", "DAGSTER_GRPC_*", "SUBSCHED_SUPERVISED", "SUBSCHED_WORKER_NETWORK", "SUBSCHED_UI_HOSTS"),
+)
+_POSTGRES = ("PG[A-Z]*", "KRB5*")
+GITHUB = (
+    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("GH_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS"),  # `gh auth token` may ask the desktop's keyring
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+)
+"""The token, and the way to the server: a proxy's address may hold a password."""
+NOTIFICATIONS = (URLS_VARIABLE, "DISPLAY", "WAYLAND_DISPLAY")
+
+
+def environment(home: Home, *needs: str) -> dict[str, str]:
+    """Return the variables for a process that opens the store and Dagster's storage, and those that `needs` match."""
+    patterns = (*_BASIC, *(_POSTGRES if home.database_url else ()), *needs)
+    kept = {name: value for name, value in os.environ.items() if any(fnmatchcase(name, each) for each in patterns)}
+    return kept | home.variables | storage.variables(home)
