@@ -2,6 +2,7 @@
 
 import subprocess
 
+import httpx
 import pytest
 
 from tests.rig.github import GitHubDouble
@@ -54,6 +55,14 @@ def check_only_the_ui_is_published(engine):
     assert listeners(PORT) == [f"127.0.0.1:{PORT}"]
 
 
+def check_the_ui_answers_only_at_the_proxys_name():
+    def status(host):
+        return httpx.get(f"http://127.0.0.1:{PORT}/server_info", headers={"Host": host}, trust_env=False).status_code
+
+    assert status("subsched.example.com") == 200
+    assert status("other.example.com") == 403
+
+
 def check_no_secret_shows(engine, stack, workers, token):
     shown = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True).stdout
     assert "execute_run" in shown  # the control: the containers' processes are listed
@@ -81,6 +90,7 @@ def test_the_stack_goes_from_nothing_to_a_pull_request(engine, model, github, st
     for container in [*workers, *map(stack.service, SERVICES)]:
         check_hardening(container)
     check_only_the_ui_is_published(engine)
+    check_the_ui_answers_only_at_the_proxys_name()
     check_no_secret_shows(engine, stack, workers, github.token)
 
     (run,) = stack.sql(f"SELECT run_id FROM subsched_runs.runs WHERE partition = '{cancelled}'")
