@@ -59,8 +59,11 @@ class Home:
 
     def _make_private(self) -> None:
         found = self.path.stat()
-        # A folder such as /tmp is meant to be shared, so even root leaves it as it is.
-        if found.st_uid == os.geteuid() and not found.st_mode & stat.S_ISVTX:
+        # A folder such as /tmp is meant to be shared, so even root leaves it as it is. A new tmpfs has that mode too.
+        dedicated = self.path.name not in ("tmp", "shm") and (
+            self.store.parent.exists() or not any(self.path.glob("*"))
+        )
+        if found.st_uid == os.geteuid() and (dedicated or not found.st_mode & stat.S_ISVTX):
             with suppress(OSError):
                 self.path.chmod(0o700)
         if self.exposed:  # some file systems accept a mode and keep none

@@ -19,7 +19,7 @@ from subsched_dagster.sandbox.building import Builder, find_image
 
 PACKAGE = Path(__file__).parents[1]
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-_NOT_IN_A_PASS = {"dagster-webserver", "graphql-core", "pip", "starlette"}
+_NOT_IN_A_PASS = {"dagster-webserver", "graphql-core", "pip", "starlette", "uvicorn"}
 
 
 def engine_socket() -> Path | None:

@@ -8,7 +8,7 @@ from subsched_dagster.agents.base import Agent
 from subsched_dagster.agents.troubles import THIS_PROJECT
 from subsched_dagster.core import recovery
 from subsched_dagster.core.capacity import project_scope
-from subsched_dagster.core.outcome import AgentState, Outcome, Reading, Rest, Verdict, unavailable
+from subsched_dagster.core.outcome import QUOTA_LIMITS, AgentState, Outcome, Reading, Rest, Verdict, unavailable
 from subsched_dagster.core.task import REVIEWS, Stage
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
 from subsched_dagster.sandbox.output import Lines, Tail
@@ -50,7 +50,7 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
 def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
     name, idle_switch = context.claim.agent, switched and not progressed
     settings = context.project.settings.without_agents(agents_without_login(context.project))
-    cut_off = outcome.rest is not None and outcome.rest.state is AgentState.RATE_LIMITED_TEMPORARY
+    cut_off = outcome.rest is not None and outcome.rest.state not in (*QUOTA_LIMITS, *_PRESSURES)
     return Result(
         lambda task: recovery.not_implemented(
             task, outcome, name, settings, datetime.now(UTC), idle_switch=idle_switch

@@ -51,7 +51,7 @@ class Result:
     spends_runtime: bool = True
     broke_off: bool = False
     cut_off: bool = False
-    """The agent spent quota, and then lost its connection with nothing done."""
+    """The agent spent quota, and was then refused, by no quota limit, with nothing done."""
     candidates: Facts | None = None
     """A competition's, to be shown whether or not there is a winner."""
 

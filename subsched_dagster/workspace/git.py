@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import SubschedError, full_disk
 from subsched_dagster.text import one_line
 
 TIMEOUT_SECONDS = 1800
@@ -41,7 +41,9 @@ class Git:
     def __call__(self, *args: str | Path, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         result = self.attempt(*args, stdin=stdin, env=env)
         if result.returncode:
-            raise GitError(f"git {args[0]} failed: {one_line(result.stderr or result.stdout, 800)}")
+            # Some of git's messages, such as for a config file, do not name a full disk.
+            said = full_disk(self.directory) or one_line(result.stderr or result.stdout, 800)
+            raise GitError(f"git {args[0]} failed: {said}")
         return result.stdout.removesuffix("\n")
 
     def attempt(

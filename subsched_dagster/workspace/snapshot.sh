@@ -52,7 +52,7 @@ git update-ref refs/heads/snapshot "$snapshot"
     their_git log --walk-reflogs --format='%H %gd' refs/stash --
     their_git log --walk-reflogs --format='%gs' HEAD -- | sed -n 's/^checkout: moving from \([0-9a-f]\{40\}\) .*/\1 the commit \1/p'
     their_git worktree list --porcelain | sed -n 's/^HEAD \(.*\)/\1 the commit \1/p'
-} 2>/dev/null | awk '!seen[$1]++' | while read -r commit name; do
+} 2>/dev/null | awk '$1 !~ /^0+$/ && !seen[$1]++' | while read -r commit name; do
     git merge-base --is-ancestor "$commit" "$SEED" || git merge-base --is-ancestor "$commit" "$snapshot" && continue
     for part in "$commit" $(git rev-parse --quiet --verify "$commit^3"); do # a stash keeps new files in a third parent
         merged=$(git merge-tree --write-tree --allow-unrelated-histories "$snapshot" "$part") || merged=

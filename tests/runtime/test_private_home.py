@@ -30,6 +30,7 @@ def test_a_status_that_is_kept_makes_it_private_too(site):
 
 def test_a_shared_folder_is_refused_and_left_as_it_is(tmp_path):
     tmp_path.chmod(0o1777)
+    (tmp_path / "another-programs-file").touch()
     with pytest.raises(SubschedError, match="other users have access"):
         Home.at(tmp_path)
     assert mode(tmp_path) == 0o1777

@@ -57,7 +57,8 @@ class _Writer:
             case "login_dead":
                 agent, expired = event.data["agent"], event.data["state"] == AgentState.AUTH_ERROR
                 remedy = f"login {agent}" if expired else f"capacity clear {agent}"
-                text = f"{event.message}; 'subsched {remedy}' lets it work again"
+                names_cure = "`subsched login" in event.message and expired
+                text = event.message if names_cure else f"{event.message}; 'subsched {remedy}' lets it work again"
                 return self._notice(event.kind, f"{agent}'s login needs you", text, self._capacity_page())
             case "paused" if (pause := self._project.state.paused) and pause.output:  # the operator's own has none
                 return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
