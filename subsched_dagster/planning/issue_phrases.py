@@ -80,14 +80,15 @@ OPENING = re.compile(rf"[\d. ]*(?:note: )?{_WE}")
 SUBJECT = re.compile(rf"(?:^[\d. ]*|[:;,(\u2013\u2014-] ?|\bbut |<\d+> and ){_WE}$")
 _WORD = (
     r"(?!(?:as|like|same|similar|see|no|not|nothing|none|whether|how|what|which|who|if|unless|than|but|is|was|"
-    r"mentioned|discussed|described|explained|noted|shown|said|outcome|comments?)\b)[\w`'/.-]{1,40}"
+    r"screenshots?|traces?|tracebacks?|repro|mentioned|discussed|described|explained|noted|shown|said|outcome|"
+    r"comments?)\b)[\w`'/.-]{1,40}"
 )
 WORK_IN = re.compile(rf":? (?:{_WORD} ){{1,7}}?(?:(?:in|from|of|by) |\((?:tracked in )?(?={_SHORT_LIST}\)))(?={_ONE})")
 MORE_WORK_IN = re.compile(rf"(?:,|,? and)(?: on| by)? the (?:{_WORD} ){{1,5}}?(?:in|from) (?=<\d+>(?:$|[.,;]| and\b))")
 # After "needs", most words are the work itself: "needs a test for the bug in #1".
 NEEDED_WORK_IN = re.compile(
     rf":? (?:the (?:{_WORD} ){{1,4}}?(?:from|(?:work|changes?) in)|"
-    rf"(?:{_WORD} ){{1,5}}?(?:added|introduced|implemented) (?:in|by)) (?={_ONE})"
+    rf"(?!to |reverting |undoing |fixing )(?:{_WORD} ){{1,5}}?(?:added|introduced|implemented) (?:in|by)) (?={_ONE})"
 )
 _FINISHED = r"(?:merged|done|finished|completed?|closed|fixed|resolved|landed|shipped|implemented|released|ready)"
 _HAPPENS = (
@@ -113,12 +114,24 @@ NO_ORDER = re.compile(
     r"happens|occurs|shows|appears|"
     r"fails?|breaks?|broke|crash(?:es)?|follow-?up|separate(?:ly)?|later|before or|or before)\b"
 )
+# The work is wanted now, and only its undoing waits: "add a workaround, to be removed once #1 is fixed".
+STOPGAP = re.compile(
+    r"\b(?:for now|(?:this|it) now|in the meantime|meanwhile|until then|too late|(?:land|go|come)s? first|"
+    r"(?:add|use|keep|leave) (?:an? |the )?(?:\w+ )?(?:workaround|todo|temporary|stopgap)|temporarily|"
+    r"to be (?:removed|reverted|dropped|undone))\b"
+)
+# What is left of "when #1 is closed, the bot posts twice" describes, and orders nothing.
+SYMPTOM = re.compile(
+    r"\b(?:when|after) +(?:is|are|gets?) \w+,? (?:observe|notice|"
+    r"the (?:(?!(?:can|should|will|must|needs|has|is)\b)\w+ ){1,3}?(?!(?:needs|requires|has|is|becomes)\b)\w+s"
+    r"(?! (?:can|should|will|must|need|have|are)\b))\b"
+)
 
 # What looks like a dependency, whether or not the patterns above can read it.
 CUE = re.compile(
     r"(?<![\w-])(?:(?P<strong>blocked[ _-]?(?:by|on|until)|depend(?:s|[ea]nt)?[ _-]?(?:up)?on|waiting (?:on|for))|"
     rf"{_WAITS}|{_HOLDS}|{_NOUN}|blocked|(?:builds?|stacked) (?:up)?on|on top of|pending|(?:only|not) (?:after|until)|"
-    r"^(?:after|until)(?= <\d+>(?! (?:was|were|\w+ed)\b))|(?:(?:once|after|as soon as)(?= .{0,80}?"
+    r"^(?:after|until)(?= <\d+>(?! (?:was|were|\w+ed)\b))|(?:(?:once|after|as soon as|when(?= <))(?= .{0,80}?"
     rf"(?:{_HAPPENS}))|(?:do|finish|merge|land)(?= .{{0,60}}\bfirst\b)))\b"
 )
 _LOOSE_NUMBER = r"<\d+>|# ?\d|\b(?:issues?|prs?|tickets?|tasks?) (?:no\.? |number )?\d"

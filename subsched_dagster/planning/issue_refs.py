@@ -29,15 +29,18 @@ _MARKS = r"(?P<marks><\d+>(?: ?(?:[,&+] ?)?(?:and )?<\d+>){0,20})"
 _IN = r"(?:over )?(?:in|of|from|on|at)"
 _WORD_BEFORE = r"(?P<weak>\b(?!(?:by|on|and|for|in|needs|requires|blocks|after|once|until|do|merge) )[a-z]{1,20} )?"
 _REPO_BEFORE = re.compile(
-    rf"(?P<lead>{_WORD_BEFORE}){_SLUG}(?:'s|:)? (?:(?:issues?|prs?|pull requests?) )?{_MARKS}", re.IGNORECASE
+    rf"(?P<lead>{_WORD_BEFORE}){_SLUG}(?:'s|(?P<aside>:))? (?:(?:issues?|prs?|pull requests?) )?{_MARKS}",
+    re.IGNORECASE,
 )
 _REPO_AFTER = re.compile(
-    rf"{_MARKS} (?:(?P<open>\()(?:{_IN} )?|(?P<weak>on|at) |{_IN} )(?:the )?(?:repo(?:sitory)? )?{_SLUG}"
+    rf"{_MARKS} (?:(?P<open>\()(?:{_IN} |(?P<aside>)(?={_REPO}))?|(?P<weak>on|at) |{_IN} )"
+    rf"(?:the )?(?:repo(?:sitory)? )?{_SLUG}"
     r"(?P<said> repo(?:sitory)?\b)?(?(open)\))",
     re.IGNORECASE,
 )
 _UNNAMED_REPO = re.compile(
-    rf"{_MARKS}(?= \(?(?:upstream\b|{_IN} (?!(?:this|our|the same|the current|the repo)\b)(?:[\w`'.-]{{1,40}} ){{1,3}}"
+    rf"{_MARKS}(?= (?!\(upstream (?!repo|issue|pr\b))\(?(?:upstream\b|"
+    rf"{_IN} (?!(?:this|our|the same|the current|the repo)\b)(?:[\w`'.-]{{1,40}} ){{1,3}}"
     r"repo(?:sitory)?\b))",
     re.IGNORECASE,
 )
@@ -45,7 +48,7 @@ _UNNAMED_REPO = re.compile(
 _NOT_A_REPO = re.compile(
     r"(?:src|lib|libs|app|apps|bin|cmd|pkg|packages|crates|internal|docs?|tests?|spec|scripts|examples|config|"
     r"components|modules|services|utils|api|core|server|client|frontend|backend|web|feature|feat|fix|release|origin|"
-    r"and|ci|ui|read|input|import|issues?|prs?|\w|\d+)/.*|"
+    r"dev|staging|prod|production|and|ci|ui|read|input|import|issues?|prs?|\w|\d+)/.*|"
     r".*\.(?:py|pyi|ts|tsx|jsx|go|rs|rb|java|kt|c|h|cc|cpp|cs|php|sh|sql|md|rst|txt|json|ya?ml|toml|html|css)",
     re.IGNORECASE,
 )
@@ -58,6 +61,8 @@ class Mention(NamedTuple):
     """None if it cannot be told which issue is meant."""
     last: int | None = None
     """The end of a range."""
+    doubtful: bool = False
+    """It is taken for a local issue, though the words beside it could name another repository."""
 
 
 class Mentions:
@@ -68,12 +73,14 @@ class Mentions:
         self._host = host.lower()
         self._found: list[Mention] = []
         self._spellings: dict[str, str] = {}
+        self._linked: set[str] = set()
         self._repo_url = re.compile(rf"https?://{re.escape(host)}/({_REPO})/?(?![\w/.#?-])", re.IGNORECASE)
 
     def render(self, cell: Cell) -> str:
         """Return lower-case text with single spaces, in which a mention is "<its mark>", struck text "<>", code "`"."""
         text = "".join(map(self._shown, cell))
         text = re.sub("\0[\0 ]*", "\0 ", text).replace("<", " ").replace(">", " ").replace("\u2019", "'")
+        self._linked.update(self._repo_url.findall(text))
         text = self._repo_url.sub(r"\1", " ".join(text.split()))
         text = _MENTION.sub(self._mark, text)
         if "/" in text:
@@ -86,12 +93,13 @@ class Mentions:
 
         A range that runs backwards, or is longer than `room`, gives only its first.
         """
-        repo, first, last = self._found[mark]
+        repo, first, last, doubtful = self._found[mark]
         if first is None:
             return [], False
         whole = last is None or 0 <= last - first < room
         elsewhere = f"{self._spellings.setdefault(repo.lower(), repo)}#" if repo and repo.lower() != self._repo else ""
-        return [f"{elsewhere}{number}" for number in range(first, (last if last and whole else first) + 1)], whole
+        numbers = range(first, (last if last and whole else first) + 1)
+        return [f"{elsewhere}{number}" for number in numbers], whole and not doubtful
 
     def _shown(self, span: Span) -> str:
         if span.kind == "link" and MAY_MENTION.search(span.href + span.text.lower()):
@@ -113,13 +121,20 @@ class Mentions:
     def _is_repo(self, slug: str, *, weakly: bool = False) -> bool:
         """Where the wording suggests one only `weakly`, as in "add tcp/udp #2", it takes this repository's owner."""
         same_owner = slug.lower().partition("/")[0] == self._repo.partition("/")[0]
-        return same_owner or not (weakly or _NOT_A_REPO.fullmatch(slug))
+        return same_owner or slug in self._linked or not (weakly or _NOT_A_REPO.fullmatch(slug))
 
     def _move(self, found: re.Match[str]) -> str:
-        if not (found.groupdict().get("said") or self._is_repo(found["slug"], weakly=bool(found["weak"]))):
+        slug, said = found["slug"], found.groupdict().get("said")
+        if not (said or self._is_repo(slug, weakly=bool(found["weak"]))):
+            return found[0]
+        # "#1 (auth/login)", "auth/login: #1" and "#1 in Chrome/Firefox" more often name a topic.
+        topical = found["aside"] is not None or all(half[0].isupper() for half in slug.split("/"))
+        if topical and not (said or self._is_repo(slug, weakly=True)):
+            for mark in self._bare(found):
+                self._found[mark] = self._found[mark]._replace(doubtful=True)
             return found[0]
         for mark in self._bare(found):
-            self._found[mark] = self._found[mark]._replace(repo=found["slug"])
+            self._found[mark] = self._found[mark]._replace(repo=slug)
         return (found.groupdict().get("lead") or "") + found["marks"]
 
     def _lose(self, found: re.Match[str]) -> str:

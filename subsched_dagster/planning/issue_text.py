@@ -195,7 +195,7 @@ class _Edges:
             end = refs.end()
             once = words.AND_ONCE.match(text, end)
         rest = f"{text[: text.find(events[0])]} {text[end:]}"
-        if not words.ANOTHER_STARTS.search(rest) and not words.NO_ORDER.search(rest):
+        if not any(each.search(rest) for each in (words.ANOTHER_STARTS, words.NO_ORDER, words.STOPGAP, words.SYMPTOM)):
             self._take(", ".join(events), 0, "blocked_by")
 
     def _inverted(self, text: str) -> None:

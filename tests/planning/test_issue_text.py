@@ -95,6 +95,15 @@ BLOCKED = [
     ("Blocked by #1 - 3 tests fail without it", "1"),
     ("Blocked by #1 - #3 has the details", "1"),
     ("Blocked by acme/lib #1", "acme/lib#1"),
+    ("Depends on #1 (db/schema), #2 (CLI/UX)", "1 2"),
+    ("## Dependencies\n- auth/session: #1\n- #2 (search/filter)", "1 2"),
+    *((f"Blocked by #1 in {pair}", "1") for pair in ("Chrome/Firefox", "staging/production")),
+    ("Blocked by #1 (upstream fix needed)", "1"),
+    ("Blocked by #1 (in pallets/flask)", "pallets/flask#1"),
+    ("Blocked by #1 (https://github.com/pallets/flask)", "pallets/flask#1"),
+    ("Once #1 is fixed, remove the workaround.", "1"),
+    ("After #1 is merged, the tests need updating.", "1"),
+    ("When #1 is merged, the old tests can go.", "1"),
     ("Blocked by #2 and `acme/lib` issue #1", "2 acme/lib#1"),
     *((f"Blocked by #1 {word} acme/lib.", "acme/lib#1") for word in ("in", "of", "from")),
     ("Blocked by #1 (acme/lib), #2", "acme/lib#1 2"),
@@ -156,6 +165,12 @@ NO_EDGE = [
     "Once #1 is merged, #5 can start",
     "After #1 is merged the build fails",
     "This happens when #1 is closed",
+    "When #1 is closed, the bot posts twice.",
+    "After #1 is merged the login page returns 500.",
+    "Need to fix a regression introduced by #1.",
+    "We need the stack trace from #1.",
+    "Do this now; we can remove the shim once #1 is merged.",
+    "This has to land first; once #1 is merged it is too late.",
     "Not blocked by #1-#3",
     "Not blocked by acme/lib #1",
 ]
@@ -169,6 +184,8 @@ UNREAD = [
     "Blocked by https://example.com/acme/app/issues/1",
     "Might depend on #1",
     "Builds on #1",
+    "Blocked by #1 (upstream)",
+    "Add a workaround, to be reverted when #1 is resolved.",
     "#3 depends on #4",
     "Once the schema in #1 is merged, start.",
 ]
@@ -251,6 +268,12 @@ def test_a_sentence_that_looks_like_an_edge_and_gives_none_is_reported(sentence)
     text = read_issue(f"Add the page. {sentence}", "acme/app")
     assert text.blocked_by == ()
     assert [each.sentence for each in text.unread] == [sentence]
+
+
+def test_a_remark_that_could_name_a_repository_leaves_the_issue_local_and_is_reported():
+    text = read_issue("Blocked by #1 (auth/login)", "acme/app")
+    assert text.blocked_by == ("1",)
+    assert text.unread == (("Blocked by #1 (auth/login)", ()),)
 
 
 def test_an_entry_that_names_no_issue_is_reported():
