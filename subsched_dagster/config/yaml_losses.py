@@ -32,7 +32,8 @@ _IS_VALUE: dict[Holds, str] = {
 _IS_CUT: dict[Holds, re.Pattern[str]] = {
     "prose": re.compile(
         r"\0\S|\b(?:the|an|of|to|with|by|from|leading|trailing) \0|\b(?i:issue|pr|fix|see) \0 \d|"
-        r"\S \0 (?:of|signs?|characters?|symbols?)\b|\ba \0 (?:to|before|after|at|in)\b"
+        r"\S \0 (?:of|signs?|characters?|symbols?|comments|headings|as an? comment)\b|"
+        r"\ba \0 (?:to|before|after|at|in)\b"
     ),
     "command": re.compile(r"\S \0\d"),
     "name": re.compile(r"\S \0\d"),
@@ -122,6 +123,7 @@ def _comment_at(line: str, column: int) -> tuple[str, str]:
 
 def _refuse_comment(line: int, comment: str, holds: Holds) -> NoReturn:
     cure = "write an issue's number without it, as in 11 or [11, 12]" if holds == "issues" else QUOTE
+    cure += ". If it is a comment, move it to the start of a line of its own"
     _refuse(line, f"# starts a comment, so YAML drops {one_line(comment, 40)!r}; {cure}")
 
 

@@ -23,6 +23,11 @@ def task(lines):
     [
         ("description: Fix #12 in the parser", ":3: # starts a comment, so YAML drops '#12 in the parser'; put the"),
         ("description: Réparé 😀 #fff", ":3: # starts a comment, so YAML drops '#fff'"),
+        ("description: Strip # comments from it", ":3: # starts a comment"),
+        (
+            "command: sleep 5 #5 seconds",
+            ":3: # starts a comment, so YAML drops '#5 seconds'; put the whole value in quotes. If it is a comment, mo",
+        ),
         ("description: Count the # of rows", ":3: # starts a comment"),
         ("description: Explain `x # y` better", ":3: # starts a comment"),
         ("description: #12 is broken", ":3: # starts a comment"),
