@@ -21,11 +21,15 @@ from subsched_dagster.text import head, one_line, printable
 HOSTS = ("api.anthropic.com",)
 TOKEN_FILE = "oauth-token"
 # With no setting sources, a repository cannot give the CLI an API key, a base URL, hooks or MCP servers.
+# These put work off until after the result, or do it outside the workspace's tree.
+_DISALLOWED = (
+    *("Workflow", "Monitor", "ScheduleWakeup", "CronCreate", "RemoteTrigger", "EnterWorktree"),
+    *("Agent(isolation:worktree)", "Agent(isolation:remote)"),
+)
 _ARGV = (
     *("claude", "--print", "--output-format", "stream-json", "--verbose"),
     *("--setting-sources", "", "--strict-mcp-config", "--permission-mode", "bypassPermissions"),
-    # These put work off until after the result, or do it outside the workspace's tree.
-    *("--disallowedTools", "Workflow,Monitor,ScheduleWakeup,CronCreate,RemoteTrigger,EnterWorktree"),
+    *("--disallowedTools", ",".join(_DISALLOWED)),
 )
 FLAGS = (*(word for word in _ARGV if word.startswith("--")), "--json-schema", "--model", "--effort")
 _ENV = {

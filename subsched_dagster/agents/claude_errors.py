@@ -65,6 +65,7 @@ _WORDS = {
         r"(This|Your) (organization|account) has been (disabled|suspended)|This service is disabled for your org"
         r"|We.ve updated our Consumer Terms"
     ),
+    Trouble.BILLING: r"You.re out of extra usage|You have reached your specified (workspace )?API usage limits",
     Trouble.MODEL: r"Invalid model name|Claude \w+ is not available with",
     Trouble.EFFORT: r"This model does not support (the )?effort|output_config\.effort",
     Trouble.CONNECTION: (

@@ -63,6 +63,8 @@ def check(cli, lines, expected, errors="", model=None):
         (refusal("account_on_hold", 400), ACCOUNT),
         (refusal("verification_required", 403), ACCOUNT),
         (refusal("billing_error", 400), BILLING),
+        (refusal("unknown", 400, "API Error: 400 You're out of extra usage."), BILLING),
+        (refusal("unknown", 400, "API Error: 400 You have reached your specified API usage limits."), BILLING),
         (refusal("rate_limit", 429), SERVICE),
         (refusal("overloaded"), SERVICE),
         (refusal("server_error", 500), SERVICE),

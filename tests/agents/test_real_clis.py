@@ -80,6 +80,16 @@ def test_claudes_subagent_ends_before_the_result_and_its_server_holds_nothing_up
     assert not {"Workflow", "ScheduleWakeup"} & {each["name"] for each in model.calls[0].body["tools"]}
 
 
+def test_claudes_subagent_gets_no_worktree_whose_copy_of_the_repository_would_be_delivered(use, model):
+    site = use("claude")
+    errand = {"description": "Second half", "prompt": "Write the second half."}
+    helper = [bash("touch second-half"), text("Written.")]
+    steps = [tool("Agent", errand | {"isolation": "worktree"}), tool("Agent", errand), reply("claude", "pass", "Done.")]
+    model.script(lambda request: (helper if errand["prompt"] in request.prompt else steps)[request.turn])
+    changed = work(site).facts["diff stat"].splitlines()[:-1]
+    assert [line.split()[0] for line in changed] == ["second-half"]
+
+
 def test_codex_starts_no_sub_agent_that_its_exit_would_kill(use, model):
     site = use("codex")
     errand = {"task_name": "half", "message": "Write the second half."}
