@@ -12,7 +12,7 @@ _WAITING = Status.WAITING_DEPENDENCY
 _DEAD_ENDS = {
     "not_planned": "was closed as not planned; reopen it or remove the dependency",
     "missing": "does not exist, or the token cannot read it; correct the dependency",
-    "forbidden": "is refused to the token (403); authorize the token for its organization, or remove the dependency",
+    "forbidden": "is refused to the token; authorize the token for its organization (SAML), or remove the dependency",
 }
 
 

@@ -74,7 +74,7 @@ class Hold(Record):
     """With none, only a person lifts it."""
     since: datetime | None = None
     covers: "Hold | None" = None
-    """For a cancellation: the hold that was there, or has come since, and is back after `uncancel`."""
+    """For a cancellation or a closed pull request: the hold that is back when this one ends."""
 
 
 class Claim(Record):
@@ -135,7 +135,7 @@ class Commits(Record):
     pushed: str | None = None
     """The remote branch's tip, as last seen or written."""
     seen: str | None = None
-    """A person's tip that a poll has fetched, and that the work has yet to follow, even if the branch is deleted."""
+    """A person's tip that a poll has seen, and that the work has yet to follow, even if the branch is deleted."""
     theirs: str | None = None
     """A tip that a person pushed. Its history is never rewritten."""
     patch: str | None = None
@@ -303,6 +303,15 @@ class Task(Record):
         return self.commits.seed is not None or bool(self.plan) or self.pr is not None or self.contest is not None
 
     @property
+    def awaits_implementation(self) -> bool:
+        """It has a plan, and no work has been done by it."""
+        return (
+            self.stage is Stage.IMPLEMENTATION
+            and bool(self.plan)
+            and not (self.commits.seed or self.contest or self.pr)
+        )
+
+    @property
     def reviewed(self) -> bool:
         return self.commits.patch is not None and self.commits.reviewed == self.commits.patch
 
@@ -333,6 +342,10 @@ class Task(Record):
 
     def following(self, **changes: Any) -> Self:
         return self.but(followup=self.followup.but(**changes))
+
+    def seeing(self, pr: PullRequest) -> Self:
+        """Take in the pull request as the forge shows it now."""
+        return self.but(pr=pr).at(seen=None if pr.head == self.commits.pushed else pr.head)
 
     def unapproved(self) -> Self:
         """Drop the approvals of the change. New commits may have the same lines in another place."""

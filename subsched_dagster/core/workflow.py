@@ -24,8 +24,8 @@ class Move:
     message: str
 
 
-def escalate(task: Task, code: HoldCode, reason: str) -> Move:
-    task = task.but(hold=Hold(code=code, reason=reason))
+def escalate(task: Task, code: HoldCode, reason: str, covers: Hold | None = None) -> Move:
+    task = task.but(hold=Hold(code=code, reason=reason, covers=covers))
     if task.skipped:
         return Move(task, "skipped", f"skipped, as it is optional: {reason}")
     if task.replaced:
@@ -111,12 +111,13 @@ def pull_request_seen(task: Task, pr: PullRequest) -> Move:
 
 def pull_request_changed(task: Task, pr: PullRequest) -> Move:
     """The stage stays, so that a revision under way survives a close and a reopening."""
-    was_closed = task.hold is not None and task.hold.code is HoldCode.PR_CLOSED
-    task = task.but(pr=pr, hold=None if was_closed else task.hold)
+    hold, beneath = task.hold, _beneath_closing(_uncovered(task))
+    task = task.seeing(pr).but(hold=hold if task.cancelled else beneath)
     if pr.state == "merged":
         return complete(task, f"merged: {pr.url}")
     if pr.state == "closed":
-        return escalate(task, HoldCode.PR_CLOSED, f"{pr.url} was closed unmerged; reopen it, or say what to change")
+        reason = f"{pr.url} was closed unmerged; reopen it, or say what to change"
+        return escalate(task, HoldCode.PR_CLOSED, reason, covers=beneath)
     return Move(task, "pr_opened", f"pull request open: {pr.url}")
 
 
@@ -128,19 +129,22 @@ def cancel(task: Task, by: str) -> Move:
 
 def uncancel(task: Task, settings: Settings) -> Move:
     """End a cancellation. A failed task gets new attempts; one that waited for a person waits again."""
-    hold, task = _uncovered(task), task.but(hold=None)
+    hold, task = _beneath_closing(_uncovered(task)), task.but(hold=None)
     if task.pr and task.pr.state == "closed":
-        return pull_request_changed(task, task.pr)
-    if hold and not hold.until and hold.code not in (*FAILURES, HoldCode.PR_CLOSED):
+        return pull_request_changed(task.but(hold=hold), task.pr)
+    if hold and not hold.until and hold.code not in FAILURES:
         return Move(task.but(hold=hold), "needs_human", f"still needs a human: {hold.reason}")
-    unstarted = task.stage is Stage.IMPLEMENTATION and not (task.commits.seed or task.contest or task.pr)
-    if task.plan and unstarted and settings.workflow.plan_approval == "human" and not task.plan_approved:
+    if task.awaits_implementation and settings.workflow.plan_approval == "human" and not task.plan_approved:
         return await_plan_approval(task)  # a cancellation stored by 1.0.0 does not say what it covers
     return Move(task.but(counters=Counters()), "resolved", "queued again")
 
 
 def _uncovered(task: Task) -> Hold | None:
     return task.hold.covers if task.hold and task.cancelled else task.hold
+
+
+def _beneath_closing(hold: Hold | None) -> Hold | None:
+    return hold.covers if hold and hold.code is HoldCode.PR_CLOSED else hold
 
 
 def await_plan_approval(task: Task) -> Move:
@@ -188,6 +192,10 @@ def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
     if spec.unread_blockers:  # those that were known stay
         known = tuple(dict.fromkeys([*task.spec.depends_on, *spec.depends_on]))
         spec = spec.but(depends_on=known, closed_blockers=task.spec.closed_blockers)
+    if task.plan_approved and task.awaits_implementation and not task.claim and spec.digest != task.spec.digest:
+        task = task.but(
+            stage=Stage.PLAN, plan_approved=False, feedback="The task has changed since this plan was approved."
+        )
     means = ("depends_on", "policy") if task.failed else ()
     mended = not task.is_issue and any(
         getattr(spec, name) != getattr(task.spec, name) for name in ("command", "body", *means)

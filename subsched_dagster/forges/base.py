@@ -14,7 +14,7 @@ class Moved(SubschedError):
 
 
 class ForeignCommit(SubschedError):
-    """A push would erase what a person has put on a branch."""
+    """Going on would mean rewriting or erasing what a person has put on a branch."""
 
 
 class NotFound(SubschedError):

@@ -4,6 +4,7 @@ import re
 
 from subsched_dagster.core import reviewing, workflow
 from subsched_dagster.core.task import HoldCode, Task
+from subsched_dagster.forges.github.description import MARKER
 from subsched_dagster.forges.markup import visible
 from subsched_dagster.operations.troubles import for_each_task, unless_forbidden
 from subsched_dagster.project import Project
@@ -42,16 +43,23 @@ def _hear(project: Project, seen: Task) -> None:
         if comment.created_at and seen.hold.since and comment.created_at < seen.hold.since.replace(microsecond=0):
             continue  # it answers an earlier hold
         approves, note = command[1].lower() == "approve", command[2].strip() or None
-        if approves:
-            fits = seen.hold.code in reviewing.APPROVABLE
-        else:
-            fits = note is not None or seen.hold.code not in reviewing.NEED_A_NOTE
+        refusal = _refusal(seen.hold.code, note, approves=approves)
         with project.write() as ledger:
             if (task := ledger.task(project.name, seen.key)).version != seen.version or ledger.stand_in(task):
                 return
             task = task.following(heard=task.followup.heard | {name})
-            if fits:
-                ledger.apply(reviewing.approved(task) if approves else workflow.revive(task, note))
+            if not refusal:
+                noted = task.but(notes=(*task.notes, note)) if note else task
+                ledger.apply(reviewing.approved(noted) if approves else workflow.revive(task, note))
                 return
             seen = ledger.save(task)
             assert seen.hold
+        project.github.people.post(seen.key, f"{MARKER} refusal -->\n\nNothing was done: {refusal}")
+
+
+def _refusal(hold: HoldCode, note: str | None, *, approves: bool) -> str | None:
+    if approves:
+        return None if hold in reviewing.APPROVABLE else "this task waits for no approval."
+    if note is None and hold in reviewing.NEED_A_NOTE:
+        return "`/subsched resolve` sends the work back, so follow it with what should change."
+    return None

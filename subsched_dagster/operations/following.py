@@ -43,19 +43,14 @@ def _follow(project: Project, seen: Task, board: Board) -> None:
     if pr.state != seen.pr.state:
         step: Step | None = on_state_change(project, seen, pr)
     else:
-        seen = apply_step(project, seen, _updated(project, seen, pr)) if pr != seen.pr else seen
+        seen = (
+            apply_step(project, seen, lambda task: Move(task.seeing(pr), "updated", "its pull request has changed"))
+            if pr != seen.pr
+            else seen
+        )
         step = _next_step(project, seen, pr, board) if pr.state == "open" and seen.stage is Stage.MERGE else None
     if step:
         apply_step(project, seen, step)
-
-
-def _updated(project: Project, seen: Task, pr: PullRequest) -> Step:
-    """A person's new tip is fetched at once, because the branch may be gone when the work goes on."""
-    assert seen.pr
-    tip = seen.commits.seen
-    if pr.head != seen.pr.head and pr.state == "open":
-        tip = None if pr.head == seen.commits.pushed else project.github.fetch_branch(seen)
-    return lambda task: Move(task.but(pr=pr).at(seen=tip), "updated", "its pull request has changed")
 
 
 def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:

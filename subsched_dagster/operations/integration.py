@@ -46,7 +46,10 @@ def _catch_up(project: Project, head: str) -> str:
     repository, forge = project.repository, LocalForge(project.state.git_dir, project.repository)
     tip = forge.fetch_base().commit
     if not history.has_landed(repository, project.fetch_from_checkout(head), tip):
-        return f"{BRANCH} has unmerged work, so tasks build on it and not on HEAD's newer commits; merge the two first"
+        return (
+            f"{BRANCH} has unmerged work, or work that was edited as it was merged, so tasks build on it and not on "
+            "HEAD's newer commits. Merge the two, or delete the branch to start at HEAD."
+        )
     repository.keep(f"{FORMER_TIPS}/{tip}", tip)
     try:
         forge.move(tip, head)

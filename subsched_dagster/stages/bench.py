@@ -15,6 +15,7 @@ from subsched_dagster.stages.journal import Journal
 from subsched_dagster.workspace import files
 
 OUTPUT_TAIL = 8000
+_GIT = ("git", "-c", "safe.directory=*")
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,16 @@ class Bench:
             trials += self._in_turn(self.settings.verification.commands, None)
         return trials
 
+    def stash(self) -> str | None:
+        """Name the tracked files as they are now, for `restore`. None in the middle of a merge."""
+        name = Tail(100)
+        ended = self.sandbox.run(self._command((*_GIT, "stash", "create"), None), Listener(stdout=name.feed))
+        return (str(name) or "HEAD") if ended.ok else None
+
     def restore(self, commit: str) -> None:
         """Put the commit's files back. What git does not track stays."""
-        reset = ("git", "-c", "safe.directory=*", "reset", "--quiet", "--hard", commit)
-        self.sandbox.run(self._command(reset, None), Listener(should_stop=self.should_stop))
+        restore = (*_GIT, "restore", "--quiet", "--worktree", f"--source={commit}", ".")
+        self.sandbox.run(self._command(restore, None), Listener())
 
     def _in_turn(self, lines: Sequence[str], hosts: tuple[str, ...] | None) -> list[Trial]:
         """Stops at the first that fails."""

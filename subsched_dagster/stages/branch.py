@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from subsched_dagster.core.stacks import chosen_base
 from subsched_dagster.core.task import Task
-from subsched_dagster.forges.base import Base
+from subsched_dagster.forges.base import Base, ForeignCommit
 from subsched_dagster.stages.context import Context
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.repository import Repository, task_ref
@@ -34,6 +35,14 @@ def rebase(context: Context, work: str, base: Base) -> str:
         published = commits.verified  # a kill may have come between the push and its record
     new = tip if tip not in (published, commits.pushed) else None
     theirs, head = new or commits.theirs, work
+    if (
+        new
+        and not remote
+        and not (repository.git.resolve(new) or context.project.github.fetch_commit(context.task, new))
+    ):
+        raise WorkConflict(["its branch, which was changed and then deleted"], base, work, has_theirs=True)
+    if theirs:
+        _refuse_dropped(context, theirs, base)
     try:
         if new and published and commits.base:
             head = history.move_unpublished(repository, work, commits.base, published, new)
@@ -50,6 +59,20 @@ def rebase(context: Context, work: str, base: Base) -> str:
 
     context.claim.note(follow)
     return head
+
+
+def _refuse_dropped(context: Context, theirs: str, base: Base) -> None:
+    """A person's commits are never rewritten, so only they can take out what has been dropped from beneath them."""
+    repository, task = context.project.repository, context.task
+    if not (old := task.commits.base) or repository.descends(base.commit, old):
+        return
+    fork = repository.git.attempt("merge-base", theirs, old).stdout.strip()
+    is_chosen = chosen_base(task, context.project.github.base_name) == base.name != context.project.github.base_name
+    if fork and not is_chosen and not history.has_landed(repository, base.commit, fork):
+        raise ForeignCommit(
+            f"{task.branch} has a person's commits on top of {fork[:12]}, which has been dropped from {base.name}; "
+            f"rebase the branch with `git rebase --onto {base.commit[:12]} {fork[:12]}`, and force-push it"
+        )
 
 
 def _what_they_did(repository: Repository, new: str | None, published: str | None, base: Base) -> tuple[bool, bool]:

@@ -29,8 +29,10 @@ def check_blockers(project: Project, task: Task, base: Base) -> None:
     """Raise `BlockersLost` if a person has deleted or rewound the base, or merged a blocker into another branch."""
     lost = {}
     for blocker in _delivered_blockers(project, task):
-        elsewhere = blocker.pr and blocker.pr.base not in ("", base.name) and not is_stack_branch(blocker.pr.base)
-        work = blocker.commits.head if elsewhere or not blocker.is_issue else None
+        work = blocker.commits.head
+        # A pull request that a person changed may have been merged with other lines than ours.
+        if blocker.is_issue and not (blocker.pr and blocker.pr.head == work and not is_stack_branch(blocker.pr.base)):
+            continue
         if work and blocker.key not in task.lost_blockers and not is_in(project.repository, base.commit, work):
             lost[blocker.key] = work
     if lost:

@@ -21,8 +21,9 @@ from subsched_dagster.workspace.tracked import TrackedFiles
 class GateRun:
     trials: list[Trial]
     rewritten: str | None
-    """The commit as its commands have left it, if they changed any of its files."""
-    rewriters: list[str]
+    """The commit as its commands have left it, if they passed and changed any of its files."""
+    writers: str
+    """The commands that touched those, in words."""
 
 
 def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base", "review"]) -> Bench:
@@ -46,34 +47,35 @@ def setup_outage(failed: Trial, base: Base) -> Outage:
     return Outage("setup", f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
 
 
-def set_up(context: Context, bench: Bench, commit: str | None) -> list[Trial]:
-    """Run `verification.setup`. In a clean checkout of `commit`, undo what that does to the commit's own files."""
-    if not commit or not bench.settings.verification.setup:
+def set_up(context: Context, bench: Bench, commit: str, *, clean: bool = True) -> list[Trial]:
+    """Run `verification.setup` in a checkout of `commit`, and undo what it does to the files that git tracks."""
+    if not bench.settings.verification.setup:
         return bench.set_up()
+    before = commit if clean else bench.stash()
     tracked = TrackedFiles(context.project.repository, commit, bench.checkout)
     trials = bench.set_up()
-    if touched := tracked.touched():
+    if before and (touched := tracked.touched()):
         context.journal.say(f"Undoing what the setup did to {one_line(', '.join(touched))}, which git tracks")
-        bench.restore(commit)
+        bench.restore(before)
     return trials
 
 
 def run_gate(context: Context, commit: str, base: Base) -> GateRun:
-    project, rewritten, rewriters = context.project, commit, list[str]()
+    project, writers = context.project, []
     with clean_bench(context, commit, base) as bench:
-        tracked = TrackedFiles(project.repository, commit, bench.checkout)
         trials = set_up(context, bench, commit)
+        tracked = TrackedFiles(project.repository, commit, bench.checkout)
         for line in project.settings.verification.commands:
             if trials and not trials[-1].ended.ok:
                 break
             trials.append(bench.attempt(line))
-            if trials[-1].ended.ok and tracked.touched():
-                message = f"Apply the changes of `{one_line('`, `'.join([*rewriters, line]), 200)}`"
-                ref, checkout = task_ref(context.task.key, "rewritten"), Workspace(bench.checkout, project.repository)
-                found = checkout.commit_rewrites(project.sandbox, context.owner, commit, message, ref)
-                if project.repository.tree(found) not in map(project.repository.tree, (commit, rewritten)):
-                    rewritten, rewriters = found, [*rewriters, line]
-    return GateRun(unless_killed(trials), rewritten if rewriters else None, rewriters)
+            if tracked.touched():
+                writers.append(f"`{line}`")
+        left, names = commit, one_line(" or ".join(writers))
+        if writers and trials[-1].ended.ok:
+            checkout, ref = Workspace(bench.checkout, project.repository), task_ref(context.task.key, "rewritten")
+            left = checkout.commit_rewrites(project.sandbox, context.owner, commit, f"Apply what {names} changed", ref)
+    return GateRun(unless_killed(trials), None if left == commit else left, names)
 
 
 def unless_killed(trials: list[Trial]) -> list[Trial]:

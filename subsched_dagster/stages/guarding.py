@@ -11,11 +11,12 @@ from subsched_dagster.stages.context import Check
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.guards import BLANK, Change
 
+MAX_FILE_BYTES = 50 << 20  # where GitHub starts to warn
 GUARDS = {
     "closing_keywords": "No commit message closes an issue.",
     "credentials": "No commit, and none of the pull request's text, holds a credential.",
     "protected_paths": "The change leaves `protected_paths` alone, or the operator has approved it.",
-    "size": "The change is within `max_diff_lines`, or the operator has approved it.",
+    "size": "The change is within `max_diff_lines` and has no file over 50 MiB, or the operator has approved it.",
 }
 
 
@@ -58,6 +59,8 @@ def objections(project: Project, task: Task) -> list[Objection]:
             found.append(Objection("protected_paths", f"it changes the protected {one_line(', '.join(paths), 300)}"))
         if change.lines > settings.max_diff_lines:
             found.append(Objection("size", f"it changes {change.lines:,} lines, past max_diff_lines"))
+        if (size := change.largest_file()) > MAX_FILE_BYTES:
+            found.append(Objection("size", f"it has a file of {size >> 20} MiB"))
     return found
 
 

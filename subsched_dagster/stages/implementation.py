@@ -70,7 +70,7 @@ def _work(context: Context) -> Result:
     before = {context.task.commits.seed, project.repository.git.resolve(task_ref(context.task.key, "checkpoint"))}
     start = _Start(notes.read_handoff(path, context.task.key), before, switched)
     bench = task_bench(context, path, "agent")
-    trials = set_up(context, bench, context.task.commits.seed if fresh else None)
+    trials = set_up(context, bench, context.task.commits.seed or base.commit, clean=fresh)
     # Once the agent has changed something, a failing setup may be its own to mend.
     if (failed := [trial for trial in trials if not trial.ended.ok]) and _is_untouched(context, base):
         raise setup_outage(failed[0], base)

@@ -5,7 +5,7 @@ from functools import partial
 
 from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, PullRequest
-from subsched_dagster.forges.base import Base, ForeignCommit, Moved, Rejected
+from subsched_dagster.forges.base import Base, Moved, Rejected
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.endings import on_state_change
 from subsched_dagster.stages.foundation import fetch_foundation
@@ -45,8 +45,6 @@ def pull_request(context: Context) -> Result:
         return Result(partial(workflow.regate, why=str(error)))
     except Rejected as error:
         return Result(partial(workflow.escalate, code=HoldCode.REJECTED, reason=str(error)), None, checks)
-    except ForeignCommit as error:
-        return Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=str(error)), None, checks)
 
 
 def _publish(context: Context, base: Base, checks: list[Check]) -> Result:

@@ -5,7 +5,7 @@ from functools import partial
 from subsched_dagster.core import workflow
 from subsched_dagster.core.task import HoldCode, Task
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.project import Project
 from subsched_dagster.stages.blockers import read_blockers
 from subsched_dagster.stages.claim import Refusal
@@ -32,7 +32,7 @@ def refresh(project: Project, key: str) -> None:
                 _store_brief(project, project.task(key).but(spec=spec))
         if not down:
             read_blockers(project, [project.task(key)], again=True)
-    except (NotFound, Outage) as error:
+    except (NotFound, Rejected, Outage) as error:
         outage = error if isinstance(error, Outage) else Outage("github", str(error))
         delayed = (
             partial(workflow.delayed, why=str(outage)) if down else delay(project, task, outage, suspect=outage.lasting)

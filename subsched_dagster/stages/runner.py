@@ -13,6 +13,7 @@ from subsched_dagster.core.project_state import Streak
 from subsched_dagster.core.task import PASS_STAGES, HoldCode, Stage, Task
 from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import Killed
+from subsched_dagster.forges.base import ForeignCommit
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
 from subsched_dagster.stages import claim, consulting, finished_call
@@ -116,6 +117,8 @@ def _act(context: Context, stage: Stage, this: Pass) -> Report:
             f"its blockers' pull requests conflict with each other in {one_line(', '.join(conflict.files))}; merge one"
         )
         result = Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=reason))
+    except ForeignCommit as error:
+        result = Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=str(error)))
     except BlockersLost as lost:
         reason, keys = str(lost), (*task.lost_blockers, *lost.keys)
         result = Result(lambda task: workflow.escalate(task.but(lost_blockers=keys), HoldCode.UNUSABLE, reason))

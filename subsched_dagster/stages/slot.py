@@ -113,7 +113,7 @@ def _call(context: Context, agent: Agent, candidate: Candidate, base: Base) -> t
     store(context, candidate.but(seeded=True))
     notes.write_task(workspace.path, task)
     handoff, bench = notes.read_handoff(workspace.path, task.key), task_bench(context, workspace.path, "agent")
-    failed = [trial for trial in set_up(context, bench, base.commit if fresh else None) if not trial.ended.ok]
+    failed = [trial for trial in set_up(context, bench, base.commit, clean=fresh) if not trial.ended.ok]
     if failed and not (is_mender(context) or context.claim.must_stop()) and _snapshot(context, base).tip == base.commit:
         store(context, candidate.but(seeded=False))
         raise setup_outage(failed[0], base)

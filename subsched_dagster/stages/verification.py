@@ -53,7 +53,7 @@ def verification(context: Context) -> Result:
 
 def _gate(context: Context, head: str, base: Base, rewrites_left: int) -> Result:
     run = run_gate(context, head, base)
-    if run.rewritten and run.trials[-1].ended.ok:
+    if run.rewritten:
         return _rewritten(context, head, base, run, rewrites_left)
     return _verdict(context, head, base, run.trials)
 
@@ -63,7 +63,8 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
     assert run.rewritten
     project, repository, mended = context.project, context.project.repository, run.rewritten
     files = repository.changed_files(head, mended)
-    what = f"`{run.rewriters[0]}` rewrites {one_line(', '.join(files), 300)}"
+    deletes = bool(repository.diff(head, mended, "--name-only", "--no-renames", "--diff-filter=D"))
+    what = f"{run.writers} {'deletes or ' if deletes else ''}rewrites {one_line(', '.join(files), 300)}"
     output = start_of_diff(repository.git, head, mended)[:OUTPUT_TAIL]
     checks = [Check(GATE, False, {"commit": head, "gate output": Verbatim(f"{what}\n{output}")})]
     others = set(files) - set(repository.changed_files(base.commit, head))
@@ -75,8 +76,8 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
             reason = f"paused, because {what} on {base.name} too; commit that, or make the command only check"
             return Result(_await_base, None, checks, pause=Pause(reason=reason, output=output))
     changed = repository.changed_files(base.commit, mended)
-    if not (rewrites_left and changed):
-        failure = f"{what} {'every time' if changed else 'and so undoes the whole change'}"
+    if deletes or not (rewrites_left and changed):  # a deletion may be half of a rename
+        failure = what if deletes else f"{what} {'every time' if changed else 'and so undoes the whole change'}"
         move = partial(workflow.gate_failed, failure=failure, output=output, settings=project.settings)
         return Result(move, None, checks, symptom=failure)
     context.journal.say(f"{what}; committing that, and gating again")

@@ -17,7 +17,7 @@ from subsched_dagster.workspace.repository import EXCLUDED, Repository, task_ref
 
 MAX_BUNDLE_BYTES = 256 << 20
 SNAPSHOT_TIMEOUT_SECONDS = 600
-_ASIDE = "left aside: "
+_ASIDE, _LEFT_BRANCH = "left aside: ", "HEAD has left the branch"
 
 
 class HandOverError(SubschedError):
@@ -72,30 +72,29 @@ class Workspace:
         """Import all the work, committed or not, under the task's ref `name`."""
         seed, repository = task.commits.seed, self.repository
         assert seed
-        raw, aside = self._hand_over(
-            sandbox, self._bundling(owner, seed, message), task_ref(task.key, f"{name}-incoming")
-        )
+        command = self._bundling(owner, seed, message, BRANCH=task.branch)
+        raw, said = self._hand_over(sandbox, command, task_ref(task.key, f"{name}-incoming"))
         if not repository.descends(raw, seed):
-            # It may rewrite its own commits. What the base or a person gave it is not its to take back.
-            given = [
-                each for each in (task.commits.base, task.commits.theirs) if each and repository.descends(seed, each)
-            ]
+            # It may rewrite its own commits, but not what the base or a person gave it. Leaving the branch drops none.
+            given = (seed,) if _LEFT_BRANCH in said else (task.commits.base, task.commits.theirs)
+            floors = [each for each in given if each and repository.descends(seed, each)]
             try:
-                raw = history.on_seed(repository, raw, seed, given or [seed], message)
+                raw = history.on_seed(repository, raw, seed, floors or [seed], message)
             except history.Conflict as conflict:
-                raise HandOverError(f"it rewound commits that are not its own, and {conflict} with them") from None
+                raise HandOverError(f"it left commits behind that it was given, and {conflict} with them") from None
         tip = history.tidy(repository, seed, raw)
         repository.keep(task_ref(task.key, name), tip)
-        return Snapshot(tip, aside)
+        return Snapshot(tip, tuple(re.findall(f"^{_ASIDE}(.+)", said, re.MULTILINE)))
 
     def commit_rewrites(self, sandbox: Sandbox, owner: str, commit: str, message: str, ref: str) -> str:
         """Return a commit of what has become of the files of `commit`, or that same commit if nothing has."""
-        raw, _ = self._hand_over(sandbox, self._bundling(owner, commit, message, tracked_only=True), ref)
+        raw, _ = self._hand_over(sandbox, self._bundling(owner, commit, message, TRACKED_ONLY="yes"), ref)
         if not self.repository.descends(raw, commit):
             raise HandOverError("the commits do not descend from the task's head")
         return history.tidy(self.repository, commit, raw)
 
-    def _hand_over(self, sandbox: Sandbox, command: Command, ref: str) -> tuple[str, tuple[str, ...]]:
+    def _hand_over(self, sandbox: Sandbox, command: Command, ref: str) -> tuple[str, str]:
+        """Returns the commit as it was bundled, and what the script had to say."""
         with tempfile.NamedTemporaryFile(dir=self.path.parent, suffix=".bundle", buffering=0) as bundle:
 
             def receive(chunk: bytes) -> None:
@@ -115,7 +114,7 @@ class Workspace:
                 raw = self.repository.import_bundle(Path(bundle.name), "refs/heads/snapshot", ref)
             except GitError as error:
                 raise HandOverError(str(error)) from None
-        return raw, tuple(re.findall(f"^{_ASIDE}(.+)", str(errors), re.MULTILINE))
+        return raw, str(errors)
 
     def has_side_work(self, sandbox: Sandbox, owner: str) -> bool:
         """On another branch or in the stash, where a snapshot does not look."""
@@ -125,9 +124,9 @@ class Workspace:
         command = Command(argv, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, read_only=True)
         return not sandbox.run(command, Listener(stdout=found.feed)).ok or bool(str(found))
 
-    def _bundling(self, owner: str, seed: str, message: str, *, tracked_only: bool = False) -> Command:
+    def _bundling(self, owner: str, seed: str, message: str, **more: str) -> Command:
         env = {"SEED": seed, "MESSAGE": message, "EXCLUDED": EXCLUDED, "GIT_CONFIG_GLOBAL": os.devnull, "ASIDE": _ASIDE}
-        env |= {"TRACKED_ONLY": "yes" if tracked_only else "", "LARGE_FILE_BYTES": str(LARGE_FILE_BYTES)}
+        env |= {"TRACKED_ONLY": "", "LEFT_BRANCH": _LEFT_BRANCH, "LARGE_FILE_BYTES": str(LARGE_FILE_BYTES), **more}
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.identity.name
             env[f"GIT_{role}_EMAIL"] = self.repository.identity.email

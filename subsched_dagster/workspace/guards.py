@@ -46,6 +46,11 @@ class Change:
             shaped = shaped or _CREDENTIAL.search(text) is not None
         return known, shaped
 
+    def largest_file(self) -> int:
+        """In bytes, among those that are binary or too large to diff."""
+        asked = "".join(f"{blob}\n" for blob in self._files.undiffed)
+        return max(map(int, self._git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split())) if asked else 0
+
     def touching(self, patterns: Collection[str]) -> list[str]:
         return sorted({path for path in self._files.paths for pattern in patterns if covers(pattern, path)})
 

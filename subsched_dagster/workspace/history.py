@@ -8,7 +8,7 @@ from subsched_dagster.workspace import diffs
 from subsched_dagster.workspace.git import GitError
 from subsched_dagster.workspace.repository import Repository
 
-BLOCKERS_MERGED = "Merge blockers"
+_BLOCKERS_MERGED = "Merge blockers"
 MAX_SEARCHED_COMMITS = 200
 
 
@@ -68,7 +68,7 @@ def on_seed(repository: Repository, snapshot: str, seed: str, floors: Sequence[s
 
 
 def _has_files_of(repository: Repository, snapshot: str, floor: str) -> bool:
-    """Tell an amend or a soft reset, which keep the floor's files, from a hard reset, which goes back to the fork's."""
+    """Tell a soft reset, which keeps the floor's files, from a hard reset, which goes back to the fork's."""
     git = repository.git
     fork = git.attempt("merge-base", snapshot, floor).stdout.strip() or git("mktree")
     from_floor, from_fork = (diffs.summarize(git, "diff", "--no-renames", each, snapshot) for each in (floor, fork))
@@ -122,9 +122,17 @@ def merge_all(repository: Repository, tips: Sequence[str]) -> str:
         )
         parents = ("-p", merged, "-p", tip)
         merged = repository.git(
-            "commit-tree", _merge(repository, merged, tip), *parents, stdin=f"{BLOCKERS_MERGED}\n", env=dates
+            "commit-tree", _merge(repository, merged, tip), *parents, stdin=f"{_BLOCKERS_MERGED}\n", env=dates
         )
     return merged
+
+
+def is_merge_of_blockers(repository: Repository, commit: str) -> bool:
+    """Whether `merge_all` made the commit, and nobody has amended it."""
+    parents, _, subject = repository.git("show", "--no-patch", "--format=%P%n%s", commit).partition("\n")
+    if subject != _BLOCKERS_MERGED or len(parents.split()) != 2:
+        return False
+    return _attempt_merge(repository, *parents.split()) == (repository.tree(commit), [])
 
 
 def with_conflict_markers(repository: Repository, head: str, old_base: str, base: str) -> tuple[str, list[str]]:

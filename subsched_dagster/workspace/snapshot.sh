@@ -16,11 +16,20 @@ printf '%s' "$EXCLUDED" >"$GIT_DIR/info/exclude"
 printf '%s\n' "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
 export GIT_WORK_TREE="$PWD"
 with_their_index() { GIT_INDEX_FILE="$PWD/.git/index" git "$@" 2>/dev/null || true; }
+cat .git/info/attributes >"$GIT_DIR/info/attributes" 2>/dev/null || true
 git read-tree "$head"
+with_their_index diff-index --cached "$head" >"$HOME/staged"
 
 if [ -n "$TRACKED_ONLY" ]; then
     git add --update
 else
+    # What was staged as added or removed is so, even if git is told to ignore it.
+    [ ! -f .git/index ] || sed -n 's/^:[0-9]* \([0-9]*\) [0-9a-f]* \([0-9a-f]*\) [AD]/\1 \2/p' "$HOME/staged" |
+        git update-index --index-info
+    # Another worktree is a copy of the repository.
+    their_git worktree list --porcelain 2>/dev/null | while read -r field path; do
+        case "$field $path" in "worktree $PWD/"*) printf '/%s/\n' "${path#"$PWD/"}" ;; esac
+    done >>"$GIT_DIR/info/exclude"
     # A nested repository's files are ordinary files. git looks inside one only if the index has an entry there.
     git ls-files --stage | sed -n 's/^160000 /0 /p' | git update-index --index-info
     blank=$(git hash-object -w --stdin </dev/null)
@@ -36,10 +45,25 @@ else
 fi
 
 # A file whose bytes are as committed is unchanged, whatever its attributes make of them, unless it was staged so.
-with_their_index diff-index --cached "$head" >"$HOME/staged"
 git diff-index --cached --diff-filter=M "$head" | grep '^:\(100...\) \1 ' | grep -vxFf "$HOME/staged" >"$HOME/modified" || true
 cut -f 2 "$HOME/modified" | git hash-object --no-filters --stdin-paths | paste -d ' ' - "$HOME/modified" |
     sed -n 's/^\([0-9a-f]*\) :\([0-9]*\) [0-9]* \1 [0-9a-f]* M/\2 \1/p' | git update-index --index-info
+
+# An amend leaves the files alone, so history that was rewritten by nothing else has rewound nothing.
+only_amended() {
+    their_git log --walk-reflogs --format='%H %gs' HEAD -- >"$HOME/moves" 2>/dev/null || return 1
+    grep -q '^[0-9a-f]* commit (amend)' "$HOME/moves" || return 1
+    for commit in $(grep -v -e '^[0-9a-f]* commit' -e ' reset: moving to HEAD$' "$HOME/moves" | cut -d ' ' -f 1); do
+        git merge-base --is-ancestor "$SEED" "$commit" || return 1
+    done
+}
+if [ -z "$parent" ] || ! git merge-base --is-ancestor "$SEED" "$parent"; then
+    if only_amended; then
+        parent=$SEED
+    elif git merge-base --is-ancestor "$SEED" "$(their_git rev-parse "refs/heads/$BRANCH" 2>/dev/null)" 2>/dev/null; then
+        echo "$LEFT_BRANCH" >&2
+    fi
+fi
 
 tree=$(git write-tree)
 snapshot=$(git commit-tree "$tree" ${parent:+-p "$parent"} -m "$MESSAGE")

@@ -25,14 +25,17 @@ def test_a_deleted_issue_that_needed_a_human_stops_nothing(hub, github):
     assert len(github.comments(2)) == 1
 
 
-def test_a_blocker_that_the_token_may_not_read_holds_its_dependent_until_it_may(hub, github):
+@pytest.mark.parametrize(
+    ("status", "reason"), [(403, "authorize the token"), (422, "cannot read"), (451, "cannot read")]
+)
+def test_a_blocker_that_the_token_may_not_read_holds_its_dependent_until_it_may(hub, github, status, reason):
     github.add_foreign_issue("other/lib", 7, "closed")
-    github.fail(403, times=None, match="/repos/other/lib", body=SAML)
+    github.fail(status, times=None, match="/repos/other/lib", body=SAML)
     github.add_issue("Depends", body="Blocked by other/lib#7")
     github.add_issue("Goes on")
     hub.allow()
     assert hub.drain() == {"1": "NEEDS_HUMAN", "2": "READY_FOR_REVIEW"}
-    assert "authorize the token" in hub.reason(1)
+    assert reason in hub.reason(1)
     github.heal()
     assert settle(hub)["1"] == "READY_FOR_REVIEW"
 

@@ -78,6 +78,20 @@ def test_uncancel_opens_no_pull_request_in_place_of_a_closed_one():
     assert task.hold.code is HoldCode.PR_CLOSED
 
 
+def test_closing_and_reopening_a_pull_request_answers_no_question():
+    pr = PullRequest(number=2, url="u", state="open", head="h")
+    asking = workflow.escalate(issue(1, stage=Stage.REVISION, pr=pr), HoldCode.AGENT_ASKED, "Which?").task
+    closed = workflow.pull_request_changed(asking, pr.but(state="closed")).task
+    assert closed.hold.code is HoldCode.PR_CLOSED
+    assert workflow.pull_request_changed(closed, pr).task.hold == asking.hold
+
+
+def test_an_approved_plan_is_made_again_for_another_text():
+    task = issue(1, plan="A plan", plan_approved=True)
+    assert workflow.respecified(task, task.spec.but(labels=("new",))).task.stage is Stage.IMPLEMENTATION
+    assert workflow.respecified(task, task.spec.but(body="Something else")).task.stage is Stage.PLAN
+
+
 def test_turning_plan_review_off_skips_no_human_approval():
     settings = board(workflow=HUMAN_PLANS["workflow"] | {"stages": {"plan_review": False}}).settings
     assert staged(issue(1, plan="A plan", stage=Stage.PLAN_REVIEW), settings).stage is Stage.PLAN_REVIEW
@@ -135,3 +149,4 @@ def test_a_resolve_without_a_note_turns_no_candidate_down(hub, github):
     github.comment(1, "/subsched resolve")
     assert settle(hub) == HELD
     assert len(hub.calls(1)) == 2
+    assert sum("follow it with what should change" in each.body for each in github.comments(1)) == 1

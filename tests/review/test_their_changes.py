@@ -78,13 +78,33 @@ def test_work_on_a_dropped_file_waits_for_a_person_and_starts_again_at_their_tip
 
 def test_a_dropped_commit_is_not_in_the_pull_request_that_replaces_a_deleted_branch(dumped, github):
     drop_the_dump(github)
-    dumped.poll()
+    github.commit(BRANCH, {"person.txt": "mine"})
+    github.close_pull(2)
     git(github.bare, "update-ref", "-d", f"refs/heads/{BRANCH}")
     assert settle(dumped) == {"1": "NEEDS_HUMAN"}
     by_stage(dumped, implementation="touch again.txt")
     dumped.cli("resolve", 1, "--note", "Again")
     assert dumped.drain() == OPEN
-    assert published_files(github) == {"feature.txt", "again.txt"}
+    assert published_files(github) == {"feature.txt", "person.txt", "again.txt"}
+
+
+def test_a_commit_dropped_from_beneath_a_persons_commit_is_theirs_to_remove(hub, github):
+    by_stage(hub)
+    clean, leaked = github.tip("main"), github.commit("main", {"secret.env": "oops"})
+    github.add_issue("A task")
+    hub.allow()
+    hub.drain()
+    theirs = github.commit(BRANCH, {"person.txt": "mine"})
+    git(github.bare, "update-ref", "refs/heads/main", clean)
+    github.review(2, body="More")
+    assert settle(hub) == {"1": "NEEDS_HUMAN"}
+    assert f"git rebase --onto {clean[:12]} {leaked[:12]}" in hub.reason(1)
+    git(hub.root, "fetch", "-q")
+    git(hub.root, "rebase", "-q", "--onto", clean, leaked, theirs)
+    git(hub.root, "push", "-qf", "origin", f"HEAD:{BRANCH}")
+    hub.cli("resolve", 1, "--note", "Rebased")
+    assert hub.drain() == OPEN
+    assert published_files(github) == {"file-1.txt", "person.txt", "revised-1.txt"}
 
 
 def test_an_edited_title_and_text_stay_while_our_own_parts_follow_the_change(opened, github):
@@ -103,7 +123,7 @@ def test_an_edited_title_and_text_stay_while_our_own_parts_follow_the_change(ope
 
 def parts(commit, **others):
     passed = f"Written by `one`. These passed on a clean checkout of {commit * 40}:"
-    checked = f"## Verification\n\n{passed}\n\n```text\ntrue\n```"
+    checked = f"{passed}\n\n```text\ntrue\n```"
     return {"opening": "Hello.", "stack": "", "summary": "Old", "verification": checked, "review": ""} | others
 
 

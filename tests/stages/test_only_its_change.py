@@ -29,7 +29,7 @@ def test_what_a_gate_mends_is_committed_and_gated_again(site):
 
 @pytest.mark.parametrize(
     ("command", "reason"),
-    [("test ! -e new.txt || echo more >> new.txt", "every time"), ("rm -f new.txt", "undoes the whole change")],
+    [("test ! -e new.txt || echo more >> new.txt", "every time"), ("mv new.txt other.txt", "deletes or rewrites")],
 )
 def test_a_gate_whose_rewrites_cannot_be_delivered_has_failed(site, command, reason):
     site.configure(verification={"commands": [f"sh -c '{command}'"]}, execution={"max_verification_failures": 1})
@@ -37,6 +37,14 @@ def test_a_gate_whose_rewrites_cannot_be_delivered_has_failed(site, command, rea
     site.allow_tasks("a")
     assert site.drain() == {"a": "NEEDS_HUMAN"}
     assert reason in site.reason("a")
+
+
+def test_a_gate_that_cleans_and_regenerates_a_file_has_changed_nothing(site):
+    site.configure(verification={"commands": ["rm -f made.txt", "sh -c 'echo same > made.txt'"]})
+    site.agent("echo same > made.txt")
+    site.allow_tasks("a")
+    assert site.drain() == {"a": "COMPLETE"}
+    assert site.delivered("made.txt") == "same"
 
 
 def test_a_gate_that_rewrites_the_base_too_pauses_the_project(site):
@@ -50,10 +58,13 @@ def test_a_gate_that_rewrites_the_base_too_pauses_the_project(site):
 
 def test_what_the_setup_rewrites_is_neither_gated_nor_delivered(site):
     setup, gate = "sh -c 'echo noise >> README.md'", "sh -c '! grep noise README.md'"
+    site.commit({"edited.txt": ""})
     site.configure(verification={"setup": [setup], "commands": [gate]})
+    site.agent("echo $CALL >> edited.txt; [ $CALL = 2 ]")
     site.allow_tasks("a")
     assert site.drain() == {"a": "COMPLETE"}
-    assert change(site) == ["file-a.txt"]
+    assert change(site) == ["edited.txt"]
+    assert site.delivered("edited.txt") == "1\n2"
 
 
 @pytest.mark.parametrize(
@@ -113,12 +124,32 @@ def test_an_agent_that_leaves_its_base_behind_undoes_nothing(site, script):
     assert delivered(site) == ["README.md", "file-a.txt", "file-b.txt"]
 
 
-def test_an_amend_of_the_bases_commit_is_delivered_as_a_commit_of_its_own(site):
-    site.agent("echo More >> README.md; git commit -qa --amend -m Amended")
+@pytest.mark.parametrize(
+    ("script", "changed"),
+    [
+        ("git rm -q old.txt; touch new; git add new; git commit -q --amend -m Amended", ["new", "old.txt"]),
+        ("echo 2 > old.txt; git commit -qa --amend -m Amended", ["old.txt"]),
+        ("git reset -q --soft HEAD~1; echo 2 >> old.txt", ["old.txt"]),
+        ("git rm -q --cached old.txt; echo old.txt > .gitignore", [".gitignore", "old.txt"]),
+        ("echo made > .gitignore; touch made; git add -f made", [".gitignore", "made"]),
+        ("git worktree add -q --detach .worktrees/base; touch new", ["new"]),
+    ],
+)
+def test_the_change_is_delivered_as_the_agent_made_it(site, script, changed):
+    site.commit({"old.txt": "1\n"})
+    site.agent(script)
     site.allow_tasks("a")
     assert site.drain() == {"a": "COMPLETE"}
-    assert site.delivered("README.md") == "An app.\nMore"
+    assert change(site) == changed
     assert git(site.root, "rev-parse", f"{BRANCH}^") == git(site.root, "rev-parse", "main")
+
+
+def test_a_second_attempt_on_a_new_branch_keeps_the_first(site):
+    site.configure(verification={"commands": ["sh -c 'test ! -e feature || test -e fix'"]})
+    site.agent("if [ $CALL = 1 ]; then touch feature; else git checkout -qb other HEAD~1; touch fix; fi")
+    site.allow_tasks("a")
+    assert site.drain() == {"a": "COMPLETE"}
+    assert change(site) == ["feature", "fix"]
 
 
 def test_an_agent_may_take_back_its_own_commit(site):
@@ -165,6 +196,15 @@ def test_line_endings_change_only_where_the_agent_changed_them(site, script, cha
     site.allow_tasks("a")
     assert site.drain() == {"a": "COMPLETE"}
     assert change(site) == changed
+
+
+def test_a_line_added_to_a_file_that_breaks_its_attributes_is_one_line(site):
+    site.commit({"dos.txt": "a\r\nb\r\n"})
+    site.commit({".gitattributes": "*.txt text eol=crlf\n"})
+    site.agent(r"printf 'c\r\n' >> dos.txt")
+    site.allow_tasks("a")
+    site.drain()
+    assert git(site.root, "diff", "--numstat", "main", BRANCH) == "1\t0\tdos.txt"
 
 
 def test_an_agents_commit_pings_no_one_and_steers_no_terminal(site):

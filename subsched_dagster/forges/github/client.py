@@ -191,7 +191,7 @@ def _refusal(response: httpx.Response) -> SubschedError:
             response.headers.get("x-accepted-github-permissions") or f"the repo scope, or the {permission} permission"
         )
         return Outage("github", f"{what}; the token needs {needed}", lasting=True)
-    if status in (404, 410):
+    if status in (404, 410, 451):
         return NotFound(what)
     if status == 422:
         return Rejected(what)

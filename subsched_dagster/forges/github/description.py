@@ -38,10 +38,12 @@ def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
     return {
         "opening": opening_line(task),
         "stack": f"Stacked on {stack}. Merge that work first." if stack else "",
-        "summary": f"## Summary\n\n{quoted(summary or 'The agent gave no summary.')}",
+        "summary heading": "## Summary",
+        "summary": quoted(summary or "The agent gave no summary."),
         "diff stat": quoted(diff_stat),
         "plan": f"## Plan\n\n{quoted(task.plan)}" if task.plan else "",
-        "verification": f"## Verification\n\n{passed}\n\n{quoted(chr(10).join(settings.verification.commands))}",
+        "verification heading": "## Verification",
+        "verification": f"{passed}\n\n{quoted(chr(10).join(settings.verification.commands))}",
         "review": review,
         "closing": f"Closes #{task.key}." if settings.github.completion.close_issue else "",
     }
@@ -73,11 +75,10 @@ def _find(part: str, text: str) -> re.Match[str] | None:
 
 def _recognized(text: str, new: Mapping[str, str]) -> dict[str, str]:
     """With no record of what was written, only the parts that have a fixed form are known to be ours."""
-    commands = new["verification"].split("\n\n", 2)[2]
+    commands = new["verification"].partition("\n\n")[2]
     forms = {
         "stack": r"Stacked on #\d+(, #\d+)*\. Merge that work first\.",
-        "verification": r"## Verification\n\nWritten by `[^`]+`\. These passed on a clean checkout of \w{40}:\n\n"
-        + re.escape(commands),
+        "verification": r"Written by `[^`]+`\. These passed on a clean checkout of \w{40}:\n\n" + re.escape(commands),
     }
     return {name: found[0] for name, form in forms.items() if (found := re.search(form, text.replace("\r\n", "\n")))}
 

@@ -19,7 +19,7 @@ from subsched_dagster.forges.github.replies import Pull
 from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.git import Git, GitError
-from subsched_dagster.workspace.history import BLOCKERS_MERGED
+from subsched_dagster.workspace.history import is_merge_of_blockers
 from subsched_dagster.workspace.repository import Repository, task_ref
 
 _TOO_BAD = re.compile(r"(HTTP|error:) (413|422)")
@@ -72,6 +72,17 @@ class GitHubForge:
     def fetch_named(self, branch: str) -> str | None:
         """The tip of any branch, or none if it is gone."""
         return self._fetch(branch, "refs/bases/probe")
+
+    def fetch_commit(self, task: Task, commit: str) -> bool:
+        """Fetch a pull request's last head, which GitHub keeps after its branch is deleted. False if it is gone."""
+        url = self.issues.repo.clone_url
+        try:
+            self._repository.fetch(url, commit, task_ref(task.key, "remote"), self._authorization())
+        except GitError as error:
+            if "not our ref" in str(error):
+                return False
+            raise Outage("github", f"cannot fetch from GitHub: {error}") from None
+        return True
 
     def push(self, task: Task, base: Base) -> None:
         commits = task.commits
@@ -133,9 +144,8 @@ class GitHubForge:
 
     def _push_merged_blockers(self, task: Task, branch: str, commit: str) -> None:
         tip = self._fetch(branch, task_ref(task.key, "merged-blockers"))
-        subject = self._repository.git("show", "--no-patch", "--format=%s", tip) if tip else BLOCKERS_MERGED
         # A pull request of its that was merged into this branch is being replaced, and so loses nothing.
-        if subject != BLOCKERS_MERGED and not task.followup.merged_aside:
+        if tip and not is_merge_of_blockers(self._repository, tip) and not task.followup.merged_aside:
             raise ForeignCommit(f"someone pushed to {branch}, which subsched rebuilds; move that commit off it")
         self._push(branch, commit, tip)
 

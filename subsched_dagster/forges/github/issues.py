@@ -9,7 +9,7 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.core.spec import Spec
 from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.replies import Issue, Repo
 from subsched_dagster.forges.specs import issue_policy, issue_spec
@@ -69,7 +69,7 @@ class Issues:
         repo, _, number = ref.rpartition("#")
         try:
             return self._client.get(f"{f'/repos/{repo}' if repo else self.path}/issues/{number}", Issue).closed
-        except NotFound:
+        except (NotFound, Rejected):
             return "missing"
         except Outage as outage:
             if not self.is_isolated(outage):
@@ -89,7 +89,7 @@ class Issues:
     def _spec(self, issue: Issue, version: str | None = None) -> Spec:
         try:
             related, unread = [*self._blockers(issue, version), *self._children(issue)], None
-        except (NotFound, Outage) as error:
+        except (NotFound, Rejected, Outage) as error:
             if isinstance(error, Outage) and not self.is_isolated(error):
                 raise
             related, unread = [], str(error)
