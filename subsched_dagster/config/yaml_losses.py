@@ -40,6 +40,8 @@ _IS_CUT: dict[Holds, re.Pattern[str]] = {
     "issues": re.compile(r"^(?:#?\d+,?|\S+/\S+)\s+\0\d+(?:[, ]+(?:and )?#\d+)*\s*$"),
     "other": re.compile("(?!)"),
 }
+# Where a key has no other value: "# 11", or the ids in "#build, #test".
+_NAMES = re.compile(r"(?:# \d+|#(?!(?i:none|nothing|no|todo|tbd)\b)[\w.-]+)(?:, ?#?[\w.-]+)*\s*")
 _COMMENT = re.compile(r"([ \t]*)(#.*)")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`""")
 
@@ -90,7 +92,7 @@ def _check_scalar(node: yaml.ScalarNode, holds: Holds, key: yaml.Node | None, li
             _refuse_comment(key.end_mark.line, comment, holds)
     gap, comment = _comment_at(lines[number], node.end_mark.column)
     if plain and not node.value:
-        if re.match(_IS_VALUE[holds] if key else r"#\S", comment):
+        if re.match(_IS_VALUE[holds] if key else r"#\S", comment) or (holds == "issues" and _NAMES.fullmatch(comment)):
             _refuse_comment(number, comment, holds)
     elif comment and (plain or holds == "issues"):
         in_quotes = holds in ("prose", "command") and _quote_spans(node.value, comment, holds)

@@ -12,7 +12,10 @@ _JOIN = r" ?(?:[,;&+/] ?)?(?:(?:and|plus|as well as|then) )?"
 _LIST = rf"{_ONE}(?:(?:{_REMARK})?{_JOIN}{_ONE})*"
 _SHORT_LIST = rf"{_ONE}(?:{_JOIN}{_ONE}){{0,20}}"
 ENTRY = re.compile(rf"{_JOIN}(?P<ref>{_ONE})(?P<remark>{_REMARK})?")
-REASON = re.compile(r" (?:for|[\u2013\u2014-]) [\w `-]{1,60}?(?=(?:,|,? and) <\d+> (?:for|[\u2013\u2014-]) )")
+REASON = re.compile(
+    r" (?:for|[\u2013\u2014-]) [\w `-]{1,60}?(?=(?:,|,? and) <\d+> (?:for|[\u2013\u2014-]) )|"
+    r" (?:for|in) the [\w `-]{1,40}?(?=,? and <\d+>(?:\.?$| (?:for|in) the ))"
+)
 NEW_CLAUSE = re.compile(r" ?(?:[,;]|and <\d+> (?:is|depends|blocks|needs|requires)\b)")
 LEAD = re.compile(
     r"[ :=\[(\u2013\u2014-]*(?:(?:the )?(?:work|changes?|fix|completion|merge|merging) (?:in |of |from )?)?"

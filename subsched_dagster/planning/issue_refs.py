@@ -40,7 +40,7 @@ _REPO_AFTER = re.compile(
 )
 _UNNAMED_REPO = re.compile(
     rf"{_MARKS}(?= (?!\(upstream (?!repo|issue|pr\b))\(?(?:upstream\b|"
-    rf"{_IN} (?!(?:this|our|the same|the current|the repo)\b)(?:[\w`'.-]{{1,40}} ){{1,3}}"
+    rf"{_IN} (?!(?:this|our|the same|the current|the main|the repo)\b)(?:[\w`'.-]{{1,40}} ){{1,3}}"
     r"repo(?:sitory)?\b))",
     re.IGNORECASE,
 )
@@ -113,9 +113,11 @@ class Mentions:
         if not number:
             return "\0"
         here = (found["host"] or self._host).lower() == self._host
+        # In "#12/13" both are issues, and in "#12/2024" the second is a year.
+        more = re.findall(rf"(?:#|/(?=\d{{1,{len(number) + 1}}}\b))(\d+)", found["more"] or "")
         start = len(self._found)
         self._found.append(Mention(repo, int(number) if here else None, int(found["last"]) if found["last"] else None))
-        self._found += [Mention(repo, int(each)) for each in re.findall(r"\d+", found["more"] or "")]
+        self._found += [Mention(repo, int(each)) for each in more]
         return " ".join(f"<{mark}>" for mark in range(start, len(self._found)))
 
     def _is_repo(self, slug: str, *, weakly: bool = False) -> bool:

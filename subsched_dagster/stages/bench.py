@@ -59,8 +59,9 @@ class Bench:
 
     def stash(self) -> str | None:
         """Name the tracked files as they are now, for `restore`. None in the middle of a merge."""
-        name = Tail(100)
-        ended = self.sandbox.run(self._command((*_GIT, "stash", "create"), None), Listener(stdout=name.feed))
+        name, git = Tail(100), shlex.join(_GIT)
+        script = f"{git} update-index -q --refresh >/dev/null; {git} stash create"  # it fails on a stale index
+        ended = self.sandbox.run(self._command(("sh", "-c", script), None), Listener(stdout=name.feed))
         return (str(name) or "HEAD") if ended.ok else None
 
     def restore(self, commit: str) -> None:

@@ -130,7 +130,8 @@ class Workspace:
         for role in ("AUTHOR", "COMMITTER"):
             env[f"GIT_{role}_NAME"] = self.repository.identity.name
             env[f"GIT_{role}_EMAIL"] = self.repository.identity.email
-        script = Path(__file__).with_name("snapshot.sh").read_text()
+        names = ["snapshot.sh"] if env["TRACKED_ONLY"] else ["snapshot.sh", "left_aside.sh"]
+        script = "".join(Path(__file__).with_name(name).read_text() for name in names)
         return Command(("sh", "-c", script), self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, env=env, read_only=True)
 
     def _beside(self, suffix: str) -> Path:

@@ -1,9 +1,9 @@
 # Prints a bundle of the workspace's commits that SEED lacks, with one more for whatever is uncommitted. With
 # TRACKED_ONLY, it has just the changes to the files of SEED.
-# It changes nothing in the workspace, and works in a git directory of its own, so that no
-# config or hook that the agent planted there takes part.
+# It changes nothing in the workspace. It only reads the refs and the index there, and works in a git directory of its
+# own, so that no hook or filter that the agent planted takes part.
 set -eu
-their_git() { (unset GIT_DIR GIT_WORK_TREE; git -c safe.directory='*' --git-dir=.git "$@"); }
+their_git() { (unset GIT_DIR GIT_WORK_TREE; git -c safe.directory='*' -c log.showSignature=false --git-dir=.git "$@"); }
 parent=$SEED
 [ -n "$TRACKED_ONLY" ] || parent=$(their_git rev-parse --quiet --verify 'HEAD^{commit}') || parent=
 head=${parent:-$SEED}
@@ -16,7 +16,7 @@ printf '%s' "$EXCLUDED" >"$GIT_DIR/info/exclude"
 printf '%s\n' "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
 export GIT_WORK_TREE="$PWD"
 with_their_index() { GIT_INDEX_FILE="$PWD/.git/index" git "$@" 2>/dev/null || true; }
-cat .git/info/attributes >"$GIT_DIR/info/attributes" 2>/dev/null || true
+[ ! -f .git/info/attributes ] || cp .git/info/attributes "$GIT_DIR/info"
 git read-tree "$head"
 with_their_index diff-index --cached "$head" >"$HOME/staged"
 
@@ -69,18 +69,4 @@ tree=$(git write-tree)
 snapshot=$(git commit-tree "$tree" ${parent:+-p "$parent"} -m "$MESSAGE")
 git update-ref refs/heads/snapshot "$snapshot"
 
-# Names the work that is elsewhere: on a branch, in the stash, or on a detached HEAD here or in another worktree.
-[ -n "$TRACKED_ONLY" ] || {
-    set +e
-    their_git for-each-ref --format='%(objectname) the branch %(refname:short)' refs/heads
-    their_git log --walk-reflogs --format='%H %gd' refs/stash --
-    their_git log --walk-reflogs --format='%gs' HEAD -- | sed -n 's/^checkout: moving from \([0-9a-f]\{40\}\) .*/\1 the commit \1/p'
-    their_git worktree list --porcelain | sed -n 's/^HEAD \(.*\)/\1 the commit \1/p'
-} 2>/dev/null | awk '$1 !~ /^0+$/ && !seen[$1]++' | while read -r commit name; do
-    git merge-base --is-ancestor "$commit" "$SEED" || git merge-base --is-ancestor "$commit" "$snapshot" && continue
-    for part in "$commit" $(git rev-parse --quiet --verify "$commit^3"); do # a stash keeps new files in a third parent
-        merged=$(git merge-tree --write-tree --allow-unrelated-histories "$snapshot" "$part") || merged=
-        [ "$merged" = "$tree" ] || { echo "$ASIDE$name" >&2; break; }
-    done
-done
 git bundle create --quiet - "$SEED..refs/heads/snapshot"

@@ -38,6 +38,8 @@ def task(lines):
         ('command: echo "a # b" > c', ":3: # starts a comment"),
         ("command: echo Fixes #12 > c", ":3: # starts a comment"),
         ("depends_on: #11", ":3: # starts a comment, so YAML drops '#11'; write an issue's number without it"),
+        ("depends_on: # 11", ":3: # starts a comment"),
+        ("depends_on: #build", ":3: # starts a comment"),
         ("depends_on:\n  - #3", ":4: # starts a comment"),
         ("depends_on:\n  - acme/lib #3", ":4: # starts a comment"),
         ("depends_on: [#1, #2]\n- id: b", ":3: # starts a comment, which hides the rest of the list"),

@@ -86,6 +86,9 @@ BLOCKED = [
     ("#1 first.", "1"),
     ("#1 goes first", "1"),
     ("Blocked by #1/#2", "1 2"),
+    ("Blocked by #12/2024", "12"),
+    ("Blocked by #1 in the parser and #2", "1 2"),
+    ("Blocked by #12 in the main repo", "12"),
     ("Blocked by acme/lib#1/#2", "acme/lib#1 acme/lib#2"),
     *(
         (f"Blocked by #1{to}3, #5", "1 2 3 5")

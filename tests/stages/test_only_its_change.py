@@ -59,12 +59,12 @@ def test_a_gate_that_rewrites_the_base_too_pauses_the_project(site):
 def test_what_the_setup_rewrites_is_neither_gated_nor_delivered(site):
     setup, gate = "sh -c 'echo noise >> README.md'", "sh -c '! grep noise README.md'"
     site.commit({"edited.txt": ""})
-    site.configure(verification={"setup": [setup], "commands": [gate]})
-    site.agent("echo $CALL >> edited.txt; [ $CALL = 2 ]")
+    site.configure(verification={"setup": [setup], "commands": [gate]}, execution={"max_agent_failures": 3})
+    site.agent("[ $CALL = 1 ] || echo $CALL >> edited.txt; [ $CALL = 3 ]")
     site.allow_tasks("a")
     assert site.drain() == {"a": "COMPLETE"}
     assert change(site) == ["edited.txt"]
-    assert site.delivered("edited.txt") == "1\n2"
+    assert site.delivered("edited.txt") == "2\n3"
 
 
 @pytest.mark.parametrize(
