@@ -29,7 +29,11 @@ def pull_request(context: Context) -> Result:
     if project.repository.descends(base.commit, verified):
         return _delivered(context, None, base, [])
     must_match = forge.fast_forwards or base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
-    if base.commit != task.commits.base and must_match:
+    assert task.commits.base
+    # An older base will not do once a person has dropped it, because the push would bring it back.
+    if base.commit != task.commits.base and (
+        must_match or not project.repository.descends(base.commit, task.commits.base)
+    ):
         return Result(lambda task: workflow.regate(task.but(pr=task.pr and pr), f"{base.name} has moved"))
     context.claim.note(lambda task: task.but(stack=dict(base.stack)))
     checks = as_checks(found := objections(project, task))

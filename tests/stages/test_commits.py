@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from subsched_dagster.core.task import Stage
+from subsched_dagster.stages.pull_request import MAX_REGATES
 from subsched_dagster.text import without_closing_keywords
 from tests.rig.site import WRITE_A_FILE, git
 
@@ -165,10 +166,15 @@ def test_the_files_of_a_nested_repository_are_delivered_as_files(queued, github,
     assert git(github.bare, "diff", "--name-only", "main", BRANCH) == "sub/deep/x.py"
 
 
-def test_a_commit_that_was_dropped_from_the_base_does_not_come_back(queued, github):
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_commit_that_was_dropped_from_the_base_does_not_come_back(queued, github, busy):
     before = github.tip("main")
     github.commit("main", {"secret.txt": "oops"})
     queued.launch(1, *UNTIL_DELIVERY)
+    for number in range(MAX_REGATES if busy else 0):
+        github.commit("main", {"moving.txt": str(number)})
+        queued.launch(1, Stage.PULL_REQUEST)
+        queued.launch(1, Stage.VERIFICATION)
     git(github.bare, "update-ref", "refs/heads/main", before)
     assert queued.drain() == {"1": "READY_FOR_REVIEW"}
     assert git(github.bare, "rev-parse", f"{BRANCH}^") == before
