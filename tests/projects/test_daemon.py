@@ -46,7 +46,9 @@ def test_a_blocker_releases_its_dependents_beside_a_deleted_checkout(hub, github
     found = ticks(hub.home)
     assert {"capacity_resets", "notifications"} <= found.keys()
     errors = [tick.error.to_string() for each in found.values() for tick in each if tick.error]
-    assert [error for error in errors if "Unreachable" not in error] == []  # the code server restarts after a forget
+    # The code server restarts after a forget, and Dagster may tick the forgotten sensors before it has reloaded.
+    passing = ("Unreachable", "Could not find sensor 'gone__")
+    assert [error for error in errors if not any(words in error for words in passing)] == []
 
 
 def test_the_sensors_and_the_backlog_outlast_a_deleted_and_a_forgotten_project(site, tmp_path):
