@@ -69,7 +69,8 @@ class Engine:
 
     def add_address(self, address):
         """Give the namespace one more address until the test ends, for a listener of the test's own."""
-        subprocess.run(["ip", "address", "replace", address, "dev", "lo"], check=True)
+        at_once = ["nodad"] if ":" in address else []  # or an IPv6 address cannot be bound for a moment
+        subprocess.run(["ip", "address", "replace", address, "dev", "lo", *at_once], check=True)
         self._stack.callback(subprocess.run, ["ip", "address", "delete", address, "dev", "lo"], capture_output=True)
 
     def running(self, label):
