@@ -66,7 +66,7 @@ def _refuse_dropped(context: Context, theirs: str, base: Base) -> None:
     repository, task = context.project.repository, context.task
     if not (old := task.commits.base) or repository.descends(base.commit, old):
         return
-    fork = repository.git.attempt("merge-base", theirs, old).stdout.strip()
+    fork = repository.fork_point(theirs, old)
     is_chosen = chosen_base(task, context.project.github.base_name) == base.name != context.project.github.base_name
     if fork and not is_chosen and not history.has_landed(repository, base.commit, fork):
         raise ForeignCommit(

@@ -70,22 +70,22 @@ def on_seed(repository: Repository, snapshot: str, seed: str, floors: Sequence[s
 def _has_files_of(repository: Repository, snapshot: str, floor: str) -> bool:
     """Tell a soft reset, which keeps the floor's files, from a hard reset, which goes back to the fork's."""
     git = repository.git
-    fork = git.attempt("merge-base", snapshot, floor).stdout.strip() or git("mktree")
+    fork = repository.fork_point(snapshot, floor) or git("mktree")
     from_floor, from_fork = (diffs.summarize(git, "diff", "--no-renames", each, snapshot) for each in (floor, fork))
     return from_floor.lines < from_fork.lines and set(from_floor.paths) <= set(from_fork.paths)
 
 
 def only_catches_up(repository: Repository, new: str, old: str, base: str) -> bool:
     """Whether `new` is the change of `old`, merged with or rebased on more of `base`."""
-    fork = repository.git.attempt("merge-base", new, base).stdout.strip()
-    return bool(fork) and _attempt_merge(repository, old, fork) == (repository.tree(new), [])
+    fork = repository.fork_point(new, base)
+    return fork is not None and _attempt_merge(repository, old, fork) == (repository.tree(new), [])
 
 
 def has_landed(repository: Repository, tip: str, work: str) -> bool:
     """Whether `work` reached `tip` by a merge, a squash or a rebase, whatever was done to its lines afterwards."""
     if repository.descends(tip, work):
         return True
-    if not repository.git.attempt("merge-base", tip, work).stdout:
+    if not repository.fork_point(tip, work):
         return False
     paths = repository.changed_files(tip, work)
     touching = repository.git("--literal-pathspecs", "rev-list", "--reverse", tip, f"^{work}", "--", *paths).split()

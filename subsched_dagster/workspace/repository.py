@@ -78,6 +78,10 @@ class Repository:
     def descends(self, commit: str, ancestor: str) -> bool:
         return self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 
+    def fork_point(self, one: str, other: str) -> str | None:
+        """Return the newest commit that both have, if they share any."""
+        return self.git.attempt("merge-base", one, other).stdout.strip() or None
+
     def tree(self, commit: str) -> str:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
