@@ -39,6 +39,15 @@ def test_a_gate_whose_rewrites_cannot_be_delivered_has_failed(site, command, rea
     assert reason in site.reason("a")
 
 
+def test_a_gate_that_undoes_the_whole_change_has_failed(site):
+    undo = "sh -c 'echo An app. > README.md'"
+    site.configure(verification={"commands": [undo]}, execution={"max_verification_failures": 1})
+    site.agent("echo More >> README.md")
+    site.allow_tasks("a")
+    assert site.drain() == {"a": "NEEDS_HUMAN"}
+    assert "undoes the whole change" in site.reason("a")
+
+
 def test_a_gate_that_cleans_and_regenerates_a_file_has_changed_nothing(site):
     site.configure(verification={"commands": ["rm -f made.txt", "sh -c 'echo same > made.txt'"]})
     site.agent("echo same > made.txt")
