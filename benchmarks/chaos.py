@@ -82,7 +82,7 @@ class Chaos:
                     self._plan_an_error()
                     due = time.monotonic() + self.schedule.expovariate(1 / self.gap)
                 self.alive = processes(self.site.folder)
-                with self.project.read() as ledger:
+                with self.project.store.read() as ledger:
                     self.claimed = ledger.claimed_tasks()
                 if struck := next(filter(self._strike, self.waiting), None):
                     self.waiting.remove(struck)
@@ -163,7 +163,7 @@ class Chaos:
         victims = [each for each in processes(self.site.folder) if kind.endswith(each.kind)]
         stages = {}
         if victims and kind.endswith("worker"):
-            with self.project.read() as ledger:
+            with self.project.store.read() as ledger:
                 runs = {task.claim.run_id: task.stage for task in ledger.claimed_tasks() if task.claim.run_id}
             stages = {each: stage for each in victims for run, stage in runs.items() if run in each.command}
             wanted = {"worker": victims, "busy worker": list(stages)}

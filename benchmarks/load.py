@@ -156,7 +156,7 @@ def _keep_busy(sites, options):
 
 
 def _is_under_way(site, options):
-    with (project := site.project).read() as ledger:
+    with (project := site.project).store.read() as ledger:
         queued = len(ledger.keys(project.name))
     time.sleep(1)  # so that looking adds no load
     return queued == options.tasks and len(list(site.scratch.glob("*.calls"))) > options.pulls

@@ -2,9 +2,9 @@
 
 import time
 
-from subsched_dagster.planning.commands import infer_access
-from subsched_dagster.planning.issue_text import read_issue
-from tests.planning.test_issue_text import HOSTILE, longest_body
+from subsched_dagster.graph.commands import infer_access
+from subsched_dagster.graph.issue_text import read_issue
+from tests.graph.test_issue_text import HOSTILE, longest_body
 
 
 def seconds(work, *args):

@@ -11,15 +11,15 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from subsched_dagster.config.github import Selection
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.manifest import load_manifest
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.board import Board
-from subsched_dagster.core.dispatch import decide
-from subsched_dagster.core.grant import Consents, Grant
-from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.task import Task
 from subsched_dagster.forges.specs import manifest_specs
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.dispatch import decide
+from subsched_dagster.scheduling.grant import Consents, Grant
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.workspace.tree import Tree
 
 SLOTS, TRIALS = 4, 3

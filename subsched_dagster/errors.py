@@ -2,6 +2,8 @@
 
 import os
 
+FORGE = "forge"
+"""The forge, as the service of an outage."""
 _LEAST_ROOM_BYTES = 64 << 10
 
 
@@ -46,3 +48,7 @@ def full_disk(folder: os.PathLike[str]) -> str | None:
         return None
     full = (disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM_BYTES) or (disk.f_files and not disk.f_favail)
     return f"the disk is full; make room on the one that holds {os.fspath(folder)}" if full else None
+
+
+class Caution(SubschedError):
+    """Worth knowing, but work can go on."""

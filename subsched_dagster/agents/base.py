@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from subsched_dagster.core.outcome import Outcome, Reading, Rest
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Reading
 from subsched_dagster.sandbox.base import Credential, Exit
 
 MAX_SUMMARY = 20_000
@@ -33,7 +33,7 @@ class Observer(Protocol):
 
     def measure(self, reading: Reading) -> None: ...
 
-    def halt(self, rest: Rest) -> None:
+    def halt(self, cooldown: Cooldown) -> None:
         """Ends the call at once."""
 
 

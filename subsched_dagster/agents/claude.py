@@ -11,11 +11,11 @@ from subsched_dagster.agents.claude_errors import trouble_of, trouble_of_complai
 from subsched_dagster.agents.claude_stream import Line, Message, RateLimit
 from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
 from subsched_dagster.agents.troubles import rest_for
-from subsched_dagster.core.capacity import model_scope
-from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Outcome, Verdict
 from subsched_dagster.sandbox.base import Credential, Exit
 from subsched_dagster.sandbox.credentials import read_secret
+from subsched_dagster.scheduling.capacity import model_scope
 from subsched_dagster.text import head, one_line, printable
 
 HOSTS = ("api.anthropic.com",)
@@ -89,7 +89,7 @@ class Claude:
             observer.say(f"Claude Code started with {parsed.model}")
             if parsed.key_source != "none":
                 observer.halt(
-                    Rest(state=AgentState.DISABLED_BILLING, reason=f"it uses an API key ({parsed.key_source})")
+                    Cooldown(state=AgentState.DISABLED_BILLING, reason=f"it uses an API key ({parsed.key_source})")
                 )
         elif parsed.subtype == "api_retry":
             observer.say(f"Retrying after an API error: {parsed.error}")
@@ -105,14 +105,18 @@ class Claude:
         if not (result := self._result):
             lack = "before its subagent had finished" if self._subagents else "with no result"
             outcome = Outcome(verdict=Verdict.FAILURE, summary=f"{ended} {lack}: {errors}", model=self._model)
-            rest = self._rest_without_result(errors)
-            return outcome.but(verdict=Verdict.UNAVAILABLE, summary=rest.reason, rest=rest) if rest else outcome
+            cooldown = self._rest_without_result(errors)
+            return (
+                outcome.but(verdict=Verdict.UNAVAILABLE, summary=cooldown.reason, cooldown=cooldown)
+                if cooldown
+                else outcome
+            )
         said = head(printable(result.said), MAX_SUMMARY)
         tokens = sum(result.usage.model_dump().values()) if result.usage else None
-        outcome = Outcome(verdict=Verdict.PASS, summary=said, model=self._model, tokens=tokens)
+        outcome = Outcome(verdict=Verdict.SUCCESS, summary=said, model=self._model, tokens=tokens)
         if result.failed:
-            rest = self._rest(result, one_line(said, 300))
-            return outcome.but(verdict=Verdict.UNAVAILABLE if rest else Verdict.FAILURE, rest=rest)
+            cooldown = self._rest(result, one_line(said, 300))
+            return outcome.but(verdict=Verdict.UNAVAILABLE if cooldown else Verdict.FAILURE, cooldown=cooldown)
         return with_reply(outcome, json.dumps(result.structured_output), self._reply)
 
     def _follow(self, line: Line) -> None:
@@ -134,24 +138,24 @@ class Claude:
         if self._result and not self._result.failed and (self._subagents or line.type == "assistant"):
             self._result = None
 
-    def _rest(self, result: Line, reason: str) -> Rest | None:
+    def _rest(self, result: Line, reason: str) -> Cooldown | None:
         last = self._last_message or result
         if result.api_error == "usage_limit_reached" or result.terminal_reason == "five_hour_line_reached":
             # The refusal's own record comes first: the last event may be about a subagent's model.
             limit = (last.api_error_params and last.api_error_params.rate_limit_info) or self._limit
             kind, until = limit.rate_limit_type or "five_hour", limit.resets_at
             if state := {"five_hour": AgentState.COOLDOWN_SESSION, "seven_day": AgentState.COOLDOWN_WEEKLY}.get(kind):
-                return Rest(state=state, reason=reason, until=until)
+                return Cooldown(state=state, reason=reason, until=until)
             if kind == "overage":  # a cap on paid usage, whose reset says nothing of when the plan has room again
-                return Rest(state=AgentState.COOLDOWN_SESSION, reason=reason)
-            return Rest(state=AgentState.COOLDOWN_MODEL, reason=reason, until=until, scope=model_scope(self._asked))
+                return Cooldown(state=AgentState.COOLDOWN_SESSION, reason=reason)
+            return Cooldown(state=AgentState.COOLDOWN_MODEL, reason=reason, until=until, scope=model_scope(self._asked))
         return rest_for(trouble_of(result, last.error, self._asked), reason, "claude", self._asked)
 
-    def _rest_without_result(self, errors: str) -> Rest | None:
+    def _rest_without_result(self, errors: str) -> Cooldown | None:
         if retry := self._retry:
             reason = f"it was still retrying after an API error: {retry.error_status or 'no response'}"
             return rest_for(trouble_of_retry(retry), reason, "claude", self._asked)
         if (last := self._last_message) and last.error:  # it died between an API error and the result that repeats it
             return self._rest(last, f"it ended after an API error: {one_line(str(last.error))}")
-        rests = (rest_for(trouble_of_complaint(line), line, "claude", self._asked) for line in errors.splitlines())
-        return next(filter(None, rests), None)
+        cooldowns = (rest_for(trouble_of_complaint(line), line, "claude", self._asked) for line in errors.splitlines())
+        return next(filter(None, cooldowns), None)

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from subsched_dagster.core.outcome import Reading, Window
+from subsched_dagster.lifecycle.outcome import Reading, Window
 from subsched_dagster.text import one_line
 
 _TELLING_INPUTS = ("command", "file_path", "pattern", "description", "summary")

@@ -10,9 +10,9 @@ from subsched_dagster.agents.codex_errors import trouble_of, trouble_of_complain
 from subsched_dagster.agents.codex_limits import RateLimits, limit_in
 from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
 from subsched_dagster.agents.troubles import rest_for
-from subsched_dagster.core.capacity import model_scope
-from subsched_dagster.core.outcome import Outcome, Reading, Rest, Verdict
+from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Reading, Verdict
 from subsched_dagster.sandbox.base import Credential, Exit
+from subsched_dagster.scheduling.capacity import model_scope
 from subsched_dagster.text import head, one_line, printable
 
 # API keys are served by another host, so the proxy alone would stop one.
@@ -149,19 +149,19 @@ class Codex:
             verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model, tokens=self._tokens
         )
         if self._end is None:
-            rest = self._rest_without_result(errors)
-            outcome = outcome.but(summary=rest.reason) if rest else outcome
+            cooldown = self._rest_without_result(errors)
+            outcome = outcome.but(summary=cooldown.reason) if cooldown else outcome
         elif self._end.type == "turn.failed":
             outcome = outcome.but(summary=one_line(self._end.error.message, 1000))
-            rest = self._rest(self._end.error.message, outcome.summary)
+            cooldown = self._rest(self._end.error.message, outcome.summary)
         elif self._sub_agents:
             return outcome.but(summary="it ended before its sub-agent had finished")
         else:
             usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
             return with_reply(
-                outcome.but(verdict=Verdict.PASS, summary=said, tokens=usage.tokens), self._last_message, self._reply
+                outcome.but(verdict=Verdict.SUCCESS, summary=said, tokens=usage.tokens), self._last_message, self._reply
             )
-        return outcome.but(verdict=Verdict.UNAVAILABLE, rest=rest) if rest else outcome
+        return outcome.but(verdict=Verdict.UNAVAILABLE, cooldown=cooldown) if cooldown else outcome
 
     def _follow_sub_agents(self, call: _Item) -> None:
         """Tracks those not yet waited for, as an image's own settings can turn sub-agents on again."""
@@ -174,11 +174,11 @@ class Codex:
         states = call.agents_states.items()
         self._sub_agents -= {name for name, each in states if each.status not in ("pending_init", "running")}
 
-    def _rest(self, message: str, reason: str) -> Rest | None:
+    def _rest(self, message: str, reason: str) -> Cooldown | None:
         limit = limit_in(without_context(reason), self._reading, datetime.now(UTC), model_scope(self._asked))
         return limit or rest_for(trouble_of(message), reason, "codex", self._asked)
 
-    def _rest_without_result(self, errors: str) -> Rest | None:
+    def _rest_without_result(self, errors: str) -> Cooldown | None:
         troubles = [(trouble_of_complaint(line), line) for line in errors.splitlines()]
         troubles.append((trouble_of_event(self._last_error), one_line(self._last_error, 1000)))
         return next(filter(None, (rest_for(trouble, said, "codex", self._asked) for trouble, said in troubles)), None)

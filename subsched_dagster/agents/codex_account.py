@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from subsched_dagster.agents.codex import HOSTS, QUIET
 from subsched_dagster.agents.codex_limits import RateLimits
-from subsched_dagster.core.outcome import Reading
+from subsched_dagster.lifecycle.outcome import Reading
 from subsched_dagster.sandbox.base import Command, Listener, Sandbox
 from subsched_dagster.sandbox.output import Lines
 

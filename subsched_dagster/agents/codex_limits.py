@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from subsched_dagster.core.outcome import AgentState, Reading, Rest, Window
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Reading, Window
 
 _DAY_MINUTES = 24 * 60
 _RETRY_AT = re.compile(r"try again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
@@ -48,19 +48,19 @@ class RateLimits(_EitherCase):
         return Reading(at=datetime.now(UTC), windows=windows, can_overflow=credits)
 
 
-def limit_in(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Rest | None:
+def limit_in(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Cooldown | None:
     """Returns the rest for a failed turn's message, if that starts by naming a limit."""
     if not _LIMIT.match(message):
         return None
     until = stated_reset(message, now)
     if re.match(r"You.ve hit your usage limit for ", message):
-        return Rest(state=AgentState.COOLDOWN_MODEL, reason=message, until=until, scope=model_scope)
+        return Cooldown(state=AgentState.COOLDOWN_MODEL, reason=message, until=until, scope=model_scope)
     weekly = until is not None and until - now > timedelta(hours=5, minutes=5)
     # The session file has the same reset to the second, and says which window it is.
     if full := [window for window in (reading.windows if reading else ()) if window.used >= 100 and window.resets_at]:
         window = max(full, key=lambda window: window.resets_at or now)
         until, weekly = window.resets_at, window.weekly
-    return Rest(
+    return Cooldown(
         state=AgentState.COOLDOWN_WEEKLY if weekly else AgentState.COOLDOWN_SESSION, reason=message, until=until
     )
 

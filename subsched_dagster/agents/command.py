@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
 from subsched_dagster.agents.reply import ReviewReply, says_no_retry, with_reply
-from subsched_dagster.core.outcome import AgentState, Outcome, Rest, Verdict, unavailable
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Outcome, Verdict, unavailable
 from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
 
@@ -43,7 +43,7 @@ class Shell:
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         if ended.ok:
-            return Outcome(verdict=Verdict.PASS, summary=head(printable(self._last_line), MAX_SUMMARY))
+            return Outcome(verdict=Verdict.SUCCESS, summary=head(printable(self._last_line), MAX_SUMMARY))
         summary = f"{ended}: {errors or one_line(self._last_line)}".strip(": ")
         return Outcome(verdict=Verdict.FAILURE, summary=summary, permanent=self._permanent)
 
@@ -55,13 +55,13 @@ class CommandAgent(Shell):
 
     @property
     def finished(self) -> bool:
-        if self._review and with_reply(Outcome(verdict=Verdict.PASS), self._last_line, ReviewReply).review:
+        if self._review and with_reply(Outcome(verdict=Verdict.SUCCESS), self._last_line, ReviewReply).review:
             return True
         return _result_in(self._last_line) in get_args(Reply.model_fields["result"].annotation)
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         outcome = self._result(ended, errors)
-        if self._review and outcome.verdict is Verdict.PASS:
+        if self._review and outcome.verdict is Verdict.SUCCESS:
             return with_reply(outcome, self._last_line, ReviewReply)
         return outcome
 
@@ -76,8 +76,10 @@ class CommandAgent(Shell):
         summary = head(printable(reply.summary or ""), MAX_SUMMARY)
         if reply.result == "capacity":
             until = reply.reset_at.replace(tzinfo=reply.reset_at.tzinfo or UTC) if reply.reset_at else None
-            rest = Rest(state=AgentState.COOLDOWN_SESSION, reason=one_line(summary) or "out of quota", until=until)
-            return unavailable(rest)
+            cooldown = Cooldown(
+                state=AgentState.COOLDOWN_SESSION, reason=one_line(summary) or "out of quota", until=until
+            )
+            return unavailable(cooldown)
         if reply.result == "pass" and not ended.ok:
             return Outcome(verdict=Verdict.FAILURE, summary=f"reported a pass, but {ended}")
         return Outcome(verdict=Verdict(reply.result), summary=summary, permanent=self._permanent)

@@ -3,7 +3,8 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.task import Stage, Task
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import fenced
 from subsched_dagster.workspace import notes
 

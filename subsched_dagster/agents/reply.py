@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY
-from subsched_dagster.core.outcome import Outcome, Review, Verdict
+from subsched_dagster.lifecycle.outcome import Outcome, Review, Verdict
 from subsched_dagster.text import head, printable
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from subsched_dagster.core.capacity import model_scope
-from subsched_dagster.core.outcome import AgentState, Rest
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
+from subsched_dagster.scheduling.capacity import model_scope
 
 THIS_PROJECT = "this project"
 """A rest's scope until the stage, which knows the project, replaces it."""
@@ -25,7 +25,7 @@ class Trouble(Enum):
     IMAGE = auto()
 
 
-_RESTS = {
+_COOLDOWNS = {
     Trouble.SERVICE: (AgentState.RATE_LIMITED_TEMPORARY, ""),
     Trouble.CONNECTION: (AgentState.RATE_LIMITED_TEMPORARY, "if it lasts, check the network, its proxy or VPN"),
     Trouble.LOGIN: (AgentState.AUTH_ERROR, "`subsched login {agent}` renews it"),
@@ -40,14 +40,14 @@ _RESTS = {
 }
 
 
-def rest_for(trouble: Trouble | None, said: str, agent: str, model: str | None) -> Rest | None:
+def rest_for(trouble: Trouble | None, said: str, agent: str, model: str | None) -> Cooldown | None:
     """Returns the rest that an error calls for, with its cure. An error of no known class is a failure."""
     if trouble is None or trouble is Trouble.TASK:
         return None
-    state, cure = _RESTS[trouble]
+    state, cure = _COOLDOWNS[trouble]
     scopes = {Trouble.MODEL: model_scope(model), Trouble.EFFORT: THIS_PROJECT, Trouble.IMAGE: THIS_PROJECT}
     reason = f"{said} ({cure.format(agent=agent)})" if cure else said
-    return Rest(state=state, reason=reason, scope=scopes.get(trouble, ""))
+    return Cooldown(state=state, reason=reason, scope=scopes.get(trouble, ""))
 
 
 def by_status(status: int | None) -> Trouble | None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from subsched_dagster.core.execution import PROGRESS_EVENTS
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.execution import PROGRESS_EVENTS
 from subsched_dagster.store.errors import StoreError
 
 _POLL_SECONDS = 0.2
@@ -30,13 +30,13 @@ class Subscription:
     def __init__(self, project: Project, handler: Callable[[Event], object]) -> None:
         self._project, self._handler = project, handler
         self._turn, self._over = threading.RLock(), threading.Event()
-        with project.read() as ledger:
+        with project.store.read() as ledger:
             self._after = ledger.last_event_id()
         threading.Thread(target=self._follow, daemon=True).start()
 
     def catch_up(self) -> None:
         with self._turn:
-            with self._project.read() as ledger:
+            with self._project.store.read() as ledger:
                 events = ledger.events(self._project.name, self._after)
             for event in events:
                 if self._over.is_set():

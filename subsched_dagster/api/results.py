@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from subsched_dagster.core.board import Status
-from subsched_dagster.operations.plans.planning import Forecast
 from subsched_dagster.operations.request import Request
-from subsched_dagster.operations.status import TaskStatus
+from subsched_dagster.scheduling.board import Status
+from subsched_dagster.views.planning import Forecast
+from subsched_dagster.views.status import TaskStatus
 
 # FAILED means that a fallback stands in, and the fallback has a status of its own.
 _SETTLED = (Status.COMPLETE, Status.READY_FOR_REVIEW, Status.SKIPPED, Status.FAILED)

@@ -11,7 +11,6 @@ from typing import Any
 from subsched_dagster.api.events import Event, Subscription
 from subsched_dagster.api.results import ExecutionResult, WavePlan
 from subsched_dagster.config.manifest import load_manifest
-from subsched_dagster.core.grant import Consents
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.operations import control
@@ -19,9 +18,10 @@ from subsched_dagster.operations.plans import replanning
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.request import Request, read_request
 from subsched_dagster.operations.running import Patience
-from subsched_dagster.operations.status import Report, status, task_status
 from subsched_dagster.operations.steering import SteeredRun
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.grant import Consents
+from subsched_dagster.views.status import StatusReport, status, task_status
 
 _warn = logging.getLogger("subsched_dagster").warning
 
@@ -66,11 +66,11 @@ class Scheduler:
             raise InvalidInput("this scheduler is executing a plan; `replan` adds tasks to it")
         try:
             self._run = run
-            standings = run.work(Home.locate(), self._catch_up)
+            views = run.work(Home.locate(), self._catch_up)
         finally:
             self._run, self._latest = None, run.request
             self._executing.release()
-        return ExecutionResult(tasks=[task_status(standing) for standing in standings], aborted=run.aborted)
+        return ExecutionResult(tasks=[task_status(view) for view in views], aborted=run.aborted)
 
     def pause(self) -> None:
         """Nothing more starts in this repository. Running work goes on."""
@@ -84,7 +84,7 @@ class Scheduler:
         if run := self._run:
             run.abort(reason)
 
-    def state(self) -> Report:
+    def state(self) -> StatusReport:
         """Each field is the key of that name in `subsched status --json`."""
         return status(self._project())
 

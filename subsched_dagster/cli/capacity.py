@@ -8,6 +8,7 @@ from typer import Argument, Context, Typer
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, show_capacities
 from subsched_dagster.operations import capacity
+from subsched_dagster.views.capacity import capacities
 
 app = Typer(rich_markup_mode=None)
 
@@ -17,7 +18,7 @@ def show(context: Context, as_json: options.Json = False) -> None:
     """Show each agent's use of its quota, and when it resets."""
     if context.invoked_subcommand:
         return
-    found = capacity.capacities(options.project_here(context).board())
+    found = capacities(options.project_here(context).board())
     if as_json:
         print(json.dumps({"capacities": [each.model_dump(mode="json") for each in found]}, indent=2))
     else:

@@ -9,7 +9,6 @@ from typer import Option
 
 from subsched_dagster.cli.display import say
 from subsched_dagster.cli.running import admit_and_queue, work
-from subsched_dagster.core.grant import Consents
 from subsched_dagster.demo.scenario import MANIFEST, create_repository
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.local import BRANCH
@@ -17,6 +16,7 @@ from subsched_dagster.home import Home
 from subsched_dagster.operations.request import read_request
 from subsched_dagster.operations.running import Patience
 from subsched_dagster.runtime.daemon import Daemon, port_is_free
+from subsched_dagster.scheduling.grant import Consents
 from subsched_dagster.workspace.git import Git
 
 

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from subsched_dagster.cli.status_text import COLOURS, capacity_lines, counts, describe_outlook, task_lines
-from subsched_dagster.operations.capacity import CapacityStatus
-from subsched_dagster.operations.status import TaskStatus, task_status
-from subsched_dagster.operations.watching import Progress
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import display, one_line, printable
+from subsched_dagster.views.capacity import CapacityStatus
+from subsched_dagster.views.status import TaskStatus, task_status
+from subsched_dagster.views.watching import Progress
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _LIVE_ROWS = 12
@@ -62,10 +62,10 @@ def _wording(event: Event) -> str | None:
 
 def _board(progress: Progress) -> Group:
     table = Table.grid(padding=(0, 2))
-    unfinished = [standing for standing in progress.standings if not standing.task.complete]
-    for standing in sorted(unfinished, key=lambda standing: standing.task.claim is None)[:_LIVE_ROWS]:
-        task = task_status(standing)
+    unfinished = [view for view in progress.views if not view.task.complete]
+    for view in sorted(unfinished, key=lambda view: view.task.claim is None)[:_LIVE_ROWS]:
+        task = task_status(view)
         about = Text(one_line(task.reason or task.title), "dim", no_wrap=True, overflow="ellipsis")
         table.add_row(Text(display(task.key)), Text(task.status, COLOURS.get(task.status, "")), task.agent, about)
-    totals = Text(counts(standing.status for standing in progress.standings), "bold")
+    totals = Text(counts(view.status for view in progress.views), "bold")
     return Group(Text(), table, totals, Text(describe_outlook(progress.outlook.model_dump(mode="json"))))

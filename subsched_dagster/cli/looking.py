@@ -13,14 +13,14 @@ from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
 from subsched_dagster.cli.status_text import show_all, show_status
 from subsched_dagster.home import Home
-from subsched_dagster.operations import explaining
-from subsched_dagster.operations.logs import log_lines
-from subsched_dagster.operations.nightly import latest_report
 from subsched_dagster.operations.roster import status_of_all
 from subsched_dagster.operations.serving import serve_dashboard
-from subsched_dagster.operations.status import status as read_status
-from subsched_dagster.operations.watching import progress_events
 from subsched_dagster.text import display, one_line
+from subsched_dagster.views import explaining
+from subsched_dagster.views.logs import log_lines
+from subsched_dagster.views.morning_report import latest_report
+from subsched_dagster.views.status import status as read_status
+from subsched_dagster.views.watching import progress_events
 
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing what is new.")]
 JsonLines = Annotated[bool, Option("--json", help="Print JSON Lines.")]

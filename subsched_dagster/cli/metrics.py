@@ -17,8 +17,8 @@ def metrics(
     ] = None,
 ) -> None:
     """Show how much was delivered, how reliably, and what it took in time and quota."""
-    from subsched_dagster.operations.reporting.metrics import metrics as measure
-    from subsched_dagster.operations.reporting.metrics_report import markdown, sections
+    from subsched_dagster.views.metrics import metrics as measure
+    from subsched_dagster.views.metrics_report import markdown, sections
 
     project = options.project_here(context)
     found = measure(project)

@@ -9,14 +9,14 @@ from typer import Context, Exit, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, warn
-from subsched_dagster.config.waves import Gate, each_once, normal_ref
-from subsched_dagster.core.simulation import makespan, simulate
+from subsched_dagster.config.waves import Barrier, each_once, normal_ref
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.specs import HOW_TO_DEPEND
-from subsched_dagster.operations.plans import planning
+from subsched_dagster.graph.model import NEEDS, EdgeType
 from subsched_dagster.operations.plans.plan_sources import manifest_backlog, settings_here
-from subsched_dagster.planning.model import NEEDS, EdgeType
+from subsched_dagster.scheduling.simulation import makespan, simulate
 from subsched_dagster.text import display, head, one_line
+from subsched_dagster.views import planning
 
 
 class GateName(StrEnum):
@@ -79,7 +79,7 @@ def _for_people(forecast: planning.Forecast) -> list[str]:
         lines += ["", f"Critical path, {_length(plan.remaining_ms[path[0]])}: {_names(path, ' → ')}"]
         lines.append(f"A competition pays most for: {_names(forecast.worth_competing)}")
         lines.append(f"ETA with {forecast.slots} at once, not counting waits for quota or merges:")
-        for gate in get_args(Gate):
+        for gate in get_args(Barrier):
             length = _length(makespan(simulate(plan, forecast.slots, gate)))
             lines.append(f"  {gate:9}{length}{'  (in use)' if gate == forecast.gate else ''}")
     notes = [

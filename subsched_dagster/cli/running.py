@@ -8,16 +8,16 @@ from typer import Context, Option
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, show_live, show_tasks
 from subsched_dagster.config.fields import parse_seconds
-from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations import control, grants
 from subsched_dagster.operations.request import Request, read_request
-from subsched_dagster.operations.running import Patience, drive, serve
-from subsched_dagster.operations.status import keep_status, task_status
-from subsched_dagster.operations.watching import outlasting_outages, selected_standings
+from subsched_dagster.operations.running import Patience, drive, outlasting_outages, serve
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.text import clock
+from subsched_dagster.views.status import keep_status, task_status
+from subsched_dagster.views.watching import selected_views
 
 
 def run(
@@ -63,7 +63,7 @@ def run(
     if consents:
         work(project, request, consents, Patience(watch, watch_timeout_seconds if watch else None, watch_poll_seconds))
     else:
-        show_tasks([task_status(standing) for standing in selected_standings(project.board(), request.selection)])
+        show_tasks([task_status(view) for view in selected_views(project.board(), request.selection)])
         keep_status(project)
         say("This was a dry run: the tasks are queued, and nothing has started.")
 
@@ -144,6 +144,6 @@ def work(project: Project, request: Request, consents: Consents, patience: Patie
         last = show_live(updates)
     keep_status(project)
     say("")
-    show_tasks([task_status(standing) for standing in last.standings])
+    show_tasks([task_status(view) for view in last.views])
     if last.outage and not patience.watch:
         raise SubschedError(last.outage)

@@ -11,11 +11,11 @@ from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, warn
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.operations import control
-from subsched_dagster.operations.candidates import candidates
 from subsched_dagster.operations.checkout import checkout as copy_work
-from subsched_dagster.operations.status import keep_status
 from subsched_dagster.project import Project
 from subsched_dagster.text import display
+from subsched_dagster.views.candidates import candidates
+from subsched_dagster.views.status import keep_status
 
 
 @contextmanager

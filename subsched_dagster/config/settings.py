@@ -20,7 +20,7 @@ from subsched_dagster.config.fields import (
     Section,
     listed,
 )
-from subsched_dagster.config.github import GitHubSettings
+from subsched_dagster.config.forge import GitHubSettings
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.config.notifications import Notifications
 from subsched_dagster.config.schedule import Schedule
@@ -115,6 +115,11 @@ class Settings(Section):
     """So does a change that adds and removes more lines than this."""
     conflicts: Literal["human", "agent"] = "human"
     """Who tries first when a change conflicts with its base."""
+
+    @property
+    def forge(self) -> GitHubSettings:
+        """The forge's section, whatever its key in the file."""
+        return self.github
 
     @model_validator(mode="after")
     def _providers_run_in_containers(self) -> Self:

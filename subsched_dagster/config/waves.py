@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from subsched_dagster.config.fields import Label, Score, Section, listed
 
 MAX_EDGES = 500_000
-Gate = Literal["strict", "adaptive", "eager"]
+Barrier = Literal["strict", "adaptive", "eager"]
 
 
 def normal_ref(typed: str) -> str:
@@ -65,10 +65,10 @@ class Dependencies(Section):
 
 
 class Waves(Section):
-    gate: Gate | None = None
+    gate: Barrier | None = None
     """By default `adaptive` for a manifest's tasks and `eager` for issues."""
     max_added_tasks: Score = 100
     """Tasks that one manifest task may add, directly or through those that it adds."""
 
-    def gate_for(self, source: str) -> Gate:
+    def barrier_for(self, source: str) -> Barrier:
         return self.gate or ("eager" if source == "issue" else "adaptive")

@@ -14,14 +14,14 @@ from dagster import (
     multi_asset,
 )
 
-from subsched_dagster.core.task import PASS_STAGES, REVIEWS, Stage
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.stages import PASS_STAGES, REVIEWS, Stage
 from subsched_dagster.project import Project
-from subsched_dagster.stages.consulting import VERDICT
-from subsched_dagster.stages.guarding import GUARDS
-from subsched_dagster.stages.runner import Pass, run_stage
+from subsched_dagster.stages.calls.consulting import VERDICT
+from subsched_dagster.stages.gate.guards import GUARDS
+from subsched_dagster.stages.runner.running import Pass, run_stage
 from subsched_dagster.stages.verification import GATE, check_names
 from subsched_dagster.text import code_span
 

@@ -13,20 +13,21 @@ from dagster import (
     multi_asset,
 )
 
-from subsched_dagster.core.board import Board
-from subsched_dagster.core.task import Task
 from subsched_dagster.defs.location import location_defaults
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
-from subsched_dagster.operations.backlog import drawn_edges, put_first
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.operations.backlog import put_first
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board
 from subsched_dagster.stages.context import Link
-from subsched_dagster.stages.runner import links
+from subsched_dagster.stages.runner.running import links
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.text import code_span, one_line
+from subsched_dagster.views.backlog import drawn_edges
 
 
 def backlog_definitions(home: Home) -> Definitions:
@@ -47,7 +48,7 @@ def backlog_definitions(home: Home) -> Definitions:
 
 def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterialization]:
     """Turns the tasks' nodes green. Green belongs to a key, so the title in the key is fixed from now on."""
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         for task in tasks:
             ledger.put_memo(_title_memo(task), _title_in_key(ledger, task), project=task.project)
         return [AssetMaterialization(_key(ledger, task), metadata=metadata(links(task))) for task in tasks]
@@ -55,7 +56,7 @@ def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterializa
 
 def _nodes(project: Project, board: Board, edges: Mapping[str, Sequence[str]]) -> AssetsDefinition:
     names = Names(project.name)
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         keys = {key: _key(ledger, board.tasks[key]) for key in edges}
 
     def spec(task: Task) -> AssetSpec:

@@ -14,14 +14,14 @@ from dagster import (
     sensor,
 )
 
-from subsched_dagster.core.capacity import Capacity
-from subsched_dagster.core.routing import describe
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.home import Home
-from subsched_dagster.operations.capacity import lift_expired_rests, read_ahead
-from subsched_dagster.operations.reporting.notices import CAPACITY_ASSET_MEMO
+from subsched_dagster.loops.capacity import lift_expired_cooldowns, read_ahead
+from subsched_dagster.loops.notifications.notices import CAPACITY_ASSET_MEMO
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.capacity import Capacity
+from subsched_dagster.scheduling.routing import describe
 from subsched_dagster.stages.context import Facts
 from subsched_dagster.store.database import Store
 
@@ -34,7 +34,7 @@ def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
     @sensor(name=scope.of("capacity_resets"), minimum_interval_seconds=9, default_status=DefaultSensorStatus.RUNNING)
     def capacity_resets(context: SensorEvaluationContext) -> SensorResult:
         """Ends the rests that are over, reads quota ahead of need, and plots it."""
-        lift_expired_rests(store)
+        lift_expired_cooldowns(store)
         for state in scope.projects(store):
             read_ahead(Project(home, store, state))
         with store.read() as ledger:

@@ -19,13 +19,13 @@ from dagster import (
 )
 
 from subsched_dagster.config.settings import FILE_NAME
-from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.defs.pipeline import project_definitions, shared_definitions
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import open_project
-from subsched_dagster.project import Project, settings_of
+from subsched_dagster.project import settings_of
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store.database import Store
 
 _STARTING_SECONDS = 90
@@ -67,7 +67,7 @@ class SubschedComponent(Component, Resolvable):
             if peers[0] is self:
                 parts.append(shared_definitions(home, store, scope))
             state = self._project(home, store)
-            Project(home, store, state).check_home()
+            store.check_home(state)
             parts.append(project_definitions(home, store, state))
             # Only now, so that a known project keeps its definitions: a queued run needs them.
             self._check_file()

@@ -13,9 +13,9 @@ from subsched_dagster.home import Home
 from subsched_dagster.operations import control
 from subsched_dagster.operations.query import read_query
 from subsched_dagster.operations.queueing import queue_issues
-from subsched_dagster.operations.watching import selected_standings
 from subsched_dagster.project import Project
 from subsched_dagster.text import printable
+from subsched_dagster.views.watching import selected_views
 
 
 class Form(BaseModel):
@@ -48,14 +48,12 @@ class Issues(Form):
 
 
 def _queue(project: Project, form: Issues) -> str:
-    reading = read_query(form.issues, project.settings.github.include_labels)
+    reading = read_query(form.issues, project.settings.forge.include_labels)
     if reading.repo or not (selection := reading.selection):
         raise InvalidInput("name issues of this project's own repository, without the repository")
     notices = queue_issues(project, selection, revive=True)
-    standings = selected_standings(project.board(), selection)
-    return "\n".join(
-        [*notices, *(f"{each.task.name} is {each.status}: {each.reason or 'ready'}" for each in standings)]
-    )
+    views = selected_views(project.board(), selection)
+    return "\n".join([*notices, *(f"{each.task.name} is {each.status}: {each.reason or 'ready'}" for each in views)])
 
 
 _Act = Callable[[Project, Any], str | None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dagster import AssetKey, DynamicPartitionsDefinition
 
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle.stages import Stage
 
 
 @dataclass(frozen=True)

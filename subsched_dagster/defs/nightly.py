@@ -20,7 +20,7 @@ from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.nightly import open_window, write_due_report
+from subsched_dagster.loops.nightly import open_window, write_due_report
 from subsched_dagster.project import Project
 from subsched_dagster.store.database import Store
 

@@ -8,7 +8,7 @@ from filelock import Timeout
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.reporting.notifying import PATIENCE_SECONDS, notify
+from subsched_dagster.loops.notifications.notifying import PATIENCE_SECONDS, notify
 from subsched_dagster.project import Project
 from subsched_dagster.store.database import Store
 

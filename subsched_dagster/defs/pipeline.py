@@ -4,8 +4,6 @@ import warnings
 
 from dagster import AssetSelection, Definitions, PreviewWarning, define_asset_job, in_process_executor
 
-from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.task import PASS_STAGES, Stage
 from subsched_dagster.defs.assets import competition_spec, stage_asset, stage_spec
 from subsched_dagster.defs.capacity import capacity_definitions
 from subsched_dagster.defs.jobs import operator_jobs
@@ -16,7 +14,9 @@ from subsched_dagster.defs.notifications import notification_definitions
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.defs.sensors import sensors
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
 from subsched_dagster.project import shape_of
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store.database import Store
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dagster import AssetKey
 
-from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store.database import Store
 
 

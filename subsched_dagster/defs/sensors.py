@@ -18,24 +18,24 @@ from dagster import (
 )
 from filelock import FileLock
 
-from subsched_dagster.core.task import Stage
 from subsched_dagster.defs.backlog import deliveries
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.home import Home
-from subsched_dagster.operations.dispatching import reserve_soon
-from subsched_dagster.operations.following import follow_pull_requests
-from subsched_dagster.operations.polling import poll_github
-from subsched_dagster.operations.queueing import sync_issues
-from subsched_dagster.operations.status import keep_status
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.dispatching import reserve_soon
+from subsched_dagster.loops.following import follow_pull_requests
+from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
 from subsched_dagster.runtime.daemon import SUPERVISED_VARIABLE, Daemon
 from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
-from subsched_dagster.stages.runner import links
+from subsched_dagster.stages.runner.running import links
 from subsched_dagster.store.database import Store
+from subsched_dagster.views.status import keep_status
 from subsched_dagster.workspace.git import GitError
 
 # Dagster ticks every 5 s at best, so a tick stays for most of that. Another daemon may have no thread to spare.
@@ -70,7 +70,7 @@ def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefin
 def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Stores the selected issues, and gives each task its partition."""
     said = poll_github(project, "issues", sync_issues, _poll_patience())
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         keys = ledger.keys(project.name)
     if (digest := hashlib.sha256(repr(keys).encode()).hexdigest()) != context.cursor:
         _add_partitions(project, _instance(context), keys)
@@ -81,7 +81,7 @@ def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorR
     """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
     said = poll_github(project, "pulls", follow_pull_requests, _poll_patience())
     _keep_status_in_turn(project)
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)
         completed = [(event, ledger.task(project.name, event.key)) for event in events if event.key]
     if not completed:
@@ -147,7 +147,7 @@ def _time_left(project: Project, context: SensorEvaluationContext) -> float:
     """Counted from the tick's start in the daemon, or a busy one would make it miss the next round."""
     if not context.log_key or not (ticks := _instance(context).schedule_storage):  # a preview in the UI is no tick
         return 0
-    with project.read() as ledger:  # the more sensors share the code server, the longer a run takes to submit
+    with project.store.read() as ledger:  # the more sensors share the code server, the longer a run takes to submit
         share = _LINGER_SECONDS / max(len(ledger.projects()), 1)
     return ticks.get_tick(int(context.log_key[-1])).timestamp + share - time.time()
 

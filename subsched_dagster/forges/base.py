@@ -1,15 +1,19 @@
-"""What the stages need of a forge. Any method may raise `Outage`."""
+"""The protocols of a forge: its issue tracker, its code host, its people and its CI. Any method may raise `Outage`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from datetime import datetime
+from typing import Literal, Protocol
 
-from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import PullRequest, Task
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.config.forge import Selection
+from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.lifecycle.spec import Spec
+from subsched_dagster.lifecycle.task import Task
 
 
-class Moved(SubschedError):
+class BranchMoved(SubschedError):
     """A branch is no longer where the gated commit expects it."""
 
 
@@ -35,19 +39,120 @@ class Base:
     """A merge of several of them, which has to be pushed as a branch of its own."""
 
 
-class Forge(Protocol):
+@dataclass(frozen=True)
+class CiCheck:
+    name: str
+    state: Literal["pending", "passed", "failed", "void"]
+    detail: str
+    job: int | None = None
+
+
+class Comment(Protocol):
+    id: int
+    body: str | None
+    created_at: datetime | None
+
+    @property
+    def is_ours(self) -> bool: ...
+
+
+class IssueTracker(Protocol):
+    def selected(self, selection: Selection) -> dict[str, Spec]:
+        """Return the open issues of a selection, by key."""
+
+    def read(self, key: str) -> Spec | None:
+        """Return one issue. None for a pull request, and for an issue that was deleted or transferred."""
+
+    def refresh(self, task: Task) -> Spec:
+        """Read a task's issue again. One that is gone counts as closed."""
+
+    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
+        """Return how a blocker, `7` or `owner/repo#7`, has ended. None while it is open."""
+
+
+class Destination(Protocol):
+    """Where finished work goes: a code host, or the integration branch of the operator's checkout."""
+
     fast_forwards: bool
     """Delivery moves the base itself, so only a commit gated on its very tip can be delivered."""
-
-    def refresh(self, task: Task) -> Spec: ...
 
     def fetch_base(self) -> Base: ...
 
     def fetch_branch(self, task: Task) -> str | None:
-        """The tip of the task's branch, where people can push too."""
+        """Fetch the task's branch, to which people can push too, and return its tip."""
 
     def find_pull_request(self, task: Task) -> PullRequest | None:
-        """An open one for the task's branch, or a merged one that delivered the task."""
+        """Return the open pull request of the task's branch, or a merged one that delivered the task."""
 
     def push(self, task: Task, base: Base) -> None:
-        """Publish the verified commit. Raises `Moved` or `Rejected`."""
+        """Push the verified commit. Raises `BranchMoved` or `Rejected`."""
+
+
+class CodeHost(Destination, Protocol):
+    @property
+    def base_name(self) -> str:
+        """The branch that work starts from, and that pull requests target."""
+
+    def fetch_named(self, branch: str) -> str | None:
+        """Fetch any branch, and return its tip. None if it is gone."""
+
+    def fetch_commit(self, task: Task, commit: str) -> bool:
+        """Fetch a pull request's last head after its branch was deleted. False if that is gone too."""
+
+    def pull_request(self, known: PullRequest) -> PullRequest:
+        """Read a pull request again. One that is gone counts as closed."""
+
+    def publish(self, task: Task, base: Base, found: PullRequest | None) -> Task:
+        """Open the pull request for the pushed commit, or update `found`. Return the task with what was written."""
+
+
+class People(Protocol):
+    """What people with write access have said on issues and pull requests. No one else steers an agent."""
+
+    def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
+        """Whether all of an issue's text is a writer's own, or was there when a writer gave it one of these labels."""
+
+    def last_labelled(self, key: str) -> datetime | None: ...
+
+    def comments(self, number: int | str) -> Sequence[Comment]:
+        """Return the writers' comments, and subsched's own, oldest first."""
+
+    def review_feedback(self, number: int) -> dict[str, str]:
+        """Return what writers' reviews ask for, each text under an id that stays the same."""
+
+    def post(self, number: int | str, text: str, known: int | None = None) -> int:
+        """Edit the `known` comment, or add one, and return its id."""
+
+
+class Ci(Protocol):
+    def of(self, ref: str) -> list[CiCheck]:
+        """Return the checks of a commit or a branch."""
+
+    def log(self, check: CiCheck) -> str:
+        """Return the part of a failed check's log that shows the failure."""
+
+
+class Forge(Protocol):
+    @property
+    def tracker(self) -> IssueTracker: ...
+
+    @property
+    def host(self) -> CodeHost: ...
+
+    @property
+    def people(self) -> People: ...
+
+    @property
+    def ci(self) -> Ci: ...
+
+    @property
+    def token(self) -> str: ...
+
+    def connected(self) -> AbstractContextManager[None]:
+        """Use one connection for all the requests inside."""
+
+    def is_isolated(self, outage: Outage) -> bool:
+        """Whether a failure is that of one issue or pull request, while the rest of the repository answers."""
+
+    def check_access(self) -> str:
+        """Say what the token may do. Raises `SubschedError` if that is too little, and `Caution` if it is unknown."""

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import PullRequest, Task
 from subsched_dagster.errors import InvalidInput, Outage
-from subsched_dagster.forges.base import Base, Moved
+from subsched_dagster.forges.base import Base, BranchMoved
+from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.git import Git, GitError
 from subsched_dagster.workspace.repository import Repository
@@ -26,6 +27,12 @@ def refuse_shallow(checkout: Path) -> None:
         raise InvalidInput(f"{checkout} is a shallow clone; run: git fetch --unshallow")
 
 
+def fetch_from_checkout(checkout: Checkout, repository: Repository, commit: str) -> str:
+    """Copy a commit of the operator's checkout into the project's bare repository."""
+    refuse_shallow(checkout.root)
+    return repository.fetch(str(checkout.git_dir), commit, "refs/bases/checkout")
+
+
 def start_integration_branch(checkout: Path) -> None:
     refuse_shallow(checkout)
     git = Git(checkout, {"core.filesRefLockTimeout": "10000"}, as_operator=True)
@@ -39,15 +46,12 @@ def start_integration_branch(checkout: Path) -> None:
                 raise
 
 
-class LocalForge:
+class IntegrationBranch:
     fast_forwards = True
 
     def __init__(self, git_dir: Path, repository: Repository) -> None:
         self._remote = str(git_dir)
         self._repository = repository
-
-    def refresh(self, task: Task) -> Spec:
-        return task.spec
 
     def fetch_base(self) -> Base:
         with self._reaching():
@@ -70,7 +74,7 @@ class LocalForge:
         if "currently checked out" in result.stdout:
             raise Outage("checkout", f"{BRANCH} is checked out, so it cannot move; switch away from it", lasting=True)
         if "[rejected]" in result.stdout:
-            raise Moved(f"{BRANCH} has moved")
+            raise BranchMoved(f"{BRANCH} has moved")
         if result.returncode:
             raise Outage("checkout", f"cannot move {BRANCH}: {one_line(result.stderr + result.stdout)}")
 

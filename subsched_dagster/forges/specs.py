@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from subsched_dagster.config.manifest import Manifest, ManifestTask
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.spec import Policy, Spec
-from subsched_dagster.planning.commands import infer_access
-from subsched_dagster.planning.issue_text import read_issue
+from subsched_dagster.graph.commands import infer_access
+from subsched_dagster.graph.issue_text import read_issue
+from subsched_dagster.lifecycle.spec import Policy, Spec
 from subsched_dagster.text import inert, one_line
 from subsched_dagster.workspace.tree import Tree
 

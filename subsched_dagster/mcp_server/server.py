@@ -15,8 +15,8 @@ from mcp.types import ToolAnnotations
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.mcp_server.tools import Number, Tools
-from subsched_dagster.operations.inspecting import handoff as read_handoff
 from subsched_dagster.text import printable
+from subsched_dagster.views.inspecting import handoff as read_handoff
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,21 +7,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from subsched_dagster.core.grant import Consents
+from subsched_dagster.forges.registry import check_repo
 from subsched_dagster.home import Home
 from subsched_dagster.operations import control, dispatch_runs, preflight
 from subsched_dagster.operations.discovering import discover
-from subsched_dagster.operations.explaining import explain
-from subsched_dagster.operations.inspecting import inspect, summary
 from subsched_dagster.operations.onboarding.init import scaffold
-from subsched_dagster.operations.plans import planning
 from subsched_dagster.operations.plans.plan_sources import manifest_backlog
 from subsched_dagster.operations.projects import describe, open_project
-from subsched_dagster.operations.reporting.metrics import metrics
 from subsched_dagster.operations.request import Request, check_repo_flag, read_request
-from subsched_dagster.operations.status import status
 from subsched_dagster.operations.upkeep.reconciling import reconcile
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.grant import Consents
+from subsched_dagster.views import planning
+from subsched_dagster.views.explaining import explain
+from subsched_dagster.views.inspecting import inspect, summary
+from subsched_dagster.views.metrics import metrics
+from subsched_dagster.views.status import status
 
 Result = dict[str, Any]
 Number = Annotated[int, Field(ge=1, description="The issue's number.")]
@@ -56,7 +57,7 @@ class Tools:
     ) -> Result:
         """Plan the queue and the selected issues, or a manifest: waves, edges, critical path and ETA."""
         project = self.project(repository_path)
-        root, warnings = project.state.root, list[str]()
+        root, warnings = project.checkout.root, list[str]()
         if manifest:
             backlog = manifest_backlog(root, root / manifest, warnings.append, trace=False)
         else:
@@ -98,7 +99,7 @@ class Tools:
         if allow_native:
             consents = Consents(native=True, billing_verified=subscription_billing_verified)
             preflight.check_consents(request.settings, consents)
-        values = {"issues": issues, "config": project.state.settings_path, "repo": project.state.repo}
+        values = {"issues": issues, "config": project.checkout.settings_path, "repo": project.checkout.repo}
         flags = [f"--{name}={value}" for name, value in values.items() if value]
         flags += ["--allow-native" if allow_native else "--dry-run"]
         flags += ["--subscription-billing-verified"] if subscription_billing_verified else []
@@ -157,7 +158,7 @@ class Tools:
         """Bring the tasks up to date with their pull requests' merges and closings."""
         check_repo_flag(repo)
         project = open_project(Home.locate(), self._folder(repository_path), repo=repo)
-        project.check_repo()
+        check_repo(project.checkout, project.settings)
         return reconcile(project, dry_run=dry_run).model_dump(mode="json")
 
     def project(self, repository_path: str | None = None) -> Project:
@@ -169,8 +170,8 @@ class Tools:
 
 def _request(project: Project, issues: str | None, labels: str | None) -> Request:
     """No tool has `--config` or `--repo`, so those of the last command stay in force."""
-    state = project.state
-    return read_request(state.root, config=state.settings_path, repo=state.repo, issues=issues, labels=labels)
+    checkout = project.checkout
+    return read_request(checkout.root, config=checkout.settings_path, repo=checkout.repo, issues=issues, labels=labels)
 
 
 def _standing(project: Project, number: int) -> Result:

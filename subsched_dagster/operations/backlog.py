@@ -2,38 +2,18 @@
 
 from collections.abc import Collection
 
-from subsched_dagster.config.github import Selection
-from subsched_dagster.core import workflow
-from subsched_dagster.core.board import Board
-from subsched_dagster.core.dispatch import decide
-from subsched_dagster.core.task import PASS_STAGES, Task
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.graph.model import key_order
+from subsched_dagster.lifecycle import steering
+from subsched_dagster.lifecycle.stages import PASS_STAGES
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.queueing import queue_issues
-from subsched_dagster.planning.cycles import JOIN
-from subsched_dagster.planning.model import key_order
-from subsched_dagster.planning.plan import Plan
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.text import display
-
-
-def drawn_edges(plan: Plan) -> dict[str, list[str]]:
-    """For each planned task, those before it. Of a cycle, only the edges that follow the listed order are kept."""
-    keys = [key for key in plan.nodes if not key.startswith(JOIN)]
-    position = {key: number for number, key in enumerate(keys)}
-    tangle = {key: cycle for cycle in plan.cycles if cycle.resolution == "user_required" for key in cycle.members}
-
-    def closes_cycle(before: str, after: str) -> bool:
-        return before in tangle and tangle[before] is tangle.get(after) and position[before] >= position[after]
-
-    return {
-        key: [
-            before
-            for before in dict.fromkeys([*plan.needs[key], *(edge.before for edge in plan.follows.get(key, ()))])
-            if before in position and not closes_cycle(before, key)
-        ]
-        for key in keys
-    }
 
 
 def put_first(project: Project, keys: Collection[str]) -> list[str]:
@@ -41,7 +21,7 @@ def put_first(project: Project, keys: Collection[str]) -> list[str]:
     for key in keys:
         project.task(key)  # refuses an unknown one
     lines = _queue_missing_issues(project, keys)
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         board = ledger.board(project.name, project.settings)
         wanted = [key for key in _with_ancestors(board, keys) if key in board.tasks]
         queued = {key for key in wanted if _request(ledger, board, board.tasks[key])}
@@ -96,10 +76,10 @@ def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
 
 
 def _request(ledger: Ledger, board: Board, task: Task) -> bool:
-    if task.complete or task.spec.closed or (task.is_issue and board.settings.github.excluding(task.spec.labels)):
+    if task.complete or task.spec.closed or (task.is_issue and board.settings.forge.excluding(task.spec.labels)):
         return False
     if task.cancelled:
-        task = ledger.apply(workflow.uncancel(task, board.settings))
+        task = ledger.apply(steering.uncancel(task, board.settings))
     if task.stage in PASS_STAGES and not task.requested:
-        ledger.apply(workflow.requested(task))
+        ledger.apply(steering.requested(task))
     return task.stage in PASS_STAGES

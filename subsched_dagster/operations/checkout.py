@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.origin import origin_url
-from subsched_dagster.project import Project
-from subsched_dagster.stages.workplace import commit_subject
+from subsched_dagster.project import Project, destination_of
+from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.stages.calls.workplace import commit_subject
+from subsched_dagster.views.copies import copy_path
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import FETCH, task_ref
@@ -30,7 +32,7 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
             "base",
             (task.contest.base if task.contest and slot else task.commits.base) or commit,
         )
-        if origin := origin_url(project.state.root):
+        if origin := origin_url(project.checkout.root):
             git("remote", "add", "--", "origin", origin)
     elif not (target / ".git").is_dir() or git.resolve(COPIED) != git.resolve("HEAD") or git("status", "--porcelain"):
         raise SubschedError(f"{target} has changes of its own; move or delete it to get a new copy")
@@ -40,16 +42,6 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
     git("update-ref", COPIED, commit)
     notes.write_task(target, task)
     return target, notice
-
-
-def copy_path(project: Project, task: Task, slot: int | None = None) -> Path:
-    path = project.state.worktrees / (f"{task.slug}-slot-{slot}" if slot else task.slug)
-    return path.with_name(f"{path.name}.copy") if is_inherited(project, path) else path
-
-
-def is_inherited(project: Project, folder: Path) -> bool:
-    """A worktree of agent-scheduler's. An agent could write all of it, so git never runs there."""
-    return (project.folder / "imported" / folder.name).exists()
 
 
 def _candidate(task: Task, slot: int) -> str:
@@ -64,7 +56,7 @@ def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
     checkpoint = project.repository.git.resolve(task_ref(task.key, "checkpoint"))
     if commits.seed and commits.head in (None, commits.seed) and workspace.path.exists():
         try:
-            owner = f"{project.owner(task.key)}/checkout"
+            owner = f"{owner_of(project.name, task.key)}/checkout"
             return workspace.snapshot(project.sandbox, owner, task, commit_subject(task), "checkout").tip, None
         except SubschedError as error:
             if not checkpoint:
@@ -75,5 +67,7 @@ def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
     if task.contest:
         raise SubschedError(f"{task.name} has no winner yet; choose a candidate with --slot")
     if task.plan:
-        return project.forge(task).fetch_base().commit, f"there is only a plan so far, at {notes.plan_path(task.key)}"
+        return destination_of(
+            project, task
+        ).fetch_base().commit, f"there is only a plan so far, at {notes.plan_path(task.key)}"
     raise SubschedError(f"no work has been done on {task.name} yet")

@@ -27,10 +27,10 @@ class Discovery(BaseModel):
 def discover(project: Project, request: Request, *, dry_run: bool) -> Discovery:
     """Unlike that of `run`, this dry run queues nothing."""
     if not project.repo_slug:
-        raise InvalidInput(f"name a repository with github.repo in {project.state.settings_file}")
-    found, known = project.github.issues.selected(request.effective_selection), project.board().tasks.keys()
+        raise InvalidInput(f"name a repository with github.repo in {project.checkout.settings_file}")
+    found, known = project.forge.tracker.selected(request.effective_selection), project.board().tasks.keys()
     refuse_missing(project, request.effective_selection, found.keys() | known)
-    excluding = {key: request.settings.github.excluding(found[key].labels) for key in sorted(found, key=int)}
+    excluding = {key: request.settings.forge.excluding(found[key].labels) for key in sorted(found, key=int)}
     eligible = [key for key, label in excluding.items() if not label]
     if not dry_run:
         request.queue(request.admit(project.home, None, lambda _: None), dry=True)

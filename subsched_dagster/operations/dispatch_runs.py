@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import Thread
 from typing import Literal
 
-from subsched_dagster.core.record import Record
+from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.settings_file import replace_file
+from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks
 from subsched_dagster.text import one_line, printable
@@ -41,7 +41,7 @@ class DispatchRun(Record):
 
 def start(project: Project, flags: Sequence[str]) -> DispatchRun:
     run_id = uuid.uuid4().hex[:16]
-    path, arguments = _path(project, run_id), ("--repository", str(project.state.root), "run", *flags)
+    path, arguments = _path(project, run_id), ("--repository", str(project.checkout.root), "run", *flags)
     run = DispatchRun(run_id=run_id, arguments=arguments, log_path=path.with_suffix(".log"), created_at=_now())
     # The child inherits the lock, so there is no moment at which a live run looks stale.
     with locks.holding(path.with_suffix(".lock")) as lock, run.log_path.open("wb") as log:
@@ -72,7 +72,7 @@ def end(run: DispatchRun, exit_code: int) -> None:
 
 def dispatch_run(project: Project, run_id: str) -> DispatchRun:
     if not re.fullmatch("[0-9a-f]{16}", run_id) or not (path := _path(project, run_id)).exists():
-        raise SubschedError(f"there is no dispatch run {one_line(run_id, 80)!r} in {project.state.root}")
+        raise SubschedError(f"there is no dispatch run {one_line(run_id, 80)!r} in {project.checkout.root}")
     alive = locks.is_held(path.with_suffix(".lock"))  # asked first, because a run saves its end before it lets go
     run = DispatchRun.model_validate_json(path.read_bytes())
     return run.but(status=run.status if alive or run.finished_at else "stale", output=_end_of(run.log_path))

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from threading import Event, Thread
 
-from subsched_dagster.config.github import Selection
-from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.ledger import Ledger
 
@@ -22,7 +22,7 @@ class Aborted(Exception):
 
 def allow(project: Project, consents: Consents, selection: Selection | None, lasts: timedelta | None) -> Grant:
     """A standing grant, for a daemon that something else runs. It replaces the one before."""
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         grant = Grant(
             id=f"standing-{project.name}",
             project=project.name,
@@ -37,7 +37,7 @@ def allow(project: Project, consents: Consents, selection: Selection | None, las
 
 
 def revoke(project: Project) -> bool:
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         standing = [grant for grant in ledger.grants(project.name) if grant.holder == "allow"]
         for grant in standing:
             ledger.drop_grant(grant.id)
@@ -46,7 +46,7 @@ def revoke(project: Project) -> bool:
 
 
 def reselect(project: Project, grant_id: str, selection: Selection | None) -> None:
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         for grant in ledger.grants(project.name):
             if grant.id == grant_id and grant.selection != selection:
                 ledger.put_grant(grant.but(selection=selection))
@@ -63,7 +63,7 @@ def holding_grant(
     grant_id: str | None = None,
 ) -> Iterator[Grant]:
     """A grant that lapses if this process is killed. An interrupt also stops the work that it alone allowed."""
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         for stale in ledger.grants():
             if not stale.live(ledger.now - _FORGOTTEN_AFTER):
                 ledger.drop_grant(stale.id)
@@ -88,7 +88,7 @@ def holding_grant(
     finally:
         over.set()
         renewer.join()
-        with project.write() as ledger:
+        with project.store.write() as ledger:
             ledger.drop_grant(grant.id)
             if interrupted:
                 _stop_ungranted(ledger, project)
@@ -96,7 +96,7 @@ def holding_grant(
 
 def _renew(project: Project, grant: Grant, over: Event) -> None:
     while not over.wait(5):
-        with suppress(StoreError), project.write() as ledger:
+        with suppress(StoreError), project.store.write() as ledger:
             stored = next((held for held in ledger.grants(project.name) if held.id == grant.id), grant)
             ledger.put_grant(stored.but(expires_at=ledger.now + LEASE))
 

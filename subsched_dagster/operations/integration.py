@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import Moved
-from subsched_dagster.forges.local import BRANCH, REF, LocalForge, start_integration_branch
+from subsched_dagster.forges.base import BranchMoved
+from subsched_dagster.forges.local import BRANCH, REF, IntegrationBranch, fetch_from_checkout, start_integration_branch
 from subsched_dagster.project import Project
-from subsched_dagster.stages.delivered import FORMER_TIPS, is_in
+from subsched_dagster.stages.branches.delivered import FORMER_TIPS, is_in
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.git import Git
 
 
 def prepare_integration_branch(project: Project) -> Iterator[str]:
     """Start the branch at the checkout's HEAD, and again once it has been merged. Yields notices for the operator."""
-    checkout = Git(project.state.root, as_operator=True)
+    checkout = Git(project.checkout.root, as_operator=True)
     tip, head = checkout.resolve(REF), checkout.resolve("HEAD")
-    start_integration_branch(project.state.root)
+    start_integration_branch(project.checkout.root)
     if head and tip is None:
         yield from _after_deletion(project, head)
     elif head and tip and checkout.attempt("merge-base", "--is-ancestor", head, tip).returncode:
@@ -24,7 +24,7 @@ def prepare_integration_branch(project: Project) -> Iterator[str]:
 
 def _after_deletion(project: Project, head: str) -> Iterator[str]:
     """The operator may have meant to discard the work, so it is not brought back."""
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         tasks = ledger.tasks(project.name).values()
     delivered = [
         (task.finished_at, task.commits.head)
@@ -33,7 +33,7 @@ def _after_deletion(project: Project, head: str) -> Iterator[str]:
     ]
     if not delivered or not project.repository.git.resolve(last := max(delivered)[1]):
         return
-    if is_in(project.repository, project.fetch_from_checkout(head), last):
+    if is_in(project.repository, fetch_from_checkout(project.checkout, project.repository, head), last):
         project.repository.keep(f"{FORMER_TIPS}/{last}", last)
     else:
         yield (
@@ -43,9 +43,9 @@ def _after_deletion(project: Project, head: str) -> Iterator[str]:
 
 
 def _catch_up(project: Project, head: str) -> str:
-    repository, forge = project.repository, LocalForge(project.state.git_dir, project.repository)
+    repository, forge = project.repository, IntegrationBranch(project.checkout.git_dir, project.repository)
     tip = forge.fetch_base().commit
-    if not history.has_landed(repository, project.fetch_from_checkout(head), tip):
+    if not history.has_landed(repository, fetch_from_checkout(project.checkout, project.repository, head), tip):
         return (
             f"{BRANCH} has unmerged work, or work that was edited as it was merged, so tasks build on it and not on "
             "HEAD's newer commits. Merge the two, or delete the branch to start at HEAD."
@@ -53,6 +53,6 @@ def _catch_up(project: Project, head: str) -> str:
     repository.keep(f"{FORMER_TIPS}/{tip}", tip)
     try:
         forge.move(tip, head)
-    except (Moved, Outage) as error:
+    except (BranchMoved, Outage) as error:
         return f"Tasks do not build on HEAD's newer commits: {error}"
     return f"HEAD has all of {BRANCH}, which starts again there."

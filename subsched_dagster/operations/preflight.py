@@ -6,10 +6,11 @@ from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.agents.providers import PROVIDERS
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.grant import Consents
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.project import Project
-from subsched_dagster.stages.readiness import check_cli
+from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.scheduling.grant import Consents
+from subsched_dagster.stages.calls.readiness import check_cli
 
 _MEANINGS = {
     "--allow-native": "lets agents and commands run unattended",
@@ -24,7 +25,7 @@ def check_consents(settings: Settings, consents: Consents) -> None:
 
 
 def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str], None]) -> None:
-    project.check_home()
+    project.store.check_home(project.checkout)
     settings = project.settings
     if settings.isolation.backend == "disabled":
         raise InvalidInput(
@@ -39,14 +40,14 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
         try:
             _check_containers(project, say)
             for provider in sorted({*settings.providers} - missing.keys()):
-                check_cli(project, provider, project.owner("-probe"))
+                check_cli(project, provider, owner_of(project.name, "-probe"))
         except Outage as outage:
             raise InvalidInput(str(outage)) from None
 
 
 def check_login(project: Project, provider: str) -> None:
     folder = getattr(project.settings.isolation.auth, provider)
-    if folder and folder.resolve().is_relative_to(project.state.root):
+    if folder and folder.resolve().is_relative_to(project.checkout.root):
         raise InvalidInput(f"{folder} is inside the repository, where it could be committed; use a folder outside it")
     PROVIDERS[provider].credential(folder)
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from subsched_dagster.core.project_state import Identity, ProjectState
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.registry import check_repo
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, settings_of
+from subsched_dagster.scheduling.checkout import Identity
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store.binding import home_id
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.forgetting import is_retired
@@ -55,9 +57,9 @@ def open_project(home: Home, directory: Path, *, config: Path | None = None, rep
     if state is None:
         with store.write() as ledger:
             state = ledger.project_at(described.root) or _register(home, ledger, described)
-    state = _with_old_queue(Project(home, store, state)).state
-    settings_path = config.resolve() if config else state.settings_path
-    return Project(home, store, state.but(settings_path=settings_path, repo=repo or state.repo))
+    checkout = _with_old_queue(Project(home, store, state)).checkout
+    settings_path = config.resolve() if config else checkout.settings_path
+    return Project(home, store, checkout.but(settings_path=settings_path, repo=repo or checkout.repo))
 
 
 def configure_project(home: Home, described: ProjectState) -> Project:
@@ -72,14 +74,13 @@ def configure_project(home: Home, described: ProjectState) -> Project:
             flags = {}
             _refuse_other_flags(state, described)
         state = state.but(git_dir=described.git_dir, identity=described.identity, **flags)
-        project = Project(home, store, state.forgetting(lambda down: down.lasting))
-        project.check_repo()
-        ledger.put_project(project.state)
-    return _with_old_queue(project)
+        check_repo(state, settings_of(state))
+        ledger.put_project(state.without_outages(lambda down: down.lasting))
+    return _with_old_queue(Project(home, store, state))
 
 
 def _with_old_queue(project: Project) -> Project:
-    if not (path := project.state.root / OLD_STATE).exists() or _has_imported(project):
+    if not (path := project.checkout.root / OLD_STATE).exists() or _has_imported(project):
         return project
     from subsched_dagster.operations.takeover.importing import import_queue  # needed once in a repository's life
 
@@ -90,7 +91,7 @@ def _with_old_queue(project: Project) -> Project:
 
 
 def _has_imported(project: Project) -> bool:
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         return bool(ledger.events(project.name, kind=IMPORTED, limit=1))
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from subsched_dagster.config.github import Selection
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.text import one_line
 
@@ -44,13 +44,13 @@ _JAPANESE = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedQuery:
     selection: Selection | None
     """None if it names only a repository."""
     repo: str | None
 
 
-def read_query(query: str, known_labels: Iterable[str]) -> Reading:
+def read_query(query: str, known_labels: Iterable[str]) -> ParsedQuery:
     """A label needs the word "label" beside it, unless it is one of `known_labels`."""
     if len(query) > MAX_LENGTH:
         raise _refusal(query, f"it is longer than {MAX_LENGTH:,} characters")
@@ -72,10 +72,10 @@ def read_query(query: str, known_labels: Iterable[str]) -> Reading:
         without, text = _take(f"{_EXCEPT}$", text)
         forms = [*_ENGLISH, known]
     if repo and not text and not without:
-        return Reading(None, repo)
+        return ParsedQuery(None, repo)
     if not (found := next(filter(None, (re.fullmatch(form, text, _FLAGS) for form in forms)), None)):
         raise _refusal(query, "it fits none of the known forms")
-    return Reading(_selection(query, found.groupdict(), without), repo)
+    return ParsedQuery(_selection(query, found.groupdict(), without), repo)
 
 
 def _take(pattern: str, text: str, unless_before: str = "(?!)") -> tuple[str | None, str]:

@@ -8,20 +8,20 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from subsched_dagster.config.fields import RepoSlug
-from subsched_dagster.config.github import Selection
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.manifest import Manifest, load_manifest
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.grant import Consents
-from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
+from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.operations import preflight
-from subsched_dagster.operations.following import follow_pull_requests
 from subsched_dagster.operations.integration import prepare_integration_branch
 from subsched_dagster.operations.projects import configure_project, describe
 from subsched_dagster.operations.query import read_query
 from subsched_dagster.operations.queueing import queue_issues, queue_manifest
 from subsched_dagster.project import Project, settings_of
+from subsched_dagster.scheduling.grant import Consents
+from subsched_dagster.scheduling.project_state import ProjectState
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Request:
 
     @property
     def effective_selection(self) -> Selection:
-        return self.selection or self.settings.github.selection
+        return self.selection or self.settings.forge.selection
 
     def __str__(self) -> str:
-        repo = None if self.manifest else self.described.repo or self.settings.github.repo
+        repo = None if self.manifest else self.described.repo or self.settings.forge.repo
         return f"{self.effective_selection}{f' in {repo}' if repo else ''}"
 
     def admit(
@@ -61,7 +61,7 @@ class Request:
             return queue_manifest(project, self.manifest)
         # Naming a cancelled issue revives it, unless a dry run would start it that way under another's grant.
         revive = self.selection is not None and not (dry and project.board().grants)
-        notices = queue_issues(project, self.selection or project.settings.github.selection, revive=revive)
+        notices = queue_issues(project, self.selection or project.settings.forge.selection, revive=revive)
         follow_pull_requests(project)
         return notices
 
@@ -83,9 +83,9 @@ def read_request(
     described = describe(directory, config, repo)
     settings, asked = settings_of(described), None
     if query is not None:
-        reading = read_query(query, {"ai-ready", *settings.github.include_labels})
-        check_repo_flag(reading.repo)
-        described, asked = described.but(repo=repo or reading.repo), reading.selection
+        parsed = read_query(query, {"ai-ready", *settings.forge.include_labels})
+        check_repo_flag(parsed.repo)
+        described, asked = described.but(repo=repo or parsed.repo), parsed.selection
     if manifest:
         loaded = load_manifest(manifest)
         keys = frozenset(entry.id for entry in loaded.tasks)

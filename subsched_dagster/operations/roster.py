@@ -6,20 +6,20 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.registry import check_repo
 from subsched_dagster.glance import Glance, Report
 from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import describe
-from subsched_dagster.operations.status import Report as FullReport
-from subsched_dagster.operations.status import status
-from subsched_dagster.project import Project
+from subsched_dagster.project import Project, settings_of
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store import forgetting
 from subsched_dagster.store.binding import home_id
 from subsched_dagster.store.database import Store, was_made
 from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.views.status import StatusReport, status
 
-_NO_REPORT = FullReport(
+_NO_REPORT = StatusReport(
     waves=[],
     estimated_completion_at=None,
     critical_path=[],
@@ -71,7 +71,7 @@ def status_of_all(home: Home) -> Report:
 
 def forget(home: Home, name_or_path: str) -> Forgotten:
     project = _find(_projects(home), name_or_path)
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         _refuse_while_working(ledger, project.name)
         unfinished = [task for task in ledger.tasks(project.name).values() if not task.complete]
         revoked = any(grant.live(ledger.now) for grant in ledger.grants(project.name))
@@ -89,7 +89,7 @@ def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
     project, there = _find(_projects(home), name_or_path), describe(directory)
     if not there.git_dir.is_dir():
         raise InvalidInput(f"{there.root} is not a git checkout")
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         _refuse_while_working(ledger, project.name)
         state = ledger.project(project.name)
         if state.settings_path and state.settings_path.is_relative_to(state.root):
@@ -97,7 +97,7 @@ def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
         state = state.but(root=there.root, git_dir=there.git_dir, identity=there.identity, downtimes={})
         if project.repository.path.exists():  # its commits have been brought here
             state = state.but(home_id=home_id(home))
-        Project(home, project.store, state).check_repo()
+        check_repo(state, settings_of(state))
         if (other := ledger.project_at(there.root)) and other.name != state.name:
             if ledger.keys(other.name) or ledger.grants(other.name):
                 raise InvalidInput(f"{there.root} is the project {other.name}; forget that one first")
@@ -117,7 +117,7 @@ def _projects(home: Home) -> list[Project]:
 
 def _find(projects: Sequence[Project], name_or_path: str) -> Project:
     named = [project for project in projects if project.name == name_or_path]
-    placed = [project for project in projects if name_or_path and project.state.root == Path(name_or_path).resolve()]
+    placed = [project for project in projects if name_or_path and project.checkout.root == Path(name_or_path).resolve()]
     if not named + placed:
         raise InvalidInput(f"there is no project {name_or_path}; `subsched projects` lists them")
     return (named + placed)[0]
@@ -133,7 +133,7 @@ def _refuse_while_working(ledger: Ledger, name: str) -> None:
 
 
 def _heading(project: Project) -> Heading:
-    state, problem = project.state, None
+    state, problem = project.checkout, None
     repository = state.repo or state.issues_from
     if not os.path.isdir(state.root):  # unlike `Path.is_dir`, it never raises
         problem = (
@@ -142,7 +142,7 @@ def _heading(project: Project) -> Heading:
         )
     else:
         try:
-            project.check_repo()
+            check_repo(project.checkout, project.settings)
             repository = project.repo_slug
         except InvalidInput as error:
             problem = str(error)
@@ -150,7 +150,7 @@ def _heading(project: Project) -> Heading:
 
 
 def _entry(project: Project) -> Entry:
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         tasks = ledger.tasks(project.name).values()
         granted = any(grant.live(ledger.now) for grant in ledger.grants(project.name))
     return Entry(
@@ -166,7 +166,7 @@ def _report(project: Project) -> Report:
     heading, report = _heading(project), _NO_REPORT.model_dump(mode="json")
     try:
         if not heading.problem:
-            report = Glance(project.home, project.state.root).recall() or status(project).model_dump(mode="json")
+            report = Glance(project.home, project.checkout.root).recall() or status(project).model_dump(mode="json")
     except InvalidInput as error:  # such as a graph past the limits
         heading.problem = str(error)
     return heading.model_dump(mode="json") | report

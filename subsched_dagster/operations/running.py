@@ -1,23 +1,24 @@
 """Holds a grant and keeps the daemon up, for as long as `run` or `up` lives."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
-from subsched_dagster.config.github import Selection
-from subsched_dagster.core.grant import DEFAULT_POLL_SECONDS, Consents
-from subsched_dagster.core.project_state import BRIEF_OUTAGE
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import InvalidInput, Outage, SubschedError
-from subsched_dagster.operations.dispatching import settle
+from subsched_dagster.loops.dispatching import settle
+from subsched_dagster.loops.notifications.notifying import flush
+from subsched_dagster.loops.status_comments import update_status_comments
 from subsched_dagster.operations.grants import holding_grant
-from subsched_dagster.operations.reporting.notifying import flush
 from subsched_dagster.operations.serving import Service
-from subsched_dagster.operations.status_comments import update_status_comments
-from subsched_dagster.operations.watching import Progress, watch_progress
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents
+from subsched_dagster.scheduling.project_state import BRIEF_OUTAGE
 from subsched_dagster.store.errors import Unreachable
+from subsched_dagster.store.outages import record_outage
+from subsched_dagster.views.watching import Progress, watch_progress
 
 _STOP_SECONDS = 20
 _MENDING_SECONDS = 10
@@ -103,7 +104,7 @@ def _sign_off(project: Project) -> None:
 
 
 def _last_event(project: Project) -> int:
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         return ledger.last_event_id()
 
 
@@ -114,7 +115,23 @@ def _awaiting_stops(project: Project) -> Iterator[None]:
     finally:
         deadline = time.monotonic() + _STOP_SECONDS
         while time.monotonic() < deadline:
-            with project.read() as ledger:
+            with project.store.read() as ledger:
                 if not any(task.claim and task.claim.stop for task in ledger.claimed_tasks()):
                     break
             time.sleep(0.2)
+
+
+def outlasting_outages(project: Project, action: Callable[[], list[str]], tell: Callable[[str], None]) -> list[str]:
+    """Tries again for as long as the outage is a brief one."""
+    while True:
+        try:
+            return action()
+        except Outage as outage:
+            record_outage(project.store, project.name, outage, polling=True)
+            with project.store.read() as ledger:
+                down = ledger.project(project.name).downtimes[outage.service]
+            if not down.brief:
+                raise
+            seconds = max((down.until - ledger.now).total_seconds(), 0)
+            tell(f"{outage}; trying again in {seconds:.0f} s")
+            time.sleep(seconds)

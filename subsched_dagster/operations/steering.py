@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
 
-from subsched_dagster.core.grant import Consents
-from subsched_dagster.core.overview import Standing
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations.grants import Aborted, reselect
 from subsched_dagster.operations.request import Request
-from subsched_dagster.operations.running import Patience, drive
-from subsched_dagster.operations.watching import Progress, outlasting_outages, selected_standings
+from subsched_dagster.operations.running import Patience, drive, outlasting_outages
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.grant import Consents
+from subsched_dagster.scheduling.overview import TaskView
+from subsched_dagster.views.watching import Progress, selected_views
 
 
 class SteeredRun:
@@ -25,7 +25,7 @@ class SteeredRun:
         self._grant_id, self._turn = uuid.uuid4().hex, Lock()
         self._project: Project | None = None
 
-    def work(self, home: Home, catch_up: Callable[[], None]) -> list[Standing]:
+    def work(self, home: Home, catch_up: Callable[[], None]) -> list[TaskView]:
         """`catch_up` is the observers' last chance to revise it."""
         with self._turn:
             self._project = project = self._queue(home, self.request)
@@ -36,9 +36,9 @@ class SteeredRun:
                 raise SubschedError(last.outage)
             with self._turn:
                 keys = self.request.effective_selection.keys if self.request.manifest else frozenset()
-                if not last or keys <= {standing.task.key for standing in last.standings}:
+                if not last or keys <= {view.task.key for view in last.views}:
                     self._project = None
-                    return selected_standings(project.board(), self.request.selection)
+                    return selected_views(project.board(), self.request.selection)
 
     def abort(self, reason: str) -> None:
         self.aborted = reason
@@ -68,7 +68,7 @@ class SteeredRun:
             seen: deque[Progress] = deque(maxlen=2)
             for progress in updates:
                 if self.aborted is not None:
-                    with project.write() as ledger:
+                    with project.store.write() as ledger:
                         ledger.record(project.name, "aborted", f"aborted: {self.aborted}")
                     raise Aborted
                 seen.append(progress)

@@ -6,15 +6,17 @@ from datetime import datetime, timedelta
 
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
-from subsched_dagster.core import recovery, workflow
-from subsched_dagster.core.task import Task
-from subsched_dagster.core.workflow import Move
 from subsched_dagster.errors import Outage
+from subsched_dagster.lifecycle import recovery, steering
+from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.launcher import HardenedDockerRunLauncher
 from subsched_dagster.runtime.workers import worker_of, workers
+from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.container import reap
-from subsched_dagster.stages.claim import LEASE
+from subsched_dagster.stages.runner.claim import LEASE
+from subsched_dagster.store.outages import record_outage
 
 DISPATCH_TAG = "subsched/dispatch"
 LAUNCH_PATIENCE = timedelta(seconds=20)
@@ -31,8 +33,8 @@ def dispatch_id(task: Task) -> str:
 
 
 def reclaim(project: Project, instance: DagsterInstance) -> None:
-    with project.read() as ledger:
-        claimed, now = ledger.claimed_tasks(), ledger.now
+    with project.store.read() as ledger:
+        claimed, state, now = ledger.claimed_tasks(), ledger.project(project.name), ledger.now
     others = {task.claim.run_id for task in claimed if task.claim and task.project != project.name}
     for task in (task for task in claimed if task.project == project.name):
         run = _run_of(task, instance)
@@ -40,8 +42,8 @@ def reclaim(project: Project, instance: DagsterInstance) -> None:
             if _is_over(task, run, project, instance, now):
                 _release(project, task, run and instance.get_run_by_id(run.run_id))
         except Outage as outage:  # the claim stays until its containers are known to be gone
-            if not project.state.down(outage.service, now):
-                project.suffer(outage)
+            if not state.down(outage.service, now):
+                record_outage(project.store, project.name, outage)
     for worker in (worker for worker in workers(project.home) if worker.run_id not in others):
         with suppress(Outage):
             run = instance.get_run_by_id(worker.run_id)
@@ -85,7 +87,7 @@ def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: Dag
 
 
 def _doubt(project: Project, seen: Task) -> None:
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         if (task := ledger.task(project.name, seen.key)).claim and task.claim == seen.claim:
             ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + WAKING_PATIENCE, doubted=True)))
 
@@ -117,8 +119,8 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
     if (run_id := run.run_id if run else seen.claim.run_id) and (worker := worker_of(project.home, run_id)):
         worker.remove()
     if seen.claim.contained:
-        reap(project.home, project.owner(seen.key))
-    with project.write() as ledger:
+        reap(project.home, owner_of(project.name, seen.key))
+    with project.store.write() as ledger:
         task = ledger.task(project.name, seen.key)
         if not task.claim or task.claim != seen.claim:
             return
@@ -126,6 +128,6 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
         if task.claim.stop or task.hold or task.complete:
             ledger.apply(Move(freed, "stopped", "its run has ended"))
         elif run and run.status is DagsterRunStatus.CANCELED:
-            ledger.apply(workflow.cancel(freed, "in the Dagster UI"))
+            ledger.apply(steering.cancel(freed, "in the Dagster UI"))
         else:
             ledger.apply(recovery.interrupted(freed, "its run ended without a result", recovery.MAX_KILLS, ledger.now))

@@ -11,10 +11,10 @@ from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
 from subsched_dagster.config.schedule import local_zone
-from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.github.token import find_token
 from subsched_dagster.home import HOME_VARIABLE, WORKER_VARIABLE, Home
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_database, worker_image
 from subsched_dagster.sandbox import attestation, engine
@@ -44,7 +44,7 @@ class WorkerContainer:
         database = worker_database.route(project.home)
         hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | database.variables
         hidden["TZ"] = local_zone()
-        hidden |= {"GH_TOKEN": find_token(project.settings.github.api_url)} if task and task.is_issue else {}
+        hidden |= {"GH_TOKEN": find_token(project.settings.forge.api_url)} if task and task.is_issue else {}
         operators_home = str(Path.home())  # not mounted; it makes `~` in the settings mean the same inside
         mounts = [*_mounts(project, task, storage, database.paths), Mount(SOCKET, str(socket), type="bind")]
         with engine.outages():
@@ -110,9 +110,9 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
     """At their host paths, because a sibling sandbox's mounts are named by those."""
     project.folder.mkdir(parents=True, exist_ok=True)
     writable = [project.home.store.parent, storage, project.folder]
-    writable += [project.state.git_dir] if task and not task.is_issue else []
+    writable += [project.checkout.git_dir] if task and not task.is_issue else []
     auth = project.settings.isolation.auth
-    readable = [project.state.settings_file, *more, *(getattr(auth, name) for name in project.settings.providers)]
+    readable = [project.checkout.settings_file, *more, *(getattr(auth, name) for name in project.settings.providers)]
     readable += [Path(os.environ[name]) for name in _AUTHORITIES if name in os.environ]
     modes = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
     return [
@@ -123,7 +123,7 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
 
 
 def _network(project: Project, task: Task | None, database: str | None) -> str:
-    urls = [project.settings.github.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
+    urls = [project.settings.forge.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
     hosts = [database, *(urlsplit(url).hostname for url in urls if task and task.is_issue)]
     if not any(hosts):
         return "none"

@@ -7,10 +7,10 @@ from typing import Any
 from dagster import DagsterRun, serialize_value
 from dagster_docker import DockerRunLauncher
 
-from subsched_dagster.core import workflow
-from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle import moves
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks, worker_image
 from subsched_dagster.runtime.environment import GITHUB
@@ -25,6 +25,7 @@ from subsched_dagster.runtime.internals import (
 from subsched_dagster.runtime.workers import ContainerWorker, HostWorker, worker_of
 from subsched_dagster.sandbox import engine
 from subsched_dagster.store.database import Store
+from subsched_dagster.store.outages import record_outage
 
 # By the end of the job's name. The last is a launch from an asset graph, such as the backlog's.
 _JOBS_THAT_READ_GITHUB = ("__pass", "__queue", "__open_window", "__ASSET_JOB")
@@ -51,12 +52,12 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
             needs = GITHUB if project or run.job_name.endswith(_JOBS_THAT_READ_GITHUB) else ()
             HostWorker(home, run.run_id).start(arguments, needs)
             return
-        with project.read() as ledger:
+        with project.store.read() as ledger:
             task = ledger.find_task(project.name, run.tags.get(PARTITION_NAME_TAG, ""))
         try:
             self._launch_pass(run, project, task, arguments)
         except Outage as outage:
-            project.suffer(outage)
+            record_outage(project.store, project.name, outage)
             _free_reservation(project, task, outage)
             self._instance.report_run_failed(run, f"The pass cannot start: {outage}")
 
@@ -106,7 +107,7 @@ def _project_of(run: DagsterRun, home: Home) -> Project | None:
 
 
 def _free_reservation(project: Project, seen: Task | None, outage: Outage) -> None:
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         task = ledger.task(project.name, seen.key) if seen else None
         if task and task.claim and not task.claim.run_id:
-            ledger.apply(workflow.delayed(task.but(claim=None), str(outage)))
+            ledger.apply(moves.delayed(task.but(claim=None), str(outage)))

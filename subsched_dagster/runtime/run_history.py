@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from dagster import AssetRecordsFilter, DagsterEventType, DagsterInstance
 
-from subsched_dagster.core.task import Stage
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.runtime import storage
 from subsched_dagster.store import sqlite
 from subsched_dagster.store.database import Store

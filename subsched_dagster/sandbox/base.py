@@ -113,3 +113,8 @@ def supervise(deliveries: Deliveries, timeout: float, listener: Listener) -> End
         if deliver is None:
             return Ending.EXITED
         deliver()
+
+
+def owner_of(project: str, key: str) -> str:
+    """Return the name that marks a task's containers, by which they are found after a kill."""
+    return f"{project}/{key}"

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from subsched_dagster.core.project_state import Pause
-from subsched_dagster.core.task import Task
-from subsched_dagster.core.workflow import Move
-from subsched_dagster.forges.base import Forge
-from subsched_dagster.project import Project
-from subsched_dagster.stages.claim import HeldClaim
-from subsched_dagster.stages.journal import Journal
+from subsched_dagster.forges.base import Destination
+from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project, destination_of
+from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.scheduling.project_state import Pause
+from subsched_dagster.stages.runner.claim import HeldClaim
+from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.workspace.clone import Workspace
 
 
@@ -67,8 +68,8 @@ class Context:
         return self.claim.task
 
     @property
-    def forge(self) -> Forge:
-        return self.project.forge(self.task)
+    def destination(self) -> Destination:
+        return destination_of(self.project, self.task)
 
     @property
     def workspace(self) -> Workspace:
@@ -76,4 +77,4 @@ class Context:
 
     @property
     def owner(self) -> str:
-        return self.project.owner(self.task.key)
+        return owner_of(self.project.name, self.task.key)

@@ -4,20 +4,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from subsched_dagster.agents.prompt import render_prompt
-from subsched_dagster.core import workflow
-from subsched_dagster.core.outcome import Outcome, Rest, Verdict, unavailable
-from subsched_dagster.core.task import HoldCode
 from subsched_dagster.errors import InvalidInput, is_disk_full
 from subsched_dagster.forges.base import Base
-from subsched_dagster.stages import finished_call
-from subsched_dagster.stages.branch import WorkConflict
-from subsched_dagster.stages.call import call, unfinished
-from subsched_dagster.stages.conflicts import left_unresolved, on_conflict
-from subsched_dagster.stages.context import Context, Result, Verbatim
-from subsched_dagster.stages.expansion import added_tasks
-from subsched_dagster.stages.gate import is_mender, set_up, setup_outage, task_bench
-from subsched_dagster.stages.readiness import ready_agent
-from subsched_dagster.stages.workplace import (
+from subsched_dagster.lifecycle import moves, working
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Verdict, unavailable
+from subsched_dagster.stages.branches.branch import WorkConflict
+from subsched_dagster.stages.branches.conflicts import left_unresolved, on_conflict
+from subsched_dagster.stages.calls import finished_call
+from subsched_dagster.stages.calls.call import call, unfinished
+from subsched_dagster.stages.calls.expansion import added_tasks
+from subsched_dagster.stages.calls.readiness import ready_agent
+from subsched_dagster.stages.calls.workplace import (
     TheirConflict,
     commit_subject,
     leave_notes,
@@ -26,6 +24,8 @@ from subsched_dagster.stages.workplace import (
     supported_base,
     unless_left_aside,
 )
+from subsched_dagster.stages.context import Context, Result, Verbatim
+from subsched_dagster.stages.gate.checkouts import is_mender, set_up, setup_outage, task_bench
 from subsched_dagster.workspace import history, notes
 from subsched_dagster.workspace.clone import HandOverError, SandboxFull
 from subsched_dagster.workspace.repository import task_ref
@@ -45,25 +45,25 @@ def implementation(context: Context) -> Result:
         return _work(context)
     except TheirConflict as conflict:
         reason = f"what a person pushed to {context.task.branch} {conflict}; merge the base into it, or delete it"
-        return Result(partial(workflow.escalate, code=HoldCode.CONFLICT, reason=reason))
+        return Result(partial(moves.escalate, code=HoldCode.CONFLICT, reason=reason))
     except WorkConflict as conflict:
         return on_conflict(context, conflict)
     except SandboxFull as error:
         reason = f"{error}; raise isolation.tmpfs_size, or tell the agent to remove or ignore the large ones"
-        return Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=reason))
+        return Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=reason))
     except HandOverError as error:
         if is_disk_full(error):
             raise
         kept = context.workspace.set_aside()
         reason = f"its work cannot be taken over ({error}); the workspace is kept at {kept}"
-        return Result(partial(workflow.escalate, code=HoldCode.UNUSABLE, reason=reason))
+        return Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=reason))
 
 
 def _work(context: Context) -> Result:
     project, name, path = context.project, context.claim.agent, context.workspace.path
     if path.exists() and (done := finished_call.recall(context)):
         return _take_stock(context, done.outcome, supported_base(context), _Start(None, set(), switched=False))
-    if isinstance(agent := ready_agent(context), Rest):
+    if isinstance(agent := ready_agent(context), Cooldown):
         return unfinished(context, unavailable(agent), progressed=False, switched=False)
     switched = context.task.agent not in (None, name)
     base, fresh = prepare(context)
@@ -85,7 +85,7 @@ def _take_stock(context: Context, reported: Outcome, base: Base, start: _Start) 
     progressed = repository.tree(head) not in {repository.tree(commit) for commit in start.commits if commit}
     leave_notes(context, outcome, head, diff_stat, start.handoff, progressed=progressed)
     changed, added = repository.changed_files(base.commit, head), {}
-    if outcome.verdict is Verdict.PASS and not context.task.is_issue:
+    if outcome.verdict is Verdict.SUCCESS and not context.task.is_issue:
         try:
             added = added_tasks(context, base)
         except InvalidInput as error:
@@ -93,10 +93,10 @@ def _take_stock(context: Context, reported: Outcome, base: Base, start: _Start) 
     if outcome is not reported:
         context.claim.note(lambda task: task.told(f"Your last attempt was not accepted: {outcome.summary}"))
     context.claim.note(lambda task: task.but(changed=changed, added=added))
-    if outcome.verdict is not Verdict.PASS:
+    if outcome.verdict is not Verdict.SUCCESS:
         return unfinished(context, outcome, progressed=progressed, switched=start.switched)
     if not changed:
-        return Result(partial(workflow.implemented, outcome=outcome, head=None))
+        return Result(partial(working.implemented, outcome=outcome, head=None))
     if unresolved := left_unresolved(context, head):
         return unresolved
     if (commits := context.task.commits).squash and commits.base:
@@ -110,7 +110,7 @@ def _take_stock(context: Context, reported: Outcome, base: Base, start: _Start) 
         "summary": Verbatim(outcome.summary),
         "diff stat": Verbatim(diff_stat),
     }
-    return Result(partial(workflow.implemented, outcome=outcome, head=head), facts)
+    return Result(partial(working.implemented, outcome=outcome, head=head), facts)
 
 
 def _is_untouched(context: Context, base: Base) -> bool:

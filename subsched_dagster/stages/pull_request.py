@@ -3,67 +3,70 @@
 from datetime import UTC, datetime
 from functools import partial
 
-from subsched_dagster.core import workflow
-from subsched_dagster.core.task import HoldCode, PullRequest
-from subsched_dagster.forges.base import Base, Moved, Rejected
+from subsched_dagster.forges.base import Base, BranchMoved, Rejected
+from subsched_dagster.lifecycle import following, moves, working
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
-from subsched_dagster.stages.endings import on_state_change
-from subsched_dagster.stages.foundation import fetch_foundation
-from subsched_dagster.stages.guarding import as_checks, objections
+from subsched_dagster.stages.gate.guards import as_checks, objections
+from subsched_dagster.stages.merge import on_state_change
 
 # On a branch that moves faster than the gate runs, a pull request on a slightly older base beats none.
 MAX_REGATES = 3
 
 
 def pull_request(context: Context) -> Result:
-    project, task, forge = context.project, context.task, context.forge
+    project, task, destination = context.project, context.task, context.destination
     verified = task.commits.verified
     assert verified
     # A run that was killed may have got further than the store knows, and people act in the meantime.
-    pr = forge.find_pull_request(task)
+    pr = destination.find_pull_request(task)
     if pr and pr.state == "merged":
-        return Result(partial(workflow.pull_request_seen, pr=pr))
+        return Result(partial(following.pull_request_seen, pr=pr))
     if task.pr and not pr:
-        return Result(on_state_change(project, task, project.github.pull_request(task.pr)))
+        return Result(on_state_change(project, task, project.forge.host.pull_request(task.pr)))
     base = fetch_foundation(project, task.but(pr=pr))
     if project.repository.descends(base.commit, verified):
         return _delivered(context, None, base, [])
-    must_match = forge.fast_forwards or base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
+    must_match = (
+        destination.fast_forwards or base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
+    )
     assert task.commits.base
     # An older base will not do once a person has dropped it, because the push would bring it back.
     if base.commit != task.commits.base and (
         must_match or not project.repository.descends(base.commit, task.commits.base)
     ):
-        return Result(lambda task: workflow.regate(task.but(pr=task.pr and pr), f"{base.name} has moved"))
+        return Result(lambda task: working.regate(task.but(pr=task.pr and pr), f"{base.name} has moved"))
     context.claim.note(lambda task: task.but(stack=dict(base.stack)))
     checks = as_checks(found := objections(project, task))
     if found:
         reason = "; ".join(objection.reason for objection in found)
-        return Result(partial(workflow.escalate, code=found[0].code, reason=reason), None, checks)
+        return Result(partial(moves.escalate, code=found[0].code, reason=reason), None, checks)
     if _withdrawn(context):
-        return Result(workflow.stopped)
+        return Result(moves.stopped)
     try:
-        forge.push(context.task, base)
-        return _delivered(context, None, base, checks) if forge.fast_forwards else _publish(context, base, checks)
-    except Moved as error:
-        return Result(partial(workflow.regate, why=str(error)))
+        destination.push(context.task, base)
+        return _delivered(context, None, base, checks) if destination.fast_forwards else _publish(context, base, checks)
+    except BranchMoved as error:
+        return Result(partial(working.regate, why=str(error)))
     except Rejected as error:
-        return Result(partial(workflow.escalate, code=HoldCode.REJECTED, reason=str(error)), None, checks)
+        return Result(partial(moves.escalate, code=HoldCode.REJECTED, reason=str(error)), None, checks)
 
 
 def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
-    github, commits = context.project.github, context.task.commits
+    host, commits = context.project.forge.host, context.task.commits
     revised = context.task.followup.revised or commits.verified != commits.pushed
     # At once, so that whatever a person does to the branch from now on can be told from our own push.
     context.claim.note(lambda task: task.at(pushed=commits.verified, seen=None).following(revised=revised))
-    task, found = context.task, github.find_pull_request(context.task)
+    task, found = context.task, host.find_pull_request(context.task)
     if found and found.state == "merged":
         return _delivered(context, found, base, checks)
     if task.pr and not found:  # closed just now
-        return Result(on_state_change(context.project, task, github.pull_request(task.pr)))
+        return Result(on_state_change(context.project, task, host.pull_request(task.pr)))
     if not found and context.claim.must_stop():
-        return Result(workflow.stopped)
-    published = github.publish(task, base, found)
+        return Result(moves.stopped)
+    published = host.publish(task, base, found)
     written = {"description": published.followup.description, "base": published.followup.base}
     context.claim.note(lambda task: task.following(**written))
     return _delivered(context, published.pr, base, checks)
@@ -71,11 +74,11 @@ def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
 
 def _withdrawn(context: Context) -> bool:
     """The issue may have been closed, or marked as sensitive, in the hour that the agent worked."""
-    spec = context.forge.refresh(context.task)
+    spec = context.project.forge.tracker.refresh(context.task) if context.task.is_issue else context.task.spec
     with context.claim.changing() as (ledger, task):
         if task.is_issue:
             ledger.put_specs(task.project, {task.key: spec})
-    return bool(spec.closed or context.project.settings.github.excluding(spec.labels)) or context.claim.must_stop()
+    return bool(spec.closed or context.project.settings.forge.excluding(spec.labels)) or context.claim.must_stop()
 
 
 def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: list[Check]) -> Result:
@@ -91,7 +94,7 @@ def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: lis
         "diff stat": Verbatim(context.project.repository.diff_stat(commits.base, commits.verified)),
     }
     if pr is None:
-        return Result(partial(workflow.complete, message=f"delivered to {branch}"), facts, checks)
+        return Result(partial(moves.complete, message=f"delivered to {branch}"), facts, checks)
     ci = "pending" if context.project.settings.execution.ci_monitoring else None
     news = {"owes_reply": False, "revised": False, "pushed_at": datetime.now(UTC), "ci": ci}
-    return Result(lambda task: workflow.pull_request_seen(task.following(**news), pr), facts, checks)
+    return Result(lambda task: following.pull_request_seen(task.following(**news), pr), facts, checks)

@@ -4,18 +4,19 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from subsched_dagster.core import workflow
-from subsched_dagster.core.project_state import Pause
-from subsched_dagster.core.task import HoldCode, Task
-from subsched_dagster.core.workflow import Move
 from subsched_dagster.forges.base import Base
-from subsched_dagster.stages import branch
-from subsched_dagster.stages.bench import OUTPUT_TAIL, Trial
-from subsched_dagster.stages.branch import WorkConflict
-from subsched_dagster.stages.conflicts import on_conflict
+from subsched_dagster.lifecycle import moves, working
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.project_state import Pause
+from subsched_dagster.stages.branches import branch
+from subsched_dagster.stages.branches.branch import WorkConflict
+from subsched_dagster.stages.branches.conflicts import on_conflict
+from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
-from subsched_dagster.stages.foundation import fetch_foundation
-from subsched_dagster.stages.gate import GateRun, is_mender, run_gate, setup_outage
+from subsched_dagster.stages.gate.bench import OUTPUT_TAIL, Trial
+from subsched_dagster.stages.gate.checkouts import GateRun, is_mender, run_gate, setup_outage
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.diffs import patch_id, start_of_diff
 from subsched_dagster.workspace.repository import task_ref
@@ -31,23 +32,23 @@ def check_names(commands: Sequence[str]) -> list[str]:
 
 
 def verification(context: Context) -> Result:
-    project, forge, commits = context.project, context.forge, context.task.commits
+    project, destination, commits = context.project, context.destination, context.task.commits
     work = commits.head
     assert work
-    if forge.fast_forwards and not context.claim.wait_for_turn():
-        return Result(workflow.stopped)
+    if destination.fast_forwards and not context.claim.wait_for_turn():
+        return Result(moves.stopped)
     base = fetch_foundation(project, context.task)
     try:
         head = branch.rebase(context, work, base)
     except WorkConflict as conflict:
         return on_conflict(context, conflict)
     if not project.repository.changed_files(base.commit, head):
-        if forge.fast_forwards or context.task.followup.merged_aside:
-            return Result(lambda task: workflow.complete(task, f"complete: {base.name} has this change already"))
+        if destination.fast_forwards or context.task.followup.merged_aside:
+            return Result(lambda task: moves.complete(task, f"complete: {base.name} has this change already"))
         reason = f"{base.name} has this change already; close the issue, or say what is left"
-        return Result(lambda task: workflow.escalate(workflow.redo(task), HoldCode.NO_CHANGE, reason))
+        return Result(lambda task: moves.escalate(working.redo(task), HoldCode.NO_CHANGE, reason))
     if what := project.repository.unsupported(head):
-        return Result(lambda task: workflow.gate_failed(task, f"the change adds {what}", "", project.settings))
+        return Result(lambda task: working.gate_failed(task, f"the change adds {what}", "", project.settings))
     return _gate(context, head, base, MAX_REWRITES)
 
 
@@ -71,14 +72,14 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
     if others and not is_mender(context):  # what it would mend in the base is no part of this task
         on_base = run_gate(context, base.commit, base).rewritten
         if context.claim.must_stop():
-            return Result(workflow.stopped)
+            return Result(moves.stopped)
         if on_base and others.intersection(repository.changed_files(base.commit, on_base)):
             reason = f"paused, because {what} on {base.name} too; commit that, or make the command only check"
             return Result(_await_base, None, checks, pause=Pause(reason=reason, output=output))
     changed = repository.changed_files(base.commit, mended)
     if deletes or not (rewrites_left and changed):  # a deletion may be half of a rename
         failure = what if deletes else f"{what} {'every time' if changed else 'and so undoes the whole change'}"
-        move = partial(workflow.gate_failed, failure=failure, output=output, settings=project.settings)
+        move = partial(working.gate_failed, failure=failure, output=output, settings=project.settings)
         return Result(move, None, checks, symptom=failure)
     context.journal.say(f"{what}; committing that, and gating again")
     repository.keep(task_ref(context.task.key, "head"), mended)
@@ -103,12 +104,12 @@ def _verdict(context: Context, head: str, base: Base, trials: Sequence[Trial]) -
     if last.ended.ok:
         facts |= {"base": base.commit, "diff stat": Verbatim(project.repository.diff_stat(base.commit, head))}
         patch = patch_id(project.repository.git, base.commit, head)
-        return Result(partial(workflow.gate_passed, patch=patch, settings=project.settings), facts, checks)
+        return Result(partial(working.gate_passed, patch=patch, settings=project.settings), facts, checks)
     on_base = None if context.claim.must_stop() else _same_failure_on_base(context, base, last)
     if context.claim.must_stop():
-        return Result(workflow.stopped)
+        return Result(moves.stopped)
     if on_base is None:
-        move = partial(workflow.gate_failed, failure=str(last), output=last.output, settings=project.settings)
+        move = partial(working.gate_failed, failure=str(last), output=last.output, settings=project.settings)
         return Result(move, None, checks, symptom=f"{last}\n{last.output}")
     if on_base.is_setup:
         raise setup_outage(on_base, base)

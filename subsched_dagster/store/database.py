@@ -7,8 +7,9 @@ from functools import cached_property
 
 from filelock import FileLock
 
-from subsched_dagster.core.project_state import ProjectState
+from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
+from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.store import backups, binding, mirror, schema, sqlite
 from subsched_dagster.store.errors import DamagedStore, StoreError
 from subsched_dagster.store.ledger import Ledger
@@ -32,9 +33,16 @@ class Store:
         """Whether other machines may use it, so that nothing on this one can vouch for a claim."""
         return isinstance(self.database, Postgres)
 
-    def is_at_home(self, project: ProjectState) -> bool:
-        """Its commits and workspaces are in the home that registered it, so no other may run its passes."""
-        return not self.shared or project.home_id == self._home_id
+    def is_at_home(self, checkout: Checkout) -> bool:
+        """Whether this home has the project's commits and workspaces. No other home may run its passes."""
+        return not self.shared or checkout.home_id == self._home_id
+
+    def check_home(self, checkout: Checkout) -> None:
+        if not self.is_at_home(checkout):
+            raise InvalidInput(
+                f"another home has the commits and workspaces of {checkout.name}; use that SUBSCHED_HOME, "
+                f"or start afresh here with `subsched projects forget {checkout.name}`"
+            )
 
     def patient(self, seconds: float, while_locked: float = 0) -> "Store":
         """The same store, waiting that long for a server that is away, and `while_locked` for a locked SQLite file."""

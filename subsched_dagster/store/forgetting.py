@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sqlalchemy import update
 
-from subsched_dagster.core.project_state import ProjectState
 from subsched_dagster.home import Home
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store import mirror, tables
 from subsched_dagster.store.ledger import Ledger
 

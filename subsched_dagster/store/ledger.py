@@ -12,19 +12,21 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, delete, func, insert, select, update
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.board import Board, Rival
-from subsched_dagster.core.capacity import Capacity
-from subsched_dagster.core.execution import Signal
-from subsched_dagster.core.fallbacks import Fallbacks
-from subsched_dagster.core.grant import Grant
-from subsched_dagster.core.itinerary import staged
-from subsched_dagster.core.outcome import AgentState, Rest
-from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.task import Stage, Task
-from subsched_dagster.core.workflow import SETBACKS, Move, respecified
 from subsched_dagster.errors import SubschedError, full_disk
-from subsched_dagster.planning.model import key_order
+from subsched_dagster.graph.model import key_order
+from subsched_dagster.lifecycle.itinerary import staged
+from subsched_dagster.lifecycle.moves import SETBACKS, Move
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
+from subsched_dagster.lifecycle.spec import Spec
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.steering import respecified
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.board import Board, Rival
+from subsched_dagster.scheduling.capacity import Capacity
+from subsched_dagster.scheduling.execution import Signal
+from subsched_dagster.scheduling.fallbacks import Fallbacks
+from subsched_dagster.scheduling.grant import Grant
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store import tables
 from subsched_dagster.text import display, one_line
 
@@ -195,12 +197,14 @@ class Ledger:
     def put_capacity(self, capacity: Capacity) -> None:
         self._put(tables.capacities, capacity.model_dump_json(), agent=capacity.agent)
 
-    def refuse(self, project: str, agent: str, rest: Rest) -> Capacity:
+    def refuse(self, project: str, agent: str, cooldown: Cooldown) -> Capacity:
         """A rest that only a person can end gets an event, once however often it is met."""
         before = self.capacity(agent)
-        self.put_capacity(after := before.refused(rest, self.now))
-        if after.last_refusal is not before.last_refusal and rest.state in _DEAD_LOGINS:
-            self.record(project, "login_dead", f"{agent} cannot be used: {rest.reason}", agent=agent, state=rest.state)
+        self.put_capacity(after := before.refused(cooldown, self.now))
+        if after.last_refusal is not before.last_refusal and cooldown.state in _DEAD_LOGINS:
+            self.record(
+                project, "login_dead", f"{agent} cannot be used: {cooldown.reason}", agent=agent, state=cooldown.state
+            )
         return after
 
     def memo(self, name: str, *, project: str | None = None) -> str | None:

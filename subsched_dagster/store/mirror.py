@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import ValidationError
 from sqlalchemy import select, tuple_
 
-from subsched_dagster.core.project_state import ProjectState
-from subsched_dagster.core.task import Task
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store import tables
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.store.sqlite import explained

@@ -15,7 +15,7 @@ from subsched_dagster.store.postgres import Postgres
 
 
 @dataclass(frozen=True)
-class Moved:
+class MovedStore:
     to: str
     counts: dict[str, int]
     """Of each table's rows."""
@@ -31,7 +31,7 @@ def sqlite_side(home: Home) -> Home:
     return replace(home, database_url=None)
 
 
-def move(home: Home, store: Store) -> Moved:
+def move(home: Home, store: Store) -> MovedStore:
     """The file is set aside only once the server holds the same rows, so a move that is cut off can be repeated."""
     assert home.database_url
     postgres = Postgres(home.database_url)
@@ -50,7 +50,7 @@ def move(home: Home, store: Store) -> Moved:
                 raise StoreError(f"the copy in {postgres} differs from the store, so nothing was moved")
         binding.bind(home, postgres)
         counts = {name: _count(source, name) for name in ("projects", "tasks", "events")}
-        return Moved(str(postgres), counts, backups.set_aside(home))
+        return MovedStore(str(postgres), counts, backups.set_aside(home))
 
 
 def _count(ledger: Ledger, table: str) -> int:

@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import ValidationError
 from sqlalchemy import delete, insert
 
-from subsched_dagster.core.task import Task
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.store import backups, binding, forgetting, mirror, schema, tables
 from subsched_dagster.store.errors import DamagedStore, StoreError
 from subsched_dagster.store.ledger import Ledger
@@ -81,7 +81,7 @@ def _refresh(home: Home, ledger: Ledger, path: Path, backup: Path) -> Draft:
     for task in claimed:
         ledger.save(task.but(claim=None))
     for state in ledger.projects():
-        ledger.put_project(state.forgetting(lambda _: True))
+        ledger.put_project(state.without_outages(lambda _: True))
         ledger.record(state.name, "restored", f"the store was restored from {backup.name}")
     tasks = sum(len(ledger.tasks(state.name)) for state in ledger.projects())
     return Draft(path, tasks, caught_up, any(task.claim and task.claim.contained for task in claimed))

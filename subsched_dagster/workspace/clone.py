@@ -6,8 +6,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from subsched_dagster.core.task import Task
 from subsched_dagster.errors import Killed, SubschedError, full_disk, is_disk_full
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.sandbox.base import Command, Listener, Sandbox
 from subsched_dagster.sandbox.output import Tail
 from subsched_dagster.text import tail
@@ -39,6 +39,11 @@ class Snapshot:
 class Workspace:
     path: Path
     repository: Repository
+
+    @property
+    def caches(self) -> Path:
+        """The folder of its task's download caches."""
+        return self.path.with_name("caches")
 
     def seed(self, task: Task, commit: str, base_name: str, base: str) -> None:
         """Clone afresh at `commit`."""

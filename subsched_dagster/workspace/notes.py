@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from subsched_dagster.core.outcome import Review
-from subsched_dagster.core.record import Record
-from subsched_dagster.core.task import Task
+from subsched_dagster.lifecycle.outcome import Review
+from subsched_dagster.lifecycle.record import Record
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import fenced, one_line
 from subsched_dagster.workspace import files
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from subsched_dagster.core.project_state import Identity
+from subsched_dagster.scheduling.checkout import Identity
 from subsched_dagster.text import printable
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.git import Git

@@ -4,7 +4,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
-from subsched_dagster.planning.paths import PathIndex
+from subsched_dagster.graph.paths import PathIndex
 from subsched_dagster.workspace.git import Git
 
 MAX_SCRIPT_BYTES = 1 << 20

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from subsched_dagster.core.routing import describe
+from subsched_dagster.scheduling.routing import describe
 from tests.agents.test_recordings import RECORDED_AT, WEEKLY_RESET, Heard, agent
 
 TASK = None
@@ -45,11 +45,11 @@ def check(cli, lines, expected, errors="", model=None):
     outcome = Heard(agent(cli, model), map(json.dumps, lines), errors=errors).outcome
     assert outcome.verdict == ("failure" if expected is TASK else "unavailable")
     if expected is TASK:
-        assert outcome.rest is None
+        assert outcome.cooldown is None
         return
     state, cure = expected
-    assert outcome.rest.state == state
-    told = describe(cli, outcome.rest.but(until=RECORDED_AT))
+    assert outcome.cooldown.state == state
+    told = describe(cli, outcome.cooldown.but(until=RECORDED_AT))
     assert [each for each in CURES for _ in range(told.count(each))] == ([cure] if cure else [])
 
 
@@ -140,9 +140,9 @@ def test_claudes_limit_is_the_one_that_refused_the_main_conversation(kind, state
     other = {"type": "rate_limit_event", "rate_limit_info": {"rateLimitType": "five_hour", "resetsAt": 1}}
     own = {"rate_limit_info": {"rateLimitType": kind, "resetsAt": WEEKLY_RESET.timestamp()}}
     lines = [other, message("rate_limit", api_error_params=own), result(429, api_error="usage_limit_reached")]
-    rest = Heard(agent("claude"), map(json.dumps, lines)).outcome.rest
-    assert rest.state == state
-    assert rest.until == until
+    cooldown = Heard(agent("claude"), map(json.dumps, lines)).outcome.cooldown
+    assert cooldown.state == state
+    assert cooldown.until == until
 
 
 @pytest.mark.parametrize(
@@ -225,4 +225,4 @@ def test_an_end_with_no_result(cli, lines, errors, expected):
     ],
 )
 def test_a_bad_model_name_leaves_the_other_models_working(cli, lines):
-    assert Heard(agent(cli, "nope"), map(json.dumps, lines)).outcome.rest.scope == "model:nope"
+    assert Heard(agent(cli, "nope"), map(json.dumps, lines)).outcome.cooldown.scope == "model:nope"

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from subsched_dagster.core.task import Stage
-from subsched_dagster.operations.capacity import read_ahead
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.capacity import read_ahead
 from tests.rig.model import bash, codex_login, error, text, tool
 from tests.rig.quota import HOUR, claude_use, codex_limit, codex_use, serve_codex_usage, soon
 from tests.rig.site import CLAUDE_TOKEN, CONSENT, WRITE_A_FILE
@@ -112,8 +112,8 @@ def test_an_effort_that_the_model_lacks_rests_the_agent_in_this_project_alone(us
     model.script([error(400, "invalid_request_error", "This model does not support effort level 'xhigh'.")])
     work(site)
     assert "agents.claude.effort" in site.reason("a")
-    with site.project.read() as ledger:
-        assert list(ledger.capacity("claude").rests) == [f"project:{site.project.name}"]
+    with site.project.store.read() as ledger:
+        assert list(ledger.capacity("claude").cooldowns) == [f"project:{site.project.name}"]
 
 
 @pytest.mark.parametrize("cli", CLIS)

@@ -71,7 +71,7 @@ def replay(name, model=None):
 )
 def test_a_refusal_rests_the_agent(name, state, until):
     outcome = replay(name).outcome
-    assert (outcome.verdict, outcome.rest.state, outcome.rest.until) == ("unavailable", state, until)
+    assert (outcome.verdict, outcome.cooldown.state, outcome.cooldown.until) == ("unavailable", state, until)
 
 
 @pytest.mark.parametrize(
@@ -84,11 +84,11 @@ def test_a_refusal_rests_the_agent(name, state, until):
 )
 def test_anything_else_rests_nobody(name, verdict):
     heard = replay(name)
-    assert (heard.outcome.verdict, heard.outcome.rest, heard.halts) == (verdict, None, [])
+    assert (heard.outcome.verdict, heard.outcome.cooldown, heard.halts) == (verdict, None, [])
 
 
 def test_a_models_limit_is_that_models_alone():
-    assert replay("claude/limit_weekly_opus", "opus").outcome.rest.scope == "model:opus"
+    assert replay("claude/limit_weekly_opus", "opus").outcome.cooldown.scope == "model:opus"
 
 
 def test_claudes_readings_arrive_as_they_rise():
@@ -113,7 +113,7 @@ def test_claudes_paid_usage_is_seen(name, can_overflow, paying):
 
 @pytest.mark.parametrize("name", ["env_api_key", "repo_helper"])
 def test_an_api_key_halts_claude_at_its_first_line(name):
-    assert [rest.state for rest in replay(f"claude/{name}").halts] == ["DISABLED_BILLING"]
+    assert [cooldown.state for cooldown in replay(f"claude/{name}").halts] == ["DISABLED_BILLING"]
 
 
 @pytest.mark.parametrize(("name", "activity"), [("claude/success", "Bash: git add -A"), ("codex/success", "Shell: ")])
@@ -134,11 +134,11 @@ def test_activity_is_readable(name, activity):
     ],
 )
 def test_c1_a_limit_sentence_outside_the_result_fields_is_no_limit(cli, line, code):
-    assert Heard(agent(cli), [LIMIT_SENTENCE, json.dumps(line)], code, LIMIT_SENTENCE).outcome.rest is None
+    assert Heard(agent(cli), [LIMIT_SENTENCE, json.dumps(line)], code, LIMIT_SENTENCE).outcome.cooldown is None
 
 
 def test_codex_without_a_login_says_so_only_on_standard_error():
-    assert Heard(agent("codex"), [], errors="Error: Not logged in.").outcome.rest.state == "AUTH_ERROR"
+    assert Heard(agent("codex"), [], errors="Error: Not logged in.").outcome.cooldown.state == "AUTH_ERROR"
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo", "America/Los_Angeles"])

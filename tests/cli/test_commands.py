@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle.stages import Stage
 from tests.rig.site import CONSENT, Site, git, until
 
 PINNED = {"backend": "container", "image": "sha256:" + "0" * 64, "proxy_image": "sha256:" + "1" * 64}

@@ -12,8 +12,8 @@ import time_machine
 
 from subsched_dagster.glance import Glance
 from subsched_dagster.operations import control
-from subsched_dagster.operations.logs import log_lines
-from subsched_dagster.operations.status import status
+from subsched_dagster.views.logs import log_lines
+from subsched_dagster.views.status import status
 from tests.rig.site import STANDARD, WRITE_A_FILE, free_port, until
 
 HOSTILE = "\x1b]0;owned\x07\x1b[31m[bold red]Title[/]"
@@ -114,7 +114,7 @@ def test_a_report_under_other_settings_is_not_kept(site):
     site.allow_tasks("a")
     (other := site.folder / "other.yaml").write_text("agents: {other: {command: [tool]}}")
     project = site.project
-    assert status(replace(project, state=project.state.but(settings_path=other))).capacities[0].agent == "other"
+    assert status(replace(project, checkout=project.checkout.but(settings_path=other))).capacities[0].agent == "other"
     assert "other" not in site.cli("status").out
 
 

@@ -26,7 +26,7 @@ def test_defaults_are_the_originals_with_longer_timeouts():
     assert settings.execution.agent_timeout_seconds == 3600
     assert settings.verification.timeout_seconds == 900
     assert settings.verification.commands == ("pytest", "ruff check .")
-    assert settings.github.include_labels == ("ai-ready",)
+    assert settings.forge.include_labels == ("ai-ready",)
     assert settings.isolation.backend == "disabled"
 
 
@@ -56,7 +56,7 @@ def test_an_empty_file_is_the_defaults(tmp_path):
 
 def test_words_that_yaml_would_convert_stay_as_typed(tmp_path):
     settings = load(tmp_path, "github: {base_branch: 1.10, include_labels: [no]}\nverification: {commands: [true]}")
-    assert (settings.github.base_branch, settings.github.include_labels) == ("1.10", ("no",))
+    assert (settings.forge.base_branch, settings.forge.include_labels) == ("1.10", ("no",))
     assert settings.verification.commands == ("true",)
 
 

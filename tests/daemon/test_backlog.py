@@ -94,7 +94,7 @@ def test_a_delivered_node_keeps_its_key(site):
     site.drain()
     project = site.project
     [green] = deliveries(project, [task := project.task("a")])
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         ledger.put_specs(project.name, {"a": task.spec.but(title="After")})
     assert nodes()["a"].key == green.asset_key == AssetKey(["app", "task_a", "a_before"])
     assert put_first(project, ["a"]) == ["a is already delivered"]

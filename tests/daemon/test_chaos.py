@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks import chaos_checks
 from benchmarks.chaos import Chaos
-from subsched_dagster.core.task import Stage
-from subsched_dagster.core.workflow import Move
+from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.stages import Stage
 from tests.rig.needs import missing
 from tests.rig.site import STANDARD
 
@@ -46,7 +46,7 @@ def test_each_check_notices_its_fault(hub, github):
     assert failing()[1:] == ["duplicate pull requests"]
     subprocess.run(["flock", ".", *agent], cwd=hub.project.workspace("1").path, env={"SUBSCHED_TASK": "1"}, check=True)
     assert failing()[2:] == ["second writers"]
-    with hub.project.write() as ledger:
+    with hub.project.store.write() as ledger:
         ledger.apply(Move(ledger.task("app", "1").but(stage=Stage.IMPLEMENTATION), "updated", "sent back"))
     assert failing()[3:] == ["stranded tasks"]
     hub.launch(1, Stage.IMPLEMENTATION)

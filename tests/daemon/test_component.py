@@ -194,14 +194,14 @@ def test_the_shared_sensors_leave_other_projects_alone(team, site, tmp_path):
 def test_loading_grants_nothing_and_changes_no_known_project(team, site):
     team.name(site.root / "subsched.yaml")
     team.load()
-    with site.project.read() as ledger:
+    with site.project.store.read() as ledger:
         assert not ledger.grants()
     site.allow_tasks("a")
     git(site.root, "config", "user.name", "Someone Else")
-    with site.project.write() as ledger:  # a load that wrote would wait for this
+    with site.project.store.write() as ledger:  # a load that wrote would wait for this
         before = ledger.projects()
         assert "app__dispatch" in sensor_names(team.load())
-    with site.project.read() as ledger:
+    with site.project.store.read() as ledger:
         assert ledger.projects() == before
 
 

@@ -90,7 +90,7 @@ def test_status_names_a_full_disk_while_something_else_keeps_the_store_readable(
     site = small_disk
     site.allow_tasks("running", "waiting")
     site.reserve()
-    with site.project.read():
+    with site.project.store.read():
         site.tasks()
         filler = fill(site)
         assert all("the disk is full" in task["reason"] for task in site.tasks().values())
@@ -163,7 +163,7 @@ def test_a_dead_workers_task_is_freed_whatever_dagster_has_lost(site, lost):
         if lost == "its event log":
             instance.add_run(run)
             (site.scratch / f"history/runs/{run.run_id}.db").write_text("not a database" * 100)
-        with site.project.write() as ledger:
+        with site.project.store.write() as ledger:
             task = ledger.task("app", "a")
             ledger.save(task.but(claim=task.claim.but(run_id=run.run_id)))
         (worker := HostWorker(site.home, run.run_id)).start(["--version"])

@@ -67,8 +67,10 @@ def test_run_returns_at_a_limit_and_watch_waits_for_its_reset(site):
     command = ["run", "--manifest", site.manifest("a"), "--allow-native"]
     assert "WAITING_CAPACITY" in site.cli(*command).out
     assert "WAITING_CAPACITY" in site.cli(*command, "--watch", "--watch-timeout-seconds", 1).out
-    with site.project.write() as ledger:  # brings the reset near, where a test can wait for it
+    with site.project.store.write() as ledger:  # brings the reset near, where a test can wait for it
         capacity = ledger.capacity("scripted")
-        ledger.put_capacity(capacity.but(rests={"": capacity.rests[""].but(until=ledger.now + timedelta(seconds=8))}))
+        ledger.put_capacity(
+            capacity.but(cooldowns={"": capacity.cooldowns[""].but(until=ledger.now + timedelta(seconds=8))})
+        )
     site.cli(*command, "--watch")
     assert site.status("a") == "COMPLETE"

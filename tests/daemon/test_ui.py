@@ -22,11 +22,11 @@ def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, git
     launch_job(page, port, "queue", issues="issues 1-4")
     expect(page.get_by_text("#4 is READY")).to_be_visible(timeout=120_000)
     launch_job(page, port, "pause")
-    until(lambda: hub.project.state.paused)
+    until(lambda: hub.project.board().project.paused)
     launch_job(page, port, "cancel", task="#4")
     until(lambda: hub.status(4) == "CANCELLED")
     launch_job(page, port, "resume")
-    until(lambda: not hub.project.state.paused)
+    until(lambda: not hub.project.board().project.paused)
 
     def materialize(*keys):
         page.goto(f"http://127.0.0.1:{port}/locations/pipeline/jobs/app__pass")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle.stages import Stage
 
 
 def by_text(hub, github, blocker):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from subsched_dagster.operations.following import follow_pull_requests
-from subsched_dagster.operations.polling import poll_github
+from subsched_dagster.errors import FORGE
+from subsched_dagster.loops.following import follow_pull_requests
+from subsched_dagster.loops.polling import poll_github
 from tests.review.scripts import settle
 from tests.rig.scripts import ask, later
 from tests.rig.site import WRITE_A_FILE
@@ -91,7 +92,7 @@ def test_an_issue_that_keeps_failing_backs_off_alone(hub, github, status):
             hub.poll()
             hub.step()
     with later(3):
-        assert hub.project.state.down("github", hub.project.board().now) is None
+        assert hub.project.board().project.down(FORGE, hub.project.board().now) is None
         assert hub.status(1) == "RETRY"
     github.heal()
     with later(4):

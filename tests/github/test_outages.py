@@ -3,8 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from subsched_dagster.operations.polling import poll_github
-from subsched_dagster.operations.queueing import sync_issues
+from subsched_dagster.errors import FORGE
+from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.syncing import sync_issues
 from tests.rig.site import until
 
 RATE_LIMITED = {"message": "You have exceeded a secondary rate limit."}
@@ -18,7 +19,7 @@ def queued(hub, github):
 
 
 def outage_left(site):
-    return (site.project.state.downtimes["github"].until - datetime.now(UTC)).total_seconds()
+    return (site.project.board().project.downtimes[FORGE].until - datetime.now(UTC)).total_seconds()
 
 
 @pytest.mark.parametrize(

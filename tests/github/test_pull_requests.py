@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.operations import control
 from tests.rig.site import WRITE_A_FILE
 

@@ -77,7 +77,7 @@ def test_a_lock_files_download_hosts_are_allowed_and_its_other_links_are_not(emp
 def test_the_repository_is_read_from_origin(empty, origin, repo, api):
     git(empty.root, "remote", "add", "origin", origin)
     empty.cli("init")
-    assert (empty.project.settings.github.repo, empty.project.settings.github.api_url) == (repo, api)
+    assert (empty.project.settings.forge.repo, empty.project.settings.forge.api_url) == (repo, api)
 
 
 def test_nothing_is_overwritten_without_force(empty):
@@ -86,11 +86,11 @@ def test_nothing_is_overwritten_without_force(empty):
     assert not (empty.root / "subsched.yaml").exists()
     assert "Kept your AGENTS.md" in empty.cli("init", "--repo", "a/b", "--close-issue", "--no-claude-md").out
     assert "--force" in empty.cli("init", "--repo", "c/d", code=2).err
-    github = empty.project.settings.github
+    github = empty.project.settings.forge
     assert (github.repo, github.completion.close_issue) == ("a/b", True)
     assert ((empty.root / "AGENTS.md").read_text(), (empty.root / "CLAUDE.md").exists()) == ("mine", False)
     empty.cli("init", "--repo", "c/d", "--force")
-    assert empty.project.settings.github.repo == "c/d"
+    assert empty.project.settings.forge.repo == "c/d"
 
 
 @pytest.mark.parametrize(("args", "message"), [(["--repo", "x"], "owner/name"), (["/no/such"], "not a directory")])

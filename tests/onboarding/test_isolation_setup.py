@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from subsched_dagster.operations.settings_file import update_section
+from subsched_dagster.config.settings_file import update_section
 from tests.rig.model import bash, text
 from tests.rig.needs import missing
 from tests.rig.registry import HOST, serve_registry

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from subsched_dagster.core.grant import Consents
 from subsched_dagster.operations.grants import holding_grant
+from subsched_dagster.scheduling.grant import Consents
 from subsched_dagster.store import backups, tables
 from tests.rig.site import Site, git
 
@@ -70,7 +70,7 @@ def test_forgetting_keeps_the_work_and_leaves_nothing_to_inherit(either_database
     other = Site(hub.folder, name="app_lib")
     other.allow_tasks("a")
     project, work = hub.project, hub.project.task("1").commits.verified
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         for owner in ("app", "app_lib"):
             ledger.put_memo("note", "", project=owner)
 
@@ -79,7 +79,7 @@ def test_forgetting_keeps_the_work_and_leaves_nothing_to_inherit(either_database
     assert list(listed(hub)) == ["app_lib"]
     assert git(project.folder / "repo.git", "show", f"{work}:file-1.txt") == "1"
     assert (project.workspace("1").path / "file-1.txt").exists()
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         memos = [name for name in ledger.connection.scalars(select(tables.memos.c.name)) if "://" not in name]
         assert (memos, [grant.project for grant in ledger.grants()]) == (["app_lib/note"], ["app_lib"])
     assert not list(hub.home.path.rglob("status-app.json"))

@@ -2,8 +2,8 @@
 
 from threading import Event
 
-from subsched_dagster.operations.polling import poll_github
-from subsched_dagster.operations.queueing import sync_issues
+from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.syncing import sync_issues
 from tests.rig.site import Site, until
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from subsched_dagster.core import workflow
+from subsched_dagster.lifecycle import steering
 from tests.rig.site import STANDARD, git, is_alive, until
 
 MARK = 'echo $SUBSCHED_SLOT > slot.txt; touch "only-$SUBSCHED_SLOT"'
@@ -247,8 +247,8 @@ def test_a_cancel_stops_every_slot_and_the_finished_ones_are_not_run_again(site)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(site.launch, "a", *STANDARD)
         until((site.scratch / "hangs").exists)
-        with site.project.write() as ledger:
-            ledger.apply(workflow.cancel(ledger.task("app", "a"), "by the test"))
+        with site.project.store.write() as ledger:
+            ledger.apply(steering.cancel(ledger.task("app", "a"), "by the test"))
         running.result()
     site.cli("uncancel", "a")
     assert site.drain() == {"a": "NEEDS_HUMAN"}

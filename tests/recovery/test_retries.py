@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from subsched_dagster.core.recovery import backoff
-from tests.core.boards import issue
+from subsched_dagster.lifecycle.recovery import backoff
 from tests.rig.site import WRITE_A_FILE
+from tests.scheduling.boards import issue
 
 
 def counting(site, then):
@@ -35,7 +35,7 @@ def test_a_retry_starts_from_a_clean_tree_and_holds_no_slot_while_it_waits(site)
     flaky = counting(site, "echo $CALL >> a.txt; [ $CALL = 2 ]")
     site.allow_tasks({"id": "a", "command": flaky, "priority": 9}, "b")
     site.step()
-    with site.project.write() as ledger:  # so that a slow machine cannot outlast it
+    with site.project.store.write() as ledger:  # so that a slow machine cannot outlast it
         task = ledger.task(site.root.name, "a")
         ledger.save(task.but(hold=task.hold.but(until=ledger.now + timedelta(hours=1))))
     assert site.statuses() == {"a": "RETRY", "b": "READY"}

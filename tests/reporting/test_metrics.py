@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from subsched_dagster.core.task import Stage
-from subsched_dagster.operations.capacity import lift_expired_rests
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.capacity import lift_expired_cooldowns
 from tests.rig.scripts import later, limit
 from tests.rig.site import WRITE_A_FILE
 
@@ -73,7 +73,7 @@ def test_the_wait_for_quota_grows_until_the_reset_and_no_further(site):
     with later(2):
         assert has(site, failover_attempts=0)["quota_wait_seconds"] == pytest.approx(2 * 3600, abs=600)
     with later(9):
-        lift_expired_rests(site.project.store)
+        lift_expired_cooldowns(site.project.store)
         site.drain()
         found = has(site, failover_attempts=1, failover_success_rate=0)
     assert found["quota_wait_seconds"] == pytest.approx(5 * 3600, abs=600)
@@ -84,10 +84,12 @@ def test_tokens_of_unmerged_work_are_part_of_a_merge_s_cost(hub, github):
     github.add_issue("Open")
     hub.allow()
     hub.drain()
-    with (project := hub.project).write() as ledger:  # a command agent reports neither tokens nor a dead login
+    with (project := hub.project).store.write() as ledger:  # a command agent reports neither tokens nor a dead login
         call = {"agent": "claude", "seconds": 1}
         ledger.record(project.name, "agent_call", "", "1", **call, outcome="pass", tokens=700)
-        ledger.record(project.name, "agent_call", "", "2", **call, outcome="unavailable", tokens=300, rest="AUTH_ERROR")
+        ledger.record(
+            project.name, "agent_call", "", "2", **call, outcome="unavailable", tokens=300, cooldown="AUTH_ERROR"
+        )
     has(hub, tokens=1000, tokens_per_merged_pr=None, excluded_events=1, exclusion_reasons=["AUTH_ERROR"])
     github.merge(hub.tasks()["1"]["pr"])
     hub.poll()
@@ -119,7 +121,7 @@ def test_an_imported_queue_keeps_the_figures_that_agent_scheduler_gave_it(site):
         "f": ("READY", None, 0, Stage.IMPLEMENTATION),
     }
     site.allow_tasks(*queue)
-    with (project := site.project).write() as ledger:
+    with (project := site.project).store.write() as ledger:
         for key, (status, pr, limits, stage) in queue.items():
             ledger.save(ledger.task(project.name, key).but(stage=stage))
             counts = {"capacity_events": limits, "agent_switches": limits}

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 import pytest
 from dagster import build_sensor_context
 
-from subsched_dagster.core.outcome import AgentState, Rest
 from subsched_dagster.defs.capacity import capacity_definitions
 from subsched_dagster.defs.notifications import notification_definitions
 from subsched_dagster.defs.scope import Scope
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
+from subsched_dagster.loops.nightly import write_due_report
+from subsched_dagster.loops.notifications.notifying import flush
 from subsched_dagster.operations.capacity import logged_in
-from subsched_dagster.operations.nightly import write_due_report
-from subsched_dagster.operations.reporting.notifying import flush
 from subsched_dagster.store.database import Store
 from tests.rig.scripts import ask, later
 from tests.rig.site import CONSENT, WRITE_A_FILE
@@ -85,8 +85,10 @@ def test_a_dead_login_is_told_once_until_it_has_worked_again(site, receiver, mon
     site.configure(notifications={"enabled": True, "ui_url": "https://box.example/ui/"})
     for hours, renewed in ((0, False), (1, True), (2, False)):
         with later(hours):
-            with (project := site.project).write() as ledger:
-                ledger.refuse(project.name, "claude", Rest(state=AgentState.AUTH_ERROR, reason="the token has expired"))
+            with (project := site.project).store.write() as ledger:
+                ledger.refuse(
+                    project.name, "claude", Cooldown(state=AgentState.AUTH_ERROR, reason="the token has expired")
+                )
             tick(site)
             if renewed:
                 assert len(receiver.at()) == 1
@@ -101,8 +103,8 @@ def test_a_dead_login_links_to_the_capacity_asset_of_a_teams_own_deployment(site
     site.configure(notifications={"enabled": True, "urls": receiver.url()})
     (sensor,) = capacity_definitions(site.home, site.project.store, Scope(frozenset([site.root]))).sensors
     sensor(build_sensor_context())
-    with site.project.write() as ledger:
-        ledger.refuse("app", "claude", Rest(state=AgentState.AUTH_ERROR, reason="the token has expired"))
+    with site.project.store.write() as ledger:
+        ledger.refuse("app", "claude", Cooldown(state=AgentState.AUTH_ERROR, reason="the token has expired"))
     tick(site)
     assert receiver.at()[0]["message"].endswith("/assets/subsched/capacity")
 

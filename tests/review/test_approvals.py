@@ -4,15 +4,17 @@ import json
 
 import pytest
 
-from subsched_dagster.core import workflow
-from subsched_dagster.core.itinerary import staged
-from subsched_dagster.core.task import Hold, HoldCode, PullRequest, Stage
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.lifecycle import following, moves, steering
+from subsched_dagster.lifecycle.holds import Hold, HoldCode
+from subsched_dagster.lifecycle.itinerary import staged
+from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.operations import control
 from subsched_dagster.operations.backlog import put_first
-from tests.core.boards import board, issue
 from tests.review.scripts import by_stage, settle, stages
 from tests.rig.site import git
+from tests.scheduling.boards import board, issue
 
 WORKFLOW = ".github/workflows/ci.yml"
 JOB = "  {}:\n" + "".join(f"    same-{number}: x\n" for number in range(8))
@@ -57,39 +59,39 @@ def test_no_way_out_of_a_cancellation_approves_a_plan(hub, github):
 @pytest.mark.parametrize("arrives_late", [False, True])
 def test_uncancel_brings_back_a_wait_for_a_person_and_retries_a_failure(code, stays, arrives_late):
     if arrives_late:
-        cancelled = workflow.cancel(issue(1), "by hand").task
-        cancelled = workflow.unless_cancelled(workflow.escalate(cancelled, code, "why"), cancelled).task
+        cancelled = steering.cancel(issue(1), "by hand").task
+        cancelled = moves.unless_cancelled(moves.escalate(cancelled, code, "why"), cancelled).task
     else:
-        cancelled = workflow.cancel(workflow.escalate(issue(1), code, "why").task, "by hand").task
+        cancelled = steering.cancel(moves.escalate(issue(1), code, "why").task, "by hand").task
     assert cancelled.cancelled
-    assert workflow.uncancel(cancelled, board().settings).task.hold == (
+    assert steering.uncancel(cancelled, board().settings).task.hold == (
         Hold(code=code, reason="why") if stays else None
     )
 
 
 def test_a_cancellation_of_the_first_release_hides_no_unapproved_plan():
     task = issue(1, plan="A plan", hold=Hold(code=HoldCode.CANCELLED, reason="cancelled"))
-    assert workflow.uncancel(task, board(**HUMAN_PLANS).settings).task.hold.code is HoldCode.PLAN_APPROVAL
+    assert steering.uncancel(task, board(**HUMAN_PLANS).settings).task.hold.code is HoldCode.PLAN_APPROVAL
 
 
 def test_uncancel_opens_no_pull_request_in_place_of_a_closed_one():
     task = issue(1, stage=Stage.MERGE, pr=PullRequest(number=2, url="u", state="closed", head="h"))
-    task = workflow.uncancel(workflow.cancel(task, "by hand").task, board().settings).task
+    task = steering.uncancel(steering.cancel(task, "by hand").task, board().settings).task
     assert task.hold.code is HoldCode.PR_CLOSED
 
 
 def test_closing_and_reopening_a_pull_request_answers_no_question():
     pr = PullRequest(number=2, url="u", state="open", head="h")
-    asking = workflow.escalate(issue(1, stage=Stage.REVISION, pr=pr), HoldCode.AGENT_ASKED, "Which?").task
-    closed = workflow.pull_request_changed(asking, pr.but(state="closed")).task
+    asking = moves.escalate(issue(1, stage=Stage.REVISION, pr=pr), HoldCode.AGENT_ASKED, "Which?").task
+    closed = following.pull_request_changed(asking, pr.but(state="closed")).task
     assert closed.hold.code is HoldCode.PR_CLOSED
-    assert workflow.pull_request_changed(closed, pr).task.hold == asking.hold
+    assert following.pull_request_changed(closed, pr).task.hold == asking.hold
 
 
 def test_an_approved_plan_is_made_again_for_another_text():
     task = issue(1, plan="A plan", plan_approved=True)
-    assert workflow.respecified(task, task.spec.but(labels=("new",))).task.stage is Stage.IMPLEMENTATION
-    assert workflow.respecified(task, task.spec.but(body="Something else")).task.stage is Stage.PLAN
+    assert steering.respecified(task, task.spec.but(labels=("new",))).task.stage is Stage.IMPLEMENTATION
+    assert steering.respecified(task, task.spec.but(body="Something else")).task.stage is Stage.PLAN
 
 
 def test_turning_plan_review_off_skips_no_human_approval():

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from subsched_dagster.operations.watching import selected_standings
+from subsched_dagster.views.watching import selected_views
 from tests.review.scripts import by_stage, first, last_prompt, settle, stages
 from tests.rig.scripts import ask
 from tests.rig.site import WRITE_A_FILE, git
@@ -14,7 +14,7 @@ OPEN = {"1": "READY_FOR_REVIEW"}
 
 def waits_for_ci(site):
     site.poll()
-    return selected_standings(site.project.board(), None)[0].wait.until is not None
+    return selected_views(site.project.board(), None)[0].wait.until is not None
 
 
 def test_f1_each_red_head_gets_one_repair_with_its_log_up_to_the_cap(opened, github):

@@ -7,7 +7,7 @@ import pytest
 from dagster import AssetKey, DagsterInstance
 
 from subsched_dagster import definitions
-from subsched_dagster.core.task import PASS_STAGES, Stage
+from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
 from tests.review.scripts import (
     APPROVE,
     MULTI_STAGE,

@@ -16,14 +16,14 @@ from unittest import mock
 import yaml
 
 from subsched_dagster.cli import main
-from subsched_dagster.core.task import Stage
 from subsched_dagster.home import Home
-from subsched_dagster.operations.dispatching import reserve_next
-from subsched_dagster.operations.following import follow_pull_requests
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.dispatching import reserve_next
+from subsched_dagster.loops.following import follow_pull_requests
+from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.operations.projects import open_project
-from subsched_dagster.operations.queueing import sync_issues
 from subsched_dagster.runtime import locks
-from subsched_dagster.stages.runner import Pass, run_stage
+from subsched_dagster.stages.runner.running import Pass, run_stage
 from tests.rig.model import codex_login
 
 CONSENT = ("--allow-native", "--subscription-billing-verified")
@@ -236,7 +236,7 @@ class Site:
 
     def events(self, kind=None):
         project = self.project
-        with project.read() as ledger:
+        with project.store.read() as ledger:
             return ledger.events(project.name, kind=kind)
 
     # The rest does by hand what the sensors and runs do, for tests of the rules that need no daemon.
@@ -274,7 +274,7 @@ class Site:
     def end_backoffs(self):
         """Those after a failed attempt. Returns how long each had left."""
         project = self.project
-        with project.write() as ledger:
+        with project.store.write() as ledger:
             waiting = [
                 task
                 for task in ledger.tasks(project.name).values()

@@ -63,8 +63,8 @@ def test_at_a_limit_the_next_agent_continues_with_the_uncommitted_work_and_a_han
     assert site.delivered("work.txt") == "half\nwhole"
     assert "?? work.txt" in site.delivered("status.txt")
     assert "written by the scheduler" in site.prompt("a", 2)
-    resting = json.loads(site.cli("status", "--json").out)["capacities"][0]
-    assert (resting["state"], datetime.fromisoformat(resting["reset_at"])) == ("COOLDOWN_SESSION", reset)
+    cooldown_at = json.loads(site.cli("status", "--json").out)["capacities"][0]
+    assert (cooldown_at["state"], datetime.fromisoformat(cooldown_at["reset_at"])) == ("COOLDOWN_SESSION", reset)
 
 
 def test_the_agents_own_handoff_is_passed_on(site):

@@ -9,8 +9,8 @@ from threading import Thread
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from subsched_dagster.core import recovery
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle import recovery
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.store import sqlite
 from tests.review.scripts import MULTI_STAGE, by_stage, stages
 from tests.rig.scripts import later
@@ -103,7 +103,7 @@ def test_a_full_sandbox_holds_its_task_and_keeps_the_work(contained):
     contained.allow_tasks("a")
     assert contained.drain() == {"a": "NEEDS_HUMAN"}
     assert "raise isolation.tmpfs_size" in contained.reason("a")
-    assert contained.project.state.downtimes == {}
+    assert contained.project.board().project.downtimes == {}
     contained.cli("resolve", "a", "--note", "Remove it")
     assert contained.drain() == {"a": "COMPLETE"}
     assert contained.delivered("kept") == ""

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from subsched_dagster.core.task import Stage
-from subsched_dagster.operations.dispatching import reserve_soon
-from subsched_dagster.stages import claim
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.dispatching import reserve_soon
+from subsched_dagster.stages.runner import claim
 from tests.rig.site import STANDARD
 
 pytestmark = pytest.mark.usefixtures("either_database")

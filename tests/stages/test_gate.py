@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle.stages import Stage
 from tests.rig.site import WRITE_A_FILE
 
 # Each gate here passes on the base, and objects only to what the agent adds.

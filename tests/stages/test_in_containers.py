@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from subsched_dagster.core.task import Stage
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.runtime import worker_image
 from tests.rig.model import bash, text
 from tests.rig.site import CLAUDE_TOKEN, WRITE_A_FILE, git

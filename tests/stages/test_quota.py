@@ -7,9 +7,9 @@ import pytest
 from dagster import DagsterInstance, DagsterRunStatus
 from dagster._core.test_utils import create_run_for_test
 
-from subsched_dagster.core.task import Stage
-from subsched_dagster.operations.capacity import lift_expired_rests
-from subsched_dagster.operations.nightly import write_due_report
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.capacity import lift_expired_cooldowns
+from subsched_dagster.loops.nightly import write_due_report
 from subsched_dagster.runtime.cleanup import reclaim
 from tests.rig.scripts import later, limit
 from tests.rig.site import STANDARD, WRITE_A_FILE, Site, until
@@ -26,9 +26,9 @@ def test_c2_c3_a_weekly_limit_costs_one_launch_and_work_resumes_by_itself(site):
     assert (counters.agent_failures, counters.runtime_seconds, counters.idle_switches) == ({}, 0, 0)
     (site.scratch / "reset").touch()
     with later(69):
-        assert (lift_expired_rests(site.project.store), site.reserve()) == ([], [])
+        assert (lift_expired_cooldowns(site.project.store), site.reserve()) == ([], [])
     with later(70):  # each `site.project` opens the store anew, as a restart would
-        assert lift_expired_rests(site.project.store) == ["scripted"]
+        assert lift_expired_cooldowns(site.project.store) == ["scripted"]
         assert site.drain() == dict.fromkeys("abc", "COMPLETE")
 
 

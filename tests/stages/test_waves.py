@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from subsched_dagster.config.github import Selection
-from subsched_dagster.core.task import Stage
-from subsched_dagster.operations.watching import selected_standings
+from subsched_dagster.config.forge import Selection
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.views.watching import selected_views
 from tests.rig.site import STANDARD, WRITE_A_FILE, until
 
 
@@ -163,5 +163,5 @@ def test_a_run_stays_while_another_grants_task_holds_its_gate(site):
     site.allow_tasks("a", "other", {"id": "b", "depends_on": ["a"]})
     site.reserve()
     site.launch("a", *STANDARD)
-    (waiting,) = selected_standings(site.project.board(), Selection(mode="manifest", keys={"b"}))
+    (waiting,) = selected_views(site.project.board(), Selection(mode="manifest", keys={"b"}))
     assert ("other holds" in waiting.reason, waiting.moving) == (True, True)

@@ -11,13 +11,13 @@ import pytest
 from dagster import DagsterInstance
 
 from subsched_dagster import definitions
-from subsched_dagster.core.task import Stage
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.cleanup import reclaim
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.workers import HostWorker
-from subsched_dagster.stages import claim
+from subsched_dagster.stages.runner import claim
 from subsched_dagster.store import backups, rows
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.seat import Seat
@@ -28,12 +28,12 @@ VARIABLE = "SUBSCHED_DATABASE_URL"
 
 
 def digest(site):
-    with site.project.read() as ledger:
+    with site.project.store.read() as ledger:
         return rows.digest(ledger.connection)
 
 
 def expire(site, key):
-    with site.project.write() as ledger:
+    with site.project.store.write() as ledger:
         task = ledger.task("app", key)
         ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now - timedelta(seconds=1))))
 
@@ -127,7 +127,7 @@ def test_a_refused_move_changes_nothing(postgres, site, tmp_path, monkeypatch, o
     site.allow_tasks("a")
     if obstacle == "another store":
         with Store(replace(Home.at(tmp_path / "theirs"), database_url=url)).write() as ledger:
-            ledger.put_project(site.project.state.but(name="theirs"))
+            ledger.put_project(site.project.board().project.but(name="theirs"))
     if obstacle == "a pass is still running":
         claim.take(site.project, "a", Stage.IMPLEMENTATION, "run")
     before = digest(site)

@@ -104,7 +104,7 @@ def test_logs_reports_and_cached_replies_are_bounded(site):
     for log in project.folder.glob("logs/*/*.log"):
         age(log, 31)
     write(project.folder, {f"reports/{number:03}.md": "" for number in range(retention.MAX_REPORTS + 2)})
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         ledger.put_memo("https://github.invalid/page", "x" * (retention.MAX_REPLY_BYTES + 1))
         ledger.put_memo("traces", "{}", project="app")
     dry = json.loads(site.cli("maintenance", "--json").out)
@@ -112,7 +112,7 @@ def test_logs_reports_and_cached_replies_are_bounded(site):
     assert {log.parent.name for log in project.folder.glob("logs/*/*.log")} == {"held"}
     assert [project.workspace(key).path.exists() for key in ("done", "held")] == [False, True]
     assert min(project.folder.glob("reports/*")).name == "002.md"
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         assert (ledger.memo("https://github.invalid/page"), ledger.memo("traces", project="app")) == (None, "{}")
     (log,) = project.folder.glob("logs/held/*.log")
     os.truncate(log, retention.MAX_LOG_BYTES + 1)

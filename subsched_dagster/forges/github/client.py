@@ -13,7 +13,7 @@ from githubkit import GitHub
 from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.errors import FORGE, Outage, SubschedError
 from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.forges.github.token import find_token
 from subsched_dagster.store.database import Store
@@ -143,11 +143,11 @@ class Client:
             return self._github.request(method, url, headers=headers, json=body).raw_response
         except RateLimitExceeded as error:
             wait = error.retry_after.total_seconds()
-            raise Outage("github", "GitHub's rate limit is reached", retry_after=wait) from None
+            raise Outage(FORGE, "GitHub's rate limit is reached", retry_after=wait) from None
         except RequestFailed as error:
             raise _refusal(error.response.raw_response) from None
         except RequestError as error:
-            raise Outage("github", f"cannot reach GitHub at {self._api_url}: {one_line(str(error.exc))}") from None
+            raise Outage(FORGE, f"cannot reach GitHub at {self._api_url}: {one_line(str(error.exc))}") from None
 
 
 def _adapter(shape: type[Parsed]) -> TypeAdapter[Parsed]:
@@ -166,7 +166,7 @@ def _parse(content: bytes, adapter: TypeAdapter[Parsed]) -> Parsed:
         return adapter.validate_json(content)
     except ValidationError:
         said = one_line(content.decode(errors="replace"))
-        raise Outage("github", f"GitHub's answer is not what was asked for: {said}") from None
+        raise Outage(FORGE, f"GitHub's answer is not what was asked for: {said}") from None
 
 
 def _refusal(response: httpx.Response) -> SubschedError:
@@ -178,22 +178,22 @@ def _refusal(response: httpx.Response) -> SubschedError:
     status = response.status_code
     what = f"GitHub answered {status} to {response.request.method} {response.url.path}: {one_line(said, 400)}"
     if status == 429 or (status == 403 and "rate limit" in said.lower()):
-        return Outage("github", "GitHub's rate limit is reached", retry_after=60)
+        return Outage(FORGE, "GitHub's rate limit is reached", retry_after=60)
     if status == 401:
-        return Outage("github", f"{what}; renew GH_TOKEN, or run `gh auth login`", lasting=True)
+        return Outage(FORGE, f"{what}; renew GH_TOKEN, or run `gh auth login`", lasting=True)
     if status == 403:
         if "x-github-sso" in response.headers or "SAML" in said:
-            return Outage("github", f"{what}; authorize the token for that organization", lasting=True)
+            return Outage(FORGE, f"{what}; authorize the token for that organization", lasting=True)
         if "locked" in said:
-            return Outage("github", what, lasting=True)
+            return Outage(FORGE, what, lasting=True)
         permission = next((name for part, name in _PERMISSIONS.items() if part in response.url.path), "Contents")
         needed = (
             response.headers.get("x-accepted-github-permissions") or f"the repo scope, or the {permission} permission"
         )
-        return Outage("github", f"{what}; the token needs {needed}", lasting=True)
+        return Outage(FORGE, f"{what}; the token needs {needed}", lasting=True)
     if status in (404, 410, 451):
         return NotFound(what)
     if status == 422:
         return Rejected(what)
     wait = response.headers.get("retry-after", "")
-    return Outage("github", what, retry_after=int(wait) if wait.isdecimal() else None)
+    return Outage(FORGE, what, retry_after=int(wait) if wait.isdecimal() else None)

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.task import Task
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import fenced, head, inert, one_line
 from subsched_dagster.workspace.guards import without_credentials
 
@@ -45,7 +45,7 @@ def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
         "verification heading": "## Verification",
         "verification": f"{passed}\n\n{quoted(chr(10).join(settings.verification.commands))}",
         "review": review,
-        "closing": f"Closes #{task.key}." if settings.github.completion.close_issue else "",
+        "closing": f"Closes #{task.key}." if settings.forge.completion.close_issue else "",
     }
 
 

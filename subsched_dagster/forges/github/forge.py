@@ -1,177 +1,46 @@
-"""Fetches from and pushes to GitHub over HTTPS, and opens one pull request a task."""
+"""Puts GitHub's parts together as one forge."""
 
-import base64
-import re
-from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.spec import Spec
-from subsched_dagster.core.stacks import chosen_base, is_stack_branch
-from subsched_dagster.core.task import PullRequest, Task
-from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import Base, ForeignCommit, Moved, NotFound, Rejected
-from subsched_dagster.forges.github import description
-from subsched_dagster.forges.github.checks import Checks
+from subsched_dagster.errors import Caution, Outage, SubschedError
+from subsched_dagster.forges.github.ci import GitHubCi
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.issues import Issues
-from subsched_dagster.forges.github.people import People
-from subsched_dagster.forges.github.replies import Pull
+from subsched_dagster.forges.github.host import GitHubHost
+from subsched_dagster.forges.github.people import GitHubPeople
+from subsched_dagster.forges.github.tracker import GitHubTracker
 from subsched_dagster.store.database import Store
-from subsched_dagster.text import one_line
-from subsched_dagster.workspace.git import Git, GitError
-from subsched_dagster.workspace.history import is_merge_of_blockers
-from subsched_dagster.workspace.repository import Repository, task_ref
-
-_TOO_BAD = re.compile(r"(HTTP|error:) (413|422)")
+from subsched_dagster.workspace.repository import Repository
 
 
 class GitHubForge:
-    fast_forwards = False
-
     def __init__(self, slug: str, settings: Settings, store: Store, repository: Repository) -> None:
-        self._settings = settings
-        self._repository = repository
-        self.client = Client(settings.github.api_url, store)
-        self.issues = Issues(self.client, slug, settings)
-        self.people, self.checks = People(self.client, self.issues), Checks(self.client, self.issues)
+        self.client = Client(settings.forge.api_url, store)
+        self.tracker = GitHubTracker(self.client, slug, settings)
+        self.people = GitHubPeople(self.client, self.tracker)
+        self.host = GitHubHost(self.client, self.tracker, self.people, settings, repository)
+        self.ci = GitHubCi(self.client, self.tracker)
 
     @property
-    def base_name(self) -> str:
-        return self._settings.github.base_branch or self.issues.repo.default_branch
+    def token(self) -> str:
+        return self.client.token
 
-    def refresh(self, task: Task) -> Spec:
-        return self.issues.refresh(task)
+    def connected(self) -> AbstractContextManager[None]:
+        return self.client.connected()
 
-    def fetch_base(self) -> Base:
-        if commit := self._fetch(self.base_name, "refs/bases/github"):
-            return Base(self.base_name, commit)
-        raise Outage("github", f"the repository has no branch {self.base_name}; check github.base_branch", lasting=True)
+    def is_isolated(self, outage: Outage) -> bool:
+        return self.tracker.is_isolated(outage)
 
-    def fetch_branch(self, task: Task) -> str | None:
-        return self._fetch(task.branch, task_ref(task.key, "remote"))
-
-    def find_pull_request(self, task: Task) -> PullRequest | None:
-        owner = self.issues.repo.full_name.partition("/")[0]
-        query = {"state": "all", "head": f"{owner}:{task.branch}"}
-        pulls = self.client.pages(f"{self.issues.path}/pulls", Pull, query)
-        # One that was merged into a branch of its stack has not delivered the task.
-        pulls = [pull for pull in pulls if not (pull.merged_at and is_stack_branch(pull.base.ref))]
-        merged = [
-            pull
-            for pull in pulls
-            if pull.merged_at and (self._delivers(pull, task) or pull.head.sha == task.commits.verified)
-        ]
-        return next((pull.record for pull in merged + [pull for pull in pulls if pull.state == "open"]), None)
-
-    def pull_request(self, known: PullRequest) -> PullRequest:
+    def check_access(self) -> str:
+        repo = self.tracker.repo
+        if repo.permissions and not repo.permissions.get("push"):
+            raise SubschedError(f"the token's user may not push to {repo.full_name}; ask for write access")
         try:
-            return self.client.get(f"{self.issues.path}/pulls/{known.number}", Pull).record
-        except NotFound:
-            return known.but(state="closed")
-
-    def fetch_named(self, branch: str) -> str | None:
-        """The tip of any branch, or none if it is gone."""
-        return self._fetch(branch, "refs/bases/probe")
-
-    def fetch_commit(self, task: Task, commit: str) -> bool:
-        """Fetch a pull request's last head, which GitHub keeps after its branch is deleted. False if it is gone."""
-        url = self.issues.repo.clone_url
-        try:
-            self._repository.fetch(url, commit, task_ref(task.key, "remote"), self._authorization())
-        except GitError as error:
-            if "not our ref" in str(error):
-                return False
-            raise Outage("github", f"cannot fetch from GitHub: {error}") from None
-        return True
-
-    def push(self, task: Task, base: Base) -> None:
-        commits = task.commits
-        assert commits.base
-        assert commits.verified
-        if base.is_ours:
-            self._push_merged_blockers(task, base.name, commits.base)
-        self._push(task.branch, commits.verified, commits.pushed)
-
-    def publish(self, task: Task, base: Base, found: PullRequest | None) -> Task:
-        """Open the pull request for the pushed commit, or update `found`. Returns the task with what was written."""
-        assert task.commits.base
-        assert task.commits.verified
-        diff_stat = self._repository.diff_stat(task.commits.base, task.commits.verified)
-        parts = description.parts(task, self._settings, diff_stat)
-        try:
-            if found:
-                pr = self._update(task, found, parts, base.name)
-                self._reply(task, pr)
-            else:
-                text = description.body(parts)
-                request = {"title": description.title(task), "body": text, "head": task.branch, "base": base.name}
-                pr = self.client.send("POST", f"{self.issues.path}/pulls", request, Pull).record
-        except NotFound as error:
-            raise Outage("github", f"{error}; the token needs write access to pull requests", lasting=True) from None
-        # A person's choice of base stays one for as long as the record differs from it.
-        chosen = found is not None and chosen_base(task.but(pr=found), self.base_name) == pr.base
-        stays = chosen and (pr.base, base.name) != (self.base_name, self.base_name)
-        return task.but(pr=pr).following(description=parts, base=task.followup.base if stays else base.name)
-
-    def _update(self, task: Task, pr: PullRequest, parts: Mapping[str, str], base: str) -> PullRequest:
-        """Writes only what is ours and unchanged since we wrote it."""
-        path = f"{self.issues.path}/pulls/{pr.number}"
-        pull = self.client.get(path, Pull)
-        text = description.updated(pull.body or "", task.followup.description, parts)
-        changes = {"body": text} if text != (pull.body or "") and len(text) <= description.MAX_BODY else {}
-        base = chosen_base(task.but(pr=pull.record), self.base_name) or base
-        if changes := changes | ({"base": base} if base != pull.base.ref else {}):
-            self.client.send("PATCH", path, changes, Pull)
-        return pr.but(head=task.commits.verified, base=base, mergeable=None)
-
-    def _reply(self, task: Task, pr: PullRequest) -> None:
-        mark = f"{description.MARKER} reply {pr.head} {len(task.followup.heard)} -->"
-        if not task.followup.owes_reply or any(mark in (each.body or "") for each in self.people.comments(pr.number)):
-            return
-        done = f"Revised in {pr.head}" if task.followup.revised else "Nothing was changed"
-        try:
-            self.people.post(
-                pr.number, f"{mark}\n\n{done}.\n\n{description.quoted(task.last_summary or 'No summary.')}"
-            )
-        except Outage as outage:
-            if not (outage.lasting and self.issues.is_isolated(outage)):  # such as a locked conversation
-                raise
-
-    def _delivers(self, pull: Pull, task: Task) -> bool:
-        if task.pr and task.pr.number == pull.number:
-            return True
-        return description.opening_line(task) in (pull.body or "") and not task.followup.rediscovered
-
-    def _push_merged_blockers(self, task: Task, branch: str, commit: str) -> None:
-        tip = self._fetch(branch, task_ref(task.key, "merged-blockers"))
-        # A pull request of its that was merged into this branch is being replaced, and so loses nothing.
-        if tip and not is_merge_of_blockers(self._repository, tip) and not task.followup.merged_aside:
-            raise ForeignCommit(f"someone pushed to {branch}, which subsched rebuilds; move that commit off it")
-        self._push(branch, commit, tip)
-
-    def _push(self, branch: str, commit: str, expected: str | None) -> None:
-        force = f"--force-with-lease=refs/heads/{branch}:{expected or ''}"
-        git = Git(self._repository.path, self._authorization())
-        result = git.attempt(
-            "push", "--porcelain", force, "--", self.issues.repo.clone_url, f"{commit}:refs/heads/{branch}"
-        )
-        said = one_line(f"{result.stdout} {result.stderr}", 800)
-        if "[rejected]" in result.stdout:
-            raise Moved(f"someone pushed to {branch}")
-        if ("[remote rejected]" in result.stdout and "Internal Server Error" not in said) or _TOO_BAD.search(said):
-            raise Rejected(f"GitHub refused the push: {said}")
-        if result.returncode:
-            raise Outage("github", f"cannot push to GitHub: {said}", lasting="error: 403" in said)
-
-    def _fetch(self, branch: str, ref: str) -> str | None:
-        try:
-            url = self.issues.repo.clone_url
-            return self._repository.fetch(url, f"refs/heads/{branch}", ref, self._authorization())
-        except GitError as error:
-            if "couldn't find remote ref" in str(error):
-                return None
-            raise Outage("github", f"cannot fetch from GitHub: {error}") from None
-
-    def _authorization(self) -> dict[str, str]:
-        basic = base64.b64encode(f"x-access-token:{self.client.token}".encode()).decode()
-        return {f"http.{self.issues.repo.clone_url}.extraHeader": f"Authorization: Basic {basic}"}
+            scopes = self.client.scopes()
+        except Outage:  # an App's token has no user
+            scopes = None
+        if scopes is None:
+            raise Caution("the token shows no scopes; it needs to read issues, and to write contents and pull requests")
+        if not {"repo", "public_repo"} & set(scopes):
+            raise SubschedError("the token lacks the repo scope; run: gh auth refresh --scopes repo")
+        return f"{repo.full_name}, with the scopes {', '.join(scopes)}"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from subsched_dagster.core.task import PullRequest
+from subsched_dagster.lifecycle.pull_request import PullRequest
 
 
 class Repo(BaseModel):

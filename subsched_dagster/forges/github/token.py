@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from subsched_dagster.errors import Outage
+from subsched_dagster.errors import FORGE, Outage
 
 
 def find_token(api_url: str) -> str:
@@ -15,4 +15,4 @@ def find_token(api_url: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         asked = ["gh", "auth", "token", "--hostname", host]
         return subprocess.run(asked, capture_output=True, text=True, check=True, timeout=30).stdout.strip()
-    raise Outage("github", "no GitHub token: set GH_TOKEN, or run `gh auth login`", lasting=True)
+    raise Outage(FORGE, "no GitHub token: set GH_TOKEN, or run `gh auth login`", lasting=True)

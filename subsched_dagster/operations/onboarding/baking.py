@@ -7,14 +7,16 @@ from pathlib import Path
 
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.local import fetch_from_checkout
 from subsched_dagster.operations.onboarding.toolchains import DEPENDENCY_FILES
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.building import Builder, find_image
 from subsched_dagster.sandbox.cache import DOWNLOADS
 from subsched_dagster.sandbox.container import ContainerSandbox
-from subsched_dagster.stages.bench import Bench
-from subsched_dagster.stages.journal import Journal
+from subsched_dagster.stages.gate.bench import Bench
+from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.text import tail
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.git import Git
@@ -23,7 +25,7 @@ from subsched_dagster.workspace.git import Git
 def with_dependencies(project: Project, builder: Builder, isolation: Isolation) -> str:
     """Runs the gate on the operator's own commit, and bakes in what its setup downloads."""
     assert isolation.image
-    git = Git(project.state.root, as_operator=True)
+    git = Git(project.checkout.root, as_operator=True)
     settings = project.settings.model_copy(update={"isolation": isolation})
     if not (head := git.resolve("HEAD")):
         return isolation.image
@@ -33,13 +35,15 @@ def with_dependencies(project: Project, builder: Builder, isolation: Isolation) 
     if built := find_image(builder.client, f"subsched-dependencies:{tag}"):
         return str(built["Id"])
     builder.say("Installing the project's dependencies through the allowlist, and trying the gate")
-    project.fetch_from_checkout(head)
+    fetch_from_checkout(project.checkout, project.repository, head)
     scratch = Path(tempfile.mkdtemp(prefix="setup-", dir=project.folder))
     try:
         project.repository.clone(scratch / "checkout", "setup", head, "base", head)
         with closing(Journal(project.folder / "logs" / "setup.log", lambda line: builder.say(f"  {line}"))) as journal:
             sandbox = ContainerSandbox(isolation, project.home)
-            bench = Bench(sandbox, settings, scratch / "checkout", scratch / "cache", project.owner("-setup"), journal)
+            bench = Bench(
+                sandbox, settings, scratch / "checkout", scratch / "cache", owner_of(project.name, "-setup"), journal
+            )
             if not (last := bench.gate()[-1]).ended.ok and last.is_setup:
                 advice = "Mend verification.setup, or add a refused host with --allow-host, and run this again."
                 raise SubschedError(f"{last}:\n{tail(last.output, 2000)}\n{advice}")

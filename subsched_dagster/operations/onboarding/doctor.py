@@ -10,15 +10,17 @@ from typing import Literal
 from pydantic import BaseModel
 
 from subsched_dagster.agents.base import NotLoggedIn
-from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.errors import Caution, SubschedError
+from subsched_dagster.forges.local import fetch_from_checkout
+from subsched_dagster.loops.notifications.channels import channels
 from subsched_dagster.operations.preflight import check_login, missing_logins
 from subsched_dagster.operations.projects import refuse_sha256
-from subsched_dagster.operations.reporting.channels import channels
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine
+from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.probe import probe
-from subsched_dagster.stages.readiness import check_cli
+from subsched_dagster.stages.calls.readiness import check_cli
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.workspace.git import Git
 
@@ -31,10 +33,6 @@ class Finding(BaseModel):
     detail: str
 
 
-class Caution(SubschedError):
-    """Worth knowing, but work can go on."""
-
-
 def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     try:
         project = open_project()
@@ -45,7 +43,7 @@ def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     yield (settings := _try("settings", lambda: _settings(project)))
     if settings.result == "failed":
         return
-    yield _try("GitHub", lambda: _github(project))
+    yield _try("GitHub", lambda: _forge(project))
     yield _try("repository", lambda: _repository(project))
     yield from examine_isolation(project)
     for provider in project.settings.providers:
@@ -64,7 +62,7 @@ def examine_isolation(project: Project) -> Iterator[Finding]:
         if finding.result == "failed":
             return
     for provider in project.settings.providers:
-        yield _try(f"{provider} CLI", partial(check_cli, project, provider, project.owner("-probe")))
+        yield _try(f"{provider} CLI", partial(check_cli, project, provider, owner_of(project.name, "-probe")))
     yield _try("commands", lambda: _commands(project))
 
 
@@ -76,44 +74,33 @@ def _try(check: str, attempt: Callable[[], str]) -> Finding:
 
 
 def _git(project: Project) -> str:
-    version = Git(project.state.root)("--version")
+    version = Git(project.checkout.root)("--version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT:
         raise SubschedError(f"{version} is too old; install git 2.39 or newer")
     return version
 
 
 def _settings(project: Project) -> str:
-    if project.settings and not project.state.settings_file.exists():
-        raise SubschedError(f"there is no {project.state.settings_file}; run `subsched init`")
-    return str(project.state.settings_file)
+    if project.settings and not project.checkout.settings_file.exists():
+        raise SubschedError(f"there is no {project.checkout.settings_file}; run `subsched init`")
+    return str(project.checkout.settings_file)
 
 
-def _github(project: Project) -> str:
+def _forge(project: Project) -> str:
     if not project.repo_slug:
         raise Caution("github.repo is not set, so only manifests can run")
-    repo = project.github.issues.repo
-    if repo.permissions and not repo.permissions.get("push"):
-        raise SubschedError(f"the token's user may not push to {repo.full_name}; ask for write access")
-    try:
-        scopes = project.github.client.scopes()
-    except Outage:  # an App's token has no user
-        scopes = None
-    if scopes is None:
-        raise Caution("the token shows no scopes; it needs to read issues, and to write contents and pull requests")
-    if not {"repo", "public_repo"} & set(scopes):
-        raise SubschedError("the token lacks the repo scope; run: gh auth refresh --scopes repo")
-    return f"{repo.full_name}, with the scopes {', '.join(scopes)}"
+    return project.forge.check_access()
 
 
 def _repository(project: Project) -> str:
-    refuse_sha256(project.state.root)
+    refuse_sha256(project.checkout.root)
     if project.repo_slug:
-        base = project.github.fetch_base()
+        base = project.forge.host.fetch_base()
         name, commit = base.name, base.commit
-    elif head := Git(project.state.root, as_operator=True).resolve("HEAD"):
-        name, commit = "HEAD", project.fetch_from_checkout(head)
+    elif head := Git(project.checkout.root, as_operator=True).resolve("HEAD"):
+        name, commit = "HEAD", fetch_from_checkout(project.checkout, project.repository, head)
     else:
-        raise SubschedError(f"{project.state.root} has no commit; make one")
+        raise SubschedError(f"{project.checkout.root} has no commit; make one")
     if what := project.repository.unsupported(commit):
         raise SubschedError(f"{name} has {what}, which subsched does not support; use plain files instead")
     return f"{name} at {commit[:12]}"
@@ -149,7 +136,7 @@ def _images(project: Project) -> str:
 
 
 def _network(project: Project) -> str:
-    ended, output = probe(project.sandbox, project.folder, project.owner("-probe"), "git --version", hosts=())
+    ended, output = probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), "git --version", hosts=())
     if not ended.ok:
         raise SubschedError(f"git does not run in the sandbox ({output}); run `subsched isolation setup`")
     if project.settings.isolation.network:
@@ -179,11 +166,11 @@ def _commands(project: Project) -> str:
     verification = project.settings.verification
     setup, gate = ([shlex.split(line)[0] for line in lines] for lines in (verification.setup, verification.commands))
     # One with a slash may be the repository's own, and one that setup names is installed by it.
-    own = {name for name in setup + gate if "/" in name and ((project.state.root / name).exists() or setup)}
+    own = {name for name in setup + gate if "/" in name and ((project.checkout.root / name).exists() or setup)}
     installed = {name for name in gate if any(name in shlex.split(line)[1:] for line in verification.setup)}
     programs = sorted({*setup, *gate} - own - installed)
     script = f'for name in {shlex.join(programs)}; do command -v "$name" >/dev/null || echo "$name"; done'
-    absent = probe(project.sandbox, project.folder, project.owner("-probe"), script)[1].split()
+    absent = probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), script)[1].split()
     if absent and setup and setup[0] not in absent:
         raise Caution(f"the image has no {', '.join(absent)}; that is fine only if verification.setup installs it")
     if absent:

@@ -7,12 +7,12 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from subsched_dagster.config.settings import FILE_NAME
+from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.onboarding.toolchains import Stack, detect_stack
 from subsched_dagster.operations.origin import github_origin
 from subsched_dagster.operations.projects import refuse_sha256
 from subsched_dagster.operations.request import check_repo_flag
-from subsched_dagster.operations.settings_file import replace_file
 
 _TEMPLATES = Environment(
     loader=PackageLoader("subsched_dagster.operations.onboarding"),

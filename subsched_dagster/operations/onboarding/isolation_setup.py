@@ -8,10 +8,10 @@ import platformdirs
 from pydantic import ValidationError
 
 from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.config.settings_file import update_section
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.onboarding.baking import with_dependencies
 from subsched_dagster.operations.onboarding.toolchains import base_image, detect_stack
-from subsched_dagster.operations.settings_file import update_section
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine
@@ -27,7 +27,7 @@ class Choices:
 
 
 def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], None]) -> None:
-    path = project.state.settings_file
+    path = project.checkout.settings_file
     if not path.exists():
         raise InvalidInput(f"there is no {path}; run `subsched init` first")
     values = _chosen(project, choices)
@@ -45,7 +45,7 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     rebuild = choices.toolchain or choices.dockerfile or _ours_to_build(builder, project.settings.isolation.image)
     if rebuild:
         say("Building the sandbox's image")
-        values["image"] = _sandbox_image(builder, project.state.root, isolation)
+        values["image"] = _sandbox_image(builder, project.checkout.root, isolation)
     values["auth"] = auth_folders(project, project.settings.providers, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
@@ -56,7 +56,7 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
 def _chosen(project: Project, choices: Choices) -> dict[str, object]:
     values: dict[str, object] = {"backend": "container"}
     if choices.toolchain or choices.dockerfile:
-        own, root = choices.dockerfile and choices.dockerfile.resolve(), project.state.root
+        own, root = choices.dockerfile and choices.dockerfile.resolve(), project.checkout.root
         dockerfile = own and str(own.relative_to(root) if own.is_relative_to(root) else own)
         values |= {"toolchain": choices.toolchain, "dockerfile": dockerfile}
     if choices.allow_hosts:

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from subsched_dagster.config.settings_file import update_section
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.operations.capacity import logged_in
 from subsched_dagster.operations.onboarding.isolation_setup import auth_folders
 from subsched_dagster.operations.onboarding.login_flows import Person, claude_setup_token, codex_device_login
-from subsched_dagster.operations.settings_file import update_section
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.credentials import MAX_BYTES, check_folder
 
@@ -94,7 +94,7 @@ def _fill(project: Project, agent: str, obtain: Callable[[], str], say: Callable
     with FileLock(project.home.lock(provider.lock)) if provider.lock else nullcontext():
         _replace(path, secret + "\n")
     if getattr(isolation.auth, agent) is None:
-        update_section(project.state.settings_file, "isolation", {"auth": folders})
+        update_section(project.checkout.settings_file, "isolation", {"auth": folders})
     logged_in(project, agent)
     return path
 

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.operations.onboarding.terminal import COLUMNS, ROWS, screen_after
 from subsched_dagster.project import Project
-from subsched_dagster.sandbox.base import Command, Ending, Listener
+from subsched_dagster.sandbox.base import Command, Ending, Listener, owner_of
 from subsched_dagster.sandbox.credentials import MAX_BYTES
 from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.text import one_line, printable, tail
@@ -42,7 +42,7 @@ class Person:
 def codex_device_login(project: Project, person: Person) -> str:
     auth, said = Tail(MAX_BYTES), Lines(person.say)
     with _scratch(project) as scratch:
-        argv, owner = ("sh", "-c", _CODEX_SCRIPT), project.owner("-login")
+        argv, owner = ("sh", "-c", _CODEX_SCRIPT), owner_of(project.name, "-login")
         command = Command(argv, scratch, owner, LOGIN_SECONDS, hosts=CODEX_HOSTS, read_only=True)
         ended = project.sandbox.run(command, Listener(auth.feed, said.feed, person.say))
     said.flush()
@@ -55,7 +55,7 @@ def claude_setup_token(project: Project, person: Person) -> str:
     notes: list[str] = []
     with _scratch(project) as scratch, (scratch / _KEYS).open("wb", buffering=0) as keys:
         dialogue = _ClaudeDialogue(person, keys)
-        argv, owner = ("sh", "-c", _CLAUDE_SCRIPT), project.owner("-login")
+        argv, owner = ("sh", "-c", _CLAUDE_SCRIPT), owner_of(project.name, "-login")
         command = Command(argv, scratch, owner, LOGIN_SECONDS, env=_CLAUDE_ENV, hosts=CLAUDE_HOSTS, read_only=True)
         ended = project.sandbox.run(command, Listener(dialogue.feed, dialogue.feed, notes.append, dialogue.advance))
     if ended.ok and (token := dialogue.token):

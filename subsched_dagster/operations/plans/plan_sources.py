@@ -6,16 +6,16 @@ from pathlib import Path
 from subsched_dagster.config.manifest import Manifest, bare_task_warnings, load_manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.forges.local import REF
+from subsched_dagster.forges.local import REF, fetch_from_checkout
 from subsched_dagster.forges.specs import Access
 from subsched_dagster.home import Home
-from subsched_dagster.operations.plans.planning import Backlog, from_manifest
 from subsched_dagster.operations.plans.traces import record_traces, recorded_traces
 from subsched_dagster.operations.plans.tracing import trace_commands
 from subsched_dagster.operations.projects import describe, open_project, refuse_sha256
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.store.database import Store, was_made
 from subsched_dagster.store.errors import StoreError
+from subsched_dagster.views.planning import Backlog, from_manifest
 from subsched_dagster.workspace.tree import Tree
 
 
@@ -59,7 +59,7 @@ def _known_if_reachable(directory: Path, warn: Callable[[str], None]) -> Project
 
 def _with_history(backlog: Backlog, project: Project) -> Backlog:
     """The whole manifest is planned, but with what earlier runs changed, and how long they took."""
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         stored = ledger.tasks(project.name)
     tasks = {
         key: task.but(changed=stored[key].changed) if key in stored else task for key, task in backlog.tasks.items()
@@ -74,8 +74,8 @@ def _with_history(backlog: Backlog, project: Project) -> Backlog:
 def _trace(project: Project, manifest: Manifest, base: Tree, say: Callable[[str], None]) -> dict[str, Access]:
     if not base.commit:
         raise InvalidInput("--trace needs a git repository with a commit")
-    refuse_sha256(project.state.root)
-    commit = project.fetch_from_checkout(base.commit)
+    refuse_sha256(project.checkout.root)
+    commit = fetch_from_checkout(project.checkout, project.repository, base.commit)
     commands = {entry.id: entry.command for entry in manifest.tasks if entry.in_shell}
     order = from_manifest(manifest, base, project.settings, {}).plan().tasks
     traced = trace_commands(project, commit, {key: commands[key] for key in order if key in commands}, say)

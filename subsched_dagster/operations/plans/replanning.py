@@ -8,20 +8,20 @@ from typing import Any
 
 from subsched_dagster.config import document
 from subsched_dagster.config.faults import suggest
-from subsched_dagster.config.github import Selection
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.manifest import Manifest
-from subsched_dagster.core.grant import selects
-from subsched_dagster.core.task import Task
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.local import REF
 from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.plans.plan_sources import known_project
-from subsched_dagster.operations.plans.planning import Backlog, Forecast, forecast, from_manifest, from_project
 from subsched_dagster.operations.plans.traces import recorded_traces
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.operations.request import Request
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.text import display
+from subsched_dagster.views.planning import Backlog, Forecast, forecast, from_manifest, from_project
 from subsched_dagster.workspace.tree import Tree
 
 
@@ -40,8 +40,8 @@ def what_is_left(request: Request, warn: Callable[[str], None]) -> Forecast:
         tasks = _tasks(request, request.manifest)
     else:
         project = open_project(Home.locate(), request.described.root)
-        state = project.state.but(settings_path=request.described.settings_path)
-        tasks = dict(from_project(replace(project, state=state), warn).tasks)
+        checkout = project.checkout.but(settings_path=request.described.settings_path)
+        tasks = dict(from_project(replace(project, checkout=checkout), warn).tasks)
     selection = request.effective_selection
     kept = {key: task for key, task in tasks.items() if task.complete or task.spec.closed or selects(selection, task)}
     return forecast(Backlog(kept, request.settings), None, None)
@@ -81,7 +81,7 @@ def revised(request: Request, remaining: Set[str] | None, new_tasks: Sequence[Ma
 
 
 def split_wave(project: Project, wave: int, key: str) -> None:
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         task, board = ledger.task(project.name, key), ledger.board(project.name, project.settings)
         if task.complete:
             raise InvalidInput(f"{task.name} is complete, so it holds nothing up")
@@ -96,7 +96,7 @@ def _tasks(request: Request, manifest: Manifest) -> dict[str, Task]:
     """The queue as it would be with the manifest in it."""
     root, stored = request.described.root, {}
     if project := known_project(root):
-        with project.read() as ledger:
+        with project.store.read() as ledger:
             stored = ledger.tasks(project.name)
     traces = recorded_traces(project, manifest) if project else {}
     listed = from_manifest(manifest, Tree.first_of(root, REF, "HEAD"), request.settings, traces).tasks

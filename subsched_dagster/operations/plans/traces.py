@@ -12,13 +12,13 @@ _MEMO = "traces"
 
 
 def record_traces(project: Project, traces: Mapping[str, Access]) -> None:
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         known = json.loads(ledger.memo(_MEMO, project=project.name) or "{}")
         ledger.put_memo(_MEMO, json.dumps(known | {_name(each): traces[each] for each in traces}), project=project.name)
 
 
 def recorded_traces(project: Project, manifest: Manifest) -> dict[str, Access]:
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         known = json.loads(ledger.memo(_MEMO, project=project.name) or "{}")
     commands = (entry.command for entry in manifest.tasks if known)
     return {command: (found[0], found[1]) for command in commands if (found := known.get(_name(command)))}

@@ -10,12 +10,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.planning.strace import CALLS, Trace
+from subsched_dagster.graph.strace import CALLS, Trace
 from subsched_dagster.project import Project
-from subsched_dagster.sandbox.base import Command, Listener
+from subsched_dagster.sandbox.base import Command, Listener, owner_of
 from subsched_dagster.sandbox.output import Lines, Tail
-from subsched_dagster.stages.bench import Bench
-from subsched_dagster.stages.journal import Journal
+from subsched_dagster.stages.gate.bench import Bench
+from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.repository import EXCLUDED
@@ -33,7 +33,7 @@ def trace_commands(
     """Each task's reads and writes. The commands share one clone, so a later one finds what earlier ones made."""
     if not commands:
         return {}
-    sandbox, scratch, owner = project.sandbox, project.folder / "trace", project.owner("-trace")
+    sandbox, scratch, owner = project.sandbox, project.folder / "trace", owner_of(project.name, "-trace")
     with (
         FileLock(project.home.lock(f"trace-{project.name}")),
         closing(Journal(project.folder / "logs" / "trace.log", say)) as journal,

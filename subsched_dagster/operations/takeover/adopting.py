@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from subsched_dagster.config.legacy import OldStatus, OldTask
-from subsched_dagster.core.legacy import AGENT_IS_DONE
-from subsched_dagster.core.task import Commits, Task
+from subsched_dagster.lifecycle.task import Commits, Task
+from subsched_dagster.operations.takeover.translating import AGENT_IS_DONE
 from subsched_dagster.project import Project
 from subsched_dagster.workspace import files, history, notes
 from subsched_dagster.workspace.adoption import overlay
@@ -19,11 +19,11 @@ _UNFINISHED = "An earlier run left uncommitted changes in this workspace. Check 
 class Adopter:
     def __init__(self, project: Project, base_branch: str | None) -> None:
         self._project, self._base_branch = project, base_branch
-        self._git = Git(project.state.root, as_operator=True)
+        self._git = Git(project.checkout.root, as_operator=True)
 
     def worktree(self, task: Task) -> Path | None:
         """The state file's own path is stale once the checkout has moved, and could name any folder."""
-        path = self._project.state.worktrees / task.slug
+        path = self._project.checkout.worktrees / task.slug
         return path if path.is_dir() and not path.is_symlink() else None
 
     def pushed(self, task: Task) -> str | None:
@@ -41,7 +41,7 @@ class Adopter:
         if not tip:
             return task
         repository, workspace = self._project.repository, self._project.workspace(task.key)
-        repository.fetch(str(self._project.state.git_dir), tip, task_ref(task.key, "adopted"))
+        repository.fetch(str(self._project.checkout.git_dir), tip, task_ref(task.key, "adopted"))
         base_name, base = self._base
         fork = self._git("merge-base", tip, base)
         workspace.seed(task, tip, base_name, fork)
@@ -71,7 +71,7 @@ class Adopter:
         """The operator's own lists, which held in the old worktree, and which a clone knows nothing of."""
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
         stated = self._git.attempt("config", "--path", "core.excludesFile").stdout.strip()
-        lists = (self._project.state.root / (stated or usual), self._project.state.git_dir / "info/exclude")
+        lists = (self._project.checkout.root / (stated or usual), self._project.checkout.git_dir / "info/exclude")
         return "".join(f"{path.read_text(errors='surrogateescape')}\n" for path in lists if path.is_file())
 
     @cached_property

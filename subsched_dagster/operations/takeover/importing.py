@@ -6,14 +6,17 @@ from pathlib import Path
 
 from subsched_dagster.config.legacy import OldTask, load_old_state
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.core.legacy import carried_over, informed
-from subsched_dagster.core.project_state import Pause
-from subsched_dagster.core.task import Hold, HoldCode, PullRequest, Stage, Task
 from subsched_dagster.errors import InvalidInput, SubschedError, is_disk_full
 from subsched_dagster.forges.specs import issue_policy, issue_spec
+from subsched_dagster.lifecycle.holds import Hold, HoldCode
+from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.origin import github_origin
 from subsched_dagster.operations.takeover.adopting import Adopter
+from subsched_dagster.operations.takeover.translating import carried_over, informed
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.project_state import Pause
 from subsched_dagster.text import one_line
 
 
@@ -24,15 +27,15 @@ def import_queue(project: Project, path: Path, event: str) -> None:
         settings = project.settings
     (kept := project.folder / "imported").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(path, kept / path.name)
-    adopter, address = Adopter(project, settings.github.base_branch), _address(project, settings)
-    with project.read() as ledger:
+    adopter, address = Adopter(project, settings.forge.base_branch), _address(project, settings)
+    with project.store.read() as ledger:
         known = set(ledger.keys(project.name))
     new = [old for old in state.tasks if str(old.issue_number) not in known]
     tasks = [_task(project, old, settings, address, adopter) for old in new]
     for old in state.tasks:
         if (path.parent / "worktrees" / (name := f"issue-{old.issue_number}")).exists():
             (kept / name).touch()  # see `checkout.is_inherited`
-    with project.write() as ledger:
+    with project.store.write() as ledger:
         for old, task in zip(new, tasks, strict=True):
             ledger.save(task.but(finished_at=task.finished_at or ledger.now) if task.complete else task)
             ledger.record(
@@ -79,6 +82,6 @@ def _task(project: Project, old: OldTask, settings: Settings, address: str | Non
 
 def _address(project: Project, settings: Settings) -> str | None:
     """The repository's web page, as far as is known offline."""
-    slug = project.state.repo or settings.github.repo or github_origin(project.state.root)[0]
-    site = settings.github.api_url.removesuffix("/api/v3").replace("://api.", "://", 1)
+    slug = project.checkout.repo or settings.forge.repo or github_origin(project.checkout.root)[0]
+    site = settings.forge.api_url.removesuffix("/api/v3").replace("://api.", "://", 1)
     return f"{site}/{slug}" if slug else None

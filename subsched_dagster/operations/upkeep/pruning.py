@@ -7,10 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
-from subsched_dagster.core.task import Task
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations.checkout import COPIED, is_inherited
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.operations.checkout import COPIED
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.views.copies import is_inherited
 from subsched_dagster.workspace import files, history
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import EXCLUDED
@@ -27,7 +29,7 @@ class Folder(BaseModel):
 
 def prune_folders(project: Project, *, dry_run: bool) -> list[Folder]:
     """Reports on those of complete tasks."""
-    with project.read() as ledger:
+    with project.store.read() as ledger:
         tasks = ledger.tasks(project.name)
     report = []
     for task in (task for task in tasks.values() if task.complete and not task.claim):
@@ -49,7 +51,7 @@ def _folders(project: Project, task: Task) -> Iterator[tuple[Path, Callable[[], 
     if (workspace := project.workspace(task.key).path).exists():
         yield workspace, partial(_work_in_workspace, project, task)
     names = [f"{task.slug}-slot-{each.slot}" for each in (task.contest.candidates if task.contest else ())]
-    for copy in (project.state.worktrees / name for name in (task.slug, f"{task.slug}.copy", *names)):
+    for copy in (project.checkout.worktrees / name for name in (task.slug, f"{task.slug}.copy", *names)):
         if copy.exists():
             yield copy, partial(_work_in_copy, project, task, copy)
 
@@ -66,7 +68,7 @@ def _undelivered(task: Task, tasks: Mapping[str, Task]) -> str | None:
 def _work_in_workspace(project: Project, task: Task) -> str | None:
     if not task.commits.seed:
         return "nothing records what it was cloned at"
-    owner = f"{project.owner(task.key)}/prune"
+    owner = f"{owner_of(project.name, task.key)}/prune"
     if (workspace := project.workspace(task.key)).has_side_work(project.sandbox, owner):
         return "it has a stash, or commits on another branch"
     work = workspace.snapshot(project.sandbox, owner, task, "Left in the workspace", "prune").tip

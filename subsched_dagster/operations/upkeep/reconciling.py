@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from subsched_dagster.core import workflow
-from subsched_dagster.core.board import Status
-from subsched_dagster.core.overview import Standing, overview
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.operations.following import apply_step
+from subsched_dagster.lifecycle import moves
+from subsched_dagster.loops.following import apply_step
 from subsched_dagster.operations.upkeep.maintenance import Maintenance, maintain
 from subsched_dagster.project import Project
-from subsched_dagster.stages.endings import on_state_change
+from subsched_dagster.scheduling.board import Status
+from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.stages.merge import on_state_change
 
 Action = Literal["COMPLETE", "NEEDS_HUMAN", "UPDATED", "UNCHANGED"]
 
@@ -38,7 +38,7 @@ def reconcile(project: Project, *, dry_run: bool, prune: bool = False) -> Reconc
     if not project.repo_slug:
         raise InvalidInput("name a repository with github.repo or --repo owner/name")
     unfinished = [each for each in overview(project.board()) if each.task.pr and not each.task.complete]
-    items = [_reconcile(project, standing, dry_run=dry_run) for standing in unfinished]
+    items = [_reconcile(project, view, dry_run=dry_run) for view in unfinished]
     actions = [item.action for item in items]
     return Reconciliation(
         reconciled_complete=actions.count("COMPLETE"),
@@ -50,23 +50,21 @@ def reconcile(project: Project, *, dry_run: bool, prune: bool = False) -> Reconc
     )
 
 
-def _reconcile(project: Project, standing: Standing, *, dry_run: bool) -> Item:
-    task, known = standing.task, standing.task.pr
+def _reconcile(project: Project, view: TaskView, *, dry_run: bool) -> Item:
+    task, known = view.task, view.task.pr
     assert known
 
     def item(action: Action, reason: str) -> Item:
-        return Item(
-            issue_number=int(task.key), pr=known.number, from_status=standing.status, action=action, reason=reason
-        )
+        return Item(issue_number=int(task.key), pr=known.number, from_status=view.status, action=action, reason=reason)
 
     if task.claim:
         return item("UNCHANGED", "a pass is working on it")
-    if (pr := project.github.pull_request(known)).state == known.state:
+    if (pr := project.forge.host.pull_request(known)).state == known.state:
         return item("UNCHANGED", f"{pr.url} is still {pr.state}")
     step = on_state_change(project, task, pr)
     if not dry_run and apply_step(project, task, step).version == task.version:
         return item("UNCHANGED", "something else changed it meanwhile")
-    move = workflow.unless_cancelled(step(task), task)
+    move = moves.unless_cancelled(step(task), task)
     return item(
         "COMPLETE" if move.task.complete else "NEEDS_HUMAN" if move.task.needs_human else "UPDATED", move.message
     )

@@ -33,7 +33,7 @@ def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, str | None]:
         return draft, restoring.install(home, draft)
 
 
-def move_to_postgres(home: Home) -> moving.Moved:
+def move_to_postgres(home: Home) -> moving.MovedStore:
     before = moving.sqlite_side(home)
     with _alone(before):
         return moving.move(home, Store(before))

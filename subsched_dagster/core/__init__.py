@@ -1,1 +1,0 @@
-"""Pure scheduling rules: no clock, store, network or model."""

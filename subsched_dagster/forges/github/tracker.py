@@ -1,0 +1,140 @@
+"""Reads issues, their native blockers and their sub-issues."""
+
+import time
+from functools import cached_property
+from typing import Literal
+
+from subsched_dagster.config.forge import Selection
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.errors import FORGE, Outage
+from subsched_dagster.forges.base import NotFound, Rejected
+from subsched_dagster.forges.github.client import Client
+from subsched_dagster.forges.github.replies import Issue, Repo
+from subsched_dagster.forges.specs import issue_policy, issue_spec
+from subsched_dagster.lifecycle.spec import Spec
+from subsched_dagster.lifecycle.task import Task
+
+_RECHECK_SECONDS = 600
+
+
+class GitHubTracker:
+    def __init__(self, client: Client, slug: str, settings: Settings) -> None:
+        self._client = client
+        self._slug = slug
+        self._settings = settings
+
+    @cached_property
+    def repo(self) -> Repo:
+        try:
+            return self._client.get(f"/repos/{self._slug}", Repo)
+        except NotFound:
+            reason = f"GitHub has no repository {self._slug} that the token may read; check github.repo and the token"
+            raise Outage(FORGE, reason, lasting=True) from None
+
+    @property
+    def path(self) -> str:
+        """Asks for the repository first, so that lost access never reads as a deleted issue."""
+        return f"/repos/{self.repo.full_name}"
+
+    def selected(self, selection: Selection) -> dict[str, Spec]:
+        """The open issues of a selection, by key."""
+        if selection.mode == "list":
+            return {key: spec for key in selection.keys if (spec := self.read(key)) and not spec.closed}
+        # By update time, any change shows on the first page, so no cached page can hide a new last one.
+        query = {"state": "open", "sort": "updated", "direction": "desc"}
+        query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
+        try:
+            issues = self._client.pages(f"{self.path}/issues", Issue, query)
+        except NotFound as error:
+            raise Outage(FORGE, f"{error}; are issues turned on?", lasting=True) from None
+        return {
+            str(issue.number): self._spec(issue, _version_of_blockers(issue))
+            for issue in issues
+            if not issue.pull_request and selection.admits(str(issue.number))
+        }
+
+    def read(self, key: str) -> Spec | None:
+        """None for a pull request, and for an issue that was deleted or transferred."""
+        try:
+            issue = self._client.get(f"{self.path}/issues/{key}", Issue)
+        except NotFound:
+            return None
+        return None if issue.pull_request or self._ref(issue) != key else self._spec(issue)
+
+    def refresh(self, task: Task) -> Spec:
+        return self.read(task.key) or task.spec.but(closed="not_planned")
+
+    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
+        """Of an issue or pull request, here or elsewhere. None while it is open."""
+        repo, _, number = ref.rpartition("#")
+        try:
+            return self._client.get(f"{f'/repos/{repo}' if repo else self.path}/issues/{number}", Issue).closed
+        except (NotFound, Rejected):
+            return "missing"
+        except Outage as outage:
+            if not self.is_isolated(outage):
+                raise
+            return "forbidden" if outage.lasting else None
+
+    def is_isolated(self, outage: Outage) -> bool:
+        """Whether a failure is that of one issue or pull request, since GitHub answers for the repository."""
+        if outage.service != FORGE or outage.retry_after:
+            return False
+        try:
+            self._client.get(f"/repos/{self._slug}", Repo)
+        except (NotFound, Outage):
+            return False
+        return True
+
+    def _spec(self, issue: Issue, version: str | None = None) -> Spec:
+        try:
+            related, unread = [*self._blockers(issue, version), *self._children(issue)], None
+        except (NotFound, Rejected, Outage) as error:
+            if isinstance(error, Outage) and not self.is_isolated(error):
+                raise
+            related, unread = [], str(error)
+        blockers = {self._ref(blocker): blocker.closed for blocker in related}
+        labels = [label if isinstance(label, str) else label.name for label in issue.labels]
+        spec = issue_spec(str(issue.number), issue.title, issue.body, issue.html_url, labels, self.repo.full_name)
+        return spec.but(
+            closed=issue.closed,
+            unread_blockers=unread,
+            policy=issue_policy(str(issue.number), labels, self._settings),
+            depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
+            closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
+        )
+
+    def _children(self, issue: Issue) -> list[Issue]:
+        """A parent waits for those that are open."""
+        if not (summary := issue.sub_issues_summary) or summary.completed >= summary.total:
+            return []
+        children = self._client.pages(f"{self.path}/issues/{issue.number}/sub_issues", Issue)
+        return [child for child in children if not child.closed]
+
+    def _blockers(self, issue: Issue, version: str | None) -> list[Issue]:
+        summary = issue.issue_dependencies_summary
+        if summary and not summary.total_blocked_by:
+            return []
+        try:
+            return self._client.pages(
+                f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue, version=version
+            )
+        except NotFound:
+            if summary:
+                raise
+            return []  # a server without issue dependencies
+
+    def _ref(self, issue: Issue) -> str:
+        here = issue.repo.casefold() == self.repo.full_name.casefold()
+        return str(issue.number) if here else f"{issue.repo}#{issue.number}"
+
+
+def _version_of_blockers(issue: Issue) -> str | None:
+    """Even a 304 counts against GitHub's limit a minute, so open blockers are not asked for at every poll.
+
+    Closing, adding or removing one changes the counts. A swap may not, so each issue's are also read now and then.
+    """
+    summary = issue.issue_dependencies_summary
+    if not summary or summary.blocked_by != summary.total_blocked_by:
+        return None
+    return f"{issue.updated_at} {summary.blocked_by} {(int(time.time()) + issue.number * 7) // _RECHECK_SECONDS}"

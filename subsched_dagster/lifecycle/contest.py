@@ -1,0 +1,121 @@
+"""A competition's candidates, and the choice among them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from statistics import fmean
+from typing import Literal
+
+from pydantic import Field
+
+from subsched_dagster.config.competition import MIN_VOTERS, Competition, Strategy
+from subsched_dagster.lifecycle.outcome import Outcome
+from subsched_dagster.lifecycle.record import Record
+from subsched_dagster.lifecycle.spec import Policy, Spec
+
+
+class Candidate(Record):
+    slot: int
+    state: Literal["open", "succeeded", "failed", "stopped"] = "open"
+    agent: str | None = None
+    seeded: bool = False
+    """Its workspace is a whole clone of the contest's base."""
+    head: str | None = None
+    changed: tuple[str, ...] = ()
+    added: dict[str, Spec] = Field(default_factory=dict)
+    outcome: Outcome | None = None
+    """While it is still open, the agent's part is done and only its gate is left."""
+    passes_gate: bool | None = None
+    score: float | None = None
+    """Higher is better."""
+    verdict: str = ""
+    """The score in words."""
+    reported: bool = False
+    """Its score is from a test report, which ranks above a mere count of commands."""
+    kills: int = 0
+    finished_at: datetime | None = None
+
+    def reopened(self) -> "Candidate":
+        """An agent goes on from the workspace."""
+        return Candidate(slot=self.slot, agent=self.agent, seeded=self.seeded)
+
+
+class Contest(Record):
+    strategy: Strategy
+    base_name: str
+    base: str
+    candidates: tuple[Candidate, ...]
+    awaits_judge: bool = False
+    lost: bool = False
+    """Every slot of the last round failed."""
+    winner: int | None = None
+    why: str = ""
+
+    @property
+    def open(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if candidate.state == "open"]
+
+    @property
+    def successes(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if candidate.state == "succeeded"]
+
+    @property
+    def contenders(self) -> list[Candidate]:
+        """One that fails the gate can win only if all do, and is then sent back like any other work."""
+        return [candidate for candidate in self.successes if candidate.passes_gate] or self.successes
+
+    @property
+    def cut_short(self) -> bool:
+        return self.strategy == "first_success" and any(candidate.passes_gate for candidate in self.successes)
+
+    @property
+    def renewable(self) -> bool:
+        """No work would be lost by starting on a newer base."""
+        return self.lost or not any(candidate.seeded for candidate in self.candidates)
+
+    def slot(self, number: int) -> Candidate:
+        return self.candidates[number - 1]
+
+    def updated(self, *changed: Candidate) -> "Contest":
+        by_slot = {candidate.slot: candidate for candidate in (*self.candidates, *changed)}
+        return self.but(candidates=tuple(by_slot.values()))
+
+    def reopened(self) -> "Contest":
+        return self.updated(*(candidate.reopened() for candidate in self.candidates))
+
+    def choice(self) -> tuple[Candidate, str]:
+        """Where the strategy has no score for every contender, it has failed, and the first success wins."""
+        contenders = sorted(self.contenders, key=lambda candidate: (candidate.finished_at, candidate.slot))
+        if self.strategy == "first_success":
+            return contenders[0], "it succeeded first"
+        if len(contenders) == 1:
+            return contenders[0], f"it alone {'passes the gate' if contenders[0].passes_gate else 'succeeded'}"
+        if unscored := [candidate for candidate in contenders if candidate.score is None]:
+            return contenders[0], f"it succeeded first, and {self.strategy} failed: {unscored[0].verdict}"
+        best = max(contenders, key=lambda candidate: (candidate.reported, candidate.score or 0))
+        return best, f"{self.strategy}: {best.verdict}"
+
+
+def format_of(policy: Policy, defaults: Competition) -> tuple[Strategy, int]:
+    strategy = policy.strategy or defaults.winner_selection
+    least = MIN_VOTERS if strategy == "voting" else 2
+    return strategy, policy.slots or max(defaults.slots or least, least)
+
+
+def voted(
+    candidates: Sequence[Candidate], trees: Mapping[int, str], lines: Mapping[int, frozenset[str]]
+) -> list[Candidate]:
+    """Each is compared with each. The distance is a metric, so a change that most made always scores highest."""
+    if len(candidates) < MIN_VOTERS:
+        return [each.but(score=None, verdict=f"fewer than {MIN_VOTERS} slots succeeded") for each in candidates]
+
+    def likeness(one: int, other: int) -> float:
+        shared = len(lines[one] & lines[other]) / max(len(lines[one] | lines[other]), 1)
+        return 1 if trees[one] == trees[other] else shared / 2
+
+    scores = {one: fmean(likeness(one, other) for other in trees if other != one) for one in trees}
+    return [
+        each.but(score=scores[each.slot], verdict=f"{scores[each.slot]:.0%} agreement with the others")
+        if any(scores.values())
+        else each.but(score=None, verdict="no two changes have a line in common")
+        for each in candidates
+    ]

@@ -1,0 +1,45 @@
+"""What is known of a task's pull request, and what has been said on the forge."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from subsched_dagster.lifecycle.record import Record
+
+
+class PullRequest(Record):
+    number: int
+    url: str
+    state: Literal["open", "closed", "merged"]
+    head: str
+    base: str = ""
+    mergeable: bool | None = None
+
+
+class Followup(Record):
+    """What has been seen and said on GitHub."""
+
+    heard: frozenset[str] = frozenset()
+    """The reviews and comments that have been acted on."""
+    owes_reply: bool = False
+    revised: bool = False
+    """Commits have been pushed that the reply has yet to mention."""
+    description: dict[str, str] = Field(default_factory=dict)
+    """The parts of the pull request's text as subsched last wrote them, by name."""
+    base: str | None = None
+    """The branch that subsched last aimed the pull request at."""
+    troubles: dict[str, str] = Field(default_factory=dict)
+    """What the last poll could not do for this one issue or pull request, and why."""
+    rediscovered: bool = False
+    """A pull request that was merged before it was queued has not delivered it."""
+    merged_aside: bool = False
+    """A pull request of its was merged into a branch of the stack, which may or may not have reached the base."""
+    pushed_at: datetime | None = None
+    ci: str | None = None
+    repaired: tuple[str, ...] = ()
+    """The head commits whose failed CI has gone to revision."""
+    unmergeable: str | None = None
+    """The head and base that were last rebased for a conflict."""
+    comment_id: int | None = None
+    comment_digest: str | None = None

@@ -1,0 +1,45 @@
+"""Which open pull requests a task is stacked on."""
+
+from collections.abc import Iterable, Mapping
+
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.task import Task
+
+
+def can_carry(blocker: Task | None, task: Task, settings: Settings) -> bool:
+    """Whether the task may go on before this blocker is merged."""
+    if settings.dependencies.start != "stacked" or not (blocker and blocker.pr and task.is_issue):
+        return False
+    return blocker.pr.state == "open" and blocker.hold is None and (blocker.stage is Stage.MERGE or task.pr is not None)
+
+
+def parents_of(needs: Iterable[str], tasks: Mapping[str, Task]) -> dict[str, Task]:
+    """The unmerged pull requests among the needs. One that was merged into its own parent is found in that parent."""
+    parents, pending, seen = {}, list(needs), set()
+    while pending:
+        if (key := pending.pop()) not in seen and (task := tasks.get(key)) and task.pr:
+            seen.add(key)
+            if task.complete:
+                pending += task.stack
+            elif task.spec.closed != "completed":
+                parents[key] = task
+    return dict(sorted(parents.items()))
+
+
+def signature(parents: Mapping[str, Task]) -> dict[str, str]:
+    return {key: parent.pr.head for key, parent in parents.items() if parent.pr}
+
+
+def is_stack_branch(name: str) -> bool:
+    return name.startswith(("subsched/issue-", "subsched/base-"))
+
+
+def chosen_base(task: Task, default: str) -> str | None:
+    """Return the branch that a person has aimed the task's pull request at, if one has."""
+    if not (task.pr and task.pr.base):
+        return None
+    current, written = task.pr.base, task.followup.base
+    # GitHub itself moves a pull request down its stack.
+    in_stack = is_stack_branch(current) and (written is None or is_stack_branch(written))
+    return None if in_stack or current == (written or default) else current

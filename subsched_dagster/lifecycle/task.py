@@ -1,0 +1,230 @@
+"""A task: what was asked, how far it has come, and what holds it."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import Field
+
+from subsched_dagster.lifecycle.claim import Claim
+from subsched_dagster.lifecycle.contest import Contest
+from subsched_dagster.lifecycle.holds import FAILURES, Hold, HoldCode
+from subsched_dagster.lifecycle.outcome import Review
+from subsched_dagster.lifecycle.pull_request import Followup, PullRequest
+from subsched_dagster.lifecycle.record import Record
+from subsched_dagster.lifecycle.spec import Spec
+from subsched_dagster.lifecycle.stages import _BY_AGENT, Stage
+from subsched_dagster.text import display
+
+
+class Counters(Record):
+    """What a task has spent since a person last looked at it."""
+
+    agent_failures: dict[str, int] = Field(default_factory=dict)
+    verification_failures: int = 0
+    empty_results: int = 0
+    interruptions: int = 0
+    retries: int = 0
+    regates: int = 0
+    plan_rejections: int = 0
+    review_cycles: int = 0
+    ci_repairs: int = 0
+    comment_rounds: int = 0
+    delays: int = 0
+    cut_off_calls: int = 0
+    """Agent calls in a row that an outage, or trouble that only this task meets, has cut off."""
+    idle_switches: int = 0
+    runtime_seconds: float = 0
+
+
+class Commits(Record):
+    seed: str | None = None
+    """What the workspace was cloned at."""
+    head: str | None = None
+    """The accepted work."""
+    base: str | None = None
+    """The base commit that `head` builds on."""
+    verified: str | None = None
+    pushed: str | None = None
+    """The remote branch's tip, as last seen or written."""
+    seen: str | None = None
+    """A person's tip that a poll has seen, and that the work has yet to follow, even if the branch is deleted."""
+    theirs: str | None = None
+    """A tip that a person pushed. Its history is never rewritten."""
+    patch: str | None = None
+    """Names the lines that the verified change adds and removes, so that a rebase keeps its approvals."""
+    reviewed: str | None = None
+    waived: str | None = None
+    """The patch that the operator has approved past the guards."""
+    conflicted: tuple[str, ...] = ()
+    """The files in which an agent has been asked to resolve a conflict."""
+    squash: bool = False
+    """The history holds something that the forge rejects, so only its result may be pushed."""
+
+
+class Brief(Record):
+    """The text that agents are given."""
+
+    title: str
+    body: str
+    comments: tuple[str, ...] = ()
+
+
+class Task(Record):
+    project: str
+    key: str
+    spec: Spec
+    version: int = 0
+    stage: Stage | None = Stage.IMPLEMENTATION
+    """The next stage; none once the task is complete."""
+    hold: Hold | None = None
+    claim: Claim | None = None
+    dispatches: int = 0
+    counters: Counters = Counters()
+    commits: Commits = Commits()
+    agent: str | None = None
+    """The agent that worked on it last."""
+    feedback: str = ""
+    """Why the last attempt was sent back; part of the next prompt."""
+    notes: tuple[str, ...] = ()
+    """The operator's answers; part of every prompt."""
+    summary: str = ""
+    last_summary: str = ""
+    brief: Brief | None = None
+    """An issue's text as it was last found to be trusted. A poll never changes it."""
+    approved_text: str | None = None
+    """The digest of the text that the operator has approved, or named the issue with."""
+    plan: str = ""
+    plan_approved: bool = False
+    """By a person."""
+    planned_files: tuple[str, ...] = ()
+    review: Review | None = None
+    contest: Contest | None = None
+    pr: PullRequest | None = None
+    stack: dict[str, str] = Field(default_factory=dict)
+    """The open pull requests that its work builds on: each task's key, and its head."""
+    followup: Followup = Followup()
+    changed: tuple[str, ...] = ()
+    """The files that its work has changed so far."""
+    added: dict[str, Spec] = Field(default_factory=dict)
+    """Tasks to queue once it is complete."""
+    requested: bool = False
+    """Launched by hand, so it goes ahead of the queue and the window."""
+    wave: int | None = None
+    """The one that it started in."""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    results: int = 0
+    """How many stage results have been stored."""
+    lost_blockers: tuple[str, ...] = ()
+    """Delivered blockers that the base no longer has. The operator has been told, and may go on without them."""
+    worked_ms: int = 0
+    retries: int = 0
+    setback: str | None = None
+    """Why its next pass is a retry."""
+
+    @property
+    def is_issue(self) -> bool:
+        return self.spec.source == "issue"
+
+    @property
+    def complete(self) -> bool:
+        return self.stage is None
+
+    @property
+    def cancelled(self) -> bool:
+        return self.hold is not None and self.hold.code is HoldCode.CANCELLED
+
+    @property
+    def needs_human(self) -> bool:
+        return self.given_up and not self.skipped and not self.replaced
+
+    @property
+    def given_up(self) -> bool:
+        """Only `resolve`, or another answer of a person, makes it go on."""
+        return self.hold is not None and self.hold.until is None and not self.cancelled
+
+    @property
+    def failed(self) -> bool:
+        return self.hold is not None and self.hold.code in FAILURES and self.pr is None
+
+    @property
+    def skipped(self) -> bool:
+        return self.spec.policy.optional and self.failed
+
+    @property
+    def replaced(self) -> bool:
+        """It has failed, and its fallback stands in."""
+        return self.spec.policy.fallback is not None and self.failed and not self.spec.policy.optional
+
+    @property
+    def under_way(self) -> bool:
+        return self.claim is not None or self.pr is not None or self.complete
+
+    @property
+    def competing(self) -> bool:
+        """Its next stage is a competition. Work that has come back to the agent is not competed for again."""
+        if self.stage is not Stage.IMPLEMENTATION or self.commits.seed or self.commits.head or self.pr:
+            return False
+        return self.spec.policy.competitive or bool(self.contest and not self.contest.renewable)
+
+    @property
+    def needs_agent(self) -> bool:
+        approved = self.stage is Stage.PR_REVIEW and self.reviewed
+        by_agent = self.spec.command is None or bool(self.contest and self.contest.awaits_judge)
+        return self.stage in _BY_AGENT and by_agent and not approved
+
+    @property
+    def begun(self) -> bool:
+        return self.commits.seed is not None or bool(self.plan) or self.pr is not None or self.contest is not None
+
+    @property
+    def awaits_implementation(self) -> bool:
+        """It has a plan, and no work has been done by it."""
+        return (
+            self.stage is Stage.IMPLEMENTATION
+            and bool(self.plan)
+            and not (self.commits.seed or self.contest or self.pr)
+        )
+
+    @property
+    def reviewed(self) -> bool:
+        return self.commits.patch is not None and self.commits.reviewed == self.commits.patch
+
+    @property
+    def text(self) -> Brief:
+        if self.brief is None and self.is_issue:
+            return Brief(title=self.name, body="")
+        return self.brief or Brief(title=self.spec.title, body=self.spec.body)
+
+    @property
+    def name(self) -> str:
+        return display(self.key)
+
+    @property
+    def slug(self) -> str:
+        return f"issue-{self.key}" if self.is_issue else f"task-{self.key}"
+
+    @property
+    def branch(self) -> str:
+        return f"subsched/{self.slug}"
+
+    def counting(self, **changes: Any) -> Self:
+        return self.but(counters=self.counters.but(**changes))
+
+    def told(self, feedback: str) -> Self:
+        """Adds to the feedback that no agent has acted on yet."""
+        return self.but(feedback="\n\n".join(filter(None, [self.feedback, feedback])))
+
+    def following(self, **changes: Any) -> Self:
+        return self.but(followup=self.followup.but(**changes))
+
+    def seeing(self, pr: PullRequest) -> Self:
+        """Take in the pull request as the forge shows it now."""
+        return self.but(pr=pr).at(seen=None if pr.head == self.commits.pushed else pr.head)
+
+    def unapproved(self) -> Self:
+        """Drop the approvals of the change. New commits may have the same lines in another place."""
+        return self.at(reviewed=None, waived=None)
+
+    def at(self, **commits: object) -> Self:
+        return self.but(commits=self.commits.but(**commits))

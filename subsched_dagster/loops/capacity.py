@@ -1,0 +1,47 @@
+"""Keeps what is known of the agents' quota up to date."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.project import Project
+from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.scheduling.capacity import FRESH
+from subsched_dagster.store.database import Store
+
+
+def lift_expired_cooldowns(store: Store) -> list[str]:
+    """Returns the agents that are back."""
+    with store.read() as ledger:
+        if not any(capacity.expired(ledger.now) for capacity in ledger.capacities().values()):
+            return []
+    with store.write() as ledger:
+        back = [capacity for capacity in ledger.capacities().values() if capacity.expired(ledger.now)]
+        granted = {grant.project for grant in ledger.grants() if grant.live(ledger.now)}
+        for capacity in back:
+            ledger.put_capacity(capacity.without(capacity.expired(ledger.now)))
+            for project in granted:
+                ledger.record(project, "capacity_reset", f"{capacity.agent}'s rest is over", agent=capacity.agent)
+    return [capacity.agent for capacity in back]
+
+
+def read_ahead(project: Project) -> None:
+    """While there is work, keeps Codex's reading fresh. Claude's comes only with a call."""
+    from subsched_dagster.sandbox.container import reap  # `status` loads no network client
+    from subsched_dagster.stages.calls.readiness import fresh_codex_login
+
+    with suppress(SubschedError):  # the next call meets the same fault, and reports it
+        if "codex" not in project.settings.providers:
+            return
+        if project.settings.isolation.network:  # its one turn may be an hour away, and a sensor cannot wait
+            return
+        with project.store.read() as ledger:
+            tried, now = ledger.memo("codex:read-ahead"), ledger.now
+            fresh = ledger.capacity("codex").is_fresh(now)
+            demand = ledger.project(project.name).demand
+        if fresh or not demand.busy or now >= demand.until or (tried and now - datetime.fromisoformat(tried) < FRESH):
+            return
+        with project.store.write() as ledger:
+            ledger.put_memo("codex:read-ahead", now.isoformat())
+        reap(project.home, owner := owner_of(project.name, "-read-ahead"))
+        fresh_codex_login(project, owner)

@@ -1,0 +1,66 @@
+"""Hears what people answer on an issue: `/subsched` replies, and the label that approves an outsider's text."""
+
+import re
+
+from subsched_dagster.forges.github.description import MARKER
+from subsched_dagster.forges.markup import visible
+from subsched_dagster.lifecycle import holds, moves, steering
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
+from subsched_dagster.project import Project
+
+_COMMAND = re.compile(r"/subsched\s+(resolve|approve)\b(.*)", re.DOTALL | re.IGNORECASE)
+
+
+def hear_commands(project: Project) -> None:
+    tasks = project.board().tasks
+    held = [key for key, task in tasks.items() if task.is_issue and task.given_up and not task.spec.closed]
+
+    def hear(key: str) -> None:
+        seen = tasks[key]
+        listen = _notice_label if seen.hold and seen.hold.code is HoldCode.UNTRUSTED else _hear
+        unless_forbidden(project, "comments", lambda: listen(project, seen))
+
+    for_each_task(project, "read its comments", tasks.values(), held, hear)
+
+
+def _notice_label(project: Project, seen: Task) -> None:
+    """An outsider's text is approved by labelling, whose time GitHub records. The next pass judges who did it."""
+    labelled = project.forge.people.last_labelled(seen.key) if seen.spec.labels else None
+    if labelled and (name := f"label:{labelled.isoformat()}") not in seen.followup.heard:
+        with project.store.write() as ledger:
+            if (task := ledger.task(project.name, seen.key)).version == seen.version:
+                task = task.but(hold=None).following(heard=task.followup.heard | {name})
+                ledger.apply(moves.Move(task, "updated", "it has been labelled"))
+
+
+def _hear(project: Project, seen: Task) -> None:
+    assert seen.hold
+    for comment in project.forge.people.comments(seen.key):
+        command, name = _COMMAND.match(visible(comment.body or "")), f"comment:{comment.id}"
+        if not command or comment.is_ours or name in seen.followup.heard:
+            continue
+        if comment.created_at and seen.hold.since and comment.created_at < seen.hold.since.replace(microsecond=0):
+            continue  # it answers an earlier hold
+        approves, note = command[1].lower() == "approve", command[2].strip() or None
+        refusal = _refusal(seen.hold.code, note, approves=approves)
+        with project.store.write() as ledger:
+            if (task := ledger.task(project.name, seen.key)).version != seen.version or ledger.stand_in(task):
+                return
+            task = task.following(heard=task.followup.heard | {name})
+            if not refusal:
+                noted = task.but(notes=(*task.notes, note)) if note else task
+                ledger.apply(steering.approved(noted) if approves else steering.revive(task, note))
+                return
+            seen = ledger.save(task)
+            assert seen.hold
+        project.forge.people.post(seen.key, f"{MARKER} refusal -->\n\nNothing was done: {refusal}")
+
+
+def _refusal(hold: HoldCode, note: str | None, *, approves: bool) -> str | None:
+    if approves:
+        return None if hold in holds.APPROVABLE else "this task waits for no approval."
+    if note is None and hold in holds.NEED_A_NOTE:
+        return "`/subsched resolve` sends the work back, so follow it with what should change."
+    return None

@@ -1,0 +1,85 @@
+"""Turns the dispatch decision into reservations."""
+
+import time
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+
+from subsched_dagster.config.settings_file import replace_file
+from subsched_dagster.graph.plan import Plan
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.dispatch import Decision, Dispatch, decide
+from subsched_dagster.scheduling.execution import settling, under_way
+from subsched_dagster.scheduling.project_state import Demand
+from subsched_dagster.stages.runner.claim import reserve
+from subsched_dagster.views.planning import Forecast
+
+_DEMAND_LASTS = timedelta(seconds=40)
+_WORTH_WAKING = timedelta(hours=6)  # a five-hour window is worth staying awake for; a weekly one is not
+_saved_plans: dict[Path, Plan] = {}
+
+
+def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
+    """The reservations made, or why there are none."""
+    decision = decide(board := project.board())
+    _note_demand(project, board, decision)
+    if settling(board, decision.live)[1]:
+        settle(project)
+    if not decision.dispatches:  # the usual tick takes no write lock
+        _save_plan(project, board)
+        reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
+        return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
+    with project.store.write() as ledger:
+        board = under_way(ledger.board(project.name, project.settings))
+        return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
+
+
+def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]] | str:
+    """Like `reserve_next`. With nothing to start, it waits that long for a running pass to end, and looks again."""
+
+    def running() -> set[str]:
+        with project.store.read() as ledger:
+            return {task.key for task in ledger.claimed_tasks() if task.project == project.name}
+
+    deadline, before = time.monotonic() + seconds, running()
+    reserved = reserve_next(project)
+    while isinstance(reserved, str) and before and time.monotonic() < deadline:
+        time.sleep(0.2)
+        if not before <= (now := running()):
+            before, reserved = now, reserve_next(project)
+    return reserved
+
+
+def _save_plan(project: Project, board: Board) -> None:
+    """`wave-plan.json` is for people and scripts; the plan itself is derived from the store."""
+    if _saved_plans.get(project.folder) is not board.plan and board.plan.nodes:
+        source = next(iter(board.plan.nodes.values())).base
+        forecast = Forecast(board.plan, board.settings.execution.concurrency, board.settings.waves.barrier_for(source))
+        project.folder.mkdir(parents=True, exist_ok=True)
+        replace_file(project.folder / "wave-plan.json", forecast.as_json() + "\n")
+        _saved_plans[project.folder] = board.plan
+
+
+def settle(project: Project) -> None:
+    """Records the progress events for the tasks, waves and execution that have ended."""
+    with project.store.write() as ledger:
+        board = ledger.board(project.name, project.settings)
+        execution, signals = settling(board, decide(board).live)
+        ledger.put_project(board.project.but(execution=execution))
+        ledger.signal(project.name, signals)
+
+
+def _note_demand(project: Project, board: Board, decision: Decision) -> None:
+    """Tells other projects which slots this one waits for, and the supervisor whether to keep the machine awake."""
+    resuming = any(
+        wait.until and wait.until - board.now < _WORTH_WAKING and (wait.status or wait.outage)
+        for wait in decision.waits.values()
+    )
+    busy, known = bool(board.running or decision.dispatches or resuming), board.project.demand
+    demand = Demand(until=board.now + _DEMAND_LASTS, agents=frozenset(decision.wanted_agents), busy=busy)
+    ageing = (busy or demand.agents) and known.until - board.now < _DEMAND_LASTS / 2
+    if ageing or (demand.agents, demand.busy) != (known.agents, known.busy):
+        with project.store.write() as ledger:
+            ledger.put_project(ledger.project(project.name).but(demand=demand))

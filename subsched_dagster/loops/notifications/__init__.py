@@ -1,0 +1,1 @@
+"""Tells a person what has happened, through the channels in the settings."""

@@ -1,0 +1,127 @@
+"""Which events a person is told of, and in what words."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.lifecycle.outcome import AgentState
+from subsched_dagster.lifecycle.record import Record
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Status
+from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.stages.gate.guards import known_secrets
+from subsched_dagster.store.ledger import Event
+from subsched_dagster.text import one_line, printable
+from subsched_dagster.workspace.guards import BLANK, without_credentials
+
+CAPACITY_ASSET_MEMO = "capacity-asset"
+"""The asset's key, which has a prefix in a team's own deployment."""
+# Every service has a markup of its own, and some render it even in plain text, so no escape would suit them all.
+_LOOKALIKES = str.maketrans("<>[]`*~|", "\u2039\u203a()'\u2217\u223c\u00a6")
+
+
+class Notice(Record):
+    kind: str
+    title: str
+    text: str
+    link: str
+
+    @property
+    def body(self) -> str:
+        return f"{self.text}\n{self.link}"
+
+
+def notices(project: Project, events: Sequence[Event], told: Container[str]) -> tuple[list[Notice], set[str]]:
+    """Leaves out what has been dealt with since. Also returns the tasks at a dead end, to be `told` next time."""
+    writer = _Writer(project)
+    stuck = writer.dead_ends()
+    found = [*map(writer.write, events), *(writer.asking(each) for each in stuck if each.task.key not in told)]
+    return list(dict.fromkeys(filter(None, found))), {each.task.key for each in stuck}
+
+
+class _Writer:
+    def __init__(self, project: Project) -> None:
+        self._project, self._ui = project, project.settings.notifications.ui_url
+
+    def write(self, event: Event) -> Notice | None:
+        match event.kind:
+            case "needs_human":
+                view = self._views[event.key or ""]
+                return self.asking(view) if view.status is Status.NEEDS_HUMAN else None
+            case "pr_opened":
+                return self._pr_opened(event)
+            case "login_dead":
+                agent, expired = event.data["agent"], event.data["state"] == AgentState.AUTH_ERROR
+                remedy = f"login {agent}" if expired else f"capacity clear {agent}"
+                names_cure = "`subsched login" in event.message and expired
+                text = event.message if names_cure else f"{event.message}; 'subsched {remedy}' lets it work again"
+                return self._notice(event.kind, f"{agent}'s login needs you", text, self._capacity_page())
+            case "paused" if (
+                pause := self._project.board().project.paused
+            ) and pause.output:  # the operator's own has none
+                return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
+            case "morning_report":
+                counts = Counter(view.status for view in self._views.values()).most_common()
+                text = ", ".join(f"{count} {status}" for status, count in counts) or "No tasks"
+                link = f"{self._ui}/assets/{self._project.name}/morning_report"
+                return self._notice(event.kind, "the morning report", f"{text}. 'subsched report' prints it.", link)
+        return None
+
+    def dead_ends(self) -> list[TaskView]:
+        """They need a human with no event to say so, such as for a blocker that was dropped. One stands for a cycle."""
+        views = self._views.values()
+        cycles = {each.reason: each for each in reversed(views) if each.wait and each.wait.code == "DEPENDENCY_CYCLE"}
+        return [
+            *(each for each in views if each.status is Status.NEEDS_HUMAN and not each.task.needs_human),
+            *cycles.values(),
+        ]
+
+    def asking(self, view: TaskView) -> Notice:
+        task = view.task
+        in_ui = f"{self._ui}/assets/{self._project.name}/{task.stage}?view=partitions&partition={task.key}"
+        link = task.pr.url if task.pr else task.spec.url or in_ui
+        return self._notice(
+            "needs_human", f"{task.name} needs a human: {task.spec.title}", view.reason or "", link, task
+        )
+
+    def _pr_opened(self, event: Event) -> Notice | None:
+        task, number = self._views[event.key or ""].task, event.data.get("pr")
+        if not task.pr or task.pr.state != "open" or self._first_seen.get(number) != event.id:
+            return None
+        text = f"Pull request #{task.pr.number} is ready for review."
+        return self._notice(event.kind, f"{task.name} has a pull request: {task.spec.title}", text, task.pr.url, task)
+
+    def _capacity_page(self) -> str:
+        with self._project.store.read() as ledger:
+            return f"{self._ui}/assets/{ledger.memo(CAPACITY_ASSET_MEMO) or 'capacity'}"
+
+    @cached_property
+    def _views(self) -> dict[str, TaskView]:
+        return {view.task.key: view for view in overview(self._project.board())}
+
+    @cached_property
+    def _first_seen(self) -> dict[int | None, int]:
+        """Each later push to a pull request is a `pr_opened` too."""
+        with self._project.store.read() as ledger:
+            found = [
+                each for kind in ("imported", "pr_opened") for each in ledger.events(self._project.name, kind=kind)
+            ]
+        return {event.data.get("pr"): event.id for event in reversed(found)}
+
+    def _notice(self, kind: str, title: str, text: str, link: str, task: Task | None = None) -> Notice:
+        secrets = self._project.settings.notifications.destinations
+        with suppress(SubschedError):  # without a token there is none to give away
+            secrets += known_secrets(self._project, task) if task else []
+        title = f"{self._project.name}: {_plain(title, secrets, 150)}"
+        return Notice(kind=kind, title=title, text=_plain(text, secrets, 1000), link=link)
+
+
+def _plain(text: str, secrets: Sequence[str], limit: int) -> str:
+    """One line without markup, pings, links or credentials."""
+    text = re.sub(r"(?<=://)[^\s/]+(?=@)", BLANK, without_credentials(printable(text), secrets))
+    text = re.sub(r"(?<![A-Za-z0-9])_", "\uff3f", one_line(text, limit).translate(_LOOKALIKES))
+    return text.replace("@", "@\u200b").replace("://", ":\u200b//")

@@ -1,0 +1,99 @@
+"""Keeps one status comment on each issue that work has begun on."""
+
+import hashlib
+import re
+
+from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.github.description import MARKER, quoted
+from subsched_dagster.lifecycle import holds
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
+from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Status
+from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.stages.gate.guards import known_secrets
+from subsched_dagster.workspace.guards import without_credentials
+
+STATUS_MARKER = f"{MARKER} status -->"
+MAX_WRITES = 10
+"""In one poll, to stay clear of GitHub's limit on creating content."""
+_SEAL = re.compile(rf"\n{MARKER} digest (\w+) -->")
+_HEADLINES = {
+    Status.NEEDS_HUMAN: "needs a human",
+    Status.READY_FOR_REVIEW: "has opened a pull request",
+    Status.COMPLETE: "has finished",
+    Status.CANCELLED: "has stopped",
+    Status.WAITING_CAPACITY: "waits for quota",
+    Status.WAITING_DEPENDENCY: "waits for other work",
+    Status.BLOCKED: "is blocked",
+    Status.SKIPPED: "has skipped this",
+    Status.FAILED: "has failed, and a fallback stands in",
+}
+
+
+def update_status_comments(project: Project) -> None:
+    if not project.settings.forge.status_comments:
+        return
+    board = project.board()
+    texts = {each.task.key: _status_text(each) for each in overview(board) if each.task.is_issue and each.task.brief}
+    stale = [
+        board.tasks[key] for key, text in texts.items() if board.tasks[key].followup.comment_digest != _digest(text)
+    ]
+    # Those that failed last time go last, so that they cannot use up the poll's writes.
+    keys = [task.key for task in sorted(stale, key=lambda task: bool(task.followup.troubles))[:MAX_WRITES]]
+
+    def update(key: str) -> None:
+        seen = board.tasks[key]
+        posted = unless_forbidden(project, "comments", lambda: _post(project, seen, texts[key]))
+        with project.store.write() as ledger:  # one that is forbidden is tried again when its text changes
+            written = {"comment_id": posted or seen.followup.comment_id, "comment_digest": _digest(texts[key])}
+            ledger.save(ledger.task(project.name, key).following(**written))
+
+    for_each_task(project, "write its status comment", board.tasks.values(), keys, update)
+
+
+def _post(project: Project, task: Task, text: str) -> int | None:
+    """Edit the newest status comment, unless a person has: then that one stays, and a new one takes over."""
+    people, text = project.forge.people, without_credentials(text, known_secrets(project, task))
+    sealed = text.replace(STATUS_MARKER, f"{STATUS_MARKER}\n{MARKER} digest {_digest(text)} -->", 1)
+    try:
+        ours = [each for each in people.comments(task.key) if (each.body or "").startswith(STATUS_MARKER)]
+        return people.post(task.key, sealed, ours[-1].id if ours and _is_unedited(ours[-1].body or "", task) else None)
+    except NotFound:  # the issue has been deleted
+        return None
+
+
+def _is_unedited(body: str, task: Task) -> bool:
+    """A comment carries its own digest, which holds even if a kill kept that from the store."""
+    seal = _SEAL.search(body)
+    return _digest(_SEAL.sub("", body, 1)) == (seal[1] if seal else task.followup.comment_digest)
+
+
+def _status_text(view: TaskView) -> str:
+    task = view.task
+    parts = [STATUS_MARKER, f"**subsched {_HEADLINES.get(view.status, 'is working on this')}.**"]
+    parts += [f"Pull request: {task.pr.url}"] if task.pr else []
+    parts += ["CI:", quoted(task.followup.ci)] if task.followup.ci and not task.complete else []
+    if task.hold and task.needs_human:
+        parts += [quoted(task.hold.reason), *([quoted(task.plan)] if task.hold.code is HoldCode.PLAN_APPROVAL else [])]
+        if task.hold.code is HoldCode.UNTRUSTED:
+            parts.append("With write access, read the text, then remove its label and add it again.")
+        elif task.hold.code is HoldCode.PICK:
+            parts.append(f"The operator compares them with `subsched pick {task.key}`, or in the UI.")
+        else:
+            approve = "`/subsched approve`, or " if task.hold.code in holds.APPROVABLE else ""
+            parts.append(f"With write access, reply {approve}`/subsched resolve` followed by your answer.")
+    elif view.status in (
+        Status.NEEDS_HUMAN,
+        Status.BLOCKED,
+        Status.WAITING_DEPENDENCY,
+        Status.SKIPPED,
+        Status.FAILED,
+    ):
+        parts.append(quoted(view.wait.reason if view.wait else ""))
+    return "\n\n".join(parts)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

@@ -1,1 +1,0 @@
-"""Tells how the work has gone: metrics and notifications."""

@@ -1,0 +1,215 @@
+"""The one function that chooses what starts. The sensor, a stage's claim and `status` all ask it."""
+
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from subsched_dagster.errors import FORGE
+from subsched_dagster.lifecycle.contest import format_of
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.itinerary import stages_ahead
+from subsched_dagster.lifecycle.recovery import LASTING_DELAYS
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.dependencies import dependency_waits
+from subsched_dagster.scheduling.grant import Grant, selects
+from subsched_dagster.scheduling.order import Rank, rank
+from subsched_dagster.scheduling.routing import Router, lacks_an_agent
+from subsched_dagster.scheduling.sequencing import Sequencer, live_tasks
+from subsched_dagster.text import clock, display
+
+_NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
+_TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)", code="TOO_MANY_OPEN_PRS")
+_NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one", code="NO_GRANT")
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    key: str
+    stages: tuple[Stage, ...]
+    grant: str
+    agent: str | None
+    width: int = 1
+
+
+@dataclass(frozen=True)
+class Decision:
+    dispatches: list[Dispatch]
+    waits: dict[str, Wait]
+    wanted_agents: set[str]
+    live: set[str]
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """On a large backlog, the collector's passes over every task cost as much as the decision itself."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_uncollected()
+def decide(board: Board, only: str | None = None) -> Decision:
+    """With `only`, that task goes ahead of the queue and the window; every other rule still applies."""
+    grants = {grant.id: grant for grant in board.grants}
+    blocked, waits, able = dependency_waits(board), {}, set()
+    for key, task in board.tasks.items():
+        if task.claim is None and task.stage is not None:
+            own = _own_wait(board, task) or lacks_an_agent(task, board.settings)
+            granted = _project_wait(board, task) or _grant_for(board, task, board.grants, only)
+            if task.stack and not task.hold and key in blocked and blocked[key].status is Status.BLOCKED:
+                own = blocked[key]  # a rejected parent holds its stack, open pull requests and all
+            if wait := own or blocked.get(key) or (granted if isinstance(granted, Wait) else None):
+                waits[key] = wait
+            if (not own or own.brief) and not isinstance(granted, Wait):
+                able.add(key)
+    live = live_tasks(board, able, blocked)
+    sequence, router = Sequencer(board, live, blocked), Router(board, fair=only is None)
+    decision = Decision([], waits, router.wanted, live)
+    free, room = board.settings.execution.concurrency - board.running, _room_for_pull_requests(board)
+    ready = (board.tasks[key] for key in able - waits.keys() if only in (None, key))
+    for task in sorted(ready, key=lambda task: _order(board, task)):
+        if wait := sequence.wait(task) or _outage_wait(board, task):
+            waits[task.key] = wait
+        elif room <= 0 and task.is_issue and not task.begun:
+            waits[task.key] = _TOO_MANY_OPEN
+        elif free <= 0:
+            waits[task.key] = _NO_SLOT
+        elif isinstance(grant := _grant_for(board, task, grants.values(), only), Wait):
+            waits[task.key] = grant  # the budget has been spent by now
+        elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
+            waits[task.key] = agent
+        else:
+            width = min(free, _width(board, task))
+            free, room = free - width, room - (task.is_issue and not task.begun)
+            sequence.start(task)
+            if agent:
+                router.lease(agent)
+                grants[grant.id] = grant.charged(task.key, board.now, board.budget_since)
+            decision.dispatches.append(Dispatch(task.key, stages_ahead(task, board.settings), grant.id, agent, width))
+    _share_prospects(board, decision)
+    return decision
+
+
+def _width(board: Board, task: Task) -> int:
+    if not task.competing:
+        return 1
+    return (
+        max(len(task.contest.open), 1) if task.contest else format_of(task.spec.policy, board.settings.competition)[1]
+    )
+
+
+def _room_for_pull_requests(board: Board) -> float:
+    if (limit := board.settings.execution.max_open_prs) is None:
+        return float("inf")
+    issues = [task for task in board.tasks.values() if task.is_issue]
+    coming = sum(
+        not task.pr and not task.hold and not task.complete and bool(task.claim or task.begun) for task in issues
+    )
+    return limit - coming - sum(task.pr is not None and task.pr.state == "open" for task in issues)
+
+
+def _share_prospects(board: Board, decision: Decision) -> None:
+    """A task that only waits its turn goes on when the live ones do, even those that another grant selects."""
+    if turns := [key for key, wait in decision.waits.items() if wait.in_turn]:
+        ahead = [wait for key in decision.live if (wait := decision.waits.get(key))]
+        brief = bool(board.running or decision.dispatches or any(wait.brief for wait in ahead))
+        until = min((wait.until for wait in ahead if wait.until), default=None)
+        decision.waits.update({key: decision.waits[key]._replace(brief=brief, until=until) for key in turns})
+
+
+def _order(board: Board, task: Task) -> tuple[bool, bool, bool, Rank]:
+    # An outage that only this task meets must not keep it at the head of the queue.
+    return (task.counters.delays > 1, not task.begun, not task.requested, rank(board.plan, task.key))
+
+
+def _own_wait(board: Board, task: Task) -> Wait | None:
+    hold = task.hold
+    if hold and task.cancelled:
+        return Wait(f"{hold.reason}; `subsched uncancel {task.key}` queues it again", Status.CANCELLED)
+    if task.spec.closed and (task.stage is not Stage.MERGE or hold):
+        return Wait("the issue is closed; reopen it to queue it again", Status.CANCELLED)
+    if task.key in board.fallbacks.idle:
+        primaries = ", ".join(primary.name for primary in board.fallbacks.primaries(task.key))
+        if task.key in board.fallbacks.unneeded:
+            return Wait(f"not needed: it is only the fallback of {primaries}", Status.SKIPPED)
+        return Wait(f"runs only if {primaries} fails", Status.WAITING_DEPENDENCY)
+    if hold and task.skipped:
+        return Wait(f"{hold.reason}; it is optional, and `subsched resolve {task.key}` tries again", Status.SKIPPED)
+    if hold and task.replaced:
+        if (fallback := task.spec.policy.fallback or "") not in board.tasks:
+            return Wait(
+                f"{hold.reason}; its fallback {display(fallback)} is not queued, so queue it", Status.NEEDS_HUMAN
+            )
+        return Wait(f"{hold.reason}; its fallback {display(fallback)} stands in", Status.FAILED)
+    if hold and task.needs_human:
+        resolve, approve = f"`subsched resolve {task.key} --note TEXT`", f"`subsched approve {task.key}` lets it go on"
+        remedies = dict.fromkeys(
+            (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED), f"{approve}, and {resolve} sends it back"
+        )
+        remedies[HoldCode.PICK] = f"`subsched pick {task.key}` compares them, and {resolve} sends them all back"
+        remedy = (remedies | {HoldCode.UNTRUSTED: approve}).get(hold.code, f"{resolve} resumes it")
+        return Wait(f"{hold.reason}; {remedy}", Status.NEEDS_HUMAN)
+    if task.stage is Stage.MERGE:
+        ci = task.followup.ci if board.settings.execution.ci_monitoring else None
+        reason = (
+            f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}{f' (CI: {ci})' if ci else ''}"
+        )
+        return Wait(reason, until=board.now if ci == "pending" else None, code="READY_FOR_REVIEW")
+    if task.spec.labels and task.is_issue and (label := board.settings.forge.excluding(task.spec.labels)):
+        return Wait(
+            f"the issue has the excluded label {label}; remove it to queue it again",
+            Status.NEEDS_HUMAN,
+            code="EXCLUDED_LABEL",
+        )
+    if hold and hold.until and board.now < hold.until:
+        brief = task.counters.delays < LASTING_DELAYS
+        return Wait(f"{hold.reason}; tries again at {clock(hold.until)}", Status.RETRY, hold.until, brief=brief)
+    if task.spec.unread_blockers:
+        return Wait(f"its blockers cannot be read: {task.spec.unread_blockers}", Status.BLOCKED, code="OUTAGE")
+    return None
+
+
+def _project_wait(board: Board, task: Task) -> Wait | None:
+    if board.pause and board.pause.mender != task.key:
+        return Wait(f"{board.pause.reason}; `subsched resume` goes on", code="PAUSED")
+    if board.settings.isolation.backend == "disabled":
+        return Wait(
+            "isolation.backend is disabled; run `subsched isolation setup`, or use host for your scripts",
+            code="NO_ISOLATION",
+        )
+    return None
+
+
+def _outage_wait(board: Board, task: Task) -> Wait | None:
+    if board.full_disk:
+        return Wait(board.full_disk, until=board.now, outage=True)
+    for service in (FORGE if task.is_issue else "checkout", "repository", "setup", "docker", "disk"):
+        if down := board.project.down(service, board.now):
+            reason = f"{down.reason}; tries again at {clock(down.until)}"
+            return Wait(reason, until=down.until, brief=down.brief, outage=True)
+    return None
+
+
+def _grant_for(board: Board, task: Task, grants: Iterable[Grant], only: str | None) -> Grant | Wait:
+    wait, windowed = _NO_GRANT, task.key != only and not task.requested
+    budget = board.settings.execution.max_tasks_per_run
+    for grant in grants:
+        if not selects(grant.selecting(board.settings), task):
+            continue
+        if lacking := board.lacking_consents[grant.id]:
+            wait = Wait(f"its grant lacks {' and '.join(lacking)}", code="NO_GRANT")
+        elif windowed and grant.holder != "run" and board.next_opening:
+            reason = f"the window opens at {clock(board.next_opening)}; `subsched run` starts it now"
+            wait = Wait(reason, until=board.next_opening, code="WINDOW_CLOSED")
+        elif task.needs_agent and grant.cannot_afford(task.key, budget, board.now, board.budget_since):
+            wait = Wait(
+                f"this run has started its {budget} tasks (execution.max_tasks_per_run)", code="RUN_BUDGET_EXCEEDED"
+            )
+        else:
+            return grant
+    return wait

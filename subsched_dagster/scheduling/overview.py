@@ -1,0 +1,69 @@
+"""Each task's status and reason, derived from the board."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from subsched_dagster.graph.model import key_order
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.dispatch import decide
+
+_IDLE = {
+    Stage.PLAN_REVIEW: Status.PLAN_REVIEW,
+    Stage.REVISION: Status.REVISING,
+    Stage.PR_REVIEW: Status.PR_REVIEW,
+    Stage.PULL_REQUEST: Status.PR_READY,
+    Stage.MERGE: Status.READY_FOR_REVIEW,
+    None: Status.COMPLETE,
+}
+_WORKING = {Stage.PLAN: Status.PLANNING, Stage.IMPLEMENTATION: Status.IN_PROGRESS, Stage.VERIFICATION: Status.VERIFYING}
+
+
+@dataclass(frozen=True)
+class TaskView:
+    task: Task
+    status: Status
+    wave: int | None
+    wait: Wait | None
+    needs: Sequence[str]
+
+    @property
+    def moving(self) -> bool:
+        """Running, about to start, or in a wait that ends soon by itself."""
+        return self.wait.brief if self.wait else self.task.claim is not None or not self.task.complete
+
+    @property
+    def reason(self) -> str | None:
+        reason = self.wait.reason if self.wait else None
+        if not (troubles := self.task.followup.troubles) or self.task.complete:
+            return reason
+        return "; ".join(filter(None, [*(f"cannot {what}: {why}" for what, why in troubles.items()), reason]))
+
+
+def overview(board: Board) -> list[TaskView]:
+    waits, needs = decide(board).waits, board.plan.needs
+    if down := board.project.down("docker", board.now):  # nobody can tell whether these are still running
+        lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
+        waits |= {key: lost for key, task in board.tasks.items() if task.claim}
+    if board.full_disk:  # nor can these store that they have stopped
+        full = Wait(board.full_disk, until=board.now, outage=True)
+        waits |= {key: full for key, task in board.tasks.items() if task.claim}
+    return [
+        TaskView(
+            task,
+            _status(task, waits.get(key)),
+            board.wave_of(key),
+            waits.get(key),
+            needs.get(key, task.spec.depends_on),
+        )
+        for key, task in sorted(board.tasks.items(), key=lambda item: key_order(item[0]))
+    ]
+
+
+def _status(task: Task, wait: Wait | None) -> Status:
+    if task.cancelled:
+        return Status.CANCELLED
+    if task.claim and task.stage in _WORKING:
+        return _WORKING[task.stage] if task.claim.run_id else Status.DISPATCHED
+    return wait.status if wait and wait.status else _IDLE.get(task.stage, Status.READY)

@@ -1,0 +1,54 @@
+"""What a task builds on: the base branch, one that a person chose, or in a stack its blockers' pull requests."""
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.base import Base
+from subsched_dagster.lifecycle.stacks import chosen_base, parents_of, signature
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project, destination_of
+from subsched_dagster.stages.branches.delivered import check_blockers
+from subsched_dagster.workspace import history
+
+
+class StackHeld(SubschedError):
+    """A parent has been rejected, or its branch is gone. The next poll gives the task its reason."""
+
+
+class ParentsConflict(history.Conflict):
+    pass
+
+
+def fetch_foundation(project: Project, task: Task) -> Base:
+    base = destination_of(project, task).fetch_base()
+    check_blockers(project, task, base)
+    if task.is_issue and (task.stack or project.settings.dependencies.start == "stacked"):
+        base = _stacked(project, task, base)
+    if not base.stack and (name := chosen_base(task, base.name)) and (tip := project.forge.host.fetch_named(name)):
+        return Base(name, tip)
+    return base
+
+
+def _stacked(project: Project, task: Task, base: Base) -> Base:
+    board, repository = project.board(), project.repository
+    needs = board.plan.needs.get(task.key, ())
+    if not (parents := parents_of(needs, board.tasks)):
+        return base
+    tips = {}
+    for parent in parents.values():
+        if not (parent.pr and parent.pr.state == "open" and (tip := project.forge.host.fetch_branch(parent))):
+            raise StackHeld(f"{parent.name} has no open pull request")
+        tips[parent.branch] = tip
+    if any(need not in parents for need in needs):  # a blocker that was merged after the parents left the base
+        tips[base.name] = base.commit
+    needed = {
+        name: tip
+        for name, tip in tips.items()
+        if not any(other != tip and repository.descends(other, tip) for other in tips.values())
+    }
+    if len(needed) == 1:
+        ((name, tip),) = needed.items()
+        return Base(name, tip, signature(parents))
+    try:
+        merged = history.merge_all(repository, list(needed.values()))
+    except history.Conflict as conflict:
+        raise ParentsConflict(conflict.files) from None
+    return Base(f"subsched/base-{task.key}", merged, signature(parents), is_ours=True)

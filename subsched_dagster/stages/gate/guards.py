@@ -1,0 +1,79 @@
+"""The checks that guard a push."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from subsched_dagster.agents.providers import PROVIDERS
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.stages.context import Check
+from subsched_dagster.text import one_line
+from subsched_dagster.workspace.guards import BLANK, Change
+
+MAX_FILE_BYTES = 50 << 20  # where GitHub starts to warn
+GUARDS = {
+    "closing_keywords": "No commit message closes an issue.",
+    "credentials": "No commit, and none of the pull request's text, holds a credential.",
+    "protected_paths": "The change leaves `protected_paths` alone, or the operator has approved it.",
+    "size": "The change is within `max_diff_lines` and has no file over 50 MiB, or the operator has approved it.",
+}
+
+
+@dataclass(frozen=True)
+class Objection:
+    guard: str
+    reason: str
+    code: HoldCode = HoldCode.PROTECTED
+
+
+def known_secrets(project: Project, task: Task) -> list[str]:
+    secrets = [project.forge.token] if task.is_issue else []
+    for name in project.settings.providers:
+        with suppress(InvalidInput):
+            login = PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
+            secrets += [login.value, *login.secrets]
+    return secrets
+
+
+def objections(project: Project, task: Task) -> list[Objection]:
+    """Those that cannot be approved come first."""
+    commits, settings = task.commits, project.settings
+    assert commits.base
+    assert commits.verified
+    texts = [task.summary, task.plan, *([task.review.summary, *task.review.findings] if task.review else [])]
+    change, found = Change(project.repository, commits.base, commits.verified, commits.theirs, texts), []
+    holds_ours, looks_secret = change.find_credentials(known_secrets(project, task))
+    if holds_ours:
+        found.append(
+            Objection("credentials", "its work holds one of your credentials; renew that one", HoldCode.REJECTED)
+        )
+    if keyword := change.closing_keyword():
+        found.append(Objection("closing_keywords", f"a commit says {one_line(keyword)!r}", HoldCode.REJECTED))
+    if commits.waived == commits.patch:
+        return found
+    if looks_secret or any(BLANK in text for text in texts):
+        found.append(Objection("credentials", "its work or its summary has, or had, what looks like a credential"))
+    if not _is_operators_command(project, task):
+        if paths := change.touching(settings.protected_paths):
+            found.append(Objection("protected_paths", f"it changes the protected {one_line(', '.join(paths), 300)}"))
+        if change.lines > settings.max_diff_lines:
+            found.append(Objection("size", f"it changes {change.lines:,} lines, past max_diff_lines"))
+        if (size := change.largest_file()) > MAX_FILE_BYTES:
+            found.append(Objection("size", f"it has a file of {size >> 20} MiB"))
+    return found
+
+
+def _is_operators_command(project: Project, task: Task) -> bool:
+    """Whether it is a shell task that no agent can have written, by way of `.ai/new-tasks.json`."""
+    if task.spec.command is None or not (origin := task.spec.origin):
+        return task.spec.command is not None
+    with project.store.read() as ledger:
+        kin = [each for each in ledger.tasks(project.name).values() if origin in (each.key, each.spec.origin)]
+    return all(each.spec.command is not None for each in kin if each.added)
+
+
+def as_checks(found: list[Objection]) -> list[Check]:
+    reasons = {objection.guard: objection.reason for objection in reversed(found)}
+    return [Check(guard, guard not in reasons, {"finding": reasons.get(guard)}) for guard in GUARDS]

@@ -1,0 +1,1 @@
+"""Claims a task, runs one of its stages, and stores the result."""

@@ -1,0 +1,57 @@
+"""Reads a task again as its pass starts. The last poll may be half a minute old, and vets no text."""
+
+from functools import partial
+
+from subsched_dagster.errors import FORGE, Outage
+from subsched_dagster.forges.base import NotFound, Rejected
+from subsched_dagster.lifecycle import moves
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.stages.runner.blockers import read_blockers
+from subsched_dagster.stages.runner.claim import Refusal
+from subsched_dagster.stages.runner.outages import delay
+from subsched_dagster.stages.runner.vetting import vet
+
+
+def refresh(project: Project, key: str) -> None:
+    """Stores what it finds, an outage included; the claim then decides."""
+    with project.store.read() as ledger:
+        if (task := ledger.find_task(project.name, key)) is None:
+            raise Refusal(f"there is no task {key}")
+        down = ledger.project(project.name).down(FORGE, ledger.now)
+    if task.claim and task.claim.run_id:
+        return
+    try:
+        if down and task.is_issue:
+            raise Outage(FORGE, down.reason)
+        if task.is_issue:
+            spec = project.forge.tracker.refresh(task)
+            with project.store.write() as ledger:
+                ledger.put_specs(project.name, {key: spec})
+            if not (spec.closed or task.complete or task.needs_human):
+                _store_brief(project, project.task(key).but(spec=spec))
+        if not down:
+            read_blockers(project, [project.task(key)], again=True)
+    except (NotFound, Rejected, Outage) as error:
+        outage = error if isinstance(error, Outage) else Outage(FORGE, str(error))
+        delayed = (
+            partial(moves.delayed, why=str(outage)) if down else delay(project, task, outage, suspect=outage.lasting)
+        )
+        with project.store.write() as ledger:
+            if (task := ledger.task(project.name, key)).claim and not task.claim.run_id:
+                ledger.apply(moves.unless_cancelled(delayed(task.but(claim=None)), task))
+        raise Refusal(f"{task.name} does not start: {outage}") from None
+
+
+def _store_brief(project: Project, seen: Task) -> None:
+    brief = vet(project, seen)
+    with project.store.write() as ledger:
+        task = ledger.task(project.name, seen.key)
+        if brief:
+            ledger.save(task.but(brief=brief))
+        elif not task.cancelled:
+            reason = "someone without write access wrote or edited its text, and no one with it has approved that"
+            ledger.apply(moves.escalate(task, HoldCode.UNTRUSTED, reason))
+            for grant in ledger.grants(project.name) if not task.begun else ():  # or outsiders could spend the budget
+                ledger.put_grant(grant.but(started={key: at for key, at in grant.started.items() if key != task.key}))

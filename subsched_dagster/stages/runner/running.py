@@ -1,0 +1,214 @@
+"""Runs one stage for one task: claim, act, store the result, and keep or release the claim."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+
+from subsched_dagster.errors import Killed
+from subsched_dagster.forges.base import ForeignCommit
+from subsched_dagster.lifecycle import following, moves, recovery, steering
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.sandbox.container import reap
+from subsched_dagster.scheduling.execution import PERCENT_BEFORE
+from subsched_dagster.scheduling.project_state import Streak
+from subsched_dagster.stages import plan, plan_review, pr_review
+from subsched_dagster.stages.branches.delivered import BlockersLost
+from subsched_dagster.stages.branches.foundation import ParentsConflict, StackHeld
+from subsched_dagster.stages.calls import finished_call
+from subsched_dagster.stages.competition.stage import competition
+from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
+from subsched_dagster.stages.implementation import implementation
+from subsched_dagster.stages.pull_request import pull_request
+from subsched_dagster.stages.runner import claim
+from subsched_dagster.stages.runner.claim import HeldClaim, Refusal
+from subsched_dagster.stages.runner.journal import Journal
+from subsched_dagster.stages.runner.outages import as_outage, delay
+from subsched_dagster.stages.runner.refreshing import refresh
+from subsched_dagster.stages.verification import verification
+from subsched_dagster.store.errors import Unreachable
+from subsched_dagster.store.outages import record_recovery
+from subsched_dagster.text import one_line, tail
+from subsched_dagster.workspace import files
+
+LOCK_PATIENCE_SECONDS = 3600
+"""How long a pass waits for a SQLite store that something else has locked, such as a backup."""
+REFUSAL_SECONDS = 60
+"""An agent that was unavailable after longer than this had worked, so the time counts as the task's."""
+
+STAGES: dict[Stage, Callable[[Context], Result]] = {
+    Stage.PLAN: plan.plan,
+    Stage.PLAN_REVIEW: plan_review.plan_review,
+    Stage.IMPLEMENTATION: implementation,
+    Stage.REVISION: implementation,
+    Stage.VERIFICATION: verification,
+    Stage.PR_REVIEW: pr_review.pr_review,
+    Stage.PULL_REQUEST: pull_request,
+}
+
+
+@dataclass(frozen=True)
+class Pass:
+    run_id: str
+    key: str
+    stages: Sequence[Stage]
+    announce: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class StageReport:
+    message: str
+    facts: Facts | None = None
+    """With none, nothing is materialized and the pass ends."""
+    checks: list[Check] = field(default_factory=list)
+    candidates: Facts | None = None
+
+
+def run_stage(project: Project, stage: Stage, this: Pass) -> StageReport:
+    project = replace(project, store=project.store.patient(claim.MARGIN.total_seconds(), LOCK_PATIENCE_SECONDS))
+    try:
+        refresh(project, this.key)
+        held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
+        log = project.folder / "logs" / this.key / f"{held.task.dispatches:04}-{stage}.log"
+        with held.watched(), closing(Journal(log, this.announce)) as journal:
+            return _act(Context(project, held, journal), stage, this)
+    except Refusal as refusal:
+        return StageReport(f"{refusal}{_queue_instead(project, stage, this)}")
+
+
+def _queue_instead(project: Project, stage: Stage, this: Pass) -> str:
+    """A launch of all the stages, or a backfill, means "do this task": the dispatch sensor starts it when it may."""
+    with project.store.write() as ledger:
+        task = ledger.find_task(project.name, this.key)
+        if (
+            not task
+            or task.claim
+            or task.requested
+            or stage is not this.stages[0]
+            or Stage.REVISION not in this.stages[1:]
+        ):
+            return ""
+        if task.stage in PASS_STAGES:
+            ledger.apply(steering.requested(task))
+    return ". It goes ahead of the queue, in a run of its own." if task.stage in PASS_STAGES else ""
+
+
+def links(task: Task) -> Facts:
+    urls = {"issue": task.spec.url, "pull request": task.pr.url if task.pr else None}
+    return {"title": one_line(task.spec.title), **{name: Link(url) for name, url in urls.items() if url}}
+
+
+def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
+    project, started = context.project, time.monotonic()
+    with context.claim.changing() as (ledger, task):
+        ledger.record(project.name, "started", " with ".join(filter(None, [stage, context.claim.agent])), task.key)
+        assert task.claim
+        ledger.save(task.but(claim=task.claim.but(since=ledger.now)))
+    try:
+        if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
+            reap(project.home, context.owner)
+        result = _instead(context) or (competition if context.task.competing else STAGES[stage])(context)
+    except (StackHeld, Killed) as held:
+        result = Result(partial(recovery.interrupted, why=str(held), limit=recovery.MAX_KILLS, now=datetime.now(UTC)))
+        return StageReport(_finish(context, result.move, 0, None)[1])
+    except ParentsConflict as conflict:
+        reason = (
+            f"its blockers' pull requests conflict with each other in {one_line(', '.join(conflict.files))}; merge one"
+        )
+        result = Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=reason))
+    except ForeignCommit as error:
+        result = Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=str(error)))
+    except BlockersLost as lost:
+        reason, keys = str(lost), (*task.lost_blockers, *lost.keys)
+        result = Result(lambda task: moves.escalate(task.but(lost_blockers=keys), HoldCode.UNUSABLE, reason))
+    except (Refusal, Unreachable):
+        raise
+    except Exception as error:
+        if not (outage := as_outage(error)):
+            why = f"{stage} broke off: {one_line(str(error) or repr(error), 500)}"
+            _finish(
+                context, lambda task: recovery.interrupted(task, why, recovery.MAX_ERRORS, datetime.now(UTC)), 0, None
+            )
+            raise
+        delayed, cut_off = delay(project, task, outage), bool(context.claim.unsaved_calls)
+        return StageReport(_finish(context, _bounded(delayed) if cut_off else delayed, 0, None)[1])
+    seconds = time.monotonic() - started
+    record_recovery(project.store, project.name)
+    _watch_for_a_common_cause(context, stage, result)
+    spent = seconds if result.spends_runtime or seconds > REFUSAL_SECONDS else 0
+    # Dagster goes on to the run's next stage, and only after a materialization.
+    ahead = next(iter(this.stages[this.stages.index(stage) + 1 :]), None) if result.facts is not None else None
+    measured = {"stage": stage, "seconds": round(seconds, 3), "passed": result.facts is not None}
+    task, message = _finish(context, partial(_apply, result), spent, ahead, **measured)
+    finished_call.forget(context)
+    if task.stage in (Stage.MERGE, None):
+        files.remove(project.workspace(task.key).caches)
+        for candidate in task.contest.candidates if task.contest else ():  # their commits stay
+            files.remove(project.workspace(task.key, candidate.slot).path)
+    shared = {**links(task), "duration (s)": round(seconds, 1), "log": str(context.journal.path)}
+    checks = [Check(check.name, check.passed, {**check.facts, **shared}) for check in result.checks]
+    return StageReport(message, None if result.facts is None else {**result.facts, **shared}, checks, result.candidates)
+
+
+def _apply(result: Result, task: Task) -> Move:
+    task = task.but(results=task.results + 1)
+    task = task if result.broke_off else task.counting(interruptions=0, delays=0)
+    if result.cut_off:
+        return _bounded(result.move)(task)
+    return result.move(task.counting(cut_off_calls=0) if result.spends_runtime and not result.broke_off else task)
+
+
+def _bounded(step: Callable[[Task], Move]) -> Callable[[Task], Move]:
+    return lambda task: recovery.after_cut_off_call(step(task))
+
+
+def _instead(context: Context) -> Result | None:
+    """What makes an agent's or a command's work pointless."""
+    task = context.task
+    if context.claim.agent is None and task.stage is not Stage.IMPLEMENTATION:
+        return None
+    if task.counters.runtime_seconds >= context.project.settings.execution.max_task_runtime:
+        reason = "it has used all of execution.max_task_runtime"
+        return Result(partial(moves.escalate, code=HoldCode.OUT_OF_TIME, reason=reason))
+    if not task.begun and (pr := context.destination.find_pull_request(task)):
+        return Result(partial(following.pull_request_seen, pr=pr))
+    return None
+
+
+def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) -> None:
+    with context.claim.changing() as (ledger, task):
+        before = state = ledger.project(task.project)
+        if result.pause:
+            state = state.but(paused=result.pause)
+        elif result.symptom and task.spec.command is None and not task.spec.policy.optional:
+            state = state.failing(task.key, result.symptom)
+        elif stage is Stage.VERIFICATION and result.facts:
+            state = state.but(streak=Streak())
+        ledger.put_project(state)
+        if state.paused and state.paused != before.paused:
+            ledger.record(task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}")
+
+
+def _finish(
+    context: Context, step: Callable[[Task], Move], seconds: float, ahead: Stage | None, /, **data: object
+) -> tuple[Task, str]:
+    with context.claim.changing() as (ledger, before):
+        assert before.claim
+        spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
+        move = moves.unless_cancelled(step(spent.but(worked_ms=before.worked_ms + round(seconds * 1000))), before)
+        goes_on = ahead and move.task.stage is ahead and move.task.hold is None and not before.claim.stop
+        task = move.task.but(claim=before.claim.but(agent=None, width=1) if goes_on else None)
+        task = ledger.apply(Move(task, move.event, move.message), **data)
+        if task.stage is not before.stage:
+            progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": PERCENT_BEFORE[task.stage]}
+            ledger.record(task.project, "TASK_PROGRESS", "", task.key, **progress)
+        if task.complete and task.added:
+            queued = set(ledger.keys(task.project))
+            ledger.put_specs(task.project, {key: spec for key, spec in task.added.items() if key not in queued})
+        return task, move.message

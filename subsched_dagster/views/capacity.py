@@ -1,0 +1,45 @@
+"""Shows each agent's quota, and whether it can take work."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from subsched_dagster.lifecycle.outcome import AgentState
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.routing import Router, cooldown_of, describe
+
+
+class WindowStatus(BaseModel):
+    name: str
+    used_percentage: float
+    reset_at: datetime | None
+
+
+class CapacityStatus(BaseModel):
+    agent: str
+    state: AgentState
+    used_percentage: float | None
+    """Of the fullest window."""
+    reset_at: datetime | None
+    """When the rest ends, or else when the fullest window resets."""
+    reason: str | None
+    windows: list[WindowStatus]
+
+
+def capacities(board: Board) -> list[CapacityStatus]:
+    return [_status(board, agent) for agent in board.settings.enabled_agents]
+
+
+def _status(board: Board, agent: str) -> CapacityStatus:
+    cooldown, windows = cooldown_of(board, agent, Stage.IMPLEMENTATION), board.capacity(agent).windows(board.now)
+    fullest = max(windows, key=lambda window: window.used, default=None)
+    awake = AgentState.AVAILABLE if Router(board, fair=False).has_room(agent) else AgentState.BUSY
+    return CapacityStatus(
+        agent=agent,
+        state=cooldown.state if cooldown else awake,
+        used_percentage=fullest.used if fullest else None,
+        reset_at=cooldown.until if cooldown else fullest.resets_at if fullest else None,
+        reason=describe(agent, cooldown) if cooldown else None,
+        windows=[WindowStatus(name=each.name, used_percentage=each.used, reset_at=each.resets_at) for each in windows],
+    )

@@ -1,0 +1,126 @@
+"""Why a task is or is not running, and what would change that. It asks the dispatcher's own function."""
+
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from subsched_dagster.config.forge import ALWAYS_EXCLUDED, Selection
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.specs import HOW_TO_DEPEND, unread_dependencies
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.dispatch import decide
+from subsched_dagster.scheduling.grant import Consents, Grant, selects
+from subsched_dagster.scheduling.overview import TaskView, overview
+
+_CODES = {
+    Status.WAITING_DEPENDENCY: "UNFINISHED_DEPENDENCY",
+    Status.BLOCKED: "UNFINISHED_DEPENDENCY",
+    Status.WAITING_CAPACITY: "CAPACITY_COOLDOWN",
+}
+_ACTIONS = {
+    "NO_GRANT": "Start it with `subsched run {selector}`, or `up` or `allow`, and the consent flags.",
+    "PAUSED": "Run `subsched resume`.",
+    "NO_ISOLATION": "Run `subsched isolation setup`.",
+    "NO_SLOT": "Wait, or raise execution.concurrency.",
+    "TOO_MANY_OPEN_PRS": "Merge or close a pull request, or raise execution.max_open_prs.",
+    "WINDOW_CLOSED": "Wait for the window, or start it now with `subsched run`.",
+    "RUN_BUDGET_EXCEEDED": "Start another run, or raise execution.max_tasks_per_run.",
+    "OUTAGE": "It is tried again by itself; `subsched doctor` looks for the cause.",
+    "EXCLUDED_LABEL": "Remove the label from the issue.",
+    "DEPENDENCY_CYCLE": "Remove an edge of the cycle, or give its order in dependencies.order.",
+    "UNFINISHED_DEPENDENCY": "Get what it waits for delivered; `subsched explain` on that task says how.",
+    "CAPACITY_COOLDOWN": "Wait for the reset, enable another agent, or see `subsched capacity`.",
+    "NO_CAPACITY": "Wait for an agent to be free, or enable another.",
+    "READY_FOR_REVIEW": "Review its pull request, and merge it.",
+    "IN_PROGRESS": "Watch it with `subsched logs {key} --follow`, or stop it with `subsched cancel {key}`.",
+    "RETRY": "It goes on by itself; `subsched logs {key}` shows the last attempt.",
+}
+
+
+class Explanation(BaseModel):
+    issue_number: int | None
+    key: str
+    title: str
+    current_status: Status
+    dispatchable: bool
+    """It would start now under a grant."""
+    selected_provider: str | None
+    reason_codes: list[str]
+    reasons: list[str]
+    operator_actions: list[str]
+    warnings: list[str]
+    """Of sentences in its text that look like a dependency and gave none."""
+
+
+def explain(project: Project, key: str) -> Explanation:
+    board = project.board()
+    if key.isdecimal() and key not in board.tasks:
+        github = board.settings.forge
+        raise SubschedError(
+            f"#{key} is not queued. While a daemon runs, it queues {github.selection} at each poll, unless they are "
+            f"labelled {' or '.join(github.exclude_labels) or ALWAYS_EXCLUDED}. "
+            f"`subsched run --issues {key} --dry-run` queues it now"
+        )
+    project.task(key)  # refuses an unknown one
+    view = next(each for each in overview(board) if each.task.key == key)
+    task, agent, dispatchable = view.task, None, False
+    if task.complete:
+        found = {"COMPLETE": "it is complete"}
+    elif task.claim and not task.cancelled:
+        agent = next(iter(task.claim.leases), None)
+        found = {"IN_PROGRESS": f"its {task.stage} stage is {'running' if task.claim.run_id else 'about to start'}"}
+    else:
+        found = _obstacles(board, view)
+        chosen = [each for each in decide(_granted(board, task)).dispatches if each.key == key]
+        dispatchable, agent = bool(chosen), chosen[0].agent if chosen else None
+    selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
+    # The other holds' reasons end with their own remedy.
+    actions = [
+        _ACTIONS[code].format(key=key, selector=selector) if code in _ACTIONS else text.rpartition("; ")[2]
+        for code, text in found.items()
+        if code in _ACTIONS or "; " in text
+    ]
+    return Explanation(
+        issue_number=int(key) if task.is_issue else None,
+        key=key,
+        title=task.spec.title,
+        current_status=view.status,
+        dispatchable=dispatchable,
+        selected_provider=agent,
+        reason_codes=list(found),
+        reasons=list(found.values()) or ["it starts at the daemon's next look"],
+        operator_actions=actions,
+        warnings=[
+            f'"{sentence}" looks like a dependency, but was not read as one; if one is meant, {HOW_TO_DEPEND}'
+            for sentence in ([] if task.complete else unread_dependencies(key, task.spec))
+        ],
+    )
+
+
+def _obstacles(board: Board, view: TaskView) -> dict[str, str]:
+    """What holds it now, and what would still hold it after a `resume` and with a grant."""
+    task = view.task
+    resumed = replace(board, project=board.project.but(paused=None))
+    waits = [view.wait, *(decide(each).waits.get(task.key) for each in (resumed, _granted(resumed, task)))]
+    return {_code(wait): wait.reason for wait in waits if wait}
+
+
+def _granted(board: Board, task: Task) -> Board:
+    if any(
+        selects(each.selecting(board.settings), task) and not board.lacking_consents[each.id] for each in board.grants
+    ):
+        return board
+    consents = Consents(native=True, billing_verified=True)
+    selection = Selection(mode="list", keys=frozenset({task.key}))
+    grant = Grant(id="supposed", project=task.project, holder="run", consents=consents, selection=selection)
+    return replace(board, grants=[*board.grants, grant])
+
+
+def _code(wait: Wait) -> str:
+    if wait.code or not wait.status:
+        return wait.code or "OUTAGE"
+    return (
+        "NO_CAPACITY" if wait.status is Status.WAITING_CAPACITY and wait.brief else _CODES.get(wait.status, wait.status)
+    )

@@ -1,0 +1,111 @@
+"""What one task's events add up to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.outcome import QUOTA_LIMITS, AgentState, Verdict
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.store.ledger import Event
+
+_QUOTA = (*QUOTA_LIMITS, AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
+_FAILED = (Verdict.FAILURE, Verdict.TIMEOUT)
+
+
+@dataclass
+class History:
+    attempted: bool = False
+    inferred: bool = False
+    """An imported task with a result, and no record of having started."""
+    implemented: bool = False
+    autonomous: bool = False
+    needed_human: bool = False
+    prs: set[int] = field(default_factory=set)
+    first_gate: bool | None = None
+    tokens: int | None = None
+    switches: int = 0
+    failure_switches: int = 0
+    limits: int = 0
+    failovers: int = 0
+    continuations: int = 0
+    other_rests: list[str] = field(default_factory=list)
+    stages: list[tuple[str, float]] = field(default_factory=list)
+    waits: list[tuple[datetime, datetime]] = field(default_factory=list)
+    _waiting: bool = False
+    _undecided_failovers: int = 0
+    _last_calls: dict[int | None, Event] = field(default_factory=dict)
+    """By slot, as a competition's calls interleave."""
+
+    def add(self, event: Event) -> None:
+        if self._waiting and event.kind in ("started", "agent_call", "cancelled", "needs_human", "completed"):
+            start, reset = self.waits.pop()
+            self.waits.append((start, min(reset, event.at)))
+            self._waiting = False
+        match event.kind:
+            case "imported":
+                self._add_imported(event)
+            case "agent_call":
+                self._add_call(event)
+            case "started":
+                self.attempted = True
+            case "needs_human":
+                self.needed_human, self._undecided_failovers = True, 0
+            case "pr_opened" | "completed" if self.attempted:
+                self._deliver()
+        if number := event.data.get("pr"):
+            self.prs.add(number)
+        if "passed" in event.data:
+            self._add_stage(event)
+
+    def _deliver(self) -> None:
+        self.implemented, self.autonomous = True, self.autonomous or not self.needed_human
+
+    def _add_stage(self, event: Event) -> None:
+        stage, passed = event.data["stage"], event.data["passed"]
+        self.stages.append((stage, event.data["seconds"]))
+        failed = event.kind == "gate_failed" or event.data.get("hold") == HoldCode.GATE_FAILED
+        if stage == Stage.VERIFICATION and self.first_gate is None and (passed or failed):
+            self.first_gate = passed
+
+    def _add_call(self, event: Event) -> None:
+        call, last = event.data, self._last_calls.get(event.data.get("slot"))
+        self._last_calls[call.get("slot")] = event
+        if call["tokens"] is not None:
+            self.tokens = (self.tokens or 0) + call["tokens"]
+        if last and last.data["agent"] != call["agent"] and last.data["outcome"] in (*_FAILED, Verdict.UNAVAILABLE):
+            self.switches += 1
+            self.failure_switches += last.data["outcome"] in _FAILED
+        if last and last.data.get("rest") in _QUOTA:
+            self.failovers += 1
+            self._undecided_failovers += 1
+        if call["outcome"] == Verdict.SUCCESS:
+            self.continuations, self._undecided_failovers = self.continuations + self._undecided_failovers, 0
+        elif call.get("rest") in _QUOTA:
+            self.limits += 1
+            self.waits.append((event.at, datetime.fromisoformat(call["until"]) if call["until"] else event.at))
+            self._waiting = True
+        elif call.get("rest"):
+            self.other_rests.append(call["rest"])
+
+    def _add_imported(self, event: Event) -> None:
+        """Counted as agent-scheduler counts, so that the figures survive the move."""
+        old = event.data
+        has_result = bool(old["pr"]) or old["status"] == "COMPLETE"
+        self.attempted, self.inferred = old["attempted"] or has_result, has_result and not old["attempted"]
+        if has_result:
+            self._deliver()
+        self.needed_human = old["status"] == "NEEDS_HUMAN"
+        self.limits += old["capacity_events"]
+        self.switches += old["agent_switches"]
+        self.failovers += old["capacity_events"]
+        self.continuations += 0 if old["status"] in ("NEEDS_HUMAN", "FAILED") else old["capacity_events"]
+
+
+def histories(events: Iterable[Event]) -> dict[str, History]:
+    found: dict[str, History] = defaultdict(History)
+    for event in events:
+        if event.key:
+            found[event.key].add(event)
+    return dict(found)

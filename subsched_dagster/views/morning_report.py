@@ -1,0 +1,73 @@
+"""Words the morning report: what a night has delivered, and what waits for a person."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board, Status
+from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.store.ledger import Event
+from subsched_dagster.text import code_span
+from subsched_dagster.views.capacity import capacities
+
+MAX_WAITING = 50
+
+
+def latest_report(project: Project) -> str:
+    if not (reports := sorted(project.folder.glob("reports/*.md"))):
+        raise SubschedError("there is no morning report yet; the daemon writes one when a `schedule` window ends")
+    return reports[-1].read_text(encoding="utf-8")
+
+
+def morning_report(board: Board, events: Sequence[Event], start: datetime, end: datetime) -> str:
+    views = overview(board)
+
+    def after(kind: str) -> list[TaskView]:
+        keys = {event.key for event in events if event.kind == kind}
+        return [view for view in views if view.task.key in keys]
+
+    def having(*statuses: Status) -> list[TaskView]:
+        return [view for view in views if view.status in statuses]
+
+    waiting = having(Status.READY, Status.WAITING_CAPACITY, Status.WAITING_DEPENDENCY, Status.BLOCKED, Status.RETRY)
+    sections = {
+        "Paused": [code_span(board.pause.reason)] if board.pause else None,
+        "Pull requests opened": [
+            _line(each, each.task.pr.url if each.task.pr else None) for each in after("pr_opened")
+        ],
+        "Complete": [_line(each) for each in after("completed")] or None,
+        "Needs a human": [_line(each, code_span(each.reason or "", 600)) for each in having(Status.NEEDS_HUMAN)],
+        "Failed, and held nothing up": [
+            _line(each, code_span(each.reason or "", 600))
+            for each in (*after("skipped"), *after("failed"))
+            if each.status in (Status.SKIPPED, Status.FAILED)
+        ]
+        or None,
+        "Still running": [_line(each) for each in views if each.task.claim] or None,
+        "Still waiting": [_line(each, code_span(each.reason or "ready")) for each in waiting[:MAX_WAITING]] or None,
+        "Quota used": list(_quota(board, events)),
+    }
+    parts = [f"# {board.project.name}: {start:%a %d %b %H:%M} to {end:%a %d %b %H:%M %Z}"]
+    for title, lines in sections.items():
+        if lines is not None:
+            parts += [f"## {title}", "\n".join(f"- {line}" for line in lines) or "None."]
+    return "\n\n".join(parts) + "\n"
+
+
+def _line(view: TaskView, detail: str | None = None) -> str:
+    return f"{code_span(f'{view.task.name} {view.task.spec.title}')}{f': {detail}' if detail else ''}"
+
+
+def _quota(board: Board, events: Iterable[Event]) -> Iterable[str]:
+    calls = defaultdict(list)
+    for event in events:
+        if event.kind == "agent_call":
+            calls[event.data["agent"]].append(event.data)
+    for status in capacities(board):
+        made = calls[status.agent]
+        tokens, minutes = sum(call["tokens"] or 0 for call in made), sum(call["seconds"] for call in made) / 60
+        windows = "".join(f"; {window.name} window at {window.used_percentage:.0f}%" for window in status.windows)
+        cooldown = f"; {code_span(status.reason, 400)}" if status.reason else ""
+        yield f"{status.agent}: {len(made)} calls, {minutes:.0f} min, {tokens:,} tokens{windows}{cooldown}"

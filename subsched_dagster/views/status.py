@@ -1,0 +1,124 @@
+"""The `status` report. Its JSON is an interface that scripts rely on."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from subsched_dagster.errors import SubschedError
+from subsched_dagster.glance import Glance
+from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board, Status
+from subsched_dagster.scheduling.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
+from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.views.capacity import CapacityStatus, capacities
+
+_UNDER_WAY = set(Status) - set(OVER)
+
+
+class TaskStatus(BaseModel):
+    key: str
+    title: str
+    status: Status
+    stage: Stage | None
+    agent: str | None
+    pr: int | None
+    pr_url: str | None
+    depends_on: tuple[str, ...]
+    wave: int | None
+    reason: str | None
+
+
+class WaveView(BaseModel):
+    wave_index: int
+    status: WaveStatus
+    tasks: list[str]
+
+
+class Outlook(BaseModel):
+    waves: list[WaveView]
+    estimated_completion_at: datetime | None
+    """If no task had to wait for quota or a merge."""
+    critical_path: list[str]
+
+
+class StatusReport(Outlook):
+    paused: bool
+    pause_reason: str | None
+    pause_output: str | None
+    tasks: list[TaskStatus]
+    capacities: list[CapacityStatus]
+
+
+def status(project: Project) -> StatusReport:
+    glance, board = Glance(project.home, project.checkout.root), project.board()
+    views = overview(board)
+    report = StatusReport(
+        **dict(outlook(board, views)),
+        paused=bool(board.pause),
+        pause_reason=board.pause.reason if board.pause else None,
+        pause_output=board.pause.output or None if board.pause else None,
+        tasks=[task_status(view) for view in views],
+        capacities=capacities(board),
+    )
+    if (project.checkout.settings_path, project.checkout.repo) == (board.project.settings_path, board.project.repo):
+        glance.keep(report.model_dump_json(), board.now, _next_change(board, views, report))
+    return report
+
+
+def keep_status(project: Project) -> None:
+    """So that the next `status` finds its report ready."""
+    if not project.store.shared and not Glance(project.home, project.checkout.root).recall():
+        with suppress(SubschedError):  # `status` itself says what is wrong
+            status(Project.named(project.home, project.name, project.store))
+
+
+def _next_change(board: Board, views: Sequence[TaskView], report: StatusReport) -> datetime:
+    """When time alone could change the report: stragglers and the ETA while work runs, a window under a grant."""
+    lasts = timedelta(seconds=10 if board.running else 60 if board.grants else 86400)
+    ends = [
+        *(each.wait.until for each in views if each.wait),
+        *(each.reset_at for each in report.capacities),
+        *(
+            window.reset_at or board.now + timedelta(seconds=10)
+            for each in report.capacities
+            for window in each.windows
+        ),
+    ]
+    return min([board.now + lasts, *(end for end in ends if end and end > board.now)])
+
+
+def outlook(board: Board, views: Sequence[TaskView]) -> Outlook:
+    shown, moving = (
+        {each.task.key for each in views},
+        {each.wave for each in views if each.status in _UNDER_WAY},
+    )
+    waves = [
+        WaveView(
+            wave_index=wave, status=wave_status(board, tasks, live=wave in moving), tasks=[task.key for task in tasks]
+        )
+        for wave, members in tasks_by_wave(board).items()
+        if (tasks := [task for task in members if task.key in shown])
+    ]
+    left = remaining(board, views)
+    return Outlook(
+        waves=waves, estimated_completion_at=left and board.now + left[0], critical_path=left[1] if left else []
+    )
+
+
+def task_status(view: TaskView) -> TaskStatus:
+    task = view.task
+    return TaskStatus(
+        key=task.key,
+        title=task.spec.title,
+        status=view.status,
+        stage=task.stage,
+        agent=task.claim.leases[0] if task.claim and task.claim.leases else task.agent,
+        pr=task.pr.number if task.pr else None,
+        pr_url=task.pr.url if task.pr else None,
+        depends_on=tuple(view.needs),
+        wave=view.wave,
+        reason=view.reason,
+    )

@@ -1,0 +1,102 @@
+"""Follows the daemon's work from outside. It decides nothing: the dispatch sensor is the only scheduler."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from subsched_dagster.config.forge import Selection
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.project import Project, settings_of
+from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.execution import PROGRESS_EVENTS
+from subsched_dagster.scheduling.grant import selects
+from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.store.errors import Unreachable
+from subsched_dagster.store.ledger import Event
+from subsched_dagster.views.status import Outlook, outlook
+
+_QUIET_REFRESH_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Progress:
+    events: list[Event]
+    views: list[TaskView]
+    grants: frozenset[str]
+    """Those that were live when the standings were read."""
+    outlook: Outlook
+    problem: str | None
+    """What is wrong with the settings now. Nothing starts until it is mended."""
+    blind: bool = False
+    """The problem is that the store cannot be reached, so the rest is as it was last seen."""
+    full_disk: str | None = None
+
+    @property
+    def outage(self) -> str | None:
+        return next((view.reason for view in self.views if view.wait and view.wait.outage), None)
+
+    @property
+    def running(self) -> bool:
+        return any(view.task.claim for view in self.views)
+
+    def can_move(self, *, watch: bool) -> bool:
+        return any(view.moving or (watch and _ends_by_itself(view)) for view in self.views)
+
+
+def _ends_by_itself(view: TaskView) -> bool:
+    return view.wait is not None and view.wait.until is not None
+
+
+def selected_views(board: Board, selection: Selection | None) -> list[TaskView]:
+    chosen = selection or board.settings.forge.selection
+    return [view for view in overview(board) if selects(chosen, view.task)]
+
+
+def watch_progress(
+    project: Project, selection: Selection | None, after: int, grant_id: str | None = None
+) -> Iterator[Progress]:
+    """Yields twice a second, for ever. The selection follows that of the named grant."""
+    last = None
+    while True:
+        try:
+            for last in _watch(project, selection, after, grant_id):
+                after = last.events[-1].id if last.events else after
+                yield last
+        except Unreachable as error:
+            if last is None:
+                raise
+            yield replace(last, events=[], problem=str(error), blind=True)
+            time.sleep(0.5)
+
+
+def _watch(project: Project, selection: Selection | None, after: int, grant_id: str | None) -> Iterator[Progress]:
+    settings, refreshed = project.settings, float("-inf")
+    while True:
+        with project.store.read() as ledger:
+            events = ledger.events(project.name, after)
+            if events or time.monotonic() - refreshed > _QUIET_REFRESH_SECONDS:
+                try:
+                    settings, problem = settings_of(project.checkout), None
+                except InvalidInput as error:
+                    problem = str(error)
+                board = ledger.board(project.name, settings)
+                selection = next((grant.selection for grant in board.grants if grant.id == grant_id), selection)
+                views, grants = selected_views(board, selection), frozenset(grant.id for grant in board.grants)
+                ahead, refreshed = outlook(board, views), time.monotonic()
+        after = events[-1].id if events else after
+        yield Progress(events, views, grants, ahead, problem, full_disk=board.full_disk)
+        time.sleep(0.5)
+
+
+def progress_events(project: Project, *, follow: bool) -> Iterator[Event]:
+    after = 0
+    while True:
+        with project.store.read() as ledger:
+            events = ledger.events(project.name, after, limit=1000)
+        yield from (event for event in events if event.kind in PROGRESS_EVENTS)
+        if events:
+            after = events[-1].id
+        elif follow:
+            time.sleep(0.5)
+        else:
+            return
