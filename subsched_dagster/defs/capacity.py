@@ -53,7 +53,7 @@ def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
 def _facts(capacities: Iterable[Capacity], now: datetime) -> Facts:
     facts: dict[str, str | float] = {}
     for capacity in capacities:
-        rests = [describe(capacity.agent, rest) for rest in capacity.rests.values()]
+        rests = [describe(capacity.agent, rest) for rest in capacity.cooldowns.values()]
         facts[capacity.agent] = "; ".join(rests) or "no rest"
         for window in capacity.reading.windows if capacity.reading else ():
             current = window in capacity.windows(now)

@@ -87,7 +87,9 @@ class SubschedComponent(Component, Resolvable):
         self._check_file()
         if not (root / ".git").exists():
             raise InvalidInput(f"{root} is not the top of a git checkout")
-        return open_project(home, root).state
+        name = open_project(home, root).name
+        with store.read() as ledger:
+            return ledger.project(name)
 
     def _check_file(self) -> None:
         if not os.path.isfile(self.settings):
