@@ -69,14 +69,14 @@ class Repository:
         git("init", "--quiet", "--template=", "--initial-branch", branch)
         git(*FETCH, self.path, commit, f"{base}:refs/remotes/origin/{base_name}")
         git("reset", "--quiet", "--hard", commit)
-        git("config", "user.name", self.identity.name)
-        git("config", "user.email", self.identity.email)
+        with (target / ".git/config").open("a", encoding="utf-8", errors="surrogateescape") as config:
+            config.write(f"[user]\n\tname = {_quoted(self.identity.name)}\n\temail = {_quoted(self.identity.email)}\n")
         (target / ".git/info").mkdir(exist_ok=True)
         (target / ".git/info/exclude").write_text(EXCLUDED)
         _keep_line_endings(git)
 
     def descends(self, commit: str, ancestor: str) -> bool:
-        return self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
+        return commit == ancestor or self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 
     def fork_point(self, one: str, other: str) -> str | None:
         """Return the newest commit that both have, if they share any."""
@@ -93,9 +93,12 @@ class Repository:
 
     def unsupported(self, commit: str) -> str | None:
         """What the commit holds that a plain clone would silently leave out."""
-        for entry in self.git("ls-tree", "-r", "-z", commit).split("\0"):
+        listing = self.git("ls-tree", "-r", "-z", commit)
+        for entry in listing.split("\0"):
             if entry.startswith("160000 "):
                 return f"a submodule or nested repository ({entry.partition(chr(9))[2]})"
+        if ".gitattributes\0" not in listing:
+            return None
         lfs = self.git.attempt("grep", "-lE", "^[^#].*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes")
         return f"Git LFS files ({lfs.stdout.splitlines()[0].partition(':')[2]})" if lfs.stdout else None
 
@@ -111,6 +114,11 @@ class Repository:
             if ref:  # every writer of refs holds the lock above, so git's own can only be a killed one's
                 (self.path / f"{ref}.lock").unlink(missing_ok=True)
             yield
+
+
+def _quoted(value: str) -> str:
+    """Return a value as git's config file needs it written."""
+    return '"' + value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n") + '"'
 
 
 def _keep_line_endings(clone: Git) -> None:

@@ -9,8 +9,7 @@ parent=$SEED
 head=${parent:-$SEED}
 export GIT_DIR="$HOME/snapshot.git"
 git init --quiet --bare --template=
-git config core.bigFileThreshold "$LARGE_FILE_BYTES"
-git config core.quotePath false
+printf '[core]\nbigFileThreshold = %s\nquotePath = false\n' "$LARGE_FILE_BYTES" >>"$GIT_DIR/config"
 mkdir -p "$GIT_DIR/info"
 printf '%s' "$EXCLUDED" >"$GIT_DIR/info/exclude"
 printf '%s\n' "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
