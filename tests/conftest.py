@@ -34,6 +34,9 @@ def site(tmp_path):
 
 @pytest.fixture
 def github(tmp_path, monkeypatch):
+    # The double speaks plain HTTP, and loading the machine's authorities for each connection is a third of a test.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "no-authorities"))
     with GitHubDouble(tmp_path / "github") as github:
         monkeypatch.setenv("GH_TOKEN", github.token)
         yield github

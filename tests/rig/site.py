@@ -22,6 +22,7 @@ from subsched_dagster.loops.dispatching import reserve_next
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.operations.projects import open_project
+from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks
 from subsched_dagster.stages.runner.running import Pass, run_stage
 from tests.rig.model import codex_login
@@ -250,42 +251,64 @@ class Site:
         self.allow("--manifest", self.manifest(*tasks))
 
     def poll(self):
-        sync_issues(self.project)
-        follow_pull_requests(self.project)
+        project = self.project
+        sync_issues(project)
+        follow_pull_requests(_anew(project))
 
     def reserve(self):
-        reserved = reserve_next(self.project)
-        return [] if isinstance(reserved, str) else [dispatch for _, dispatch in reserved]
+        return _reserve(self.project)
 
     def launch(self, key, *stages):
-        """Returns the last stage's report."""
-        this = Pass(str(uuid.uuid4()), str(key), stages, self.log.append)
+        """Run these stages as one pass, and return the last one's report."""
+        return self._launch(self.project, key, stages)
+
+    def step(self):
+        """Run every pass that can start now, and return their dispatches."""
+        return self._step(self.project)
+
+    def end_backoffs(self):
+        """End the waits that follow failed attempts, and return how long each had left."""
+        return _end_backoffs(self.project)
+
+    def drain(self):
+        """Run passes until none can start, and return each task's status."""
+        project = self.project
+        for _ in range(100):
+            if not self._step(project) and not _end_backoffs(project):
+                return self.statuses()
+        raise AssertionError("the queue never came to rest")
+
+    def _step(self, project):
+        dispatches = _reserve(_anew(project))
+        for dispatch in dispatches:
+            self._launch(project, dispatch.key, dispatch.stages)
+        return dispatches
+
+    def _launch(self, project, key, stages):
+        this = Pass(str(uuid.uuid4()), str(key), tuple(stages), self.log.append)
         for stage in stages:
-            if (report := run_stage(self.project, stage, this)).facts is None:
+            if (report := run_stage(_anew(project), stage, this)).facts is None:
                 break
         return report
 
-    def step(self):
-        dispatches = self.reserve()
-        for dispatch in dispatches:
-            self.launch(dispatch.key, *dispatch.stages)
-        return dispatches
 
-    def end_backoffs(self):
-        """Those after a failed attempt. Returns how long each had left."""
-        project = self.project
-        with project.store.write() as ledger:
-            waiting = [
-                task
-                for task in ledger.tasks(project.name).values()
-                if task.counters.retries and task.hold and task.hold.until and task.hold.until > ledger.now
-            ]
-            for task in waiting:
-                ledger.save(task.but(hold=task.hold.but(until=ledger.now)))
-        return [task.hold.until - ledger.now for task in waiting]
+def _anew(project):
+    """Return the project as each tick and stage gets it: settings and forge anew, without looking for the checkout."""
+    return Project.named(project.home, project.name, project.store)
 
-    def drain(self):
-        for _ in range(100):
-            if not self.step() and not self.end_backoffs():
-                return self.statuses()
-        raise AssertionError("the queue never came to rest")
+
+def _reserve(project):
+    reserved = reserve_next(project)
+    return [] if isinstance(reserved, str) else [dispatch for _, dispatch in reserved]
+
+
+def _end_backoffs(project):
+    with project.store.write() as ledger:
+        waiting = [
+            task
+            for task in ledger.tasks(project.name).values()
+            if task.counters.retries and task.hold and task.hold.until and task.hold.until > ledger.now
+        ]
+        for task in waiting:
+            ledger.save(task.but(hold=task.hold.but(until=ledger.now)))
+    return [task.hold.until - ledger.now for task in waiting]

@@ -1,13 +1,20 @@
 """The real bare repository behind the double."""
 
+import json
 import os
 import re
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from .messages import Reply
+
+
+def _data(text):
+    """Return the text as `git fast-import` reads it."""
+    return f"data {len(text.encode())}\n{text}\n"
 
 
 class Repository:
@@ -28,7 +35,10 @@ class Repository:
             "GIT_COMMITTER_EMAIL": "maintainer@example.com",
         }
         self.git("init", "--bare", "--template=", "-b", default_branch, str(self.path), cwd=self.root)
-        self.git("config", "receive.autogc", "false")  # a background gc would outlive the test
+        with (self.path / "config").open("a") as config:  # a background gc would outlive the test
+            config.write("[receive]\nautogc = false\n[core]\nfsync = none\n")
+        # Both are asked of commits, which never change, for every reply that shows a pull request.
+        self.changes, self.mergeable = cache(self._changes), cache(self._mergeable)
         self.commit(default_branch, files, "Initial commit")
 
     def git(self, *args, cwd=None, stdin=b"", env=None):
@@ -45,8 +55,13 @@ class Repository:
         return self.git(*args, **options).decode(errors="replace")
 
     def tips(self):
-        lines = self._text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").splitlines()
-        return dict(line.split(" ") for line in lines)
+        """Return each branch's commit. Nothing packs these refs, so each is a file that can be read without git."""
+        heads, tips = self.path / "refs/heads", {}
+        for folder, _, names in os.walk(heads):
+            for file in (Path(folder, name) for name in names if not name.endswith(".lock")):
+                with suppress(FileNotFoundError):  # deleted meanwhile
+                    tips[file.relative_to(heads).as_posix()] = file.read_text().strip()
+        return tips
 
     def read(self, branch, path):
         try:
@@ -58,7 +73,7 @@ class Repository:
         log = self._text("log", "-z", "--date-order", "--format=%B", revisions, "--")
         return [message.rstrip("\n") for message in log.split("\0")[:-1]]
 
-    def changes(self, base, head):
+    def _changes(self, base, head):
         rows = [line.split("\t") for line in self._text("diff", "--numstat", f"{base}...{head}", "--").splitlines()]
         return {
             "commits": len(self.messages(f"{base}..{head}")),
@@ -81,7 +96,7 @@ class Repository:
         except RuntimeError:
             return None
 
-    def mergeable(self, base, head):
+    def _mergeable(self, base, head):
         try:
             self.git("merge-tree", "--write-tree", base, head)
         except RuntimeError as error:
@@ -98,20 +113,23 @@ class Repository:
         return True
 
     def commit(self, branch, files, message):
-        with self._checkout(branch) as work:
-            for name, text in files.items():
-                if text is None:
-                    (work / name).unlink()
-                else:
-                    (work / name).parent.mkdir(parents=True, exist_ok=True)
-                    (work / name).write_bytes(text.encode())
-            self.git("add", "--all", "--force", cwd=work)
-            return self._publish(work, branch, message)
+        """Add a commit to the branch, which starts at the default one if it is new. A file of None is removed."""
+        tips = self.tips()
+        script = f"commit refs/heads/{branch}\ncommitter maintainer <maintainer@example.com> now\n"
+        script += _data(message.rstrip() + "\n")
+        if parent := tips.get(branch) or tips.get(self.default_branch):
+            script += f"from {parent}\n"
+        for name, text in files.items():
+            path = json.dumps(name, ensure_ascii=False)
+            script += f"D {path}\n" if text is None else f"M 644 inline {path}\n{_data(text)}"
+        self.git("fast-import", "--quiet", "--date-format=now", stdin=script.encode())
+        return self.tips()[branch]
 
     def merge(self, base, head_sha, message, squash):
         with self._checkout(base) as work:
             self.git("merge", "--no-commit", "--squash" if squash else "--no-ff", head_sha, cwd=work)
-            return self._publish(work, base, message)
+            self.git("commit", "--allow-empty", "--file=-", cwd=work, stdin=message.encode())
+            return self._push(work, base)
 
     def rebase(self, base, head_sha):
         with self._checkout(base) as work:
@@ -125,20 +143,13 @@ class Repository:
 
     @contextmanager
     def _checkout(self, branch):
-        tips = self.tips()
         with tempfile.TemporaryDirectory(dir=self.root) as work:
-            self.git("clone", "--shared", "--no-checkout", "--template=", str(self.path), work)
-            if start := tips.get(branch) or tips.get(self.default_branch):
-                self.git("checkout", "--detach", start, cwd=work)
+            self.git("clone", "--shared", "--template=", "--branch", branch, str(self.path), work)
             yield Path(work)
-
-    def _publish(self, work, branch, message):
-        self.git("commit", "--allow-empty", "--file=-", cwd=work, stdin=message.encode())
-        return self._push(work, branch)
 
     def _push(self, work, branch):
         self.git("push", "origin", f"HEAD:refs/heads/{branch}", cwd=work)
-        return self._text("rev-parse", "HEAD", cwd=work).strip()
+        return self.tips()[branch]
 
     def serve(self, request, path):
         """Answer a smart HTTP request by running git's own CGI program."""
