@@ -1,34 +1,60 @@
-"""The built-in agents, which use a subscription."""
+"""The registry of built-in agents, and their saved logins. Other packages reach a provider only through here."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from datetime import timedelta
+from importlib import import_module
 
-from subsched_dagster.agents import claude, codex, codex_auth
-from subsched_dagster.agents.base import Agent
-from subsched_dagster.agents.reply import Asked
-from subsched_dagster.sandbox.base import Credential
+from filelock import FileLock
 
+from subsched_dagster.agents.subscription import Provider, RefreshRequest
+from subsched_dagster.config.providers import BUILT_IN
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.outcome import Reading
+from subsched_dagster.sandbox.base import Credential, Sandbox
+from subsched_dagster.store.database import Store
 
-@dataclass(frozen=True)
-class Provider:
-    agent: Callable[[Credential, str | None, str | None, Asked], Agent]
-    credential: Callable[[Path | None], Credential]
-    flags: tuple[str, ...]
-    self_report: str
-    """A script that prints the CLI's version, its help, and the kind of login that it would use."""
-    subscription_sign: str = ""
+PROVIDERS: dict[str, Provider] = {name: import_module(f"subsched_dagster.agents.{name}").PROVIDER for name in BUILT_IN}
 
 
-PROVIDERS = {
-    "claude": Provider(
-        claude.Claude,
-        claude.credential,
-        claude.FLAGS,
-        "claude --version && claude --help && { CLAUDE_CODE_OAUTH_TOKEN=none claude auth status; true; }",
-        r'"authMethod": *"oauth_token"',
-    ),
-    "codex": Provider(
-        codex.Codex, codex_auth.credential, codex.FLAGS, "codex --version 2>/dev/null && codex exec --help"
-    ),
-}
+def read_credential(settings: Settings, name: str) -> Credential:
+    """Read a provider's credential from its auth folder, or raise `InvalidInput` with the remedy."""
+    return PROVIDERS[name].credential(settings.isolation.auth.of(name))
+
+
+def usable_credentials(settings: Settings) -> dict[str, Credential]:
+    """Return the credential of each enabled provider that has a subscription's login."""
+    found = {}
+    for name in settings.providers:
+        with suppress(InvalidInput):
+            found[name] = read_credential(settings, name)
+    return found
+
+
+def provider_secrets(settings: Settings) -> list[str]:
+    """Return every secret that an agent's sandbox is given, and that must therefore never be published."""
+    return [secret for each in usable_credentials(settings).values() for secret in (each.value, *each.secrets)]
+
+
+def login_lock(home: Home, name: str) -> FileLock:
+    """Return the lock that is held by whatever may rewrite a provider's login file."""
+    return FileLock(home.lock(f"{name}-login"))
+
+
+def fresh_credential(
+    name: str, settings: Settings, home: Home, store: Store, sandbox: Sandbox, owner: str
+) -> Credential:
+    """Return a credential that outlasts a call, after renewing the login and the stored reading if they need it."""
+    if not (refresh := PROVIDERS[name].refresh):
+        return read_credential(settings, name)
+
+    def save_reading(reading: Reading) -> None:
+        with store.write() as ledger:
+            ledger.put_capacity(ledger.capacity(name).but(reading=reading))
+
+    folder, call_length = settings.isolation.auth.of(name), timedelta(seconds=settings.execution.agent_timeout_seconds)
+    with login_lock(home, name):
+        with store.read() as ledger:  # under the lock, so that a refresh that has just ended is not repeated
+            capacity, now = ledger.capacity(name), ledger.now
+        return refresh(RefreshRequest(sandbox, folder, owner, capacity, now, call_length, save_reading))

@@ -33,15 +33,15 @@ class JudgeReply(ReviewReply):
     completeness: int
 
 
-Asked = type[WorkerReply] | type[ReviewReply]
+ReplyType = type[WorkerReply] | type[ReviewReply]
 _JUDGEMENT: TypeAdapter[ReviewReply] = TypeAdapter(JudgeReply | ReviewReply)
 
 
-def reply_schema(asked: Asked) -> str:
+def reply_schema(asked: ReplyType) -> str:
     return json.dumps(asked.model_json_schema())
 
 
-def with_reply(outcome: Outcome, text: str, asked: Asked) -> Outcome:
+def with_reply(outcome: Outcome, text: str, asked: ReplyType) -> Outcome:
     """No CLI guarantees the reply. Work without one counts as done, and the gate decides; a review has failed."""
     try:
         if asked is WorkerReply:

@@ -40,7 +40,7 @@ _COOLDOWNS = {
 }
 
 
-def rest_for(trouble: Trouble | None, said: str, agent: str, model: str | None) -> Cooldown | None:
+def cooldown_for(trouble: Trouble | None, said: str, agent: str, model: str | None) -> Cooldown | None:
     """Returns the rest that an error calls for, with its cure. An error of no known class is a failure."""
     if trouble is None or trouble is Trouble.TASK:
         return None

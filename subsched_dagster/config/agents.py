@@ -8,9 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from subsched_dagster.config.faults import Misfit, suggest
 from subsched_dagster.config.fields import Positive, Score, Section, Text, matching, only
+from subsched_dagster.config.providers import BUILT_IN
 
-PROVIDERS = ("claude", "codex")
-EFFORTS = {"claude": ("low", "medium", "high", "xhigh", "max"), "codex": ("low", "medium", "high", "xhigh")}
 Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of letters, digits and ._:/-")]
 _SHARE_SCHEMA = {"type": ["number", "string"], "minimum": 0, "exclusiveMaximum": 1, "pattern": r"^ *[\d.]+ *%? *$"}
 
@@ -61,15 +60,15 @@ def _is_set(agent: AgentSettings, key: str) -> bool:
 
 def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
     for name, agent in agents.items():
-        if name in PROVIDERS and agent.command:
+        if name in BUILT_IN and agent.command:
             raise Misfit([name, "command"], f"{name} is built in; give a command agent another name")
-        if name not in PROVIDERS and not agent.command:
-            raise Misfit([name], f"not a built-in agent, so it needs command: [...]; or {suggest(name, PROVIDERS)}")
+        if name not in BUILT_IN and not agent.command:
+            raise Misfit([name], f"not a built-in agent, so it needs command: [...]; or {suggest(name, BUILT_IN)}")
         if agent.command and (idle := [key for key in ("models", "effort", "reserve") if _is_set(agent, key)]):
             raise Misfit([name, idle[0]], "would be ignored for a command agent; remove it")
         for stage, effort in agent.effort:
-            if effort and effort not in EFFORTS[name]:
-                raise Misfit([name, "effort", stage], f"expected one of {', '.join(EFFORTS[name])}")
+            if effort and effort not in BUILT_IN[name].efforts:
+                raise Misfit([name, "effort", stage], f"expected one of {', '.join(BUILT_IN[name].efforts)}")
     if not any(agent.enabled for agent in agents.values()):
         raise ValueError("enable at least one agent")
     return agents
@@ -77,7 +76,7 @@ def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
 
 AgentName = Annotated[str, matching(r"[A-Za-z][\w-]{0,39}", "a name of up to 40 letters, digits, - and _")]
 Agents = Annotated[dict[AgentName, AgentSettings], AfterValidator(_usable)]
-DEFAULT_AGENTS = {"claude": AgentSettings(), "codex": AgentSettings(priority=90)}
+DEFAULT_AGENTS = {name: AgentSettings(priority=each.priority) for name, each in BUILT_IN.items()}
 
 
 class ProviderCapacity(Section):

@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
 from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import AbsolutePath, HostName, Positive, Section, matching
+from subsched_dagster.config.providers import BUILT_IN
 
 PinnedImage = Annotated[
     str, matching(r"([^\s@]+@)?sha256:[0-9a-f]{64}", "an image pinned as name@sha256:DIGEST, or its id, sha256:ID")
@@ -24,11 +25,19 @@ ProxyUrl = Annotated[str, matching(r"http://[A-Za-z0-9][\w.-]*:\d{1,5}/?", "http
 _FOR_SETUP = {"allow_hosts", "toolchain", "dockerfile"}
 
 
-class AuthFolders(Section):
-    claude: AbsolutePath | None = None
-    """Holds `oauth-token`, the output of `claude setup-token`."""
-    codex: AbsolutePath | None = None
-    """Holds the `auth.json` of a ChatGPT login."""
+class _Folders(Section):
+    def of(self, provider: str) -> Path | None:
+        folder: Path | None = getattr(self, provider)
+        return folder
+
+
+_FOLDER_KEYS: dict[str, Any] = {
+    name: (AbsolutePath | None, Field(None, description=provider.auth_folder)) for name, provider in BUILT_IN.items()
+}
+if TYPE_CHECKING:  # a type checker cannot follow a class whose keys come from a table
+    AuthFolders = _Folders
+else:
+    AuthFolders = create_model("AuthFolders", __base__=_Folders, **_FOLDER_KEYS)
 
 
 class Isolation(Section):

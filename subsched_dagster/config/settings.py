@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
-from subsched_dagster.config.agents import DEFAULT_AGENTS, PROVIDERS, Agents, AgentSettings, Billing, Routing
+from subsched_dagster.config.agents import DEFAULT_AGENTS, Agents, AgentSettings, Billing, Routing
 from subsched_dagster.config.competition import Competition
 from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import (
@@ -23,6 +23,7 @@ from subsched_dagster.config.fields import (
 from subsched_dagster.config.forge import GitHubSettings
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.config.notifications import Notifications
+from subsched_dagster.config.providers import BUILT_IN
 from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.config.waves import Dependencies, Waves
 from subsched_dagster.config.workflow import Workflow
@@ -31,7 +32,9 @@ FILE_NAME = "subsched.yaml"
 MAX_BYTES = 1 << 20
 PROTECTED_PATHS = (
     *(".github/workflows/", ".github/actions/", ".gitlab-ci.yml", ".circleci/"),
-    *(FILE_NAME, "**/AGENTS.md", "**/CLAUDE.md", "**/.claude/", "**/.codex/", ".mcp.json"),
+    *(FILE_NAME, "**/AGENTS.md"),
+    *(path for provider in BUILT_IN.values() for path in provider.protected_paths),
+    ".mcp.json",
 )
 
 
@@ -142,7 +145,7 @@ class Settings(Section):
     @property
     def providers(self) -> list[str]:
         """The enabled agents that use a subscription."""
-        return [name for name in self.enabled_agents if name in PROVIDERS]
+        return [name for name in self.enabled_agents if name in BUILT_IN]
 
 
 def load_settings(path: Path) -> Settings:

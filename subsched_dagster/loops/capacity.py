@@ -11,7 +11,7 @@ from subsched_dagster.store.database import Store
 
 
 def lift_expired_cooldowns(store: Store) -> list[str]:
-    """Returns the agents that are back."""
+    """Remove the cooldowns whose time is up, and return the agents that had them."""
     with store.read() as ledger:
         if not any(capacity.expired(ledger.now) for capacity in ledger.capacities().values()):
             return []
@@ -26,22 +26,29 @@ def lift_expired_cooldowns(store: Store) -> list[str]:
 
 
 def read_ahead(project: Project) -> None:
-    """While there is work, keeps Codex's reading fresh. Claude's comes only with a call."""
-    from subsched_dagster.sandbox.container import reap  # `status` loads no network client
-    from subsched_dagster.stages.calls.readiness import fresh_codex_login
-
-    with suppress(SubschedError):  # the next call meets the same fault, and reports it
-        if "codex" not in project.settings.providers:
-            return
+    """While there is work, keep the quota reading fresh for each provider that can give one without a call."""
+    with suppress(SubschedError):  # bad settings are reported by whatever starts work
         if project.settings.isolation.network:  # its one turn may be an hour away, and a sensor cannot wait
             return
-        with project.store.read() as ledger:
-            tried, now = ledger.memo("codex:read-ahead"), ledger.now
-            fresh = ledger.capacity("codex").is_fresh(now)
-            demand = ledger.project(project.name).demand
-        if fresh or not demand.busy or now >= demand.until or (tried and now - datetime.fromisoformat(tried) < FRESH):
-            return
-        with project.store.write() as ledger:
-            ledger.put_memo("codex:read-ahead", now.isoformat())
-        reap(project.home, owner := owner_of(project.name, "-read-ahead"))
-        fresh_codex_login(project, owner)
+        for name in project.settings.providers:
+            with suppress(SubschedError):  # the next call meets the same fault, and reports it
+                _read_quota(project, name)
+
+
+def _read_quota(project: Project, name: str) -> None:
+    from subsched_dagster.agents.providers import PROVIDERS, fresh_credential
+    from subsched_dagster.sandbox.container import reap  # `status` loads no network client
+
+    if not PROVIDERS[name].refresh:
+        return
+    memo = f"{name}:read-ahead"
+    with project.store.read() as ledger:
+        tried, now = ledger.memo(memo), ledger.now
+        fresh = ledger.capacity(name).is_fresh(now)
+        demand = ledger.project(project.name).demand
+    if fresh or not demand.busy or now >= demand.until or (tried and now - datetime.fromisoformat(tried) < FRESH):
+        return
+    with project.store.write() as ledger:
+        ledger.put_memo(memo, now.isoformat())
+    reap(project.home, owner := owner_of(project.name, "-read-ahead"))
+    fresh_credential(name, project.settings, project.home, project.store, project.sandbox, owner)

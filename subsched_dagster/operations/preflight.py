@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from subsched_dagster.agents.base import NotLoggedIn
-from subsched_dagster.agents.providers import PROVIDERS
+from subsched_dagster.agents.providers import read_credential
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput, Outage
@@ -46,10 +46,10 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
 
 
 def check_login(project: Project, provider: str) -> None:
-    folder = getattr(project.settings.isolation.auth, provider)
+    folder = project.settings.isolation.auth.of(provider)
     if folder and folder.resolve().is_relative_to(project.checkout.root):
         raise InvalidInput(f"{folder} is inside the repository, where it could be committed; use a folder outside it")
-    PROVIDERS[provider].credential(folder)
+    read_credential(project.settings, provider)
 
 
 def missing_logins(project: Project) -> dict[str, str]:

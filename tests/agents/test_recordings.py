@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 import pytest
 import time_machine
 
-from subsched_dagster.agents.claude import Claude
-from subsched_dagster.agents.codex import Codex
-from subsched_dagster.agents.codex_limits import stated_reset
+from subsched_dagster.agents.claude.agent import Claude
+from subsched_dagster.agents.codex.agent import Codex
+from subsched_dagster.agents.codex.limits import stated_reset
 from subsched_dagster.sandbox.base import Credential, Ending, Exit
 
 RECORDED_AT = datetime(2026, 12, 25, 16, 20, tzinfo=UTC)

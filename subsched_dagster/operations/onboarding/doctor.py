@@ -150,7 +150,7 @@ def _login(project: Project, provider: str) -> str:
     except NotLoggedIn as error:
         missing_logins(project)
         raise Caution(str(error)) from None
-    return str(getattr(project.settings.isolation.auth, provider))
+    return str(project.settings.isolation.auth.of(provider))
 
 
 def _notifications(project: Project) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from subsched_dagster.config.providers import BUILT_IN
 from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.errors import InvalidInput
@@ -47,7 +48,8 @@ def scaffold(root: Path, *, repo: str | None, instructions: list[str], close_iss
         raise InvalidInput(f"{root / FILE_NAME} exists; --force overwrites it")
     origin, api_url = github_origin(root)
     stack, skipped = detect_stack(root), [] if force else taken
-    values = {"stack": stack, "repo": repo or origin, "api_url": api_url, "close_issue": close_issue}
+    values: dict[str, object] = {"stack": stack, "repo": repo or origin, "api_url": api_url, "close_issue": close_issue}
+    values["providers"] = BUILT_IN
     has_agents_md = "AGENTS.md" in instructions or (root / "AGENTS.md").exists()
     templates = {FILE_NAME: "subsched.yaml.j2"}
     templates |= {name: f"{name if has_agents_md else 'AGENTS.md'}.j2" for name in instructions if name not in skipped}

@@ -1,32 +1,26 @@
-"""Before a call: is the CLI the right one, is the login a live subscription, and is there room?"""
+"""Prepares an agent for a call, after checking its CLI, its login and its quota."""
 
 import re
-from datetime import timedelta
 
-from filelock import FileLock
-
-from subsched_dagster.agents import codex_account, codex_auth
 from subsched_dagster.agents.base import Agent, Metered
 from subsched_dagster.agents.command import CommandAgent, Shell
-from subsched_dagster.agents.providers import PROVIDERS
-from subsched_dagster.agents.reply import Asked, JudgeReply, ReviewReply, WorkerReply
+from subsched_dagster.agents.providers import PROVIDERS, fresh_credential, read_credential, usable_credentials
+from subsched_dagster.agents.reply import JudgeReply, ReplyType, ReviewReply, WorkerReply
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.lifecycle.stages import REVIEWS
 from subsched_dagster.project import Project
-from subsched_dagster.sandbox.base import Credential
 from subsched_dagster.sandbox.probe import probe
 from subsched_dagster.scheduling.capacity import project_scope
 from subsched_dagster.stages.context import Context
 
-_EXPIRY_MARGIN = timedelta(minutes=10)
-
 
 class UnfitCli(InvalidInput):
-    pass
+    """The sandbox's image lacks a provider's CLI, or a flag that a call uses."""
 
 
 def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
+    """Return the agent for the claimed stage, or the cooldown that keeps it from being called."""
     project, name = context.project, context.claim.agent
     if name is None:
         assert context.task.spec.command
@@ -36,9 +30,9 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
     if settings.command:
         return CommandAgent(settings.command, review)
     try:
-        login = PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
+        read_credential(project.settings, name)  # a missing login is reported without starting a container
         check_cli(project, name, context.owner)
-        login = fresh_codex_login(project, context.owner) if name == "codex" else login
+        login = fresh_credential(name, project.settings, project.home, project.store, project.sandbox, context.owner)
     except InvalidInput as error:
         state = AgentState.DISABLED if isinstance(error, UnfitCli) else AgentState.AUTH_ERROR
         state = AgentState.DISABLED_BILLING if isinstance(error, Metered) else state
@@ -48,23 +42,18 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
         return cooldown
     with project.store.read() as ledger:
         pressure = ledger.capacity(name).pressure(settings.reserve, ledger.now)
-    reply: Asked = JudgeReply if judging else ReviewReply if review else WorkerReply
+    reply: ReplyType = JudgeReply if judging else ReviewReply if review else WorkerReply
     return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage), reply)
 
 
 def agents_without_login(project: Project) -> list[str]:
-    """Enabled, but never logged in: a task that the others have failed must not wait for these."""
-    absent = []
-    for name in project.settings.providers:
-        try:
-            PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
-        except InvalidInput:
-            absent.append(name)
-    return absent
+    """Return the enabled providers with no usable login. A task that the others have failed must not wait for these."""
+    usable = usable_credentials(project.settings)
+    return [name for name in project.settings.providers if name not in usable]
 
 
 def check_cli(project: Project, name: str, owner: str) -> str:
-    """Returns its version. An image is pinned, so each is asked once."""
+    """Check a provider's CLI in the sandbox's image, and return its version. A pinned image is asked only once."""
     provider = PROVIDERS[name]
     memo = f"cli:{project.settings.isolation.image}:{name}:{' '.join(provider.flags)}"
     with project.store.read() as ledger:
@@ -82,31 +71,3 @@ def check_cli(project: Project, name: str, owner: str) -> str:
     with project.store.write() as ledger:
         ledger.put_memo(memo, version)
     return version
-
-
-def fresh_codex_login(project: Project, owner: str) -> Credential:
-    """One that outlasts a call. It also brings the stored reading up to date."""
-    folder = project.settings.isolation.auth.codex
-    with FileLock(project.home.lock("codex-login")):
-        login = codex_auth.credential(folder)
-        assert folder
-        with project.store.read() as ledger:
-            capacity, now = ledger.capacity("codex"), ledger.now
-        call = timedelta(seconds=project.settings.execution.agent_timeout_seconds) + _EXPIRY_MARGIN
-        expires = codex_auth.expiry(login)
-        refresh = capacity.last_refusal is AgentState.AUTH_ERROR or (expires is not None and expires < now + call)
-        if not refresh and capacity.is_fresh(now):
-            return login
-        account = codex_account.ask(project.sandbox, folder, owner, refresh=refresh)
-        if account.type not in (None, "chatgpt"):
-            raise Metered(f"codex is logged in with {account.type}, not a subscription; run `subsched login codex`")
-        if account.reading:
-            with project.store.write() as ledger:
-                ledger.put_capacity(ledger.capacity("codex").but(reading=account.reading))
-        login = codex_auth.credential(folder)
-    if (expires := codex_auth.expiry(login)) and expires < now + _EXPIRY_MARGIN:
-        raise InvalidInput(
-            "its login has expired, and could not be refreshed; "
-            f"if {codex_account.REFRESH_HOST} can be reached, run `subsched login codex`"
-        )
-    return login

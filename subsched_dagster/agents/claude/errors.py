@@ -2,7 +2,7 @@
 
 import re
 
-from subsched_dagster.agents.claude_stream import Line
+from subsched_dagster.agents.claude.stream import StreamLine
 from subsched_dagster.agents.troubles import Trouble, by_status, by_words
 
 
@@ -76,7 +76,7 @@ _WORDS = {
 _PREFIX = re.compile(r"(?:API )?Error: (?:(\d{3}) )?")
 
 
-def trouble_of(result: Line, kind: object, model: str | None) -> Trouble | None:
+def trouble_of(result: StreamLine, kind: object, model: str | None) -> Trouble | None:
     """Classes a failed result. `kind` is the `error` of the main conversation's last message."""
     if result.startup_failure_reason:
         return _STARTUP_FAILURES.get(result.startup_failure_reason, Trouble.IMAGE)
@@ -93,7 +93,7 @@ def trouble_of(result: Line, kind: object, model: str | None) -> Trouble | None:
     )
 
 
-def trouble_of_retry(retry: Line) -> Trouble | None:
+def trouble_of_retry(retry: StreamLine) -> Trouble | None:
     """Classes the error that a call was still retrying when it ended. With no status, there was no response."""
     if retry.error_status is None and retry.error in ("unknown", "server_error", None):
         return Trouble.CONNECTION

@@ -14,7 +14,7 @@ _LIMIT = re.compile(r"You.ve hit your usage limit|Your workspace is out of credi
 
 
 class _EitherCase(BaseModel):
-    """The app server writes camel case, and the session file snake case."""
+    """Accepts keys in camel case, as the app server writes them, and in snake case, as the session file has them."""
 
     model_config = ConfigDict(
         alias_generator=AliasGenerator(validation_alias=lambda name: AliasChoices(name, to_camel(name)))
@@ -48,8 +48,8 @@ class RateLimits(_EitherCase):
         return Reading(at=datetime.now(UTC), windows=windows, can_overflow=credits)
 
 
-def limit_in(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Cooldown | None:
-    """Returns the rest for a failed turn's message, if that starts by naming a limit."""
+def limit_cooldown(message: str, reading: Reading | None, now: datetime, model_scope: str) -> Cooldown | None:
+    """Return the cooldown for a failed turn's message, if that starts by naming a limit."""
     if not _LIMIT.match(message):
         return None
     until = stated_reset(message, now)
@@ -66,7 +66,7 @@ def limit_in(message: str, reading: Reading | None, now: datetime, model_scope: 
 
 
 def stated_reset(message: str, now: datetime) -> datetime | None:
-    """The prose names no zone. It is UTC because Codex is always run with TZ=UTC."""
+    """Return the time after "try again at". The message names no zone, but Codex is always run with TZ=UTC."""
     if not (found := _RETRY_AT.search(message)):
         return None
     month, day, year, time = found.groups()

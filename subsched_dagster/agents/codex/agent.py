@@ -1,22 +1,23 @@
-"""Codex. Outcomes come from the CLI's own events, never from the agent's text."""
+"""Runs Codex for one call. The outcome comes from the CLI's own events, never from the agent's text."""
 
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
-from subsched_dagster.agents.codex_errors import trouble_of, trouble_of_complaint, trouble_of_event, without_context
-from subsched_dagster.agents.codex_limits import RateLimits, limit_in
-from subsched_dagster.agents.reply import Asked, WorkerReply, reply_schema, with_reply
-from subsched_dagster.agents.troubles import rest_for
+from subsched_dagster.agents.codex.errors import trouble_of, trouble_of_complaint, trouble_of_event, without_context
+from subsched_dagster.agents.codex.hosts import CALL_HOSTS
+from subsched_dagster.agents.codex.limits import limit_cooldown
+from subsched_dagster.agents.codex.stream import ExecEvent, Item, SessionRecord, TokenUsage
+from subsched_dagster.agents.reply import ReplyType, WorkerReply, reply_schema, with_reply
+from subsched_dagster.agents.troubles import cooldown_for
 from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Reading, Verdict
 from subsched_dagster.sandbox.base import Credential, Exit
 from subsched_dagster.scheduling.capacity import model_scope
 from subsched_dagster.text import head, one_line, printable
 
-# API keys are served by another host, so the proxy alone would stop one.
-HOSTS = ("chatgpt.com",)
+# These turn off the features that would contact other services.
 QUIET = ("-c", "analytics.enabled=false", "--disable", "plugins", "--disable", "apps")
 # Codex's own sandbox cannot start without capabilities; the container is the sandbox.
 _ARGV = (
@@ -29,87 +30,33 @@ _ARGV = (
 FLAGS = (*dict.fromkeys(word for word in _ARGV if word.startswith("-")), "--output-schema", "--model")
 
 
-class _Change(BaseModel):
-    path: str = ""
-
-
-class _SubAgent(BaseModel):
-    status: str = ""
-
-
-class _Item(BaseModel):
-    type: str
-    text: str = ""
-    command: str = ""
-    exit_code: int | None = None
-    changes: list[_Change] = Field(default_factory=list)
-    tool: str = ""
-    receiver_thread_ids: list[str] = Field(default_factory=list)
-    agents_states: dict[str, _SubAgent] = Field(default_factory=dict)
-
-
-class _Usage(BaseModel):
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    output_tokens: int = 0
-
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens - self.cached_input_tokens + self.output_tokens
-
-
-class _Error(BaseModel):
-    message: str = ""
-
-
-class _Event(_Error):
-    type: str
-    item: _Item | None = None
-    error: _Error = _Error()
-    usage: _Usage | None = None
-
-
-class _Totals(BaseModel):
-    total_token_usage: _Usage = _Usage()
-
-
-class _Payload(BaseModel):
-    info: _Totals | None = None
-    model: str | None = None
-    rate_limits: RateLimits | None = None
-
-
-class _SessionRecord(BaseModel):
-    payload: _Payload
-
-
 class Codex:
     def __init__(
-        self, login: Credential, model: str | None = None, effort: str | None = None, reply: Asked = WorkerReply
+        self, login: Credential, model: str | None = None, effort: str | None = None, reply: ReplyType = WorkerReply
     ) -> None:
         self._reply = reply
-        self._login, self._asked, self._effort = login, model, effort
+        self._login, self._asked_model, self._effort = login, model, effort
         self._model = model
         self._reading: Reading | None = None
         self._last_message = ""
         self._last_error = ""
         self._tokens: int | None = None
         self._sub_agents: set[str] = set()
-        self._end: _Event | None = None
+        self._end: ExecEvent | None = None
 
     @property
     def finished(self) -> bool:
         return self._end is not None
 
     def invocation(self) -> Invocation:
-        model = ("--model", self._asked) if self._asked else ()
+        model = ("--model", self._asked_model) if self._asked_model else ()
         effort = ("-c", f"model_reasoning_effort={self._effort}") if self._effort else ()
         argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *_ARGV, *model, *effort, "-")
-        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(self._reply), "TZ": "UTC"}, self._login, HOSTS)
+        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(self._reply), "TZ": "UTC"}, self._login, CALL_HOSTS)
 
     def read(self, line: str, observer: Observer) -> None:
         try:
-            event = _Event.model_validate_json(line)
+            event = ExecEvent.model_validate_json(line)
         except ValidationError:
             return
         if not (event.item and event.item.type == "error"):  # such an item is a warning, and no sign of recovery
@@ -132,7 +79,7 @@ class Codex:
 
     def read_aside(self, line: str, observer: Observer) -> bool:
         try:
-            record = _SessionRecord.model_validate_json(line).payload
+            record = SessionRecord.model_validate_json(line).payload
         except ValidationError:
             return False
         self._model = record.model or self._model
@@ -149,22 +96,22 @@ class Codex:
             verdict=Verdict.FAILURE, summary=f"{ended} with no result: {errors}", model=self._model, tokens=self._tokens
         )
         if self._end is None:
-            cooldown = self._rest_without_result(errors)
+            cooldown = self._cooldown_without_result(errors)
             outcome = outcome.but(summary=cooldown.reason) if cooldown else outcome
         elif self._end.type == "turn.failed":
             outcome = outcome.but(summary=one_line(self._end.error.message, 1000))
-            cooldown = self._rest(self._end.error.message, outcome.summary)
+            cooldown = self._cooldown(self._end.error.message, outcome.summary)
         elif self._sub_agents:
             return outcome.but(summary="it ended before its sub-agent had finished")
         else:
-            usage, said = self._end.usage or _Usage(), head(printable(self._last_message), MAX_SUMMARY)
+            usage, said = self._end.usage or TokenUsage(), head(printable(self._last_message), MAX_SUMMARY)
             return with_reply(
                 outcome.but(verdict=Verdict.SUCCESS, summary=said, tokens=usage.tokens), self._last_message, self._reply
             )
         return outcome.but(verdict=Verdict.UNAVAILABLE, cooldown=cooldown) if cooldown else outcome
 
-    def _follow_sub_agents(self, call: _Item) -> None:
-        """Tracks those not yet waited for, as an image's own settings can turn sub-agents on again."""
+    def _follow_sub_agents(self, call: Item) -> None:
+        """Track the sub-agents that still run. An image's own settings can turn sub-agents on again."""
         if call.tool == "spawn_agent":
             self._sub_agents.update(call.receiver_thread_ids)
         elif call.tool == "close_agent":
@@ -174,11 +121,17 @@ class Codex:
         states = call.agents_states.items()
         self._sub_agents -= {name for name, each in states if each.status not in ("pending_init", "running")}
 
-    def _rest(self, message: str, reason: str) -> Cooldown | None:
-        limit = limit_in(without_context(reason), self._reading, datetime.now(UTC), model_scope(self._asked))
-        return limit or rest_for(trouble_of(message), reason, "codex", self._asked)
+    def _cooldown(self, message: str, reason: str) -> Cooldown | None:
+        """Return the cooldown that a failed turn calls for, or None if the failure is the task's."""
+        limit = limit_cooldown(
+            without_context(reason), self._reading, datetime.now(UTC), model_scope(self._asked_model)
+        )
+        return limit or cooldown_for(trouble_of(message), reason, "codex", self._asked_model)
 
-    def _rest_without_result(self, errors: str) -> Cooldown | None:
+    def _cooldown_without_result(self, errors: str) -> Cooldown | None:
+        """Return the cooldown that standard error or the last API error calls for, when the turn never ended."""
         troubles = [(trouble_of_complaint(line), line) for line in errors.splitlines()]
         troubles.append((trouble_of_event(self._last_error), one_line(self._last_error, 1000)))
-        return next(filter(None, (rest_for(trouble, said, "codex", self._asked) for trouble, said in troubles)), None)
+        return next(
+            filter(None, (cooldown_for(trouble, said, "codex", self._asked_model) for trouble, said in troubles)), None
+        )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from subsched_dagster.operations.onboarding.terminal import screen_after
+from subsched_dagster.agents.claude.terminal import screen_after
 
 # Claude Code 2.1.358 against the stand-in, which refused the code so quickly that the error was drawn over the prompt.
 REFUSED = "".join(json.loads(Path(__file__).with_name("refused_code.json").read_bytes())).encode()

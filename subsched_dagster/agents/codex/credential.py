@@ -1,4 +1,4 @@
-"""Codex's `auth.json`, and the copy without a refresh token that an agent's sandbox gets."""
+"""Checks and reads the `auth.json` that is Codex's login."""
 
 import base64
 import json
@@ -14,8 +14,31 @@ from subsched_dagster.sandbox.credentials import read_secret
 AUTH_FILE = "auth.json"
 
 
-def credential(folder: Path | None) -> Credential:
-    """A refresh token may work only once, so one spent in a discarded container would end the login."""
+def auth_to_save(text: str) -> str:
+    """Return an `auth.json` without any API key, once it is known to be a whole ChatGPT login."""
+    try:
+        auth = json.loads(text)
+    except (ValueError, RecursionError):
+        auth = {"OPENAI_API_KEY": text} if text.startswith("sk-") else None
+    if not isinstance(auth, dict):
+        raise InvalidInput("expected the auth.json that `codex login` writes")
+    mode, tokens = auth.get("auth_mode") or "chatgpt", auth.get("tokens")
+    if mode == "apikey" or (auth.get("OPENAI_API_KEY") and not tokens):
+        raise InvalidInput("that is an API key, which is billed per token; log in to Codex with ChatGPT instead")
+    if mode != "chatgpt" or not isinstance(tokens, dict):
+        raise InvalidInput("that auth.json is not a ChatGPT login; make one with `codex login`")
+    for name in ("id_token", "access_token", "refresh_token"):
+        if not (tokens.get(name) and isinstance(tokens[name], str)):
+            raise InvalidInput(f"that auth.json has no {name}; make a new one with `codex login`")
+    # A ChatGPT login may have a key beside it, which must never be there to fall back on.
+    return json.dumps(auth | {"auth_mode": "chatgpt", "OPENAI_API_KEY": None}, indent=2)
+
+
+def read_credential(folder: Path | None) -> Credential:
+    """Return a copy of the login in an auth folder, without its refresh token.
+
+    A refresh token may work only once, so one spent in a discarded container would end the login.
+    """
     if not folder or not folder.exists() or not (text := read_secret(folder, AUTH_FILE)):
         raise NotLoggedIn(f"codex has no {AUTH_FILE} in isolation.auth.codex; run `subsched login codex`")
     try:
@@ -36,6 +59,7 @@ def credential(folder: Path | None) -> Credential:
 
 
 def expiry(login: Credential) -> datetime | None:
+    """Return when the access token expires, if it says."""
     try:
         claims = json.loads(login.value)["tokens"]["access_token"].split(".")[1]
         return datetime.fromtimestamp(json.loads(base64.urlsafe_b64decode(claims + "==="))["exp"], UTC)

@@ -1,4 +1,4 @@
-"""The one place where Codex's login is refreshed, and where its quota is read without a model call.
+"""Asks Codex's app server for the account's kind and quota, and to renew the login. No model is called.
 
 It runs in a container of its own that has no workspace, prompt or model: only the pinned CLI and the auth folder.
 """
@@ -9,13 +9,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from subsched_dagster.agents.codex import HOSTS, QUIET
-from subsched_dagster.agents.codex_limits import RateLimits
+from subsched_dagster.agents.codex.agent import QUIET
+from subsched_dagster.agents.codex.hosts import CALL_HOSTS, LOGIN_HOST
+from subsched_dagster.agents.codex.limits import RateLimits
 from subsched_dagster.lifecycle.outcome import Reading
 from subsched_dagster.sandbox.base import Command, Listener, Sandbox
 from subsched_dagster.sandbox.output import Lines
 
-REFRESH_HOST = "auth.openai.com"
 TIMEOUT_SECONDS = 40
 
 
@@ -41,8 +41,8 @@ class Account:
     reading: Reading | None
 
 
-def ask(sandbox: Sandbox, folder: Path, owner: str, *, refresh: bool) -> Account:
-    """The caller holds the login's lock."""
+def read_account(sandbox: Sandbox, folder: Path, owner: str, *, renew: bool) -> Account:
+    """Return the account of the login in `folder`. Its file may be rewritten, so the caller holds the login's lock."""
     results: dict[int, _Result] = {}
 
     def receive(line: str) -> None:
@@ -51,7 +51,7 @@ def ask(sandbox: Sandbox, folder: Path, owner: str, *, refresh: bool) -> Account
             results[reply.id] = reply.result
 
     argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *QUIET)
-    env, hosts = {"REFRESH": str(refresh).lower()}, (*HOSTS, REFRESH_HOST)
+    env, hosts = {"REFRESH": str(renew).lower()}, (*CALL_HOSTS, LOGIN_HOST)
     sandbox.run(Command(argv, folder, owner, TIMEOUT_SECONDS, env=env, hosts=hosts), Listener(Lines(receive).feed))
     login, usage = results.get(1), results.get(2)
     reading = usage.limits.reading if usage and usage.limits else None

@@ -1,15 +1,14 @@
 """The fields that subsched reads from Claude Code's `stream-json` lines."""
 
-from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import BaseModel, Field
 
-from subsched_dagster.lifecycle.outcome import Reading, Window
+from subsched_dagster.agents.claude.limits import RateLimit
 from subsched_dagster.text import one_line
 
-_TELLING_INPUTS = ("command", "file_path", "pattern", "description", "summary")
+# The first of these that a tool's input has is what the log shows of the tool call.
+_SHOWN_INPUTS = ("command", "file_path", "pattern", "description", "summary")
 
 
 class Block(BaseModel):
@@ -22,10 +21,9 @@ class Block(BaseModel):
 
     @property
     def activity(self) -> str | None:
+        """The line that the log shows for this part of a message."""
         if self.type == "tool_use":
-            return (
-                f"{self.name}: {one_line(next((str(self.input[k]) for k in _TELLING_INPUTS if k in self.input), ''))}"
-            )
+            return f"{self.name}: {one_line(next((str(self.input[k]) for k in _SHOWN_INPUTS if k in self.input), ''))}"
         if self.type == "tool_result" and self.is_error:
             return f"Tool error: {one_line(str(self.content), 400)}"
         return self.text or None
@@ -33,35 +31,6 @@ class Block(BaseModel):
 
 class Message(BaseModel):
     content: list[Block] | str = ""
-
-
-class Utilization(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-    utilization: float | None = None
-    resets_at: datetime | None = None
-
-
-class RateLimit(Utilization):
-    rate_limit_type: str | None = None
-    overage_status: str | None = None
-    is_using_overage: bool = False
-    overage_in_use: bool = False
-    unified_windows: dict[str, Utilization] = Field(default_factory=dict)
-
-    @property
-    def reading(self) -> Reading:
-        windows = tuple(
-            Window(weekly=name == "seven_day", used=round(100 * window.utilization, 2), resets_at=window.resets_at)
-            for name, window in self.unified_windows.items()
-            if name in ("five_hour", "seven_day") and window.utilization is not None
-        )
-        return Reading(
-            at=datetime.now(UTC),
-            windows=windows,
-            can_overflow=(self.overage_status or "").startswith("allowed"),
-            paying=self.is_using_overage or self.overage_in_use,
-        )
 
 
 class Usage(BaseModel):
@@ -83,11 +52,13 @@ class Background(BaseModel):
 
     @property
     def is_agent(self) -> bool:
-        """Not a shell command or a watcher, which may be meant never to end."""
+        """Whether it is a subagent, and not a shell command or a watcher, which may be meant never to end."""
         return not self.ambient and (self.task_type or "").endswith(("_agent", "_workflow", "_teammate"))
 
 
-class Line(Background):
+class StreamLine(Background):
+    """One line of output, of any type. A field that its type lacks has its default."""
+
     type: str
     subtype: str | None = None
     model: str | None = None
@@ -113,11 +84,12 @@ class Line(Background):
 
     @property
     def failed(self) -> bool:
-        """A turn that was aborted or put off is no success, even where it is no error."""
+        """Whether this result is an error, or a turn that was aborted or put off."""
         unfinished = self.terminal_reason not in (None, "completed")
         return self.is_error or unfinished or (self.subtype or "").startswith("error")
 
     @property
     def said(self) -> str:
+        """The text of this result, or else its errors, or else how it ended."""
         ending = self.terminal_reason if self.failed and self.subtype == "success" else self.subtype
         return self.result or "; ".join(map(str, self.errors)) or ending or ""
