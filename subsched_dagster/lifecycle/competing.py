@@ -11,7 +11,7 @@ from subsched_dagster.lifecycle.task import Task
 
 
 def decided(task: Task, settings: Settings, now: datetime) -> Move:
-    """Every slot has ended, and the contenders are scored."""
+    """Choose the winner, or ask a person to, once every slot has ended and the contenders are scored."""
     assert task.contest
     task = task.but(contest=task.contest.but(awaits_judge=False))
     assert task.contest
@@ -24,8 +24,13 @@ def decided(task: Task, settings: Settings, now: datetime) -> Move:
     return won(task, winner.slot, why)
 
 
+def undecided(task: Task, why: str) -> Move:
+    """Leave the competition open for a later pass, because no agent is free for a slot or to judge."""
+    return Move(task, "agent_unavailable", why)
+
+
 def won(task: Task, slot: int, why: str) -> Move:
-    """The winner's commit becomes the task's work, and is rebased and gated like any other."""
+    """Make a slot's commit the task's work, to be rebased and gated like any other."""
     assert task.contest
     winner = task.contest.slot(slot)
     assert winner.outcome
@@ -41,7 +46,7 @@ def won(task: Task, slot: int, why: str) -> Move:
 
 
 def _all_failed(task: Task, settings: Settings, now: datetime) -> Move:
-    """One failure of the task, and one of each agent that failed. The most telling outcome stands for all."""
+    """Count one failure of the task, and one of each agent that failed. The most telling outcome stands for all."""
     assert task.contest
     ended = [(each.agent, each.outcome) for each in task.contest.candidates if each.outcome]
     agent, outcome = max(ended, key=lambda pair: (pair[1].verdict is Verdict.NEEDS_HUMAN, not pair[1].permanent))
@@ -50,6 +55,4 @@ def _all_failed(task: Task, settings: Settings, now: datetime) -> Move:
     task = task.counting(agent_failures=failures | {name: failures.get(name, 0) + 1 for name in others})
     assert task.contest
     outcome = outcome.but(summary=f"all {len(ended)} slots failed, such as: {outcome.summary}")
-    return recovery.not_implemented(
-        task.but(contest=task.contest.reopened().but(lost=True)), outcome, agent, settings, now
-    )
+    return recovery.call_failed(task.but(contest=task.contest.reopened().but(lost=True)), outcome, agent, settings, now)

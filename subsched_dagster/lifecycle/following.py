@@ -1,72 +1,124 @@
-"""Following."""
+"""How news from the forge moves a task: its issue, its pull request, the reviews and CI."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle.holds import HoldCode
-from subsched_dagster.lifecycle.moves import Move, _beneath_closing, _uncovered, complete, escalate
+from subsched_dagster.lifecycle.moves import Move, complete, escalate
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import head, one_line
 
-
-def rebase_again(task: Task, why: str) -> Move:
-    """For a task whose pull request is open."""
-    return Move(
-        task.but(stage=Stage.VERIFICATION, hold=None, finished_at=None), "restack", f"{why}; rebasing and gating again"
-    )
+MAX_COMMENT_ROUNDS = 10  # a review bot could answer every push, all night
 
 
-def orphaned(task: Task, why: str) -> Move:
-    stage = Stage.VERIFICATION if task.stage in (Stage.MERGE, Stage.PULL_REQUEST) else task.stage
-    return Move(task.but(pr=None, stage=stage, finished_at=None), "restack", f"{why}; it gets a new pull request")
+def published(task: Task, pr: PullRequest, settings: Settings, now: datetime) -> Move:
+    """Wait for the merge of the pull request that has just been opened or updated."""
+    ci = "pending" if settings.execution.ci_monitoring else None
+    return pull_request_found(task.following(owes_reply=False, revised=False, pushed_at=now, ci=ci), pr)
 
 
-def pull_request_seen(task: Task, pr: PullRequest) -> Move:
-    """It has all of the task's work."""
+def pull_request_found(task: Task, pr: PullRequest) -> Move:
+    """Wait for the merge of a pull request that has all of the task's work."""
     return pull_request_changed(task.but(stage=Stage.MERGE).counting(regates=0), pr)
 
 
 def pull_request_changed(task: Task, pr: PullRequest) -> Move:
-    """The stage stays, so that a revision under way survives a close and a reopening."""
-    hold, beneath = task.hold, _beneath_closing(_uncovered(task))
-    task = task.seeing(pr).but(hold=hold if task.cancelled else beneath)
+    """Take in a merge, a closing or a reopening. The stage stays, so a revision under way survives the last two."""
+    hold = task.hold.covers if task.hold and task.hold.code is HoldCode.PR_CLOSED else task.hold
+    task = task.seeing(pr).but(hold=hold)
     if pr.state == "merged":
         return complete(task, f"merged: {pr.url}")
     if pr.state == "closed":
         reason = f"{pr.url} was closed unmerged; reopen it, or say what to change"
-        return escalate(task, HoldCode.PR_CLOSED, reason, covers=beneath)
+        return escalate(task, HoldCode.PR_CLOSED, reason, covers=hold)
     return Move(task, "pr_opened", f"pull request open: {pr.url}")
 
 
-MAX_COMMENT_ROUNDS = 10  # a review bot could answer every push, all night
+def pull_request_updated(task: Task, pr: PullRequest) -> Move:
+    """Take in a new head, base or mergeability."""
+    return Move(task.seeing(pr), "updated", "its pull request has changed")
 
 
-def sent_back(task: Task, feedback: str, event: str, message: str) -> Move:
-    """From an open pull request to revision."""
-    task = task.but(stage=Stage.REVISION, feedback=feedback, finished_at=None).following(owes_reply=True)
-    return Move(task.counting(verification_failures=0, agent_failures={}, runtime_seconds=0), event, message)
+def merged_aside(task: Task, pr: PullRequest) -> Move:
+    """Publish again the work of a pull request that was merged into a branch of its stack, and no further."""
+    return _orphaned(task.following(merged_aside=True), f"{pr.url} was merged only into {pr.base}")
+
+
+def closed_with_its_base(task: Task, why: str, feedback: Mapping[str, str]) -> Move:
+    """Replace a pull request that the forge has closed. Review comments on it are still acted on."""
+    move = _orphaned(task, why)
+    return commented(move.task, new) if (new := unheard(task, feedback)) else move
+
+
+def _orphaned(task: Task, why: str) -> Move:
+    stage = Stage.VERIFICATION if task.stage in (Stage.MERGE, Stage.PULL_REQUEST) else task.stage
+    return Move(task.but(pr=None, stage=stage, finished_at=None), "restack", f"{why}; it gets a new pull request")
+
+
+def is_followed(task: Task) -> bool:
+    """Whether reviews, CI and conflicts on its pull request may move it now."""
+    is_open = task.pr is not None and task.pr.state == "open"
+    return is_open and task.stage is Stage.MERGE and task.hold_code in (None, HoldCode.CI_FAILED)
+
+
+def stack_changed(task: Task) -> Move:
+    return _rebase_again(task, "a pull request beneath it has changed")
+
+
+def unmergeable(task: Task, mark: str, tip: str | None) -> Move:
+    """Rebase a pull request that conflicts with its base, once for each `mark` of head and base.
+
+    `tip` is its branch, for an adopted pull request that has no other work here.
+    """
+    task = task.at(head=tip, pushed=tip, theirs=tip) if tip else task
+    return _rebase_again(task.following(unmergeable=mark), "it can no longer be merged")
+
+
+def _rebase_again(task: Task, why: str) -> Move:
+    task = task.but(stage=Stage.VERIFICATION, hold=None, finished_at=None)
+    return Move(task, "restack", f"{why}; rebasing and gating again")
+
+
+def unheard(task: Task, feedback: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in feedback.items() if name not in task.followup.heard}
 
 
 def commented(task: Task, feedback: Mapping[str, str]) -> Move:
+    """Send the task to revision for review comments that it has not heard before."""
     text = head("A maintainer reviewed the pull request:\n\n" + "\n\n".join(feedback.values()), 40_000)
-    task = task.told(text).but(hold=None).following(heard=task.followup.heard.union(feedback))
+    task = _in_revision(task.told(text).but(hold=None).having_heard(*feedback))
     task = task.counting(comment_rounds=task.counters.comment_rounds + 1)
-    move = sent_back(task, task.feedback, "review_comments", f"{len(feedback)} review comments, back to the agent")
     if task.counters.comment_rounds > MAX_COMMENT_ROUNDS:
-        return escalate(
-            move.task, HoldCode.REVIEW_LIMIT, f"it has been revised for {MAX_COMMENT_ROUNDS} rounds of comments"
-        )
-    return move
+        reason = f"it has been revised for {MAX_COMMENT_ROUNDS} rounds of comments"
+        return escalate(task, HoldCode.REVIEW_LIMIT, reason)
+    return Move(task, "review_comments", f"{len(feedback)} review comments, back to the agent")
 
 
 def ci_failed(task: Task, commit: str, names: Sequence[str], logs: str, settings: Settings) -> Move:
     failed, repairs = one_line(", ".join(names)), task.counters.ci_repairs
-    task = task.but(feedback=f"These checks failed on the pull request:\n\n{logs}")
+    task = task.but(feedback=f"These checks failed on the pull request:\n\n{logs}").following(ci="failed")
     if commit in task.followup.repaired:
         return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}), and the repair changed nothing")
     if repairs >= settings.execution.max_ci_repairs:
         return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}) after {repairs} repairs")
     task = task.counting(ci_repairs=repairs + 1).following(repaired=(*task.followup.repaired, commit))
-    return sent_back(task, task.feedback, "ci_failed", f"CI failed, back to the agent: {failed}")
+    return Move(_in_revision(task), "ci_failed", f"CI failed, back to the agent: {failed}")
+
+
+def ci_changed(task: Task, state: str) -> Move:
+    """Note a state of CI that needs no repair. A green run, such as a person's re-run, lifts the red one's hold."""
+    task = task.but(hold=None) if state == "passed" else task
+    return Move(task.following(ci=state), "ci", f"CI: {state}")
+
+
+def _in_revision(task: Task) -> Task:
+    task = task.but(stage=Stage.REVISION, finished_at=None).following(owes_reply=True)
+    return task.counting(verification_failures=0, agent_failures={}, runtime_seconds=0)
+
+
+def labelled(task: Task, name: str) -> Move:
+    """Let an outsider's issue try again after a new label. Its next pass finds out whether a writer gave that."""
+    return Move(task.but(hold=None).having_heard(name), "updated", "it has been labelled")

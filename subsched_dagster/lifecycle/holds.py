@@ -1,4 +1,4 @@
-"""The holds."""
+"""A hold: why a task waits for a retry or for a person, and what ends the wait."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -7,27 +7,35 @@ from subsched_dagster.lifecycle.record import Record
 
 
 class HoldCode(StrEnum):
-    CANCELLED = "cancelled"
     RETRY = "retry"
-    AGENT_ASKED = "agent_asked"
+
+    # Failures
     AGENT_FAILED = "agent_failed"
     COMMAND_FAILED = "command_failed"
+    TIMED_OUT = "timed_out"
     NO_PROGRESS = "no_progress"
     NO_CHANGE = "no_change"
     GATE_FAILED = "gate_failed"
     CONFLICT = "conflict"
     OUT_OF_TIME = "out_of_time"
+    REVIEW_LIMIT = "review_limit"
+    CRASHED = "crashed"
+
+    # Questions
+    AGENT_ASKED = "agent_asked"
     PR_CLOSED = "pr_closed"
     UNUSABLE = "unusable"
     REJECTED = "rejected"
-    REVIEW_LIMIT = "review_limit"
     CI_FAILED = "ci_failed"
+
+    # Approvals, and the choice of a competition's winner
     PLAN_APPROVAL = "plan_approval"
     PROTECTED = "protected"
     UNTRUSTED = "untrusted"
-    CRASHED = "crashed"
-    TIMED_OUT = "timed_out"
     PICK = "pick"
+
+    CANCELLED = "cancelled"
+    """Only shown, by `Task.hold_code`. A cancellation is stored apart, so that it erases no hold."""
 
 
 FAILURES = frozenset(
@@ -36,21 +44,31 @@ FAILURES = frozenset(
         *(HoldCode.GATE_FAILED, HoldCode.CONFLICT, HoldCode.OUT_OF_TIME, HoldCode.REVIEW_LIMIT, HoldCode.CRASHED),
     )
 )
-"""The other holds are questions and approvals, which nothing but a person stands in for."""
+"""After one of these an optional task is skipped, and a fallback steps in. The other holds wait for a person."""
+APPROVABLE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.UNTRUSTED)
+NEED_A_NOTE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.PICK)
+"""At these, `resolve` turns finished work down, which must not happen by a slip."""
 
 
 class Hold(Record):
     code: HoldCode
     reason: str
     until: datetime | None = None
-    """With none, only a person lifts it."""
+    """When it ends by itself. With none, only a person lifts it."""
     since: datetime | None = None
     covers: "Hold | None" = None
-    """For a cancellation or a closed pull request: the hold that is back when this one ends."""
+    """For a closed pull request: the hold that is back if that is reopened."""
 
 
-APPROVABLE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.UNTRUSTED)
-
-
-NEED_A_NOTE = (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED, HoldCode.PICK)
-"""`resolve` turns the work down at these holds, which must not happen by a slip."""
+def way_out(code: HoldCode, key: str) -> str:
+    """Name the commands that lift a hold which waits for a person."""
+    resolve, approve = f"`subsched resolve {key} --note TEXT`", f"`subsched approve {key}` lets it go on"
+    match code:
+        case HoldCode.UNTRUSTED:
+            return approve
+        case HoldCode.PLAN_APPROVAL | HoldCode.PROTECTED:
+            return f"{approve}, and {resolve} sends it back"
+        case HoldCode.PICK:
+            return f"`subsched pick {key}` compares them, and {resolve} sends them all back"
+        case _:
+            return f"{resolve} resumes it"

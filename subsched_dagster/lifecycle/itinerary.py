@@ -1,31 +1,31 @@
-"""Which stages a task goes through under the settings."""
+"""Picks the stages that one task goes through, from the table and the settings."""
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
+from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES, Stage
 from subsched_dagster.lifecycle.task import Task
 
 
-def delivers(task: Task, settings: Settings) -> bool:
-    return not task.is_issue or settings.forge.completion.create_pr
-
-
 def is_on(stage: Stage, task: Task, settings: Settings) -> bool:
-    by_agent = task.spec.command is None
-    match stage:
-        case Stage.PLAN:
-            return by_agent and settings.workflow.plans
-        case Stage.PLAN_REVIEW:
-            return by_agent and settings.workflow.reviews_plans
-        case Stage.PR_REVIEW:
-            return by_agent and settings.execution.pr_review_enabled
-        case Stage.PULL_REQUEST:
-            return delivers(task, settings)
-        case _:
-            return True
+    if stage is Stage.PULL_REQUEST:
+        return not task.is_issue or settings.forge.completion.create_pr
+    # A shell task is never planned or reviewed.
+    switch = STAGES[stage].is_on
+    return switch is None or (task.spec.command is None and switch(settings))
+
+
+def stages_after(stage: Stage, task: Task, settings: Settings) -> tuple[Stage, ...]:
+    """Return the stages that a pass goes on to from this one, if each succeeds."""
+    later = PASS_STAGES[PASS_STAGES.index(stage) + 1 :]
+    return tuple(each for each in later if not STAGES[each].on_request and is_on(each, task, settings))
+
+
+def stages_ahead(task: Task, settings: Settings) -> tuple[Stage, ...]:
+    """Return the stages of the task's next pass."""
+    return (task.stage, *stages_after(task.stage, task, settings)) if task.stage in PASS_STAGES else ()
 
 
 def staged(task: Task, settings: Settings) -> Task:
-    """The task at the stage that today's settings call for, which may have changed since it was stored."""
+    """Return the task at the stage that the settings call for. They may have changed since it was stored."""
     stage = task.stage
     if stage is Stage.IMPLEMENTATION and not task.begun and is_on(Stage.PLAN, task, settings):
         stage = Stage.PLAN
@@ -34,15 +34,7 @@ def staged(task: Task, settings: Settings) -> Task:
         awaits_person = settings.workflow.plan_approval == "human" and is_on(Stage.PLAN, task, settings)
         stage = stage if awaits_person else Stage.IMPLEMENTATION
     elif stage is Stage.PR_REVIEW and not is_on(stage, task, settings):
-        stage = Stage.VERIFICATION if not delivers(task, settings) else Stage.PULL_REQUEST
+        stage = Stage.PULL_REQUEST if is_on(Stage.PULL_REQUEST, task, settings) else Stage.VERIFICATION
     elif stage is Stage.PULL_REQUEST and not task.reviewed and is_on(Stage.PR_REVIEW, task, settings):
         stage = Stage.PR_REVIEW
     return task if stage is task.stage else task.but(stage=stage)
-
-
-def stages_ahead(task: Task, settings: Settings) -> tuple[Stage, ...]:
-    """One pass. A revision is never planned for; something has to ask for it."""
-    if task.stage not in PASS_STAGES:
-        return ()
-    later = PASS_STAGES[PASS_STAGES.index(task.stage) + 1 :]
-    return (task.stage, *(stage for stage in later if stage is not Stage.REVISION and is_on(stage, task, settings)))

@@ -20,15 +20,15 @@ _JITTER, _MAX_BACKOFF_SECONDS = 1.5, 60
 
 
 def backoff(task: Task, attempt: int) -> timedelta:
-    """The jitter is seeded by the task, so that tasks which fail together come back apart."""
+    """Return the wait before a retry. Its jitter is seeded by the task, so tasks that fail together return apart."""
     least = min(2 ** min(attempt - 1, 10), _MAX_BACKOFF_SECONDS / _JITTER)
     return timedelta(seconds=least * Random(f"{task.project}/{task.key}/{task.dispatches}").uniform(1, _JITTER))
 
 
-def not_implemented(
+def call_failed(
     task: Task, outcome: Outcome, agent: str | None, settings: Settings, now: datetime, *, idle_switch: bool = False
 ) -> Move:
-    """An idle switch: this agent took over from another, and changed nothing."""
+    """Move a task whose call has not succeeded. `idle_switch`: the agent took over from another, and did nothing."""
     said = one_line(outcome.summary, 500)
     if outcome.verdict is Verdict.STOPPED:
         return stopped(task)
@@ -57,6 +57,7 @@ def not_implemented(
 
 
 def interrupted(task: Task, why: str, limit: int, now: datetime) -> Move:
+    """Retry a pass that was killed or has crashed, up to `limit` times in a row."""
     task = task.counting(interruptions=(count := task.counters.interruptions + 1))
     if count >= limit:
         return escalate(task, HoldCode.CRASHED, f"{count} passes in a row broke off, last: {why}")
@@ -89,7 +90,7 @@ def _retry(task: Task, code: HoldCode, why: str, outcome: Outcome, settings: Set
 
 
 def willing_agents(task: Task, settings: Settings) -> list[str]:
-    """The enabled agents that have not given up on this task, by priority."""
+    """Return the enabled agents that have not given up on this task, by priority."""
     agents, limit = settings.enabled_agents, settings.execution.max_agent_failures
     names = [name for name in agents if task.counters.agent_failures.get(name, 0) < limit]
     return sorted(names, key=lambda name: (-agents[name].priority, name))

@@ -11,7 +11,9 @@ def can_carry(blocker: Task | None, task: Task, settings: Settings) -> bool:
     """Whether the task may go on before this blocker is merged."""
     if settings.dependencies.start != "stacked" or not (blocker and blocker.pr and task.is_issue):
         return False
-    return blocker.pr.state == "open" and blocker.hold is None and (blocker.stage is Stage.MERGE or task.pr is not None)
+    return (
+        blocker.pr.state == "open" and not blocker.hold_code and (blocker.stage is Stage.MERGE or task.pr is not None)
+    )
 
 
 def parents_of(needs: Iterable[str], tasks: Mapping[str, Task]) -> dict[str, Task]:

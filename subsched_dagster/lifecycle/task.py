@@ -12,7 +12,7 @@ from subsched_dagster.lifecycle.outcome import Review
 from subsched_dagster.lifecycle.pull_request import Followup, PullRequest
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.spec import Spec
-from subsched_dagster.lifecycle.stages import _BY_AGENT, Stage
+from subsched_dagster.lifecycle.stages import AGENT_STAGES, Stage
 from subsched_dagster.text import display
 
 
@@ -51,14 +51,24 @@ class Commits(Record):
     theirs: str | None = None
     """A tip that a person pushed. Its history is never rewritten."""
     patch: str | None = None
-    """Names the lines that the verified change adds and removes, so that a rebase keeps its approvals."""
-    reviewed: str | None = None
-    waived: str | None = None
-    """The patch that the operator has approved past the guards."""
+    """A digest of the lines that the verified change adds and removes. A rebase keeps it, and so the approvals."""
     conflicted: tuple[str, ...] = ()
     """The files in which an agent has been asked to resolve a conflict."""
     squash: bool = False
     """The history holds something that the forge rejects, so only its result may be pushed."""
+
+
+class Approvals(Record):
+    """What has been approved. Each covers the one text, plan or change that was there at the time."""
+
+    text: str | None = None
+    """The digest of the issue's text that the operator has approved, or has named the issue with."""
+    plan: bool = False
+    """A person has approved the stored plan."""
+    reviewed: str | None = None
+    """The patch that a reviewing agent has approved."""
+    waived: str | None = None
+    """The patch that the operator has approved past the guards."""
 
 
 class Brief(Record):
@@ -77,6 +87,9 @@ class Task(Record):
     stage: Stage | None = Stage.IMPLEMENTATION
     """The next stage; none once the task is complete."""
     hold: Hold | None = None
+    cancellation: str | None = None
+    """While it is cancelled: by whom, in words. The hold stays as it is, and counts again afterwards."""
+    approvals: Approvals = Approvals()
     claim: Claim | None = None
     dispatches: int = 0
     counters: Counters = Counters()
@@ -91,11 +104,7 @@ class Task(Record):
     last_summary: str = ""
     brief: Brief | None = None
     """An issue's text as it was last found to be trusted. A poll never changes it."""
-    approved_text: str | None = None
-    """The digest of the text that the operator has approved, or named the issue with."""
     plan: str = ""
-    plan_approved: bool = False
-    """By a person."""
     planned_files: tuple[str, ...] = ()
     review: Review | None = None
     contest: Contest | None = None
@@ -110,7 +119,7 @@ class Task(Record):
     requested: bool = False
     """Launched by hand, so it goes ahead of the queue and the window."""
     wave: int | None = None
-    """The one that it started in."""
+    """The wave that it started in."""
     started_at: datetime | None = None
     finished_at: datetime | None = None
     results: int = 0
@@ -132,7 +141,12 @@ class Task(Record):
 
     @property
     def cancelled(self) -> bool:
-        return self.hold is not None and self.hold.code is HoldCode.CANCELLED
+        return self.cancellation is not None
+
+    @property
+    def hold_code(self) -> HoldCode | None:
+        """What stops it now, if anything. A cancellation goes before the hold."""
+        return HoldCode.CANCELLED if self.cancellation else self.hold.code if self.hold else None
 
     @property
     def needs_human(self) -> bool:
@@ -140,12 +154,12 @@ class Task(Record):
 
     @property
     def given_up(self) -> bool:
-        """Only `resolve`, or another answer of a person, makes it go on."""
+        """Whether it stays held until a person answers."""
         return self.hold is not None and self.hold.until is None and not self.cancelled
 
     @property
     def failed(self) -> bool:
-        return self.hold is not None and self.hold.code in FAILURES and self.pr is None
+        return self.hold_code in FAILURES and self.pr is None
 
     @property
     def skipped(self) -> bool:
@@ -153,7 +167,7 @@ class Task(Record):
 
     @property
     def replaced(self) -> bool:
-        """It has failed, and its fallback stands in."""
+        """Whether it has failed, so that its fallback stands in."""
         return self.spec.policy.fallback is not None and self.failed and not self.spec.policy.optional
 
     @property
@@ -162,7 +176,7 @@ class Task(Record):
 
     @property
     def competing(self) -> bool:
-        """Its next stage is a competition. Work that has come back to the agent is not competed for again."""
+        """Whether its next stage is a competition. Work that has been sent back is not competed for again."""
         if self.stage is not Stage.IMPLEMENTATION or self.commits.seed or self.commits.head or self.pr:
             return False
         return self.spec.policy.competitive or bool(self.contest and not self.contest.renewable)
@@ -171,7 +185,7 @@ class Task(Record):
     def needs_agent(self) -> bool:
         approved = self.stage is Stage.PR_REVIEW and self.reviewed
         by_agent = self.spec.command is None or bool(self.contest and self.contest.awaits_judge)
-        return self.stage in _BY_AGENT and by_agent and not approved
+        return self.stage in AGENT_STAGES and by_agent and not approved
 
     @property
     def begun(self) -> bool:
@@ -179,7 +193,7 @@ class Task(Record):
 
     @property
     def awaits_implementation(self) -> bool:
-        """It has a plan, and no work has been done by it."""
+        """Whether it has a plan, and no work has been done by that plan yet."""
         return (
             self.stage is Stage.IMPLEMENTATION
             and bool(self.plan)
@@ -188,7 +202,11 @@ class Task(Record):
 
     @property
     def reviewed(self) -> bool:
-        return self.commits.patch is not None and self.commits.reviewed == self.commits.patch
+        return self.commits.patch is not None and self.approvals.reviewed == self.commits.patch
+
+    @property
+    def waived(self) -> bool:
+        return self.commits.patch is not None and self.approvals.waived == self.commits.patch
 
     @property
     def text(self) -> Brief:
@@ -212,11 +230,15 @@ class Task(Record):
         return self.but(counters=self.counters.but(**changes))
 
     def told(self, feedback: str) -> Self:
-        """Adds to the feedback that no agent has acted on yet."""
+        """Add to the feedback for the next agent."""
         return self.but(feedback="\n\n".join(filter(None, [self.feedback, feedback])))
 
     def following(self, **changes: Any) -> Self:
         return self.but(followup=self.followup.but(**changes))
+
+    def having_heard(self, *names: str) -> Self:
+        """Remember comments, reviews or labels as acted on, so that the next poll passes over them."""
+        return self.following(heard=self.followup.heard.union(names))
 
     def seeing(self, pr: PullRequest) -> Self:
         """Take in the pull request as the forge shows it now."""
@@ -224,7 +246,10 @@ class Task(Record):
 
     def unapproved(self) -> Self:
         """Drop the approvals of the change. New commits may have the same lines in another place."""
-        return self.at(reviewed=None, waived=None)
+        return self.approving(reviewed=None, waived=None)
+
+    def approving(self, **changes: Any) -> Self:
+        return self.but(approvals=self.approvals.but(**changes))
 
     def at(self, **commits: object) -> Self:
         return self.but(commits=self.commits.but(**commits))

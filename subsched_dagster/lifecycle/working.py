@@ -1,10 +1,10 @@
-"""How each result moves a task. Every function returns the new task and the words for its event."""
+"""How an agent's work, the rebase and the gate move a task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle.holds import HoldCode
-from subsched_dagster.lifecycle.itinerary import delivers, is_on
+from subsched_dagster.lifecycle.itinerary import stages_after
 from subsched_dagster.lifecycle.moves import Move, complete, escalate
 from subsched_dagster.lifecycle.outcome import Outcome
 from subsched_dagster.lifecycle.stages import Stage
@@ -15,8 +15,15 @@ MAX_EMPTY_RESULTS = 2
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
 
 
+def advance(task: Task, done: Stage, settings: Settings, event: str, message: str) -> Move:
+    """Go on to the next stage that is on. With none left, the task is complete, and its work stays unpushed."""
+    if later := stages_after(done, task, settings):
+        return Move(task.but(stage=later[0]), event, message)
+    return complete(task, f"{message}; not pushed, see `subsched checkout {task.key}`")
+
+
 def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
-    """`head` is the new work, or none if it leaves the base as it was."""
+    """Accept a call that has succeeded. `head` is its work, or none if it has left the base as it was."""
     task = task.but(last_summary=outcome.summary)
     if head:
         summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
@@ -24,11 +31,10 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
         task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0)
         task = task.but(stage=Stage.VERIFICATION, feedback="", summary=summary)
         return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
-    if task.spec.command is not None or task.added:
-        return complete(
-            task,
-            f"complete: it added {len(task.added)} tasks" if task.added else "complete: the command changed nothing",
-        )
+    if task.added:
+        return complete(task, f"complete: it added {len(task.added)} tasks")
+    if task.spec.command is not None:
+        return complete(task, "complete: the command changed nothing")
     task = task.counting(empty_results=task.counters.empty_results + 1).but(feedback=NOTHING_CHANGED)
     if task.counters.empty_results >= MAX_EMPTY_RESULTS:
         return escalate(task, HoldCode.NO_CHANGE, f"the agent changed nothing, twice: {one_line(outcome.summary)}")
@@ -37,15 +43,7 @@ def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
 
 def gate_passed(task: Task, patch: str, settings: Settings) -> Move:
     task = task.at(verified=task.commits.head, patch=patch, conflicted=()).counting(verification_failures=0)
-    if is_on(Stage.PR_REVIEW, task, settings):
-        return Move(task.but(stage=Stage.PR_REVIEW), "gate_passed", "passed the gate")
-    return ready_to_deliver(task, settings, "gate_passed", "passed the gate")
-
-
-def ready_to_deliver(task: Task, settings: Settings, event: str, message: str) -> Move:
-    if not delivers(task, settings):
-        return complete(task, f"{message}; not pushed, see `subsched checkout {task.key}`")
-    return Move(task.but(stage=Stage.PULL_REQUEST), event, message)
+    return advance(task, Stage.VERIFICATION, settings, "gate_passed", "passed the gate")
 
 
 def gate_failed(task: Task, failure: str, output: str, settings: Settings) -> Move:
@@ -57,16 +55,43 @@ def gate_failed(task: Task, failure: str, output: str, settings: Settings) -> Mo
     return Move(task, "gate_failed", f"the gate failed, back to the agent: {failure}")
 
 
-def conflicted(task: Task, files: Sequence[str]) -> Move:
-    return escalate(task, HoldCode.CONFLICT, f"its change conflicts in {one_line(', '.join(files), 500)}")
+def base_broken(task: Task) -> Move:
+    """Leave the task where it is, because the gate fails without its change too."""
+    return Move(task, "base_broken", "waits for a base that passes")
 
 
 def regate(task: Task, why: str) -> Move:
+    """Go back to the gate, because the base has moved since it ran."""
     task = task.counting(regates=task.counters.regates + 1).but(stage=Stage.VERIFICATION)
     return Move(task, "regate", f"{why}; rebasing and gating again")
 
 
-def redo(task: Task) -> Task:
-    """Start over on the base, or on the task's branch if a person has pushed to it."""
+def already_in_base(task: Task, base: str, *, delivered: bool) -> Move:
+    """End a task whose rebased work changes nothing. Unless that has `delivered` it, a person decides."""
+    if delivered:
+        return complete(task, f"complete: {base} has this change already")
+    reason = f"{base} has this change already; close the issue, or say what is left"
+    return escalate(restarted(task), HoldCode.NO_CHANGE, reason)
+
+
+def blockers_lost(task: Task, keys: Iterable[str], reason: str) -> Move:
+    """Ask about delivered blockers whose work has left the base. Once answered, those are not asked about again."""
+    return escalate(task.but(lost_blockers=(*task.lost_blockers, *keys)), HoldCode.UNUSABLE, reason)
+
+
+def conflict_to_agent(task: Task, marked: str, base: str, files: Sequence[str]) -> Move:
+    """Ask an agent to resolve a conflict. `marked` is the work on the new base, with the conflict's markers."""
+    names = one_line(", ".join(files), 2000)
+    feedback = f"Your work conflicts with the new base in {names}. Resolve the markers, keeping what both meant."
+    task = task.at(head=marked, base=base, squash=True, conflicted=tuple(files)).but(stage=Stage.REVISION)
+    return Move(task.told(feedback), "conflict", f"conflicts in {names}; an agent tries first")
+
+
+def conflicted(task: Task, files: Sequence[str]) -> Move:
+    return escalate(task, HoldCode.CONFLICT, f"its change conflicts in {one_line(', '.join(files), 500)}")
+
+
+def restarted(task: Task) -> Task:
+    """Drop the work, to start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
-    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None)
+    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None).unapproved()

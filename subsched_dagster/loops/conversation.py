@@ -4,7 +4,7 @@ import re
 
 from subsched_dagster.forges.github.description import MARKER
 from subsched_dagster.forges.markup import visible
-from subsched_dagster.lifecycle import holds, moves, steering
+from subsched_dagster.lifecycle import following, holds, steering
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
@@ -31,8 +31,7 @@ def _notice_label(project: Project, seen: Task) -> None:
     if labelled and (name := f"label:{labelled.isoformat()}") not in seen.followup.heard:
         with project.store.write() as ledger:
             if (task := ledger.task(project.name, seen.key)).version == seen.version:
-                task = task.but(hold=None).following(heard=task.followup.heard | {name})
-                ledger.apply(moves.Move(task, "updated", "it has been labelled"))
+                ledger.apply(following.labelled(task, name))
 
 
 def _hear(project: Project, seen: Task) -> None:
@@ -48,10 +47,9 @@ def _hear(project: Project, seen: Task) -> None:
         with project.store.write() as ledger:
             if (task := ledger.task(project.name, seen.key)).version != seen.version or ledger.stand_in(task):
                 return
-            task = task.following(heard=task.followup.heard | {name})
+            task = task.having_heard(name)
             if not refusal:
-                noted = task.but(notes=(*task.notes, note)) if note else task
-                ledger.apply(steering.approved(noted) if approves else steering.revive(task, note))
+                ledger.apply(steering.approve(task, note) if approves else steering.resolve(task, note))
                 return
             seen = ledger.save(task)
             assert seen.hold

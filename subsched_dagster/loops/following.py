@@ -1,15 +1,12 @@
 """Follows each open pull request: its merge, its stack, its conflicts, people's reviews and CI."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
-from subsched_dagster.lifecycle import following, moves
-from subsched_dagster.lifecycle.holds import HoldCode
-from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle import following
+from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stacks import parents_of, signature
-from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.conversation import hear_commands
 from subsched_dagster.loops.status_comments import update_status_comments
@@ -22,7 +19,6 @@ from subsched_dagster.text import one_line
 CI_START = timedelta(minutes=2)
 """How long a new commit may have no checks before the repository is taken to have no CI."""
 CI_PATIENCE = timedelta(hours=3)
-Step = Callable[[Task], Move]
 
 
 def follow_pull_requests(project: Project) -> None:
@@ -46,38 +42,30 @@ def _follow(project: Project, seen: Task, board: Board) -> None:
     if pr.state != seen.pr.state:
         step: Step | None = on_state_change(project, seen, pr)
     else:
-        seen = (
-            apply_step(project, seen, lambda task: Move(task.seeing(pr), "updated", "its pull request has changed"))
-            if pr != seen.pr
-            else seen
-        )
-        step = _next_step(project, seen, pr, board) if pr.state == "open" and seen.stage is Stage.MERGE else None
+        if pr != seen.pr:
+            seen = apply_step(project, seen, partial(following.pull_request_updated, pr=pr))
+        step = _next_step(project, seen, pr, board) if following.is_followed(seen) else None
     if step:
         apply_step(project, seen, step)
 
 
 def _next_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
-    if task.hold and task.hold.code is not HoldCode.CI_FAILED:
-        return None
     if task.stack:
         with project.store.read() as ledger:  # this poll may just have seen a parent change
             parents = parents_of(board.plan.needs.get(task.key, ()), ledger.tasks(project.name))
         if any(parent.pr and parent.pr.state == "closed" for parent in parents.values()):
             return None
         if signature(parents) != task.stack:
-            return partial(following.rebase_again, why="a pull request beneath it has changed")
+            return following.stack_changed
     feedback = unless_forbidden(project, "reviews", lambda: project.forge.people.review_feedback(pr.number)) or {}
-    if new := {name: text for name, text in feedback.items() if name not in task.followup.heard}:
+    if new := following.unheard(task, feedback):
         return partial(following.commented, feedback=new)
     if pr.mergeable is False and task.followup.unmergeable != (
         mark := f"{pr.head} {project.forge.host.fetch_base().commit}"
     ):
         # An adopted pull request may have no work here but its branch.
         tip = None if task.commits.head else project.forge.host.fetch_branch(task)
-        adopted = {"head": tip, "pushed": tip, "theirs": tip} if tip else {}
-        return lambda task: following.rebase_again(
-            task.at(**adopted).following(unmergeable=mark), "it can no longer be merged"
-        )
+        return partial(following.unmergeable, mark=mark, tip=tip)
     if project.settings.execution.ci_monitoring:
         return unless_forbidden(project, "CI", lambda: _ci_step(project, task, pr, board))
     return None
@@ -98,16 +86,12 @@ def _ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Ste
                 return None
             logs = "\n\n".join(f"{check.name}:\n{reader.log(check)}" for check in own[:5])
             names = [check.name for check in own]
-            return lambda task: following.ci_failed(task.following(ci="failed"), pr.head, names, logs, project.settings)
+            return lambda task: following.ci_failed(task, pr.head, names, logs, project.settings)
         state = f"failed on {pr.base} too, so not repaired: {one_line(', '.join(check.name for check in failed))}"
-    if state == task.followup.ci:
-        return None
-    # A green run, such as a person's re-run, lifts the hold that the red one caused.
-    hold = None if state == "passed" else task.hold
-    return lambda task: Move(task.following(ci=state).but(hold=hold), "ci", f"CI: {state}")
+    return None if state == task.followup.ci else partial(following.ci_changed, state=state)
 
 
 def apply_step(project: Project, seen: Task, step: Step) -> Task:
     with project.store.write() as ledger:
         task = ledger.task(project.name, seen.key)
-        return ledger.apply(moves.unless_cancelled(step(task), task)) if task.version == seen.version else seen
+        return ledger.apply(step(task)) if task.version == seen.version else seen

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from subsched_dagster.config.forge import Selection
-from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle import steering
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import for_each_task
@@ -60,11 +60,9 @@ def store_issues(
     }
     with project.store.write() as ledger:
         ledger.put_specs(project.name, specs)
-        # Naming an issue approves the text that it has then, and no later one.
         for key in _named(selections) & specs.keys():
-            if (task := ledger.task(project.name, key)).approved_text is None and task.brief is None:
-                lifted = None if task.hold and task.hold.code is HoldCode.UNTRUSTED else task.hold
-                ledger.save(task.but(approved_text=task.spec.digest, hold=lifted))
+            if (approved := steering.named(task := ledger.task(project.name, key))) is not task:
+                ledger.save(approved)
         if specs:
             source = {"issues_from": project.repo_slug, "issues_api": project.settings.forge.api_url}
             ledger.put_project(ledger.project(project.name).but(**source))

@@ -7,6 +7,7 @@ from datetime import timedelta
 from threading import Event, Thread
 
 from subsched_dagster.config.forge import Selection
+from subsched_dagster.lifecycle.steering import told_to_stop
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
 from subsched_dagster.store.errors import StoreError
@@ -106,4 +107,4 @@ def _stop_ungranted(ledger: Ledger, project: Project) -> None:
     selections = [grant.selecting(project.settings) for grant in board.grants if grant.consents.native]
     for task in board.tasks.values():
         if task.claim and not any(selects(selection, task) for selection in selections):
-            ledger.save(task.but(claim=task.claim.but(stop=True) if task.claim.run_id else None))
+            ledger.save(told_to_stop(task))

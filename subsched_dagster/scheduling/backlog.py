@@ -1,8 +1,9 @@
 """Turns the stored tasks into a plan, with all that has been learned since they were queued."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from heapq import nlargest
 from itertools import takewhile
 from statistics import median
 
@@ -13,6 +14,8 @@ from subsched_dagster.graph.plan import Plan, make_plan
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.fallbacks import Fallbacks
+from subsched_dagster.scheduling.horizon import RECENT_TASKS
+from subsched_dagster.scheduling.project_state import NEVER
 
 DEFAULT_AGENT_MS, DEFAULT_SHELL_MS = 15 * 60_000, 60_000
 _Writes = tuple[tuple[str, float], ...]
@@ -72,7 +75,7 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
         scored = [scores[name] for label in spec.labels if (name := label.casefold()) in scores] if scores else ()
         reads, priority = tuple(spec.reads.items()), max(scored, default=spec.priority)
         # A task that has been given up writes nothing, so nothing that reads its files waits for it.
-        given_up = task.stage and not task.claim and (spec.closed or (task.hold and (task.cancelled or task.skipped)))
+        given_up = task.stage and not task.claim and (spec.closed or task.cancelled or task.skipped)
         return Node(
             task.key,
             depends_on,
@@ -122,8 +125,10 @@ def _stands(task: Task, blocker: str, tasks: Mapping[str, Task]) -> bool:
 class _Estimates:
     """A stated estimate, scaled by how such estimates have turned out; else the median of its kind of task."""
 
-    def __init__(self, tasks: Iterable[Task]) -> None:
-        done = [task for task in tasks if task.worked_ms and task.stage in (Stage.MERGE, None)]
+    def __init__(self, tasks: Collection[Task]) -> None:
+        complete = (task for task in tasks if task.stage is None)
+        recent = nlargest(RECENT_TASKS, complete, key=lambda task: (task.finished_at or NEVER, task.key))
+        done = [task for task in (*recent, *(task for task in tasks if task.stage is Stage.MERGE)) if task.worked_ms]
         self._scale, self._usual = {}, {}
         for shell, default in ((True, DEFAULT_SHELL_MS), (False, DEFAULT_AGENT_MS)):
             kind = [task for task in done if (task.spec.command is not None) is shell]

@@ -4,40 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.graph.plan import Plan
+from subsched_dagster.lifecycle.status import Status as Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.backlog import plan_backlog
 from subsched_dagster.scheduling.capacity import Capacity
 from subsched_dagster.scheduling.fallbacks import Fallbacks
 from subsched_dagster.scheduling.grant import Grant
 from subsched_dagster.scheduling.project_state import Pause, ProjectState
-
-
-class Status(StrEnum):
-    READY = "READY"
-    DISPATCHED = "DISPATCHED"
-    PLANNING = "PLANNING"
-    PLAN_REVIEW = "PLAN_REVIEW"
-    REVISING = "REVISING"
-    PR_REVIEW = "PR_REVIEW"
-    IN_PROGRESS = "IN_PROGRESS"
-    VERIFYING = "VERIFYING"
-    PR_READY = "PR_READY"
-    READY_FOR_REVIEW = "READY_FOR_REVIEW"
-    RETRY = "RETRY"
-    WAITING_CAPACITY = "WAITING_CAPACITY"
-    WAITING_DEPENDENCY = "WAITING_DEPENDENCY"
-    BLOCKED = "BLOCKED"
-    NEEDS_HUMAN = "NEEDS_HUMAN"
-    CANCELLED = "CANCELLED"
-    COMPLETE = "COMPLETE"
-    SKIPPED = "SKIPPED"
-    FAILED = "FAILED"
 
 
 class Wait(NamedTuple):

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from functools import cache
 
 from subsched_dagster.lifecycle.stacks import can_carry
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.text import display, head
 
 _WAITING = Status.WAITING_DEPENDENCY
@@ -41,7 +42,7 @@ def dependency_waits(board: Board) -> dict[str, Wait]:
         if unmet:
             stuck = _dead_end(task, unmet, closed | native if native else closed, causes)
             waits[key] = stuck or Wait(f"waits for {', '.join(map(name, unmet[:10]))}", _WAITING, behind=unmet)
-        if task.hold and (task.cancelled or (task.needs_human and key not in board.fallbacks.idle)):
+        if task.cancellation or (task.hold and task.needs_human and key not in board.fallbacks.idle):
             causes[key] = f"{task.name}, which {'is cancelled' if task.cancelled else 'needs a human'}"
     return waits
 

@@ -1,18 +1,17 @@
 """The one function that chooses what starts. The sensor, a stage's claim and `status` all ask it."""
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from subsched_dagster.errors import FORGE
 from subsched_dagster.lifecycle.contest import format_of
-from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.holds import way_out
 from subsched_dagster.lifecycle.itinerary import stages_ahead
 from subsched_dagster.lifecycle.recovery import LASTING_DELAYS
 from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.dependencies import dependency_waits
 from subsched_dagster.scheduling.grant import Grant, selects
 from subsched_dagster.scheduling.order import Rank, rank
@@ -42,17 +41,6 @@ class Decision:
     live: set[str]
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """On a large backlog, the collector's passes over every task cost as much as the decision itself."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_uncollected()
 def decide(board: Board, only: str | None = None) -> Decision:
     """With `only`, that task goes ahead of the queue and the window; every other rule still applies."""
     grants = {grant.id: grant for grant in board.grants}
@@ -61,7 +49,7 @@ def decide(board: Board, only: str | None = None) -> Decision:
         if task.claim is None and task.stage is not None:
             own = _own_wait(board, task) or lacks_an_agent(task, board.settings)
             granted = _project_wait(board, task) or _grant_for(board, task, board.grants, only)
-            if task.stack and not task.hold and key in blocked and blocked[key].status is Status.BLOCKED:
+            if task.stack and not task.hold_code and key in blocked and blocked[key].status is Status.BLOCKED:
                 own = blocked[key]  # a rejected parent holds its stack, open pull requests and all
             if wait := own or blocked.get(key) or (granted if isinstance(granted, Wait) else None):
                 waits[key] = wait
@@ -108,7 +96,7 @@ def _room_for_pull_requests(board: Board) -> float:
         return float("inf")
     issues = [task for task in board.tasks.values() if task.is_issue]
     coming = sum(
-        not task.pr and not task.hold and not task.complete and bool(task.claim or task.begun) for task in issues
+        not task.pr and not task.hold_code and not task.complete and bool(task.claim or task.begun) for task in issues
     )
     return limit - coming - sum(task.pr is not None and task.pr.state == "open" for task in issues)
 
@@ -129,8 +117,8 @@ def _order(board: Board, task: Task) -> tuple[bool, bool, bool, Rank]:
 
 def _own_wait(board: Board, task: Task) -> Wait | None:
     hold = task.hold
-    if hold and task.cancelled:
-        return Wait(f"{hold.reason}; `subsched uncancel {task.key}` queues it again", Status.CANCELLED)
+    if task.cancellation:
+        return Wait(f"{task.cancellation}; `subsched uncancel {task.key}` queues it again", Status.CANCELLED)
     if task.spec.closed and (task.stage is not Stage.MERGE or hold):
         return Wait("the issue is closed; reopen it to queue it again", Status.CANCELLED)
     if task.key in board.fallbacks.idle:
@@ -147,13 +135,7 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
             )
         return Wait(f"{hold.reason}; its fallback {display(fallback)} stands in", Status.FAILED)
     if hold and task.needs_human:
-        resolve, approve = f"`subsched resolve {task.key} --note TEXT`", f"`subsched approve {task.key}` lets it go on"
-        remedies = dict.fromkeys(
-            (HoldCode.PLAN_APPROVAL, HoldCode.PROTECTED), f"{approve}, and {resolve} sends it back"
-        )
-        remedies[HoldCode.PICK] = f"`subsched pick {task.key}` compares them, and {resolve} sends them all back"
-        remedy = (remedies | {HoldCode.UNTRUSTED: approve}).get(hold.code, f"{resolve} resumes it")
-        return Wait(f"{hold.reason}; {remedy}", Status.NEEDS_HUMAN)
+        return Wait(f"{hold.reason}; {way_out(hold.code, task.key)}", Status.NEEDS_HUMAN)
     if task.stage is Stage.MERGE:
         ci = task.followup.ci if board.settings.execution.ci_monitoring else None
         reason = (

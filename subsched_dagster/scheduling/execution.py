@@ -8,8 +8,9 @@ from typing import Literal
 
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Status
+from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.overview import TaskView
 from subsched_dagster.scheduling.project_state import ExecutionProgress
 from subsched_dagster.scheduling.simulation import makespan, simulate
@@ -18,7 +19,6 @@ PROGRESS_EVENTS = (
     *("WAVE_STARTED", "TASK_STARTED", "TASK_PROGRESS", "TASK_COMPLETED"),
     *("WAVE_COMPLETED", "WAVE_RETRY", "EXECUTION_DONE"),
 )
-PERCENT_BEFORE: dict[Stage | None, int] = dict(zip([*Stage, None], [0, 10, 20, 50, 60, 75, 90, 100, 100], strict=True))
 WaveStatus = Literal["pending", "running", "complete", "complete_with_warnings", "partial_failure", "failed"]
 OVER = (
     *(Status.COMPLETE, Status.READY_FOR_REVIEW, Status.SKIPPED, Status.FAILED),
@@ -34,11 +34,11 @@ class Signal:
 
 
 def result_of(task: Task) -> Literal["success", "failed", "skipped"] | None:
-    if task.stage is None or (task.stage is Stage.MERGE and not task.hold):
+    if task.stage is None or (task.stage is Stage.MERGE and not task.hold_code):
         return "success"
     if task.claim is None and (task.cancelled or task.spec.closed or task.skipped):
         return "skipped"
-    return "failed" if task.given_up and task.hold and task.hold.code is not HoldCode.PICK else None
+    return "failed" if task.given_up and task.hold_code is not HoldCode.PICK else None
 
 
 def wave_status(board: Board, tasks: Sequence[Task], *, live: bool) -> WaveStatus:
@@ -125,7 +125,7 @@ def settling(board: Board, live: Collection[str]) -> tuple[ExecutionProgress, li
     if execution.done or board.pause or not board.grants:  # then nothing is live, though nothing has ended
         return execution, signals
     # A choice among candidates pauses its wave, and does not end it.
-    live = {*live, *(key for key in execution.tasks if (hold := board.tasks[key].hold) and hold.code is HoldCode.PICK)}
+    live = {*live, *(key for key in execution.tasks if board.tasks[key].hold_code is HoldCode.PICK)}
     waves, busy = tasks_by_wave(board), {board.wave_of(key) for key in live}
     # Nor has a wave ended while a fallback works for it.
     busy |= {board.wave_of(each.key) for key in live - board.fallbacks.idle for each in board.fallbacks.primaries(key)}

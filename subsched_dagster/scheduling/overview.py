@@ -4,20 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from subsched_dagster.graph.model import key_order
-from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.stages import STAGES
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.dispatch import decide
-
-_IDLE = {
-    Stage.PLAN_REVIEW: Status.PLAN_REVIEW,
-    Stage.REVISION: Status.REVISING,
-    Stage.PR_REVIEW: Status.PR_REVIEW,
-    Stage.PULL_REQUEST: Status.PR_READY,
-    Stage.MERGE: Status.READY_FOR_REVIEW,
-    None: Status.COMPLETE,
-}
-_WORKING = {Stage.PLAN: Status.PLANNING, Stage.IMPLEMENTATION: Status.IN_PROGRESS, Stage.VERIFICATION: Status.VERIFYING}
 
 
 @dataclass(frozen=True)
@@ -64,6 +55,9 @@ def overview(board: Board) -> list[TaskView]:
 def _status(task: Task, wait: Wait | None) -> Status:
     if task.cancelled:
         return Status.CANCELLED
-    if task.claim and task.stage in _WORKING:
-        return _WORKING[task.stage] if task.claim.run_id else Status.DISPATCHED
-    return wait.status if wait and wait.status else _IDLE.get(task.stage, Status.READY)
+    if task.stage is None:
+        return Status.COMPLETE
+    row = STAGES[task.stage]
+    if task.claim and row.running is not row.waiting:
+        return row.running if task.claim.run_id else Status.DISPATCHED
+    return wait.status if wait and wait.status else row.waiting

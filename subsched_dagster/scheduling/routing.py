@@ -7,8 +7,9 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.lifecycle.recovery import willing_agents
 from subsched_dagster.lifecycle.stages import REVIEWS, Stage
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.capacity import model_scope, project_scope
 from subsched_dagster.text import clock
 

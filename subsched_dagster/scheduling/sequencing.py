@@ -7,8 +7,9 @@ not granted, or waits for a merge never stops anything that does not need it.
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.order import patience_ms
 from subsched_dagster.text import display
 

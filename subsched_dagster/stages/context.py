@@ -1,10 +1,10 @@
 """What a stage is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from subsched_dagster.forges.base import Destination
-from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project, destination_of
 from subsched_dagster.sandbox.base import owner_of
@@ -41,7 +41,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Result:
-    move: Callable[[Task], Move]
+    move: Step
     """Applied to the task as it is stored when the stage ends."""
     facts: Facts | None = None
     """Given only if the stage produced what it is for."""

@@ -1,31 +1,23 @@
 """What it means for a task that its pull request has been merged, closed or reopened."""
 
-from collections.abc import Callable
 from functools import partial
 
 from subsched_dagster.lifecycle import following
-from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 
 
-def on_state_change(project: Project, seen: Task, pr: PullRequest) -> Callable[[Task], Move]:
+def on_state_change(project: Project, seen: Task, pr: PullRequest) -> Step:
     host = project.forge.host
     stacked = pr.base.startswith("subsched/") and pr.base != host.base_name
     if stacked and pr.state == "merged" and not _is_carried(project, seen, pr):
-        return lambda task: following.orphaned(
-            task.following(merged_aside=True), f"{pr.url} was merged only into {pr.base}"
-        )
+        return partial(following.merged_aside, pr=pr)
     if stacked and pr.state == "closed" and host.fetch_named(pr.base) is None:
         feedback = project.forge.people.review_feedback(pr.number)
-
-        def replace(task: Task) -> Move:
-            move = following.orphaned(task, f"GitHub closed {pr.url} with the branch beneath it")
-            unheard = {name: text for name, text in feedback.items() if name not in task.followup.heard}
-            return following.commented(move.task, unheard) if unheard else move
-
-        return replace
+        why = f"GitHub closed {pr.url} with the branch beneath it"
+        return partial(following.closed_with_its_base, why=why, feedback=feedback)
     return partial(following.pull_request_changed, pr=pr)
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from subsched_dagster.forges.base import Base
-from subsched_dagster.lifecycle import reviewing, working
+from subsched_dagster.lifecycle import reviewing
 from subsched_dagster.stages.calls.consulting import VERDICT, consult, review_result
 from subsched_dagster.stages.context import Check, Context, Result
 from subsched_dagster.workspace import notes
@@ -14,9 +14,8 @@ def pr_review(context: Context) -> Result:
     assert task.commits.base
     assert task.commits.verified
     if task.reviewed:
-        why = "the approval stands, as the patch is the same"
-        move = partial(working.ready_to_deliver, settings=settings, event="reviewed", message=why)
-        return Result(move, {"summary": why}, [Check(VERDICT, True, {"summary": why})])
+        facts = {"summary": reviewing.APPROVAL_STANDS}
+        return Result(partial(reviewing.approval_stands, settings=settings), facts, [Check(VERDICT, True, facts)])
     outcome = consult(context, Base("base", task.commits.base), task.commits.verified)[0]
     if outcome.review and (workspace := context.project.workspace(task.key).path).exists():
         notes.write_review(workspace, task.key, task.counters.review_cycles + 1, outcome.review)

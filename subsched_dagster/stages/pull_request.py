@@ -23,7 +23,7 @@ def pull_request(context: Context) -> Result:
     # A run that was killed may have got further than the store knows, and people act in the meantime.
     pr = destination.find_pull_request(task)
     if pr and pr.state == "merged":
-        return Result(partial(following.pull_request_seen, pr=pr))
+        return Result(partial(following.pull_request_found, pr=pr))
     if task.pr and not pr:
         return Result(on_state_change(project, task, project.forge.host.pull_request(task.pr)))
     base = fetch_foundation(project, task.but(pr=pr))
@@ -95,6 +95,5 @@ def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: lis
     }
     if pr is None:
         return Result(partial(moves.complete, message=f"delivered to {branch}"), facts, checks)
-    ci = "pending" if context.project.settings.execution.ci_monitoring else None
-    news = {"owes_reply": False, "revised": False, "pushed_at": datetime.now(UTC), "ci": ci}
-    return Result(lambda task: following.pull_request_seen(task.following(**news), pr), facts, checks)
+    step = partial(following.published, pr=pr, settings=context.project.settings, now=datetime.now(UTC))
+    return Result(step, facts, checks)

@@ -6,9 +6,6 @@ from functools import partial
 
 from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle import moves, working
-from subsched_dagster.lifecycle.holds import HoldCode
-from subsched_dagster.lifecycle.moves import Move
-from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.project_state import Pause
 from subsched_dagster.stages.branches import branch
 from subsched_dagster.stages.branches.branch import WorkConflict
@@ -43,10 +40,8 @@ def verification(context: Context) -> Result:
     except WorkConflict as conflict:
         return on_conflict(context, conflict)
     if not project.repository.changed_files(base.commit, head):
-        if destination.fast_forwards or context.task.followup.merged_aside:
-            return Result(lambda task: moves.complete(task, f"complete: {base.name} has this change already"))
-        reason = f"{base.name} has this change already; close the issue, or say what is left"
-        return Result(lambda task: moves.escalate(working.redo(task), HoldCode.NO_CHANGE, reason))
+        delivered = destination.fast_forwards or context.task.followup.merged_aside
+        return Result(partial(working.already_in_base, base=base.name, delivered=delivered))
     if what := project.repository.unsupported(head):
         return Result(lambda task: working.gate_failed(task, f"the change adds {what}", "", project.settings))
     return _gate(context, head, base, MAX_REWRITES)
@@ -75,7 +70,7 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
             return Result(moves.stopped)
         if on_base and others.intersection(repository.changed_files(base.commit, on_base)):
             reason = f"paused, because {what} on {base.name} too; commit that, or make the command only check"
-            return Result(_await_base, None, checks, pause=Pause(reason=reason, output=output))
+            return Result(working.base_broken, None, checks, pause=Pause(reason=reason, output=output))
     changed = repository.changed_files(base.commit, mended)
     if deletes or not (rewrites_left and changed):  # a deletion may be half of a rename
         failure = what if deletes else f"{what} {'every time' if changed else 'and so undoes the whole change'}"
@@ -85,10 +80,6 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
     repository.keep(task_ref(context.task.key, "head"), mended)
     context.claim.note(lambda task: task.at(head=mended).but(changed=changed).unapproved())
     return _gate(context, mended, base, rewrites_left - 1)
-
-
-def _await_base(task: Task) -> Move:
-    return Move(task, "base_broken", "waits for a base that passes")
 
 
 def _verdict(context: Context, head: str, base: Base, trials: Sequence[Trial]) -> Result:
@@ -115,7 +106,7 @@ def _verdict(context: Context, head: str, base: Base, trials: Sequence[Trial]) -
         raise setup_outage(on_base, base)
     reason = f"paused, because the gate fails on {base.name} too: {on_base}"
     pause = Pause(reason=reason, output=on_base.output)
-    return Result(_await_base, None, checks, pause=pause)
+    return Result(working.base_broken, None, checks, pause=pause)
 
 
 def _same_failure_on_base(context: Context, base: Base, failed: Trial) -> Trial | None:

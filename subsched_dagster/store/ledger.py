@@ -9,26 +9,26 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Column, Connection, Table, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, Table, delete, func, insert, select, update
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import SubschedError, full_disk
 from subsched_dagster.graph.model import key_order
 from subsched_dagster.lifecycle.itinerary import staged
-from subsched_dagster.lifecycle.moves import SETBACKS, Move
+from subsched_dagster.lifecycle.moves import Move
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.lifecycle.spec import Spec
-from subsched_dagster.lifecycle.stages import Stage
-from subsched_dagster.lifecycle.steering import respecified
+from subsched_dagster.lifecycle.steering import queued, respecified
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.board import Board, Rival
 from subsched_dagster.scheduling.capacity import Capacity
 from subsched_dagster.scheduling.execution import Signal
 from subsched_dagster.scheduling.fallbacks import Fallbacks
 from subsched_dagster.scheduling.grant import Grant
+from subsched_dagster.scheduling.horizon import RECENT_TASKS, settled_at, with_those_named
 from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store import tables
-from subsched_dagster.text import display, one_line
+from subsched_dagster.text import display
 
 _DEAD_LOGINS = (AgentState.AUTH_ERROR, AgentState.DISABLED_BILLING)
 _task_of = lru_cache(maxsize=16384)(Task.model_validate_json)  # most ticks find most tasks as they were
@@ -56,10 +56,30 @@ class Ledger:
         """The home, where the work needs room."""
 
     def board(self, project: str, settings: Settings) -> Board:
-        grants = [grant for grant in self.grants(project) if grant.live(self.now)]
-        state, tasks = self.project(project), {key: staged(task, settings) for key, task in self.tasks(project).items()}
+        """Return the project with every task that it has ever had, for showing."""
+        return self._board(self.project(project), settings, self.tasks(project))
+
+    def working_board(self, project: str, settings: Settings) -> Board:
+        """Return the project with only the tasks that bear on what starts next, however many it has finished."""
+        state, row = self.project(project), tables.tasks.c
+        rows = select(row.data).filter_by(project=project)
+
+        def read(query: Select[tuple[str]]) -> list[Task]:
+            return list(map(_task_of, self._joined(query.subquery().c.data)))
+
+        tasks = [*read(rows.where(row.settled_at.is_(None)))]
+        if not state.execution.done:
+            tasks += read(rows.where(row.settled_at >= _instant(state.execution.started_at)))
+        found = with_those_named(tasks, state, settings, lambda keys: read(rows.where(row.key.in_(keys))))
+        settled = rows.where(row.settled_at.is_not(None)).order_by(row.settled_at.desc(), row.key.desc())
+        found |= {task.key: task for task in read(settled.limit(RECENT_TASKS))} if tasks else {}
+        return self._board(state, settings, dict(sorted(found.items())))
+
+    def _board(self, state: ProjectState, settings: Settings, tasks: Mapping[str, Task]) -> Board:
+        grants = [grant for grant in self.grants(state.name) if grant.live(self.now)]
+        tasks = {key: staged(task, settings) for key, task in tasks.items()}
         full = full_disk(self.folder) if self.folder else None
-        return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(project), full)
+        return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(state.name), full)
 
     def _rivals(self, project: str) -> list[Rival]:
         leases = [(task.project, agent) for task in self.claimed_tasks() if task.claim for agent in task.claim.leases]
@@ -89,11 +109,11 @@ class Ledger:
         self._put(tables.projects, project.model_dump_json(), name=project.name, root=str(project.root))
 
     def tasks(self, project: str) -> dict[str, Task]:
-        tasks = map(_task_of, self._lines(tables.tasks.c.data, project))
+        tasks = map(_task_of, self._joined(tables.tasks.c.data, project=project))
         return {task.key: task for task in sorted(tasks, key=lambda task: task.key)}
 
     def keys(self, project: str) -> list[str]:
-        return sorted(self._lines(tables.tasks.c.key, project), key=key_order)
+        return sorted(self._joined(tables.tasks.c.key, project=project), key=key_order)
 
     def claimed_tasks(self) -> list[Task]:
         """In every project."""
@@ -113,7 +133,7 @@ class Ledger:
         for key in sorted(specs, key=key_order):
             spec, task = specs[key], known.get(key)
             if task is None:
-                self.apply(Move(Task(project=project, key=key, spec=spec), "queued", f"queued: {one_line(spec.title)}"))
+                self.apply(queued(project, key, spec))
             elif task.spec != spec:
                 move = respecified(task, spec, stood_in_for=self.stand_in(task) is not None)
                 if move.task.spec != task.spec:
@@ -130,7 +150,7 @@ class Ledger:
     def save(self, task: Task) -> Task:
         """For bookkeeping alone. A change of state goes through `apply`, which records its event."""
         saved = task.but(version=task.version + 1)
-        values = {"version": saved.version, "claimed": saved.claim is not None, "data": saved.model_dump_json()}
+        values = task_columns(saved)
         identity = {"project": task.project, "key": task.key}
         if task.version == 0:
             self.connection.execute(insert(tables.tasks), identity | values)
@@ -141,15 +161,10 @@ class Ledger:
         return saved
 
     def apply(self, move: Move, **data: object) -> Task:
-        data |= {"hold": move.task.hold.code} if move.task.hold else {}
+        data |= {"hold": move.task.hold_code} if move.task.hold_code else {}
         data |= {"pr": move.task.pr.number} if move.task.pr else {}
         self.record(move.task.project, move.event, move.message, move.task.key, **data)
-        task = move.task.but(setback=move.message) if move.event in SETBACKS else move.task
-        if task.hold and not task.hold.since:
-            task = task.but(hold=task.hold.but(since=self.now))
-        if task.stage in (Stage.MERGE, None) and not task.finished_at:
-            task = task.but(finished_at=self.now, requested=False)
-        return self.save(task)
+        return self.save(move.stamped(self.now))
 
     def signal(self, project: str, signals: Iterable[Signal]) -> None:
         for signal in signals:
@@ -224,14 +239,25 @@ class Ledger:
     def _select(self, table: Table, **where: object) -> list[str]:
         return list(self.connection.scalars(select(table.c.data).filter_by(**where).order_by(*table.primary_key)))
 
-    def _lines(self, column: Column[str], project: str) -> list[str]:
-        """As one row, because SQLite's driver gives way to every other thread between two rows."""
-        text = self.connection.scalar(select(func.aggregate_strings(column, "\n")).filter_by(project=project))
+    def _joined(self, column: ColumnElement[str], **where: object) -> list[str]:
+        """Read a column as one row, because SQLite's driver gives way to every other thread between two rows."""
+        text = self.connection.scalar(select(func.aggregate_strings(column, "\n")).filter_by(**where))
         return text.split("\n") if text else []
 
     def _put(self, table: Table, data: str, **identity: str) -> None:
         if not self.connection.execute(update(table).filter_by(**identity).values(data=data)).rowcount:
             self.connection.execute(insert(table).values(data=data, **identity))
+
+
+def task_columns(task: Task) -> dict[str, object]:
+    """Return a task's row, without its project and key."""
+    settled = settled_at(task)
+    return {
+        "version": task.version,
+        "claimed": task.claim is not None,
+        "settled_at": settled and _instant(settled),
+        "data": task.model_dump_json(),
+    }
 
 
 def _memo_name(name: str, project: str | None) -> str:

@@ -1,5 +1,6 @@
 """A file for each task with its latest state. Only a restore reads them, to catch up with its backup."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store import tables
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.store.sqlite import explained
+from subsched_dagster.store.upgrading import task_from_0001
 
 
 @contextmanager
@@ -58,8 +60,8 @@ def read(home: Home) -> Iterator[tuple[ProjectState, list[Task]]]:
 
 def _tasks(folder: Path) -> Iterator[Task]:
     for file in sorted(folder.glob("*.json")):
-        with suppress(OSError, ValidationError):
-            yield Task.model_validate_json(file.read_bytes())
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            yield Task.model_validate(task_from_0001(json.loads(file.read_bytes())))
 
 
 def _folder(home: Home, project: str) -> Path:

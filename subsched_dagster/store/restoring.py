@@ -14,7 +14,7 @@ from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.store import backups, binding, forgetting, mirror, schema, tables
 from subsched_dagster.store.errors import DamagedStore, StoreError
-from subsched_dagster.store.ledger import Ledger
+from subsched_dagster.store.ledger import Ledger, task_columns
 from subsched_dagster.store.postgres import Postgres
 from subsched_dagster.store.sqlite import Sqlite, connect, fault_in
 
@@ -102,6 +102,5 @@ def _catch_up(home: Home, ledger: Ledger) -> int:
 
 def _overwrite(ledger: Ledger, task: Task) -> None:
     identity = {"project": task.project, "key": task.key}
-    values = {"version": task.version, "claimed": task.claim is not None, "data": task.model_dump_json()}
     ledger.connection.execute(delete(tables.tasks).filter_by(**identity))
-    ledger.connection.execute(insert(tables.tasks), identity | values)
+    ledger.connection.execute(insert(tables.tasks), identity | task_columns(task))

@@ -49,6 +49,8 @@ tasks = Table(
     Column("version", Integer, nullable=False),
     Column("claimed", Boolean, nullable=False, index=True),
     Column("data", Text, nullable=False),
+    Column("settled_at", Text),  # see `scheduling.horizon`
+    Index("ix_tasks_settled", "project", "settled_at", "key"),
 )
 grants = Table(
     "grants",

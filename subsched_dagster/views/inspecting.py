@@ -71,7 +71,7 @@ def inspect(project: Project, key: str) -> TaskRecord:
         events = [event for event in ledger.events(project.name) if event.key == key]
     history = histories(events).get(key)
     agent, role = project.settings.agents.get(status.agent or ""), task.stage.role if task.stage else None
-    hold = task.hold.code if task.hold else None
+    hold = task.hold_code
     copy = copy_path(project, task)
     return TaskRecord(
         **dict(summary(status)),

@@ -60,7 +60,7 @@ def test_no_way_out_of_a_cancellation_approves_a_plan(hub, github):
 def test_uncancel_brings_back_a_wait_for_a_person_and_retries_a_failure(code, stays, arrives_late):
     if arrives_late:
         cancelled = steering.cancel(issue(1), "by hand").task
-        cancelled = moves.unless_cancelled(moves.escalate(cancelled, code, "why"), cancelled).task
+        cancelled = moves.escalate(cancelled, code, "why").task
     else:
         cancelled = steering.cancel(moves.escalate(issue(1), code, "why").task, "by hand").task
     assert cancelled.cancelled
@@ -70,7 +70,7 @@ def test_uncancel_brings_back_a_wait_for_a_person_and_retries_a_failure(code, st
 
 
 def test_a_cancellation_of_the_first_release_hides_no_unapproved_plan():
-    task = issue(1, plan="A plan", hold=Hold(code=HoldCode.CANCELLED, reason="cancelled"))
+    task = issue(1, plan="A plan", cancellation="cancelled")
     assert steering.uncancel(task, board(**HUMAN_PLANS).settings).task.hold.code is HoldCode.PLAN_APPROVAL
 
 
@@ -89,7 +89,7 @@ def test_closing_and_reopening_a_pull_request_answers_no_question():
 
 
 def test_an_approved_plan_is_made_again_for_another_text():
-    task = issue(1, plan="A plan", plan_approved=True)
+    task = issue(1, plan="A plan").approving(plan=True)
     assert steering.respecified(task, task.spec.but(labels=("new",))).task.stage is Stage.IMPLEMENTATION
     assert steering.respecified(task, task.spec.but(body="Something else")).task.stage is Stage.PLAN
 

@@ -76,6 +76,8 @@ def _task(project: Project, old: OldTask, settings: Settings, address: str | Non
         if task.stage in (Stage.MERGE, None):
             return task
         reason = f"its work on {task.branch} is untouched, but could not be adopted: {one_line(str(error), 500)}"
+        if task.cancellation:
+            return task.but(cancellation=f"{task.cancellation}; {reason}")
         hold = task.hold.but(reason=f"{task.hold.reason}; {reason}") if task.hold else None
         return task.but(hold=hold or Hold(code=HoldCode.UNUSABLE, reason=reason))
 

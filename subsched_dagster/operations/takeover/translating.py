@@ -24,6 +24,7 @@ def carried_over(old: OldTask, task: Task) -> Task:
     return task.but(
         stage=stage,
         hold=hold and hold.but(since=old.updated_at),
+        cancellation="cancelled in agent-scheduler" if old.status is OldStatus.CANCELLED else None,
         counters=Counters(
             agent_failures=old.per_agent_failures,
             verification_failures=old.verification_failures,
@@ -58,8 +59,6 @@ def _stage(old: OldTask, task: Task, hold: Hold | None) -> Stage | None:
 
 
 def _hold(old: OldTask) -> Hold | None:
-    if old.status is OldStatus.CANCELLED:
-        return Hold(code=HoldCode.CANCELLED, reason="cancelled in agent-scheduler")
     if old.status not in (OldStatus.NEEDS_HUMAN, OldStatus.FAILED):
         return None
     failures = ", ".join(f"{agent} {count}" for agent, count in old.per_agent_failures.items())

@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.lifecycle import moves
 from subsched_dagster.loops.following import apply_step
 from subsched_dagster.operations.upkeep.maintenance import Maintenance, maintain
 from subsched_dagster.project import Project
@@ -64,7 +63,7 @@ def _reconcile(project: Project, view: TaskView, *, dry_run: bool) -> Item:
     step = on_state_change(project, task, pr)
     if not dry_run and apply_step(project, task, step).version == task.version:
         return item("UNCHANGED", "something else changed it meanwhile")
-    move = moves.unless_cancelled(step(task), task)
+    move = step(task)
     return item(
         "COMPLETE" if move.task.complete else "NEEDS_HUMAN" if move.task.needs_human else "UPDATED", move.message
     )

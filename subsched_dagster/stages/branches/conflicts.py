@@ -5,9 +5,6 @@ from functools import partial
 
 from subsched_dagster.lifecycle import moves, working
 from subsched_dagster.lifecycle.holds import HoldCode
-from subsched_dagster.lifecycle.moves import Move
-from subsched_dagster.lifecycle.stages import Stage
-from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.stages.branches.branch import WorkConflict
 from subsched_dagster.stages.context import Context, Result
 from subsched_dagster.text import one_line
@@ -25,16 +22,7 @@ def on_conflict(context: Context, conflict: WorkConflict) -> Result:
     if len(_with_markers(context, marked, files)) < len(files):  # a binary or deleted file shows an agent nothing
         return Result(partial(working.conflicted, files=files))
     project.repository.keep(task_ref(task.key, "head"), marked)
-    names = one_line(", ".join(files or conflict.files), 2000)
-
-    def move(task: Task) -> Move:
-        feedback = f"Your work conflicts with the new base in {names}. Resolve the markers, keeping what both meant."
-        task = task.at(head=marked, base=base.commit, squash=True, conflicted=tuple(files or conflict.files))
-        return Move(
-            task.but(stage=Stage.REVISION).told(feedback), "conflict", f"conflicts in {names}; an agent tries first"
-        )
-
-    return Result(move)
+    return Result(partial(working.conflict_to_agent, marked=marked, base=base.commit, files=files or conflict.files))
 
 
 def left_unresolved(context: Context, head: str) -> Result | None:

@@ -60,9 +60,7 @@ def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched
     settings = context.project.settings.without_agents(agents_without_login(context.project))
     cut_off = outcome.cooldown is not None and outcome.cooldown.state not in (*QUOTA_LIMITS, *_PRESSURES)
     return Result(
-        lambda task: recovery.not_implemented(
-            task, outcome, name, settings, datetime.now(UTC), idle_switch=idle_switch
-        ),
+        lambda task: recovery.call_failed(task, outcome, name, settings, datetime.now(UTC), idle_switch=idle_switch),
         symptom=f"{name}: {outcome.summary}" if name and outcome.verdict is Verdict.FAILURE else None,
         spends_runtime=progressed or outcome.verdict is not Verdict.UNAVAILABLE,
         broke_off=outcome.verdict is Verdict.KILLED,

@@ -55,7 +55,7 @@ def _lease_judge(context: Context, judged: Task) -> str | None:
         assert task.contest
         task = task.but(claim=task.claim.but(agent=None), contest=task.contest.but(awaits_judge=True))
         assert task.claim
-        board = ledger.board(task.project, context.project.settings).with_task(task)
+        board = ledger.working_board(task.project, context.project.settings).with_task(task)
         chosen = Router(board, fair=False).choose(judged, favourite=context.claim.agent)
         agent = None if isinstance(chosen, Wait) else chosen
         ledger.save(task.but(claim=task.claim.but(agent=agent)))

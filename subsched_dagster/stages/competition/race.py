@@ -59,7 +59,7 @@ def _lease(context: Context, running: Leases, wanted: Sequence[Candidate]) -> Le
         assert stored.contest
         claim = stored.claim.but(agent=None, competitors=tuple(filter(None, running.values())))
         if wanted:
-            board = ledger.board(project.name, project.settings).with_task(stored.but(claim=claim))
+            board = ledger.working_board(project.name, project.settings).with_task(stored.but(claim=claim))
             room = max(project.settings.execution.concurrency - board.running, 0) + claim.width - len(running)
             router, agents = Router(board, fair=False), {each.slot: each.agent for each in stored.contest.candidates}
             for candidate in (each for each in wanted if len(starting) < room):

@@ -1,13 +1,10 @@
 """The implementation stage of a competitive task: its slots run side by side, and one candidate wins."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
 from subsched_dagster.lifecycle import competing, moves
 from subsched_dagster.lifecycle.contest import Candidate, Contest, format_of
-from subsched_dagster.lifecycle.moves import Move
-from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.stages.calls.readiness import agents_without_login
 from subsched_dagster.stages.calls.workplace import supported_base
 from subsched_dagster.stages.competition.comparison import comparison
@@ -27,13 +24,17 @@ def competition(context: Context) -> Result:
     if context.claim.must_stop():
         return Result(moves.stopped)
     if (contest := stored_contest(context)).open and not contest.cut_short:
-        return Result(_waiting("its open slots wait for an agent"))
+        return Result(partial(competing.undecided, why="its open slots wait for an agent"))
     for candidate in contest.open:
         store(context, candidate.but(state="stopped"))
     for candidate in votes(project.repository, contest) if contest.strategy == "voting" else ():
         store(context, candidate)
     if contest.strategy == "llm_review" and len(contest.contenders) > 1 and not judge(context):
-        return Result(moves.stopped if context.claim.must_stop() else _waiting("its candidates wait for a judge"))
+        return Result(
+            moves.stopped
+            if context.claim.must_stop()
+            else partial(competing.undecided, why="its candidates wait for a judge")
+        )
     settings = project.settings.without_agents(agents_without_login(project))
     decide = partial(competing.decided, settings=settings, now=datetime.now(UTC))
     task = decide(project.task(context.task.key)).task
@@ -57,7 +58,3 @@ def _open(context: Context) -> None:
     if (last := context.task.contest) and (last.base, len(last.candidates)) == (base.commit, slots):
         contest = contest.but(candidates=last.candidates)  # each agent goes on from its workspace
     context.claim.note(lambda task: task.but(contest=contest, stack=dict(base.stack)))
-
-
-def _waiting(message: str) -> Callable[[Task], Move]:
-    return lambda task: Move(task, "agent_unavailable", message)

@@ -51,7 +51,7 @@ def objections(project: Project, task: Task) -> list[Objection]:
         )
     if keyword := change.closing_keyword():
         found.append(Objection("closing_keywords", f"a commit says {one_line(keyword)!r}", HoldCode.REJECTED))
-    if commits.waived == commits.patch:
+    if task.waived:
         return found
     if looks_secret or any(BLANK in text for text in texts):
         found.append(Objection("credentials", "its work or its summary has, or had, what looks like a credential"))

@@ -7,9 +7,9 @@ from datetime import timedelta
 from threading import Event, Thread
 
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.lifecycle import passes
 from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.itinerary import staged
-from subsched_dagster.lifecycle.moves import Move
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
@@ -45,8 +45,7 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
     ledger.put_project(state.but(execution=execution))
     ledger.signal(task.project, signals)
     claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent, width=dispatch.width)
-    task = task.but(claim=claim, hold=None, dispatches=task.dispatches + 1)
-    return ledger.apply(Move(task, "dispatched", f"dispatched from {dispatch.stages[0]}"))
+    return ledger.apply(passes.dispatched(task, claim))
 
 
 def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
@@ -69,7 +68,7 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
         else:
             refusal, task = _admit(ledger, project, task, run_id)
         if refusal and claim:
-            ledger.apply(Move(task.but(claim=None), "refused", f"not started: {refusal}"))
+            ledger.apply(passes.refused(task, refusal))
     if refusal:
         raise Refusal(f"{task.name} does not start: {refusal}")
     return task
@@ -83,14 +82,14 @@ def _has_lapsed(claim: Claim, project: Project, ledger: Ledger) -> bool:
 def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
     """For a later stage of a pass that is under way."""
     assert task.claim
-    agent = Router(ledger.board(project.name, project.settings), fair=False).choose(task)
+    agent = Router(ledger.working_board(project.name, project.settings), fair=False).choose(task)
     if isinstance(agent, Wait):
         return agent.reason, task
     return "", ledger.save(task.but(claim=task.claim.but(agent=agent)))
 
 
 def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[str, Task]:
-    board = ledger.board(project.name, project.settings).with_task(task.but(claim=None))
+    board = ledger.working_board(project.name, project.settings).with_task(task.but(claim=None))
     decision = decide(board, only=task.key)
     if not decision.dispatches:
         return decision.waits[task.key].reason, task

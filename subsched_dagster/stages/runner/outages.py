@@ -1,11 +1,10 @@
 """Decides whether an outage delays the whole project, or only the task that keeps meeting it."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 
 from subsched_dagster.errors import FORGE, InvalidInput, Outage, full_disk, is_disk_full
 from subsched_dagster.lifecycle import moves, recovery
-from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.store.outages import record_outage
@@ -24,7 +23,7 @@ def as_outage(error: Exception) -> Outage | None:
     return None
 
 
-def delay(project: Project, task: Task, outage: Outage, *, suspect: bool = False) -> Callable[[Task], Move]:
+def delay(project: Project, task: Task, outage: Outage, *, suspect: bool = False) -> Step:
     """Record an outage that a task has met, and return that task's move. A `suspect` one may be its own at once."""
     if (suspect or task.counters.delays >= SHARED_DELAYS) and _spares_others(project, task, outage):
         return lambda task: recovery.delayed_alone(task, str(outage), datetime.now(UTC))

@@ -4,8 +4,7 @@ from functools import partial
 
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound, Rejected
-from subsched_dagster.lifecycle import moves
-from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle import moves, passes
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.stages.runner.blockers import read_blockers
@@ -40,7 +39,7 @@ def refresh(project: Project, key: str) -> None:
         )
         with project.store.write() as ledger:
             if (task := ledger.task(project.name, key)).claim and not task.claim.run_id:
-                ledger.apply(moves.unless_cancelled(delayed(task.but(claim=None)), task))
+                ledger.apply(delayed(task.but(claim=None)))
         raise Refusal(f"{task.name} does not start: {outage}") from None
 
 
@@ -51,7 +50,6 @@ def _store_brief(project: Project, seen: Task) -> None:
         if brief:
             ledger.save(task.but(brief=brief))
         elif not task.cancelled:
-            reason = "someone without write access wrote or edited its text, and no one with it has approved that"
-            ledger.apply(moves.escalate(task, HoldCode.UNTRUSTED, reason))
+            ledger.apply(passes.untrusted(task))
             for grant in ledger.grants(project.name) if not task.begun else ():  # or outsiders could spend the budget
                 ledger.put_grant(grant.but(started={key: at for key, at in grant.started.items() if key != task.key}))

@@ -9,14 +9,13 @@ from functools import partial
 
 from subsched_dagster.errors import Killed
 from subsched_dagster.forges.base import ForeignCommit
-from subsched_dagster.lifecycle import following, moves, recovery, steering
+from subsched_dagster.lifecycle import following, moves, passes, recovery, steering, working
 from subsched_dagster.lifecycle.holds import HoldCode
-from subsched_dagster.lifecycle.moves import Move
-from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
+from subsched_dagster.lifecycle.moves import Step
+from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage, progress_at
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
-from subsched_dagster.scheduling.execution import PERCENT_BEFORE
 from subsched_dagster.scheduling.project_state import Streak
 from subsched_dagster.stages import plan, plan_review, pr_review
 from subsched_dagster.stages.branches.delivered import BlockersLost
@@ -125,8 +124,7 @@ def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
     except ForeignCommit as error:
         result = Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=str(error)))
     except BlockersLost as lost:
-        reason, keys = str(lost), (*task.lost_blockers, *lost.keys)
-        result = Result(lambda task: moves.escalate(task.but(lost_blockers=keys), HoldCode.UNUSABLE, reason))
+        result = Result(partial(working.blockers_lost, keys=lost.keys, reason=str(lost)))
     except (Refusal, Unreachable):
         raise
     except Exception as error:
@@ -145,7 +143,14 @@ def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
     # Dagster goes on to the run's next stage, and only after a materialization.
     ahead = next(iter(this.stages[this.stages.index(stage) + 1 :]), None) if result.facts is not None else None
     measured = {"stage": stage, "seconds": round(seconds, 3), "passed": result.facts is not None}
-    task, message = _finish(context, partial(_apply, result), spent, ahead, **measured)
+    step = partial(
+        passes.with_result,
+        step=result.move,
+        broke_off=result.broke_off,
+        cut_off=result.cut_off,
+        worked=result.spends_runtime,
+    )
+    task, message = _finish(context, step, spent, ahead, **measured)
     finished_call.forget(context)
     if task.stage in (Stage.MERGE, None):
         files.remove(project.workspace(task.key).caches)
@@ -156,15 +161,7 @@ def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
     return StageReport(message, None if result.facts is None else {**result.facts, **shared}, checks, result.candidates)
 
 
-def _apply(result: Result, task: Task) -> Move:
-    task = task.but(results=task.results + 1)
-    task = task if result.broke_off else task.counting(interruptions=0, delays=0)
-    if result.cut_off:
-        return _bounded(result.move)(task)
-    return result.move(task.counting(cut_off_calls=0) if result.spends_runtime and not result.broke_off else task)
-
-
-def _bounded(step: Callable[[Task], Move]) -> Callable[[Task], Move]:
+def _bounded(step: Step) -> Step:
     return lambda task: recovery.after_cut_off_call(step(task))
 
 
@@ -173,11 +170,10 @@ def _instead(context: Context) -> Result | None:
     task = context.task
     if context.claim.agent is None and task.stage is not Stage.IMPLEMENTATION:
         return None
-    if task.counters.runtime_seconds >= context.project.settings.execution.max_task_runtime:
-        reason = "it has used all of execution.max_task_runtime"
-        return Result(partial(moves.escalate, code=HoldCode.OUT_OF_TIME, reason=reason))
+    if passes.is_out_of_time(task, context.project.settings):
+        return Result(passes.out_of_time)
     if not task.begun and (pr := context.destination.find_pull_request(task)):
-        return Result(partial(following.pull_request_seen, pr=pr))
+        return Result(partial(following.pull_request_found, pr=pr))
     return None
 
 
@@ -195,18 +191,12 @@ def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) ->
             ledger.record(task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}")
 
 
-def _finish(
-    context: Context, step: Callable[[Task], Move], seconds: float, ahead: Stage | None, /, **data: object
-) -> tuple[Task, str]:
+def _finish(context: Context, step: Step, seconds: float, ahead: Stage | None, /, **data: object) -> tuple[Task, str]:
     with context.claim.changing() as (ledger, before):
-        assert before.claim
-        spent = before.counting(runtime_seconds=before.counters.runtime_seconds + seconds)
-        move = moves.unless_cancelled(step(spent.but(worked_ms=before.worked_ms + round(seconds * 1000))), before)
-        goes_on = ahead and move.task.stage is ahead and move.task.hold is None and not before.claim.stop
-        task = move.task.but(claim=before.claim.but(agent=None, width=1) if goes_on else None)
-        task = ledger.apply(Move(task, move.event, move.message), **data)
+        move = passes.stage_ended(before, step, seconds, ahead)
+        task = ledger.apply(move, **data)
         if task.stage is not before.stage:
-            progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": PERCENT_BEFORE[task.stage]}
+            progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": progress_at(task.stage)}
             ledger.record(task.project, "TASK_PROGRESS", "", task.key, **progress)
         if task.complete and task.added:
             queued = set(ledger.keys(task.project))

@@ -12,7 +12,7 @@ MAX_COMMENTS, MAX_COMMENT = 30, 10_000
 def vet(project: Project, task: Task) -> Brief | None:
     """None unless someone with write access wrote or approved it, as it is now."""
     people, spec = project.forge.people, task.spec
-    if task.approved_text != spec.digest:
+    if task.approvals.text != spec.digest:
         labels = {*project.settings.forge.include_labels}
         labels |= {label for grant in project.board().grants for label in grant.selecting(project.settings).labels}
         if not people.vouched_for(task.key, spec, labels):

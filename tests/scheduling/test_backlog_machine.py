@@ -12,14 +12,14 @@ from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.contest import Candidate, Contest
 from subsched_dagster.lifecycle.outcome import Outcome, Verdict
 from subsched_dagster.lifecycle.spec import Policy
-from subsched_dagster.scheduling.board import Status
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.overview import overview
 from tests.scheduling.boards import board, issue
 
-PASS = Outcome(verdict=Verdict.SUCCESS)
+SUCCESS = Outcome(verdict=Verdict.SUCCESS)
 SETBACKS = [Outcome(verdict=each) for each in (Verdict.FAILURE, Verdict.TIMEOUT, Verdict.KILLED, Verdict.NEEDS_HUMAN)]
-OUTCOMES = st.sampled_from([PASS, *SETBACKS, Outcome(verdict=Verdict.FAILURE, permanent=True)])
+OUTCOMES = st.sampled_from([SUCCESS, *SETBACKS, Outcome(verdict=Verdict.FAILURE, permanent=True)])
 AT_REST = {Status.COMPLETE, Status.SKIPPED, Status.FAILED}
 
 
@@ -41,7 +41,7 @@ def backlogs(draw):
     return tasks
 
 
-class Lifecycle(RuleBasedStateMachine):
+class Backlog(RuleBasedStateMachine):
     @initialize(tasks=backlogs(), slots=st.integers(1, 3), gate=st.sampled_from(["strict", "adaptive", "eager"]))
     def queue(self, tasks, slots, gate):
         self.board = board(*tasks, execution={"concurrency": slots}, waves={"gate": gate})
@@ -89,29 +89,29 @@ class Lifecycle(RuleBasedStateMachine):
                     finished_at=now,
                     head="c",
                     changed=("x",),
-                    state="succeeded" if each is PASS else "failed",
+                    state="succeeded" if each is SUCCESS else "failed",
                 )
                 for slot, each in enumerate(outcomes, 1)
             )
             contest = Contest(strategy="first_success", base_name="main", base="b", candidates=candidates)
             move = competing.decided(task.but(contest=contest), settings, now)
-            assert (move.event == "implemented") == (PASS in outcomes)
-        elif outcomes[0] is PASS:
-            move = working.implemented(task, PASS, "c")
+            assert (move.event == "implemented") == (SUCCESS in outcomes)
+        elif outcomes[0] is SUCCESS:
+            move = working.implemented(task, SUCCESS, "c")
         else:
-            move = recovery.not_implemented(task.at(seed="b"), outcomes[0], agent, settings, now)
+            move = recovery.call_failed(task.at(seed="b"), outcomes[0], agent, settings, now)
         if move.event == "implemented" and not before.cancelled:
             assert task.key not in self.delivered
             self.delivered.add(task.key)
             move = moves.complete(move.task.but(finished_at=now), "delivered")
-        self.store(moves.unless_cancelled(move, before).task)
+        self.store(move.task)
 
     @precondition(lambda self: self.board.running)
     @rule()
     def everything_is_killed(self):
         for task in self.those(lambda task: task.claim):
             move = recovery.interrupted(task.but(claim=None), "killed", recovery.MAX_KILLS, self.board.now)
-            self.store(moves.unless_cancelled(move, task).task)
+            self.store(move.task)
 
     @rule(seconds=st.sampled_from([1, 61]))
     def time_passes(self, seconds):
@@ -128,7 +128,8 @@ class Lifecycle(RuleBasedStateMachine):
     def the_operator_answers(self):
         for task in self.those(lambda task: (task.needs_human or task.cancelled) and not task.claim):
             self.cancelled.discard(task.key)
-            self.store(steering.revive(task).task)
+            move = steering.uncancel(task, self.board.settings) if task.cancelled else steering.resolve(task, "Go on")
+            self.store(move.task)
 
     @invariant()
     def the_rules_hold(self):
@@ -143,7 +144,7 @@ class Lifecycle(RuleBasedStateMachine):
         """From anywhere, an attentive operator and working agents finish the backlog."""
         for _ in range(20 if hasattr(self, "board") else 0):
             for task in self.those(lambda task: task.claim):
-                self.end(task, (PASS, PASS))
+                self.end(task, (SUCCESS, SUCCESS))
             self.the_operator_answers()
             self.time_passes(61)
             if {view.status for view in overview(self.board)} <= AT_REST:
@@ -152,5 +153,5 @@ class Lifecycle(RuleBasedStateMachine):
         assert not hasattr(self, "board"), [(each.task.key, each.reason) for each in overview(self.board)]
 
 
-TestLifecycle = Lifecycle.TestCase
-TestLifecycle.settings = settings(max_examples=150, stateful_step_count=40, derandomize=True, deadline=None)
+TestBacklog = Backlog.TestCase
+TestBacklog.settings = settings(max_examples=150, stateful_step_count=40, derandomize=True, deadline=None)
