@@ -10,7 +10,7 @@ from subsched_dagster.forges.specs import HOW_TO_DEPEND, unread_dependencies
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.board import Board, Status, Wait
-from subsched_dagster.scheduling.dispatch import decide
+from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.grant import Consents, Grant, selects
 from subsched_dagster.scheduling.overview import TaskView, overview
 
@@ -57,10 +57,10 @@ class Explanation(BaseModel):
 def explain(project: Project, key: str) -> Explanation:
     board = project.board()
     if key.isdecimal() and key not in board.tasks:
-        github = board.settings.forge
+        forge = board.settings.forge
         raise SubschedError(
-            f"#{key} is not queued. While a daemon runs, it queues {github.selection} at each poll, unless they are "
-            f"labelled {' or '.join(github.exclude_labels) or ALWAYS_EXCLUDED}. "
+            f"#{key} is not queued. While a daemon runs, it queues {forge.selection} at each poll, unless they are "
+            f"labelled {' or '.join(forge.exclude_labels) or ALWAYS_EXCLUDED}. "
             f"`subsched run --issues {key} --dry-run` queues it now"
         )
     project.task(key)  # refuses an unknown one
@@ -72,9 +72,9 @@ def explain(project: Project, key: str) -> Explanation:
         agent = next(iter(task.claim.leases), None)
         found = {"IN_PROGRESS": f"its {task.stage} stage is {'running' if task.claim.run_id else 'about to start'}"}
     else:
-        found = _obstacles(board, view)
-        chosen = [each for each in decide(_granted(board, task)).dispatches if each.key == key]
-        dispatchable, agent = bool(chosen), chosen[0].agent if chosen else None
+        waits, dispatch = _prospects(board, view)
+        found = {_code(wait): wait.reason for wait in waits if wait}
+        dispatchable, agent = dispatch is not None, dispatch.agent if dispatch else None
     selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
     # The other holds' reasons end with their own remedy.
     actions = [
@@ -99,15 +99,30 @@ def explain(project: Project, key: str) -> Explanation:
     )
 
 
-def _obstacles(board: Board, view: TaskView) -> dict[str, str]:
-    """What holds it now, and what would still hold it after a `resume` and with a grant."""
-    task = view.task
-    resumed = replace(board, project=board.project.but(paused=None))
-    waits = [view.wait, *(decide(each).waits.get(task.key) for each in (resumed, _granted(resumed, task)))]
-    return {_code(wait): wait.reason for wait in waits if wait}
+def _prospects(board: Board, view: TaskView) -> tuple[list[Wait | None], Dispatch | None]:
+    """Return what holds a task now, after a `resume` and then with a grant, and how a grant alone would start it.
+
+    Each decision goes over the whole backlog, so one is made only where a pause or a missing grant hides the answer.
+    """
+    task, waits, paused = view.task, [view.wait], bool(board.pause)
+    if paused:
+        waits.append(decide(resumed := replace(board, project=board.project.but(paused=None))).waits.get(task.key))
+        if _lacks_at_most_a_grant(waits[-1]):
+            waits.append(decide(_granted(resumed, task)).waits.get(task.key))
+    if not _lacks_at_most_a_grant(view.wait):
+        return waits, None
+    decision = decide(_granted(board, task))
+    dispatch = next((each for each in decision.dispatches if each.key == task.key), None)
+    return (waits if paused else [*waits, decision.waits.get(task.key)]), dispatch
+
+
+def _lacks_at_most_a_grant(wait: Wait | None) -> bool:
+    """Return whether the task might start under a grant. `decide` names a hold, a need or a pause first."""
+    return wait is None or wait.code == "NO_GRANT"
 
 
 def _granted(board: Board, task: Task) -> Board:
+    """Return the board as it would be with a grant that lets this task start."""
     if any(
         selects(each.selecting(board.settings), task) and not board.lacking_consents[each.id] for each in board.grants
     ):

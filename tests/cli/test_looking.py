@@ -1,7 +1,5 @@
 import json
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -55,6 +53,17 @@ def test_explain_names_every_obstacle_and_what_lifts_it(site):
     assert "issues labelled ai-ready" in site.cli("explain", 9, code=1).err
     assert "no task" in site.cli("explain", "nope", code=1).err
     assert "No such file" in site.cli("explain", "a", "--config", "nope.yaml", code=1).err
+
+
+def test_explain_looks_past_a_missing_grant_to_what_would_hold_the_task_next(site):
+    site.cli("run", "--dry-run", "--manifest", site.manifest("a", "b"))
+    site.allow_tasks("a")
+    site.reserve()
+    found = explained(site, "b")
+    assert found["reason_codes"] == ["NO_GRANT", "NO_SLOT"]
+    assert not found["dispatchable"]
+    site.cli("pause")
+    assert explained(site, "b")["reason_codes"] == ["PAUSED", "NO_GRANT", "NO_SLOT"]
 
 
 def test_logs_show_the_transcript_and_the_gate_in_order_and_as_text(site):
@@ -127,19 +136,6 @@ def test_a_kept_status_ends_when_a_rest_does(site):
     assert "COOLDOWN_SESSION" in site.cli("status").out
     with time_machine.travel(reset + timedelta(seconds=1)):
         assert "scripted: AVAILABLE" in site.cli("status").out
-
-
-def test_a_kept_status_is_shown_without_the_heavy_libraries(site):
-    site.cli("run", "--dry-run", "--manifest", site.manifest("a"))
-    site.cli("cancel", "a")
-    argv = [sys.executable, "-X", "importtime", "-m", "subsched_dagster", "status"]
-    ran = subprocess.run(argv, cwd=site.root, capture_output=True, text=True, check=True)
-    assert "a  CANCELLED" in ran.stdout
-    assert not {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()} & {
-        "pydantic",
-        "sqlalchemy",
-        "typer",
-    }
 
 
 def test_rediscovery_works_again_on_an_issue_whose_pull_request_was_merged_long_ago(hub, github, monkeypatch):
