@@ -1,6 +1,8 @@
 """Times `status` on a large queue, and the way from a delivery to the next start.
 
 Usage: python -m benchmarks.operating [status | handover]
+
+`benchmarks.commands` compares the commands with agent-scheduler's.
 """
 
 import subprocess
