@@ -1,4 +1,8 @@
-"""The `subsched` command."""
+"""The `subsched` command.
+
+`--help` loads every module that defines a command. So such a module imports only Typer and this package's light modules
+at its top, and each command imports what it works with in its body.
+"""
 
 import gc
 import os
@@ -10,6 +14,7 @@ from subsched_dagster.errors import SubschedError, is_disk_full
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. An error that a person is meant to read becomes one line and an exit code."""
     interrupts.exit_at_once()
     gc.set_threshold(50_000)  # imports and a large backlog make many objects, and hardly any garbage
     if isinstance(sys.stdout, TextIOWrapper):  # an accent must not crash a terminal that is not UTF-8

@@ -1,7 +1,6 @@
 """The list of commands."""
 
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +34,8 @@ app = Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"subsched {version('subsched-dagster')}")
         raise Exit
 

@@ -3,14 +3,10 @@
 import json
 from typing import Annotated
 
-import yaml
 from typer import Context, Option, Typer
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.config.manifest import Manifest, bare_task_warnings
-from subsched_dagster.config.schema import json_schema
-from subsched_dagster.config.settings import Settings
 
 app = Typer(help="Work with the settings.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -29,7 +25,11 @@ def validate(
     as_json: options.Json = False,
 ) -> None:
     """Check the settings and a manifest, offline, and print the effective settings."""
+    import yaml
+
+    from subsched_dagster.config.manifest import bare_task_warnings
     from subsched_dagster.operations.request import read_request
+    from subsched_dagster.views.settings import effective_settings, obstacles_to_running
 
     request = read_request(
         options.directory(context),
@@ -41,9 +41,9 @@ def validate(
         query=query,
     )
     settings, path, selection = request.settings, request.described.settings_file, request.effective_selection
-    effective = _effective(settings, request.described.repo)
+    effective = effective_settings(settings, request.described.repo)
     mode = "dry-run" if dry_run else "native" if allow_native else None
-    notes = _obstacles(settings) if mode == "native" else []
+    notes = obstacles_to_running(settings) if mode == "native" else []
     notes += bare_task_warnings(request.manifest.tasks) if request.manifest else []
     if as_json:
         source = str(path) if path.exists() else None
@@ -59,19 +59,8 @@ def validate(
 @app.command()
 def schema(manifest: Annotated[bool, Option("--manifest", help="That of a manifest instead.")] = False) -> None:
     """Print the JSON Schema of subsched.yaml, for an editor."""
+    from subsched_dagster.config.manifest import Manifest
+    from subsched_dagster.config.schema import json_schema
+    from subsched_dagster.config.settings import Settings
+
     print(json_schema(Manifest if manifest else Settings), end="")
-
-
-def _effective(settings: Settings, repo: str | None) -> dict[str, object]:
-    effective = settings.model_dump(mode="json", exclude_none=True)
-    effective["github"] |= {"repo": repo} if repo else {}
-    effective["agents"] = {name: effective["agents"][name] for name in settings.enabled_agents}
-    if settings.isolation.backend != "container":
-        effective["isolation"] = {"backend": settings.isolation.backend}
-    return effective
-
-
-def _obstacles(settings: Settings) -> list[str]:
-    if settings.isolation.backend == "disabled":
-        return ["No work would start, as isolation.backend is disabled; run `subsched isolation setup`"]
-    return ["A run also needs --subscription-billing-verified"] if settings.providers else []

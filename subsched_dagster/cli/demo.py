@@ -8,16 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from subsched_dagster.cli.display import say
-from subsched_dagster.cli.running import admit_and_queue, work
-from subsched_dagster.demo.scenario import MANIFEST, create_repository
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.forges.local import BRANCH
 from subsched_dagster.home import Home
-from subsched_dagster.operations.request import read_request
-from subsched_dagster.operations.running import Patience
-from subsched_dagster.runtime.daemon import Daemon, port_is_free
-from subsched_dagster.scheduling.grant import Consents
-from subsched_dagster.workspace.git import Git
 
 
 def demo(
@@ -25,6 +17,15 @@ def demo(
     ui: Annotated[bool, Option(help="Serve the UI, and stay until Ctrl-C.")] = True,
 ) -> None:
     """Run a small backlog in a scratch repository. Needs no account and no Docker."""
+    from subsched_dagster.cli.working import admit_and_queue, work
+    from subsched_dagster.demo.scenario import MANIFEST, create_repository
+    from subsched_dagster.forges.local import BRANCH
+    from subsched_dagster.operations.request import read_request
+    from subsched_dagster.operations.running import Patience
+    from subsched_dagster.runtime.daemon import Daemon, port_is_free
+    from subsched_dagster.scheduling.grant import Consents
+    from subsched_dagster.workspace.git import Git
+
     directory = (directory or Path(tempfile.mkdtemp(prefix="subsched-demo-"))).resolve()
     repository = create_repository(directory / "repo")
     say("The agents in this demo are scripted: no model is called. Dagster, git and the gate are real.", "bold")

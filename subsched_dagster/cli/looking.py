@@ -1,7 +1,6 @@
 """The commands that only look."""
 
 import json
-import webbrowser
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import groupby
@@ -13,14 +12,7 @@ from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
 from subsched_dagster.cli.status_text import show_all, show_status
 from subsched_dagster.home import Home
-from subsched_dagster.operations.roster import status_of_all
-from subsched_dagster.operations.serving import serve_dashboard
 from subsched_dagster.text import display, one_line
-from subsched_dagster.views import explaining
-from subsched_dagster.views.logs import log_lines
-from subsched_dagster.views.morning_report import latest_report
-from subsched_dagster.views.status import status as read_status
-from subsched_dagster.views.watching import progress_events
 
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing what is new.")]
 JsonLines = Annotated[bool, Option("--json", help="Print JSON Lines.")]
@@ -33,6 +25,9 @@ def status(
     everywhere: Annotated[bool, Option("--all", help="Show every registered repository.")] = False,
 ) -> None:
     """Show each task, why it waits, and each agent's capacity."""
+    from subsched_dagster.operations.roster import status_of_all
+    from subsched_dagster.views.status import status as read_status
+
     if everywhere:
         show_all(status_of_all(Home.locate()), as_json=as_json, verbose=verbose)
         return
@@ -43,6 +38,8 @@ def status(
 
 def explain(context: Context, key: options.Key, as_json: options.Json = False, config: options.Config = None) -> None:
     """Say why a task is or is not running, and what would change that."""
+    from subsched_dagster.views import explaining
+
     with options.failing_with_1():
         found = explaining.explain(options.project_here(context, config), key)
     if as_json:
@@ -61,6 +58,8 @@ def explain(context: Context, key: options.Key, as_json: options.Json = False, c
 
 def logs(context: Context, key: options.Key, follow: Follow = False, as_json: JsonLines = False) -> None:
     """Show a task's transcripts and gate output."""
+    from subsched_dagster.views.logs import log_lines
+
     for name, lines in groupby(log_lines(options.project_here(context), key, follow=follow), lambda line: line.log):
         if not as_json:
             say(f"==> {name}", "bold")
@@ -70,6 +69,8 @@ def logs(context: Context, key: options.Key, follow: Follow = False, as_json: Js
 
 def events(context: Context, follow: Follow = False, _as_json: JsonLines = True) -> None:
     """Print the progress events as JSON Lines."""
+    from subsched_dagster.views.watching import progress_events
+
     for event in progress_events(options.project_here(context), follow=follow):
         print(
             json.dumps({"id": event.id, "event": event.kind, "timestamp": event.at.isoformat(), **event.data}),
@@ -79,6 +80,8 @@ def events(context: Context, follow: Follow = False, _as_json: JsonLines = True)
 
 def report(context: Context, as_json: options.Json = False) -> None:
     """Print the last morning report."""
+    from subsched_dagster.views.morning_report import latest_report
+
     text = latest_report(options.project_here(context))
     say(json.dumps({"markdown": text}) if as_json else text)
 
@@ -91,6 +94,9 @@ def dashboard(
     interval: Annotated[float, Option(help="Seconds between checks that the daemon is up.")] = 2,
 ) -> None:
     """Open the Dagster UI until stopped. It grants nothing."""
+    import webbrowser
+
+    from subsched_dagster.operations.serving import serve_dashboard
 
     def ready(url: str) -> None:
         say(f"The UI is at {url}. Ctrl-C stops.", "bold")

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Context, Option
 
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.projects import open_project
-from subsched_dagster.project import Project
+
+if TYPE_CHECKING:
+    from subsched_dagster.project import Project
+
+DEFAULT_POLL_SECONDS = 30
+"""A grant's own default, repeated because `--help` shows it and must not load the models."""
 
 
 def task_key(typed: str) -> str:
@@ -43,7 +47,9 @@ def directory(context: Context) -> Path:
     return chosen
 
 
-def project_here(context: Context, config: Path | None = None, repo: str | None = None) -> Project:
+def project_here(context: Context, config: Path | None = None, repo: str | None = None) -> "Project":
+    from subsched_dagster.operations.projects import open_project
+
     return open_project(Home.locate(), directory(context), config=config, repo=repo)
 
 

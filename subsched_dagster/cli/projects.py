@@ -10,7 +10,6 @@ from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
 from subsched_dagster.cli.status_text import NO_PROJECTS, heading_lines
 from subsched_dagster.home import Home
-from subsched_dagster.operations import roster
 
 app = Typer(rich_markup_mode=None)
 Which = Annotated[str, Argument(metavar="NAME|PATH", help="A project's name, or where its checkout is or was.")]
@@ -19,6 +18,8 @@ Which = Annotated[str, Argument(metavar="NAME|PATH", help="A project's name, or 
 @app.callback(invoke_without_command=True)
 def show(context: Context, as_json: options.Json = False) -> None:
     """List the registered repositories, or forget or move one."""
+    from subsched_dagster.operations import roster
+
     if context.invoked_subcommand:
         return
     found = [entry.model_dump(mode="json") for entry in roster.entries(Home.locate())]
@@ -36,6 +37,8 @@ def show(context: Context, as_json: options.Json = False) -> None:
 @app.command()
 def forget(project: Which) -> None:
     """Drop a project's queue, history and standing grant. Its checkout and its work stay on disk."""
+    from subsched_dagster.operations import roster
+
     gone = roster.forget(Home.locate(), project)
     say(f"Forgot {gone.name}. Unfinished tasks: {gone.unfinished}.")
     if gone.revoked:
@@ -49,5 +52,7 @@ def forget(project: Which) -> None:
 @app.command()
 def move(project: Which, directory: Annotated[Path, Argument(help="Where the checkout is now.")]) -> None:
     """Go on with a project's queue and standing grant in a checkout that has moved, or in a new clone."""
+    from subsched_dagster.operations import roster
+
     state = roster.move(Home.locate(), project, directory)
     say(f"{state.name} is now at {state.root}.")

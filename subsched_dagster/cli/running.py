@@ -6,18 +6,10 @@ from typing import Annotated
 from typer import Context, Option
 
 from subsched_dagster.cli import options
-from subsched_dagster.cli.display import say, show_live, show_tasks
-from subsched_dagster.config.fields import parse_seconds
-from subsched_dagster.errors import InvalidInput, SubschedError
+from subsched_dagster.cli.display import say
+from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
-from subsched_dagster.operations import control, grants
-from subsched_dagster.operations.request import Request, read_request
-from subsched_dagster.operations.running import Patience, drive, outlasting_outages, serve
-from subsched_dagster.project import Project
-from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.text import clock
-from subsched_dagster.views.status import keep_status, task_status
-from subsched_dagster.views.watching import selected_views
 
 
 def run(
@@ -32,7 +24,7 @@ def run(
     allow_native: options.Native = False,
     billing_verified: options.Billing = False,
     watch: Annotated[bool, Option("--watch", help="Also wait for capacity, CI and outages.")] = False,
-    watch_poll_seconds: options.PollSeconds = DEFAULT_POLL_SECONDS,
+    watch_poll_seconds: options.PollSeconds = options.DEFAULT_POLL_SECONDS,
     watch_timeout_seconds: Annotated[
         int | None, Option(min=1, max=86400, help="With --watch, start nothing after this long.")
     ] = None,
@@ -44,6 +36,15 @@ def run(
     ] = False,
 ) -> None:
     """Queue the selected tasks and work on them until nothing can move."""
+    from subsched_dagster.cli.live import show_tasks
+    from subsched_dagster.cli.working import admit_and_queue, work
+    from subsched_dagster.operations import control
+    from subsched_dagster.operations.request import read_request
+    from subsched_dagster.operations.running import Patience
+    from subsched_dagster.scheduling.grant import Consents
+    from subsched_dagster.views.status import keep_status
+    from subsched_dagster.views.watching import selected_views
+
     request = read_request(
         options.directory(context),
         config=config,
@@ -63,7 +64,7 @@ def run(
     if consents:
         work(project, request, consents, Patience(watch, watch_timeout_seconds if watch else None, watch_poll_seconds))
     else:
-        show_tasks([task_status(view) for view in selected_views(project.board(), request.selection)])
+        show_tasks(selected_views(project.board(), request.selection))
         keep_status(project)
         say("This was a dry run: the tasks are queued, and nothing has started.")
 
@@ -78,16 +79,22 @@ def up(
     allow_native: options.Native = False,
     billing_verified: options.Billing = False,
     port: options.Port = 3000,
-    poll_seconds: options.PollSeconds = DEFAULT_POLL_SECONDS,
+    poll_seconds: options.PollSeconds = options.DEFAULT_POLL_SECONDS,
 ) -> None:
     """Run the daemon and the UI until stopped. Work starts only with the consent flags."""
+    from subsched_dagster.cli.live import show_live
+    from subsched_dagster.cli.working import queue
+    from subsched_dagster.operations.request import read_request
+    from subsched_dagster.operations.running import serve
+    from subsched_dagster.scheduling.grant import Consents
+
     request = read_request(
         options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
     )
     consents = Consents(native=allow_native, billing_verified=billing_verified)
     project = request.admit(Home.locate(), consents if allow_native else None, say, needs_tasks=allow_native)
     if request.selection:  # the sensors find what the settings select
-        _queue(project, request)
+        queue(project, request)
     with serve(project, request.selection, consents, port, poll_seconds) as updates:
         say(f"The UI is at http://127.0.0.1:{port}. Ctrl-C stops.", "bold")
         if not allow_native:
@@ -108,6 +115,12 @@ def allow(
     revoke: Annotated[bool, Option("--revoke", help="End the standing grant. Running work finishes.")] = False,
 ) -> None:
     """Store a standing grant, for a daemon that something else runs."""
+    from subsched_dagster.cli.working import queue
+    from subsched_dagster.config.fields import parse_seconds
+    from subsched_dagster.operations import grants
+    from subsched_dagster.operations.request import read_request
+    from subsched_dagster.scheduling.grant import Consents
+
     if revoke:
         say("Revoked." if grants.revoke(options.project_here(context)) else "There is no standing grant.")
         return
@@ -121,29 +134,7 @@ def allow(
     consents = Consents(native=allow_native, billing_verified=billing_verified)
     project = request.admit(Home.locate(), consents, say)
     if request.selection:
-        _queue(project, request)
+        queue(project, request)
     grant = grants.allow(project, consents, request.selection, lasts)
     until = clock(grant.expires_at) if grant.expires_at else "`subsched allow --revoke`"
     say(f"A daemon may work on {request.effective_selection} until {until}.")
-
-
-def admit_and_queue(home: Home, request: Request, consents: Consents | None) -> Project:
-    project = request.admit(home, consents, say)
-    _queue(project, request, dry=consents is None)
-    return project
-
-
-def _queue(project: Project, request: Request, *, dry: bool = False) -> None:
-    for notice in outlasting_outages(project, lambda: request.queue(project, dry=dry), say):
-        say(notice, "yellow")
-
-
-def work(project: Project, request: Request, consents: Consents, patience: Patience) -> None:
-    say(f"Working on {request.effective_selection}.")
-    with drive(project, request.selection, consents, patience) as updates:
-        last = show_live(updates)
-    keep_status(project)
-    say("")
-    show_tasks([task_status(view) for view in last.views])
-    if last.outage and not patience.watch:
-        raise SubschedError(last.outage)

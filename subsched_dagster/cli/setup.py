@@ -1,7 +1,4 @@
-"""The commands that make a repository ready: `init`, `isolation setup` and `doctor`.
-
-Their operations are imported late, because they load the Docker SDK, which `status` must not.
-"""
+"""The commands that make a repository ready: `init`, `isolation setup` and `doctor`."""
 
 import json
 from collections.abc import Iterable
@@ -12,7 +9,6 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
-from subsched_dagster.operations.projects import describe
 
 if TYPE_CHECKING:
     from subsched_dagster.operations.onboarding.doctor import Finding
@@ -33,6 +29,7 @@ def init(
 ) -> None:
     """Write subsched.yaml, AGENTS.md and CLAUDE.md for this repository's stack."""
     from subsched_dagster.operations.onboarding.init import scaffold
+    from subsched_dagster.operations.projects import describe
 
     instructions = [name for name, wanted in {"AGENTS.md": agents_md, "CLAUDE.md": claude_md}.items() if wanted]
     root = path or describe(options.directory(context)).root
@@ -74,6 +71,7 @@ def doctor(context: Context, config: options.Config = None, as_json: options.Jso
 
 
 def _report(findings: "Iterable[Finding]", *, as_json: bool) -> None:
+    """Print the findings, and exit with 1 if any check has failed."""
     seen = []
     for finding in findings:
         seen.append(finding)

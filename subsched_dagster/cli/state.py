@@ -8,8 +8,6 @@ from typer import Argument, Option
 from subsched_dagster.cli.display import say
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.upkeep.restoring import move_to_postgres, restore
-from subsched_dagster.store import backups
 
 
 def restore_state(
@@ -17,6 +15,9 @@ def restore_state(
     dry_run: Annotated[bool, Option("--dry-run", help="Check the backup, and change nothing.")] = False,
 ) -> None:
     """Replace the store with a backup, and keep the former one aside."""
+    from subsched_dagster.operations.upkeep.restoring import restore
+    from subsched_dagster.store import backups
+
     home = Home.locate()
     if file is None:
         if not (found := backups.listed(home)):
@@ -34,6 +35,8 @@ def restore_state(
 
 def move_store() -> None:
     """Move the SQLite store to the PostgreSQL database in SUBSCHED_DATABASE_URL."""
+    from subsched_dagster.operations.upkeep.restoring import move_to_postgres
+
     moved = move_to_postgres(Home.locate())
     say(f"Moved to {moved.to}: {', '.join(f'{count} {name}' for name, count in moved.counts.items())}.")
     say(f"The former store is in {moved.former}. From now on, every command needs SUBSCHED_DATABASE_URL.")

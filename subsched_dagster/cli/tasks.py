@@ -3,29 +3,31 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, warn
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.operations import control
-from subsched_dagster.operations.checkout import checkout as copy_work
-from subsched_dagster.project import Project
 from subsched_dagster.text import display
-from subsched_dagster.views.candidates import candidates
-from subsched_dagster.views.status import keep_status
+
+if TYPE_CHECKING:
+    from subsched_dagster.project import Project
 
 
 @contextmanager
-def _steering(context: Context) -> Iterator[Project]:
+def _steering(context: Context) -> Iterator["Project"]:
+    from subsched_dagster.views.status import keep_status
+
     yield (project := options.project_here(context))
     keep_status(project)
 
 
 def pause(context: Context) -> None:
     """Start nothing more in this repository. Running work goes on."""
+    from subsched_dagster.operations import control
+
     with _steering(context) as project:
         control.pause(project)
     say("Paused. Running work goes on.")
@@ -38,6 +40,8 @@ def resume(
     ] = None,
 ) -> None:
     """End a pause."""
+    from subsched_dagster.operations import control
+
     with _steering(context) as project:
         control.resume(project, only)
     say(f"Only {display(only)} may run until it is complete." if only else "Resumed.")
@@ -45,6 +49,8 @@ def resume(
 
 def cancel(context: Context, key: options.Key) -> None:
     """Stop a task and keep its work."""
+    from subsched_dagster.operations import control
+
     with _steering(context) as project:
         control.cancel(project, key)
     say(f"{display(key)} is cancelled. `subsched checkout {key}` shows any work done.")
@@ -52,6 +58,8 @@ def cancel(context: Context, key: options.Key) -> None:
 
 def uncancel(context: Context, key: options.Key) -> None:
     """Queue a cancelled task again. One that waited for you waits again."""
+    from subsched_dagster.operations import control
+
     with _steering(context) as project:
         said = control.uncancel(project, key)
     say(said)
@@ -64,6 +72,8 @@ def resolve(
     dry_run: Annotated[bool, Option("--dry-run", help="Check that it can be resolved, and change nothing.")] = False,
 ) -> None:
     """Queue a task that needs a human again."""
+    from subsched_dagster.operations import control
+
     if not note.strip():
         raise SubschedError("--note is empty; say what has changed, or what the agent should do")
     with _steering(context) as project:
@@ -73,6 +83,8 @@ def resolve(
 
 def approve(context: Context, key: options.Key) -> None:
     """Approve a task's plan, its change to protected paths, or an outsider's text, as it is now."""
+    from subsched_dagster.operations import control
+
     with _steering(context) as project:
         control.approve(project, key)
     say(f"{display(key)} is approved.")
@@ -85,6 +97,10 @@ def pick(
     as_json: options.Json = False,
 ) -> None:
     """Compare a competition's candidates, or choose the winner."""
+    from subsched_dagster.operations import control
+    from subsched_dagster.views.candidates import candidates
+    from subsched_dagster.views.status import keep_status
+
     project = options.project_here(context)
     if slot is not None:
         control.pick(project, key, slot)
@@ -104,6 +120,8 @@ def checkout(
     slot: Annotated[int | None, Option(min=1, help="Copy this candidate of a competition.")] = None,
 ) -> None:
     """Copy a task's work, unfinished changes included, to .ai/worktrees, and print the path."""
+    from subsched_dagster.operations.checkout import checkout as copy_work
+
     path, notice = copy_work(options.project_here(context), key, slot)
     if notice:
         warn(notice)

@@ -13,6 +13,7 @@ from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.ledger import Event
+from subsched_dagster.text import display
 from subsched_dagster.views.status import Outlook, outlook
 
 _QUIET_REFRESH_SECONDS = 3
@@ -86,6 +87,15 @@ def _watch(project: Project, selection: Selection | None, after: int, grant_id: 
         after = events[-1].id if events else after
         yield Progress(events, views, grants, ahead, problem, full_disk=board.full_disk)
         time.sleep(0.5)
+
+
+def describe_event(event: Event) -> str | None:
+    """Return an event in words for a person who follows the work, or None for one that is only bookkeeping."""
+    if event.kind == "WAVE_STARTED":
+        return f"wave {event.data['wave_index']} starts: {', '.join(map(display, event.data['wave_tasks'][:20]))}"
+    if event.kind == "WAVE_COMPLETED":
+        return f"wave {event.data['wave_index']} ends: {event.data['status']}"
+    return None if event.kind in ("queued", "updated", "dispatched", "agent_call") else event.message
 
 
 def progress_events(project: Project, *, follow: bool) -> Iterator[Event]:

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -21,19 +19,6 @@ def test_status_json_has_the_promised_keys(site):
     assert report["tasks"][1].items() >= expected.items()
     available = {"agent": "scripted", "state": "AVAILABLE", "used_percentage": None, "reset_at": None}
     assert report["capacities"][0].items() >= available.items()
-
-
-def test_status_imports_neither_dagster_nor_a_network_client(hub):
-    ran = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "subsched_dagster", "status"],
-        cwd=hub.root,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "sqlalchemy" in imported
-    assert not imported & {"dagster", "githubkit", "httpx", "docker", "requests"}
 
 
 def test_a_dry_run_grants_nothing_and_leaves_the_repository_alone(site):

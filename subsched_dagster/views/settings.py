@@ -1,0 +1,20 @@
+"""Shows the settings that are in force."""
+
+from subsched_dagster.config.settings import Settings
+
+
+def effective_settings(settings: Settings, repo: str | None) -> dict[str, object]:
+    """Return the settings with their defaults and `--repo`, less those of disabled agents and unused backends."""
+    effective = settings.model_dump(mode="json", exclude_none=True)
+    effective["github"] |= {"repo": repo} if repo else {}
+    effective["agents"] = {name: effective["agents"][name] for name in settings.enabled_agents}
+    if settings.isolation.backend != "container":
+        effective["isolation"] = {"backend": settings.isolation.backend}
+    return effective
+
+
+def obstacles_to_running(settings: Settings) -> list[str]:
+    """Return what `run --allow-native` would still lack under these settings."""
+    if settings.isolation.backend == "disabled":
+        return ["No work would start, as isolation.backend is disabled; run `subsched isolation setup`"]
+    return ["A run also needs --subscription-billing-verified"] if settings.providers else []
