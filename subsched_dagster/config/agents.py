@@ -1,13 +1,13 @@
-"""The `agents`, `routing` and `billing` sections of `subsched.yaml`."""
+"""The `agents` section of `subsched.yaml`."""
 
 import re
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from subsched_dagster.config.faults import Misfit, suggest
-from subsched_dagster.config.fields import Positive, Score, Section, Text, matching, only
+from subsched_dagster.config.fields import Positive, Score, Section, Text, matching
 from subsched_dagster.config.providers import BUILT_IN
 
 Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of letters, digits and ._:/-")]
@@ -77,29 +77,3 @@ def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
 AgentName = Annotated[str, matching(r"[A-Za-z][\w-]{0,39}", "a name of up to 40 letters, digits, - and _")]
 Agents = Annotated[dict[AgentName, AgentSettings], AfterValidator(_usable)]
 DEFAULT_AGENTS = {name: AgentSettings(priority=each.priority) for name, each in BUILT_IN.items()}
-
-
-class ProviderCapacity(Section):
-    preferred: Annotated[bool, only(True)] = True
-    """The provider's own readings decide."""
-
-
-class LocalEstimate(Section):
-    proactive_switch: Annotated[bool, only(False)] = False
-    """Use is never guessed."""
-
-
-class Routing(Section):
-    strategy: Literal["capacity-aware"] = "capacity-aware"
-    """The agent with most room where readings are fresh, else by priority."""
-    provider_capacity: ProviderCapacity = ProviderCapacity()
-    local_estimate: LocalEstimate = LocalEstimate()
-
-
-class Billing(Section):
-    api_fallback: Annotated[bool, only(False)] = False
-    """An API key is never used."""
-    metered_usage: Annotated[bool, only(False)] = False
-    """Paid usage is never used."""
-    unknown_mode: Literal["disable"] = "disable"
-    """An agent whose billing is in doubt is disabled."""

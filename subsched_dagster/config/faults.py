@@ -52,9 +52,10 @@ _INSTEAD_OF_TEXT = {
 class Misfit(ValueError):
     """Raised by a validator that sees a whole section, to point at one key inside it."""
 
-    def __init__(self, location: Location, message: str) -> None:
+    def __init__(self, location: Location, message: str, found: object = None) -> None:
         super().__init__(message)
         self.location = location
+        self.found = found  # the value at fault, if the message should quote it
 
 
 def describe_faults(path: Path, root: yaml.Node | None, model: type[BaseModel], error: ValidationError) -> str:
@@ -91,8 +92,9 @@ def _describe(path: Path, root: yaml.Node | None, model: type[BaseModel], fault:
             message = "unknown key; inside { } a comma ends a value, so put text that has one in quotes"
     else:
         message = in_words(fault)
-        if isinstance(fault["input"], str | int | float):
-            found = repr(fault["input"])
+        value = cause.found if isinstance(cause, Misfit) else fault["input"]
+        if isinstance(value, str | int | float):
+            found = repr(value)
             if location[:1] != ["notifications"] and not re.search("://.*@", found[:1000]):  # a URL may be a secret
                 message += f" (found {one_line(found, 80)})"
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
+_BOOLEAN_WORDS = {True: ("true", "yes", "on", "y"), False: ("false", "no", "off", "n")}
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
@@ -29,6 +31,13 @@ def matching(pattern: str, expected: str) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def boolean_pattern(*values: bool) -> str:
+    """Return a pattern for the words with which people write these booleans in YAML."""
+    words = (word for value in values for word in _BOOLEAN_WORDS[value])
+    spellings = dict.fromkeys(spelt for word in words for spelt in (word, word.title(), word.upper()))
+    return f"^({'|'.join(spellings)})$"
 
 
 def listed(value: object) -> object:
@@ -126,12 +135,3 @@ BranchName = Annotated[
     str,
     matching(r"(?!.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w[\w./+@-]{0,254}", "a branch name, such as main or release/2.0"),
 ]
-
-
-def only(supported: bool) -> AfterValidator:
-    def check(value: bool) -> bool:
-        if value is not supported:
-            raise ValueError(f"only {str(supported).lower()} is supported")
-        return value
-
-    return AfterValidator(check)

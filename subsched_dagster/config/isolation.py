@@ -43,8 +43,6 @@ else:
 class Isolation(Section):
     backend: Literal["disabled", "host", "container"] = "disabled"
     """Where commands run. `disabled` runs nothing."""
-    runtime: Literal["docker"] = "docker"
-    """The container engine."""
     image: PinnedImage | None = None
     """The sandbox image."""
     proxy_image: PinnedImage | None = None
@@ -77,7 +75,7 @@ class Isolation(Section):
         given = self.model_fields_set
         if self.backend != "container":
             # What `init` writes waits here for `isolation setup`.
-            allowed = {"backend", "runtime"} | (_FOR_SETUP if self.backend == "disabled" else set())
+            allowed = {"backend"} | (_FOR_SETUP if self.backend == "disabled" else set())
             if unused := sorted(given - allowed):
                 raise ValueError(f"{', '.join(unused)} would be ignored; set backend: container, or remove them")
         elif missing := [key for key in ("image", "proxy_image") if key not in given]:

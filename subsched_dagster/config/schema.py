@@ -7,17 +7,15 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from subsched_dagster.config.fields import listed
+from subsched_dagster.config.fields import boolean_pattern, listed
 from subsched_dagster.config.manifest import ManifestTask
 
-_WORDS = ("true", "yes", "on", "y", "false", "no", "off", "n")
-_BOOLEAN = "|".join(dict.fromkeys(spelt for word in _WORDS for spelt in (word, word.title(), word.upper())))
 _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
 
 class _AsTyped(GenerateJsonSchema):
     def bool_schema(self, schema: core_schema.BoolSchema) -> JsonSchemaValue:
-        return {"type": ["boolean", "string"], "pattern": f"^({_BOOLEAN})$"}
+        return {"type": ["boolean", "string"], "pattern": boolean_pattern(True, False)}
 
     def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
         return super().int_schema(schema) | {"type": ["integer", "string"], "pattern": r"^ *[-+]?[\d_]+ *$"}

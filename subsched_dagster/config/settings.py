@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from subsched_dagster.config import document
-from subsched_dagster.config.agents import DEFAULT_AGENTS, Agents, AgentSettings, Billing, Routing
+from subsched_dagster.config.agents import DEFAULT_AGENTS, Agents, AgentSettings
+from subsched_dagster.config.compatibility import WithFixedKeys
 from subsched_dagster.config.competition import Competition
 from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import (
@@ -53,8 +54,6 @@ class Execution(Section):
     """Time a task may spend inside stages. Waiting does not count."""
     max_tasks_per_run: Positive = 50
     """Tasks that one grant may hand to agents."""
-    pause_running_policy: Literal["continue"] = "continue"
-    """A pause lets running passes finish."""
     agent_timeout_seconds: Seconds = 3600
     """Time for one agent call or shell task."""
     agent_idle_seconds: Seconds = 1200
@@ -74,8 +73,6 @@ class Execution(Section):
 class Priority(Section):
     label_scores: dict[Label, Score] = Field(default_factory=dict)
     """An issue takes its labels' highest score; higher starts first."""
-    tie_break: Literal["issue_number_asc"] = "issue_number_asc"
-    """The lower number starts first."""
 
 
 class Queue(Section):
@@ -96,11 +93,9 @@ class Verification(Section):
     """Time for one command."""
 
 
-class Settings(Section):
+class Settings(WithFixedKeys):
     github: GitHubSettings = GitHubSettings()
     agents: Agents = DEFAULT_AGENTS
-    routing: Routing = Routing()
-    billing: Billing = Billing()
     execution: Execution = Execution()
     queue: Queue = Queue()
     dependencies: Dependencies = Dependencies()

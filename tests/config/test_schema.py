@@ -8,9 +8,10 @@ import yaml
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel
 
+from subsched_dagster.config.compatibility import FIXED
 from subsched_dagster.config.manifest import Manifest, ManifestTask, load_manifest
 from subsched_dagster.config.settings import Settings, load_settings
-from tests.config.test_original import SPELLINGS
+from tests.config.test_original import SPELLINGS, leaves
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [
@@ -46,6 +47,7 @@ def test_an_example_loads_and_fits_its_schema(path):
     [
         *(("subsched", text) for text in SPELLINGS.values()),
         ("subsched", ""),
+        ("subsched", "routing:\nbilling: {api_fallback: 'no', unknown_mode: }\nisolation: {runtime: }"),
         ("subsched", "verification: {setup: npm ci, commands: [true], timeout_seconds: 15m}\nqueue:\nagents:"),
         ("subsched", "agents: {claude: {reserve: 20%, enabled: 'yes'}, codex: }\ngithub: {base_branch: 1.10}"),
         ("subsched", "dependencies: {extra: {'7': 8, '9': ['#1', a/b#2]}, order: [[1, 2]]}"),
@@ -69,6 +71,9 @@ def test_what_loads_fits_the_schema(tmp_path, name, text):
         ("subsched", "execution: {max_task_runtime: soon}"),
         ("subsched", "execution: {ci_monitoring: maybe}"),
         ("subsched", "github: {mode: labels}"),
+        ("subsched", "billing: {api_fallback: true}"),
+        ("subsched", "billing: {api_falback: false}"),
+        ("subsched", "queue: {priority: {tie_break: random}}"),
         ("manifest", "tasks: [{command: make}]"),
         ("manifest", "tasks: [{id: a, competitive: true, slots: 9}]"),
     ],
@@ -93,6 +98,6 @@ def test_the_page_names_every_key_and_no_other():
     settings, tasks = (
         {key for row in table.splitlines() for key in re.findall("`(.+?)`", row.split("|")[1])} for table in tables
     )
-    assert settings == keys(Settings)
+    assert settings == keys(Settings) | {".".join(path) for path in leaves(FIXED)}
     assert tasks == {*ManifestTask.model_fields, "task_id"}
     assert all(f"`{key}`" in page.partition("## Manifests")[2] for key in Manifest.model_fields)

@@ -75,7 +75,12 @@ def test_words_that_yaml_would_convert_stay_as_typed(tmp_path):
         ("github:\n  mode: list\n", ":2: github.mode: list mode needs issues"),
         ("github:\n  issues: [1]\n", ":2: github.issues: would be ignored; set mode: list"),
         ("github:\n  include_labels: ai-ready\n", ":2: github.include_labels: expected a list"),
-        ("billing:\n  api_fallback: true\n", ":2: billing.api_fallback: only false is supported"),
+        ("billing:\n  api_fallback: true\n", ":2: billing.api_fallback: only false is supported (found 'true')"),
+        ("billing:\n  metered_usage: maybe\n", ":2: billing.metered_usage: expected true or false"),
+        ("billing:\n  api_falback: false\n", ":2: billing.api_falback: unknown key; did you mean api_fallback?"),
+        ("routing:\n  local_estimate: off\n", ":2: routing.local_estimate: expected a section"),
+        ("isolation:\n  runtime: podman\n", ":2: isolation.runtime: expected 'docker' (found 'podman')"),
+        ("queue:\n  priority:\n    tie_break: x\n", ":3: queue.priority.tie_break: expected 'issue_number_asc'"),
         ("agents:\n  cluade:\n", ":2: agents.cluade: not a built-in agent"),
         ("agents:\n  claude: {enabled: off}\n", ":1: agents: enable at least one agent"),
         (
