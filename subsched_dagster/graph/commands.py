@@ -1,6 +1,7 @@
 """Infers the files that a shell command reads and writes, without running it.
 
-A use has a mode: `r` reads, `w` replaces, `a` changes what is there, and `d` deletes.
+A `Use` is a path, a mode and a confidence. In the mode, `r` reads, `w` replaces, `a` changes what is there, and `d`
+deletes.
 """
 
 import posixpath
@@ -11,6 +12,7 @@ from itertools import dropwhile, pairwise
 
 from subsched_dagster.graph.scripts import Step, annotations, python_program, shell_steps
 
+# The confidence that each kind of evidence gives. docs/dependencies.md lists them.
 ANNOTATED, REDIRECTED, KNOWN, IN_PYTHON, OPTION, PRESENT, GUESSED, ABSENT = 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.4, 0.3
 MAX_SCRIPTS, MAX_DEPTH = 500, 8
 
@@ -56,7 +58,11 @@ Use = tuple[str, str, float]
 def infer_access(
     command: str, files: Container[str], read: Callable[[str], str | None]
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """Reads and writes, each a file, a folder with a trailing slash or a glob, with its confidence."""
+    """Return the paths that a command reads, and those that it writes, each with a confidence.
+
+    A path is a file, a folder with a trailing slash, or a glob. `files` are the repository's files, and `read` returns
+    the text of one, so that the scripts that the command runs are followed.
+    """
     walk = _Walk(files, read)
     walk.annotated(command, "r")
     walk.shell(command, ".", 0)
@@ -65,6 +71,7 @@ def infer_access(
 
 
 def _resolve(word: str, cwd: str | None) -> str | None:
+    """Return a word as a path from the repository's root, or None if it is no path inside the repository."""
     if cwd is None or not 0 < len(word) < 1024 or _NOT_A_PATH.search(word):
         return None
     path = posixpath.normpath(f"{cwd}/{word}")
@@ -72,6 +79,7 @@ def _resolve(word: str, cwd: str | None) -> str | None:
 
 
 def _split(arguments: list[str], valued: str) -> tuple[dict[str, str], list[str]]:
+    """Split a program's arguments into options and operands. `valued` are the letters of options that take a value."""
     options, operands, rest = dict[str, str](), list[str](), iter(arguments)
     for word in rest:
         if word == "--":
@@ -93,6 +101,8 @@ def _split(arguments: list[str], valued: str) -> tuple[dict[str, str], list[str]
 
 
 class _Walk:
+    """Follows a command, and the scripts that it runs, collecting the paths that they read and write."""
+
     def __init__(self, files: Container[str], read: Callable[[str], str | None]) -> None:
         self.reads: dict[str, float] = {}
         self.writes: dict[str, float] = {}
@@ -102,6 +112,7 @@ class _Walk:
         self._seen: set[tuple[str, str | None]] = set()
 
     def annotated(self, text: str, modes: str) -> None:
+        """Record the paths in comments such as `# inputs: a b`, for these modes only."""
         for words, mode in annotations(text):
             if mode not in modes:
                 continue
@@ -110,6 +121,7 @@ class _Walk:
                 self._use(((word, mode, ANNOTATED) for word in words), ".")
 
     def shell(self, text: str, cwd: str | None, depth: int) -> None:
+        """Record what each step of a shell script uses. `cwd` is None where the working directory is unknown."""
         outer: list[str | None] = []
         for step in shell_steps(text) if depth < MAX_DEPTH else ():
             if step.parenthesis == "(":
@@ -129,6 +141,7 @@ class _Walk:
                 cwd = _resolve(words[-1], cwd) if words[1:] else None
 
     def _use(self, uses: Iterable[Use], cwd: str | None) -> None:
+        """Record these uses. Reading a file that the command itself has replaced depends on no other task."""
         for word, mode, confidence in uses:
             if not (path := _resolve(word, cwd)) or path == ".":
                 continue
@@ -143,6 +156,7 @@ class _Walk:
                 self._replaced.add(path)
 
     def _run(self, words: list[str], step: Step, cwd: str | None, depth: int) -> None:
+        """Record what one program uses, by the rules for its name."""
         name, arguments = words[0].rpartition("/")[2], words[1:]
         if _PYTHON.fullmatch(name) or name in (*_SHELLS, *_INTERPRETERS, ".", "source"):
             self._interpret(name, arguments, step, cwd, depth)
@@ -161,6 +175,7 @@ class _Walk:
             self._use(self._guessed([spelt.get((name, word), word) for word in arguments], cwd), cwd)
 
     def _known(self, name: str, arguments: list[str], cwd: str | None) -> Iterator[Use]:
+        """Yield the uses of a program in `_PROGRAMS`, whose arguments are understood."""
         mode, valued = _PROGRAMS[name]
         options, operands = _split(arguments, valued)
         target = options.get("o") or options.get("--output")
@@ -189,10 +204,11 @@ class _Walk:
             yield target, "w", KNOWN
 
     def _guessed(self, arguments: list[str], cwd: str | None) -> list[Use]:
+        """Guess the uses of an unknown program from the arguments that look like paths."""
         uses: list[Use] = []
         words = [part for word in arguments for part in (word.split("=", 1) if word[:2] == "--" else [word])]
         for before, word in pairwise(["", *words]):
-            word = word.partition("::")[0]  # a test's name
+            word = word.partition("::")[0]  # pytest's file::test_name
             present, option = _resolve(word, cwd) in self._files, _FILE_OPTION.fullmatch(before)
             if not (present or (option and option[2]) or (len(word) < 1024 and _LIKE_A_PATH.fullmatch(word))):
                 continue
@@ -203,6 +219,7 @@ class _Walk:
         return sorted(uses, key=lambda use: use[1])
 
     def _interpret(self, name: str, arguments: list[str], step: Step, cwd: str | None, depth: int) -> None:
+        """Follow the script, module or inline code that an interpreter such as `sh` or `python` is given."""
         language = "python" if _PYTHON.fullmatch(name) else "other" if name in _INTERPRETERS else "sh"
         inline = "-[a-zA-Z]*[eEpr]|--eval" if language == "other" else "-[a-zA-Z]*c"
         rest, code = iter(arguments), step.document
@@ -229,13 +246,14 @@ class _Walk:
         self._use(self._guessed(list(rest), cwd), cwd)
 
     def _text(self, path: str, cwd: str | None) -> str:
-        """Nothing for a script that was followed before, or that the command has replaced."""
+        """Return a script's text, or nothing if it was followed before or the command has replaced it."""
         if path not in self._files or path in self._replaced or (path, cwd) in self._seen:
             return ""
         self._seen.add((path, cwd))
         return (self._read(path) or "") if len(self._seen) <= MAX_SCRIPTS else ""
 
     def _script(self, word: str, language: str, cwd: str | None, depth: int) -> None:
+        """Record a script as read, and follow it if it is in Python or shell."""
         self._use([(word, "r", REDIRECTED)], cwd)
         if not (path := _resolve(word, cwd)) or not (text := self._text(path, cwd)):
             return
@@ -245,10 +263,13 @@ class _Walk:
             self._python(text, posixpath.dirname(path) or ".", cwd)
         elif language == "sh" or (not language and (re.search(r"\b(ba|da|z|k)?sh\b", first) or path.endswith(".sh"))):
             self.shell(text, cwd, depth + 1)
-        self.annotated(text, "w")  # last, or it would hide what the script reads first
+        self.annotated(text, "w")  # last, because a read of a file that is already written is not recorded
 
     def _python(self, text: str, home: str | None, cwd: str | None, run: str = "") -> None:
-        """`home` is where Python looks for modules first, and `run` the module that `-m` names."""
+        """Record the files that Python code opens, and follow its imports of the repository's own modules.
+
+        `home` is where Python looks for modules first, and `run` is the module that `-m` names.
+        """
         if home is None:
             return
         main = run.replace(".", "/")
@@ -269,7 +290,7 @@ class _Walk:
                         pending.append((source, posixpath.dirname(path) or ".", not is_run))
 
     def _modules(self, roots: list[str], module: str, names: tuple[str, ...]) -> list[str]:
-        """Records the files that one import reads, and returns those that are present."""
+        """Record the files that one import reads, and return those that exist."""
         parts = module.split(".")[:20] if module else []
         stem = "/".join([".", *parts])
         own = [f"{stem}.py", f"{stem}/__init__.py"] if parts else [f"{name}.py" for name in names]
@@ -291,7 +312,7 @@ class _Walk:
 
 
 def _is_list(words: tuple[str, ...]) -> bool:
-    """Bare names pass when there are too few of them to be a sentence."""
+    """Return whether words that do not look like paths are file names all the same, being too few for a sentence."""
     return len(words) <= 2 and not {word.lower() for word in words} & {
         "none",
         "nothing",

@@ -1,4 +1,8 @@
-"""The three ends of a cycle: an implied edge is dropped, the operator's order is followed, or its tasks are held."""
+"""Finds and resolves dependency cycles.
+
+A cycle with an implied edge loses that edge. A cycle of stated dependencies follows the order that the user gave, or
+else blocks its tasks.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -7,10 +11,11 @@ from subsched_dagster.graph.digraph import Digraph
 from subsched_dagster.graph.model import Cycle, Edge, EdgeType, Node, key_order
 
 JOIN = "join:"
-"""No task's key has a colon."""
+"""Begins the key of a join, the node that follows all members of an ordered cycle. No task's key has a colon."""
 
 
 def explicit_cycles(explicit: Digraph, edges: Sequence[Edge], orders: Sequence[Sequence[str]]) -> list[Cycle]:
+    """Return the cycles among the stated dependencies, each resolved if one of `orders` lists exactly its members."""
     confirmed = {frozenset(order): tuple(order) for order in orders}
     tangles = explicit.tangles()
     cycles = []
@@ -23,7 +28,10 @@ def explicit_cycles(explicit: Digraph, edges: Sequence[Edge], orders: Sequence[S
 
 
 def serialize(nodes: Sequence[Node], cycles: Sequence[Cycle]) -> list[Node]:
-    """The members of each confirmed cycle run in turn, and a join gates whatever waited for any of them."""
+    """Return the nodes rewired so that the members of each ordered cycle run one after another.
+
+    A join node is added after them, and whatever waited for any member waits for the join instead.
+    """
     orders = [cycle.members for cycle in cycles if cycle.resolution == "serialization_point"]
     join_of = {key: JOIN + order[0] for order in orders for key in order}
     previous = {after: (before,) for order in orders for before, after in pairwise(order)}
@@ -35,7 +43,10 @@ def serialize(nodes: Sequence[Node], cycles: Sequence[Cycle]) -> list[Node]:
 
 
 def drop_uncertain_edges(nodes: Mapping[str, Node], explicit: Sequence[Edge], implied: Sequence[Edge]) -> list[Cycle]:
-    """Each implied edge joins the explicit ones, which have no cycle, most certain first, unless it closes one."""
+    """Choose the implied edges to drop so that no cycle is left, and return each with the cycle that it closed.
+
+    The explicit edges must have no cycle. Implied edges are added to them, most certain first, unless they close one.
+    """
     edges = [*explicit, *implied]
     tangles = Digraph(list(nodes), edges).tangles() if implied else []
     cycles = []
@@ -52,6 +63,7 @@ def drop_uncertain_edges(nodes: Mapping[str, Node], explicit: Sequence[Edge], im
 
 
 def _edges_inside(tangles: Sequence[Sequence[str]], edges: Sequence[Edge]) -> list[list[Edge]]:
+    """Return, for each group of tasks, the edges that have both ends in it."""
     group = {key: number for number, members in enumerate(tangles) for key in members}
     inside: list[list[Edge]] = [[] for _ in tangles]
     for edge in edges if tangles else ():

@@ -1,4 +1,4 @@
-"""A graph of task keys, on rustworkx."""
+"""A directed graph of task keys, which wraps rustworkx."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,14 +17,14 @@ class Digraph:
         )
 
     def tangles(self) -> list[list[str]]:
-        """The groups of tasks that lie on cycles, in listed order."""
+        """Return the groups of tasks that depend on each other in cycles, in the order of `keys`."""
         if rustworkx.is_directed_acyclic_graph(self.raw):
             return []
         groups = sorted(sorted(group) for group in rustworkx.strongly_connected_components(self.raw))
         return [[self.keys[n] for n in group] for group in groups if len(group) > 1 or self.raw.has_edge(*group * 2)]
 
     def path(self, start: str, end: str) -> list[str]:
-        """A shortest one, or an empty list."""
+        """Return a shortest path from `start` to `end`, or an empty list if there is none."""
         source, target = self.index[start], self.index[end]
         if source == target:
             return [start]
@@ -38,7 +38,10 @@ class Digraph:
         return [self.keys[node] for node in rustworkx.descendants(self.raw, self.index[key])]
 
     def reach(self) -> dict[str, int]:
-        """For each task, itself and its descendants as the bits of a number, by `index`. The graph may have cycles."""
+        """Return, for each task, the set of itself and all that follows it, as a bit mask.
+
+        Bit `index[key]` stands for the task `key`. The graph may have cycles.
+        """
         if self.tangles():
             groups = rustworkx.strongly_connected_components(self.raw)  # those downstream come first
         else:

@@ -1,4 +1,4 @@
-"""The files that an issue says it reads and writes."""
+"""Finds the files that an issue's text says its task reads and writes."""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ _LONGEST_PATH = 500
 
 
 def read_files(lines: Sequence[Line]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The paths read, and those written."""
+    """Return the paths that the issue lists as read, and those that it lists as written."""
     found: dict[Access, dict[str, None]] = {"reads": {}, "writes": {}}
 
     def read(line: Line, access: Access) -> Access | None:
@@ -75,6 +75,7 @@ def read_files(lines: Sequence[Line]) -> tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def _render(cell: Cell) -> str:
+    """Return a cell as plain text, with code and links in backticks."""
     parts = []
     opened: list[int] = []
     cell = [span for span in cell if span.text or span.kind != "text"]
@@ -87,7 +88,7 @@ def _render(cell: Cell) -> str:
             start = opened.pop()
             before = cell[start - 1].text[-1:] if start else ""
             after = cell[index + 1].text[:2] if index + 1 < len(cell) else ""
-            # Marks that touch a path, as in pkg/__init__.py or a/*.py, b/*.py, belong to it.
+            # Emphasis marks that touch a path, as in pkg/__init__.py or a/*.py, b/*.py, are part of that path.
             if before != "/" and not re.match(r"/|\.\w", after):
                 parts[start] = parts[index] = ""
         elif span.kind == "link":
@@ -100,6 +101,7 @@ def _render(cell: Cell) -> str:
 
 
 def _label(text: str, within: Access) -> Access:
+    """Return the access that a label such as "Files to change" announces, or "" if the text is no such label."""
     name = re.sub(r"^[^a-z`.]+|[^a-z)`/]+$", "", text[:80].lower())
     found = _SECTION.fullmatch(name) or (_PART.fullmatch(name) if within else None)
     if not found:
@@ -108,7 +110,7 @@ def _label(text: str, within: Access) -> Access:
 
 
 def _paths(text: str) -> list[tuple[str, bool]]:
-    """Each path on a line, and whether it is marked as only read."""
+    """Return each path on a line, with whether it is marked as only read."""
     found: list[tuple[str, bool]] = []
     in_prose = False
     only_read = bool(_READ_LEAD.match(text))
@@ -132,13 +134,14 @@ def _paths(text: str) -> list[tuple[str, bool]]:
 
 
 def _stands_out(path: str, marked: bool) -> bool:
-    """Whether a word in a sentence is surely a path, unlike "client/server" or `os.environ`."""
+    """Return whether a word in a sentence is surely a path, unlike "client/server" or `os.environ`."""
     if "/" in path:
         return marked or path.endswith("/") or bool(_EXTENSION.search(path))
     return marked and len(path.rpartition(".")[2]) <= 4
 
 
 def _path(word: str, alone: bool) -> str | None:
+    """Return the path that a word names, without a line number, or None. A word that stands `alone` may have spaces."""
     if len(word) > _LONGEST_PATH:
         return None
     path = _POSITION.sub("", word.strip()).removeprefix("./")

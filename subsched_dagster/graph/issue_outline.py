@@ -1,4 +1,7 @@
-"""An issue's Markdown as the lines its author asserts, and the label that each line stands under."""
+"""Parses an issue's Markdown into lines, and tells which heading or label each line stands under.
+
+Quotes, HTML comments and struck text are left out, because the author does not assert them.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +21,8 @@ _CHECKBOX = re.compile(r"^\[[ xX]\](?:\s+|$)")
 
 
 class Span(NamedTuple):
+    """A run of text within a line, all of one kind."""
+
     kind: Literal["text", "code", "link", "struck", "emphasis"]
     text: str = ""
     href: str = ""
@@ -27,6 +32,8 @@ Cell = list[Span]
 
 
 class Line(NamedTuple):
+    """One line of an issue, or one row of a table."""
+
     kind: Literal["heading", "text", "item", "code", "row"]
     place: tuple[int, ...]  # the position of its block in each enclosing list and item
     cells: Sequence[Cell]  # one, except in a table
@@ -35,7 +42,11 @@ class Line(NamedTuple):
 
 
 def walk(lines: Sequence[Line], read: Callable[[Line, Scope], Scope | None], outermost: Scope) -> None:
-    """Give `read` each line and its scope. A scope that `read` returns holds for what that line introduces."""
+    """Call `read` with each line and the scope that it stands in.
+
+    If `read` returns a scope, that scope applies to the lines that this line introduces, such as the list under a
+    label.
+    """
     opened: list[tuple[Line, Scope]] = []
     for line in lines:
         while opened and not _introduces(opened[-1][0], line):
@@ -45,6 +56,7 @@ def walk(lines: Sequence[Line], read: Callable[[Line, Scope], Scope | None], out
 
 
 def _introduces(label: Line, line: Line) -> bool:
+    """Return whether `line` still stands under the heading or label `label`."""
     depth = len(label.place) - 1
     if line.place[:depth] != label.place[:depth]:
         return False
@@ -54,6 +66,7 @@ def _introduces(label: Line, line: Line) -> bool:
 
 
 def outline(body: str) -> list[Line]:
+    """Return the lines of an issue's Markdown, in order."""
     lines: list[Line] = []
     place = [0]
     tokens = iter(_with_alerts(_parser().parse(body)))
@@ -71,7 +84,7 @@ def outline(body: str) -> list[Line]:
 
 
 def _with_alerts(tokens: list["Token"]) -> list["Token"]:
-    """Set GitHub's alerts apart from quotes: they are the author's own words."""
+    """Mark GitHub's alerts, such as `> [!NOTE]`, so that they are read as the author's words and not as quotes."""
     for opener, inline in zip(tokens, tokens[2:], strict=False):
         if opener.type == "blockquote_open" and inline.children and _ALERT.match(inline.content):
             opener.type = "alert_open"
@@ -88,6 +101,7 @@ def _parser() -> "MarkdownIt":
 
 
 def _block(token: "Token", tokens: Iterator["Token"], place: tuple[int, ...]) -> Iterator[Line]:
+    """Yield the lines of the block that `token` opens."""
     inside = list(_inside(token, tokens))
     match token.type:
         case "heading_open":
@@ -108,7 +122,7 @@ def _block(token: "Token", tokens: Iterator["Token"], place: tuple[int, ...]) ->
             for text in token.content.splitlines():
                 yield Line("code", place, [[Span("text", text)]])
         case "blockquote_open":
-            yield Line("code", place, [[]])  # says nothing, but parts a label from what follows
+            yield Line("code", place, [[]])  # an empty line, which separates a label from what follows
         case "table_open":
             rows: list[list[Cell]] = []
             for part in inside:
@@ -116,7 +130,7 @@ def _block(token: "Token", tokens: Iterator["Token"], place: tuple[int, ...]) ->
                     rows.append([])
                 elif part.type == "inline":
                     rows[-1].append([span for cell in _split(part) for span in (*cell, Span("text", " "))])
-            # Every row reads the header again, and no label is long.
+            # Long header cells are dropped: they cannot be labels, and every row would read them again.
             header = [
                 cell if len(cell) < 9 and sum(len(s.text + s.href) for s in cell) < 80 else [] for cell in rows[0]
             ]
@@ -125,6 +139,7 @@ def _block(token: "Token", tokens: Iterator["Token"], place: tuple[int, ...]) ->
 
 
 def _inside(opener: "Token", tokens: Iterator["Token"]) -> Iterator["Token"]:
+    """Consume the tokens up to the one that closes `opener`, and yield those in between."""
     if opener.nesting == 1:
         for token in tokens:
             if token.level == opener.level:
@@ -133,7 +148,7 @@ def _inside(opener: "Token", tokens: Iterator["Token"]) -> Iterator["Token"]:
 
 
 def _split(inline: "Token") -> list[Cell]:
-    """The lines of a paragraph."""
+    """Split a paragraph into its lines, each a list of spans."""
     cells: list[Cell] = [[]]
     hidden = 0
     tokens = iter(inline.children or ())

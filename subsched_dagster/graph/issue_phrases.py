@@ -1,6 +1,7 @@
-"""The ways in which people say that one issue waits for another, as patterns.
+"""Regular expressions for the ways in which people say that one issue waits for another.
 
-They see lower-case text with single spaces, in which a mention is "<its mark>", struck text is "<>" and code is "`".
+They match the text that `Mentions.render` returns. It is in lower case with single spaces. A mention of an issue is a
+numbered mark such as "<0>", struck text is "<>", and code is "`".
 """
 
 import re
@@ -36,6 +37,7 @@ _HOLDS = (
 )
 PREDICATE = re.compile(r" (?:is|was|were|has|had|will|may|can|does|covers|tracks|explains|describes|for context)\b")
 _NOUN = r"blockers?|blocking (?:issues?|prs?)|pre-?req(?:uisite)?s?|dependenc(?:y|ies)|deps"
+# The words that state a dependency: "blocked by", "blocks", "prerequisites".
 PHRASE = re.compile(
     rf"(?<![\w-])(?:(?!blocking (?:issue|pr)s?:|blocking issues)(?P<blocks>{_HOLDS}|dependents)|"
     rf"{_WAITS}|(?P<noun>{_NOUN}|after(?=:)))\b(?:\(s\))?"
@@ -52,6 +54,7 @@ INVERTED = re.compile(
     r"(?:pre-?requisite|blocker)s?(?= ?(?:$|[.,;])))"
 )
 LISTS = re.compile(_LIST)
+# Words before a phrase that cancel it: "no longer blocked by", "might depend on".
 DENIED = re.compile(
     r"(?:(?:\b(?:not|never|no|cannot|nor|neither|nothing|none|without|was|were|previously|formerly|originally|"
     r"used to|had|stopped|might|may|could|would|maybe|possibly|perhaps|optional|soft|removed?|dropped|non)|n't)"
@@ -59,12 +62,14 @@ DENIED = re.compile(
     r"\b(?:if|whether|unless|when|in case)(?: [\w']+){1,3}|\b(?:if|unless|when|code|e\.g\.|example:)) \(?$|"
     r"\bnot (?:\w+ ){1,3}(?:n?or) $|\(previously\) $"
 )
+# Whose dependency a phrase states: this issue's ("we need #1"), or another's ("#3, which needs #1").
 OURS = re.compile(rf"\b(?:this(?: \w+)?|we|i) {_ADVERBS}$")
 THEIRS = re.compile(
     rf"(?:<\d+>(?:{_REMARK})?(?:,? ?\(?(?:which|that) | ?\(| )|\b(?:which|that|others|they) ){_ADVERBS}$"
 )
 ABOUT_ANOTHER = re.compile(rf"[ (\[]*{_ONE}")
 SENTENCES = re.compile(r"(?<=[.!?])(?<!e\.g\.) (?![^()]{0,100}\))")
+# Words after a mention that cancel it: "#1 (no longer needed)".
 WITHDRAWN = re.compile(
     r"(?:^ ?(?:is|are)|[(:,\u2013\u2014-]) ?(?:(?:not|no longer) (?:a |an )?(?:\w+ly )?(?:block|need|requi|depend)|"
     r"(?:(?:only |just )?related|optional|no longer|not any ?more|nice to have|non-blocking)(?: only)?(?:$|[).,;]))"
@@ -74,9 +79,9 @@ ASIDE = re.compile(
     r"optional|references?|was|previously|formerly|unblocked|closes|fixes|parent|epic|out of scope)\b|n't"
 )
 NOT_AN_ISSUE = re.compile(r"(?: as(?: the| its)?)? (?:priority|colou?r|background)\b|'s (?:author|owner)")
-LOOK = 120  # how far a phrase's context reaches, which also keeps a hostile line linear
+LOOK = 120  # characters of context around a phrase; the limit keeps matching linear on a hostile line
 
-# "Depends on the schema work in #1": words may come first only where the subject is this issue.
+# "Depends on the schema work in #1": words may stand before the mention only if the subject is this issue.
 _SELF = r"(?:one|issue|task|ticket|work|change|pr|feature|fix|implementation)"
 _WE = rf"(?:(?:(?:this|the) {_SELF}|this|it|it's|we|we're|i|i'm) )?{_ADVERBS}"
 OPENING = re.compile(rf"[\d. ]*(?:note: )?{_WE}")
@@ -88,7 +93,7 @@ _WORD = (
 )
 WORK_IN = re.compile(rf":? (?:{_WORD} ){{1,7}}?(?:(?:in|from|of|by) |\((?:tracked in )?(?={_SHORT_LIST}\)))(?={_ONE})")
 MORE_WORK_IN = re.compile(rf"(?:,|,? and)(?: on| by)? the (?:{_WORD} ){{1,5}}?(?:in|from) (?=<\d+>(?:$|[.,;]| and\b))")
-# After "needs", most words are the work itself: "needs a test for the bug in #1".
+# Stricter after "needs", which usually describes the task and no blocker: "needs a test for the bug in #1".
 NEEDED_WORK_IN = re.compile(
     rf":? (?:the (?:{_WORD} ){{1,4}}?(?:from|(?:work|changes?) in)|"
     rf"(?!to |reverting |undoing |fixing )(?:{_WORD} ){{1,5}}?(?:added|introduced|implemented) (?:in|by)) (?={_ONE})"
@@ -111,7 +116,7 @@ DO_FIRST = re.compile(
     rf"(?:\b(?:do|finish|merge|land|complete|fix|implement|ship|resolve|close|tackle) |^)(?={_SHORT_LIST} {_FIRST})|"
     rf"^first,? (?:do|finish|merge|land|complete) (?={_SHORT_LIST}(?:$|[.,;]))"
 )
-# What keeps such a sentence from being an order: a denial, a guess, a symptom, or later work.
+# Words that keep such a sentence from stating a dependency: a denial, a guess, a symptom, or later work.
 NO_ORDER = re.compile(
     r"n't\b|\b(?:not|no|never|even|if|might|may|could|maybe|perhaps|possibly|optional(?:ly)?|ideally|tried|"
     r"happens|occurs|shows|appears|"
@@ -123,14 +128,14 @@ STOPGAP = re.compile(
     r"(?:add|use|keep|leave) (?:an? |the )?(?:\w+ )?(?:workaround|todo|temporary|stopgap)|temporarily|"
     r"to be (?:removed|reverted|dropped|undone))\b"
 )
-# What is left of "when #1 is closed, the bot posts twice" describes, and orders nothing.
+# A bug report, not a dependency: "when #1 is closed, the bot posts twice", matched with the mention cut out.
 SYMPTOM = re.compile(
     r"\b(?:when|after) +(?:is|are|gets?) \w+,? (?:observe|notice|"
     r"the (?:(?!(?:can|should|will|must|needs|has|is)\b)\w+ ){1,3}?(?!(?:needs|requires|has|is|becomes)\b)\w+s"
     r"(?! (?:can|should|will|must|need|have|are)\b))\b"
 )
 
-# What looks like a dependency, whether or not the patterns above can read it.
+# Words that suggest a dependency, used to warn about sentences that the patterns above could not read.
 CUE = re.compile(
     r"(?<![\w-])(?:(?P<strong>blocked[ _-]?(?:by|on|until)|depend(?:s|[ea]nt)?[ _-]?(?:up)?on|waiting (?:on|for))|"
     rf"{_WAITS}|{_HOLDS}|{_NOUN}|blocked|(?:builds?|stacked) (?:up)?on|on top of|pending|(?:only|not) (?:after|until)|"

@@ -1,4 +1,4 @@
-"""Finds the issues that a line of text mentions, each in its own repository, and puts numbered marks in their place."""
+"""Finds the issues that a line mentions, works out their repositories, and replaces them with numbered marks."""
 
 import re
 from typing import NamedTuple
@@ -55,10 +55,12 @@ _NOT_A_REPO = re.compile(
 
 
 class Mention(NamedTuple):
+    """One reference to an issue, or to a range of issues."""
+
     repo: str | None
-    """As typed; none for a bare number."""
+    """The repository as it was typed, or None for a bare number."""
     first: int | None
-    """None if it cannot be told which issue is meant."""
+    """The issue's number, or None if it is unclear which issue is meant."""
     last: int | None = None
     """The end of a range."""
     doubtful: bool = False
@@ -66,7 +68,7 @@ class Mention(NamedTuple):
 
 
 class Mentions:
-    """Those of one issue's text."""
+    """Collects the mentions in one issue's text. A mention's mark is its position in that collection."""
 
     def __init__(self, repo: str | None, host: str) -> None:
         self._repo = (repo or "").lower()
@@ -77,26 +79,31 @@ class Mentions:
         self._repo_url = re.compile(rf"https?://{re.escape(host)}/({_REPO})/?(?![\w/.#?-])", re.IGNORECASE)
 
     def render(self, cell: Cell) -> str:
-        """Return lower-case text with single spaces, in which a mention is "<its mark>", struck text "<>", code "`"."""
+        """Return a cell as the text that `issue_phrases` matches, and remember its mentions.
+
+        The text is in lower case with single spaces. A mention is a mark such as "<0>", struck text is "<>", and code
+        is "`".
+        """
         text = "".join(map(self._shown, cell))
         text = re.sub("\0[\0 ]*", "\0 ", text).replace("<", " ").replace(">", " ").replace("\u2019", "'")
         self._linked.update(self._repo_url.findall(text))
         text = self._repo_url.sub(r"\1", " ".join(text.split()))
         text = _MENTION.sub(self._mark, text)
         if "/" in text:
-            text = _REPO_AFTER.sub(self._move, _REPO_BEFORE.sub(self._move, text))
-        text = _UNNAMED_REPO.sub(self._lose, text).replace("\0", "<>").lower()
+            text = _REPO_AFTER.sub(self._assign_repo, _REPO_BEFORE.sub(self._assign_repo, text))
+        text = _UNNAMED_REPO.sub(self._mark_unknown, text).replace("\0", "<>").lower()
         return " ".join(_DECORATION.sub(" ", text).split())
 
-    def refs(self, mark: int, room: int = 1) -> tuple[list[str], bool]:
-        """Return a mark's issues, as "7" here and "owner/repo#7" elsewhere, and whether they are all that it means.
+    def refs(self, mark: int, limit: int = 1) -> tuple[list[str], bool]:
+        """Return the issues that a mark names, and whether that list is complete and certain.
 
-        A range that runs backwards, or is longer than `room`, gives only its first.
+        An issue is "7" in this repository and "owner/repo#7" in another. A range that runs backwards, or is longer than
+        `limit`, gives only its first issue.
         """
         repo, first, last, doubtful = self._found[mark]
         if first is None:
             return [], False
-        whole = last is None or 0 <= last - first < room
+        whole = last is None or 0 <= last - first < limit
         elsewhere = f"{self._spellings.setdefault(repo.lower(), repo)}#" if repo and repo.lower() != self._repo else ""
         numbers = range(first, (last if last and whole else first) + 1)
         return [f"{elsewhere}{number}" for number in numbers], whole and not doubtful
@@ -109,6 +116,7 @@ class Mentions:
         return {"code": "`", "struck": "\0", "emphasis": ""}.get(span.kind, span.text)
 
     def _mark(self, found: re.Match[str]) -> str:
+        """Store the mentions in a match, and return their marks."""
         number, repo = found["page"] or found["number"], found["site"] or found["repo"]
         if not number:
             return "\0"
@@ -121,11 +129,16 @@ class Mentions:
         return " ".join(f"<{mark}>" for mark in range(start, len(self._found)))
 
     def _is_repo(self, slug: str, *, weakly: bool = False) -> bool:
-        """Where the wording suggests one only `weakly`, as in "add tcp/udp #2", it takes this repository's owner."""
+        """Return whether `slug` names a repository, and not a path or a pair of words.
+
+        If the wording suggests one only `weakly`, as in "add tcp/udp #2", the slug must have this repository's owner or
+        be linked in the text.
+        """
         same_owner = slug.lower().partition("/")[0] == self._repo.partition("/")[0]
         return same_owner or slug in self._linked or not (weakly or _NOT_A_REPO.fullmatch(slug))
 
-    def _move(self, found: re.Match[str]) -> str:
+    def _assign_repo(self, found: re.Match[str]) -> str:
+        """Assign the matched mentions to the repository named beside them, and return the text without that name."""
         slug, said = found["slug"], found.groupdict().get("said")
         if not (said or self._is_repo(slug, weakly=bool(found["weak"]))):
             return found[0]
@@ -139,10 +152,12 @@ class Mentions:
             self._found[mark] = self._found[mark]._replace(repo=slug)
         return (found.groupdict().get("lead") or "") + found["marks"]
 
-    def _lose(self, found: re.Match[str]) -> str:
+    def _mark_unknown(self, found: re.Match[str]) -> str:
+        """Mark the matched mentions as unknown, because they are in an unnamed repository: "#1 upstream"."""
         for mark in self._bare(found):
             self._found[mark] = Mention(None, None)
         return found[0]
 
     def _bare(self, found: re.Match[str]) -> list[int]:
+        """Return the matched marks that name no repository yet."""
         return [mark for mark in map(int, re.findall(r"\d+", found["marks"])) if not self._found[mark].repo]

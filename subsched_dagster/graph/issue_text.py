@@ -1,4 +1,4 @@
-"""What an issue's text says about the order of work: the issues on either side of it, and its files."""
+"""Reads an issue's text for the issues that it waits for, those that wait for it, and the files that it names."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from subsched_dagster.graph.issue_unread import Doubts, Unread
 
 Side = Literal["blocked_by", "blocks", ""]
 
-MAX_RANGE = 100  # the edges that ranges may bring an issue to, on each side
+MAX_RANGE = 100  # a range such as #1-#9 counts only while the issue stays within this many edges on that side
 _MAY_ORDER = re.compile(
     r"block|depend|deps|requi|pre-?req|wait|after|need|first|before|until|once|h[eo]ld|rel[iy]|when|soon|gated|"
     r"contingent|pending|build|stacked|top of"
@@ -22,7 +22,7 @@ _MAY_WAIT = re.compile(r"blocke[dr]|depend|waiting|pre-?req|(?:#|issue|pr|ticket
 
 @dataclass(frozen=True)
 class IssueText:
-    """References are "7" in this repository and "owner/repo#7" in another."""
+    """What was read from one issue. An issue is "7" in this repository and "owner/repo#7" in another."""
 
     blocked_by: tuple[str, ...] = ()
     blocks: tuple[str, ...] = ()
@@ -32,6 +32,7 @@ class IssueText:
 
 
 def read_issue(body: str, repo: str | None, host: str = "github.com") -> IssueText:
+    """Return the dependencies and files that an issue's body states. `repo` is the issue's own repository."""
     body = body or ""  # GitHub sends null for an empty one
     lower = body.lower()
     has_edges = _MAY_ORDER.search(lower) and (MAY_MENTION.search(lower) or _MAY_WAIT.search(lower))
@@ -50,12 +51,16 @@ def read_issue(body: str, repo: str | None, host: str = "github.com") -> IssueTe
 
 @dataclass
 class _Section:
+    """The lines under a label such as "Blocked by:". With an empty `side`, they are under no such label."""
+
     side: Side
     started: bool = False
     refs_only: bool = False  # it continues a list that began on its label's line
 
 
 class _Edges:
+    """Collects an issue's dependencies, line by line."""
+
     def __init__(self, repo: str | None, host: str) -> None:
         self.found: dict[Side, dict[str, None]] = {"blocked_by": {}, "blocks": {}}
         self._mentions = Mentions(repo, host)
@@ -63,6 +68,7 @@ class _Edges:
         self._previous: tuple[tuple[int, ...], str] = ((), "")
 
     def read(self, line: Line, section: _Section) -> _Section | None:
+        """Record a line's dependencies, and return the section that it opens, if any."""
         if line.kind == "code":
             return None
         if line.kind == "row":
@@ -112,7 +118,7 @@ class _Edges:
             (self.doubts.understood if whole else self.doubts.refused).add(mark)
 
     def _entry(self, text: str, section: _Section, is_item: bool) -> bool:
-        """Read a line that stands under a label, where only its first references count."""
+        """Record the first references of a line under a label, and return whether it had any that count."""
         if section.refs_only and (is_item or not words.LISTS.fullmatch(text.removeprefix("and ").rstrip(".,"))):
             return False
         start = text.find("<")
@@ -130,7 +136,7 @@ class _Edges:
         return self._take(text, start, section.side) > start
 
     def _statements(self, text: str, before: str) -> _Section | None:
-        """Read the phrases of a line, and return the section that its last one opens."""
+        """Record the dependencies that a line's sentences state, and return the section that the last one opens."""
         opened = None
         theirs = False
         for sentence in words.SENTENCES.split(text):
@@ -142,6 +148,7 @@ class _Edges:
         return opened
 
     def _phrases(self, text: str, end: int, theirs: bool) -> _Section | None:
+        """Record phrases such as "blocked by #1". With `theirs`, the sentence is about another issue."""
         opened = None
         taken = -1
         for phrase in words.PHRASE.finditer(text, end):
@@ -180,7 +187,7 @@ class _Edges:
         return opened
 
     def _in_sequence(self, text: str, start: int, theirs: bool) -> None:
-        """Read "once #1 is merged" and "do #1 first", unless the sentence is about another issue."""
+        """Record "once #1 is merged" and "do #1 first", unless the sentence is about another issue."""
         if text.endswith("?"):
             return
         for found in words.DO_FIRST.finditer(text, start):
@@ -199,6 +206,7 @@ class _Edges:
             self._take(", ".join(events), 0, "blocked_by")
 
     def _inverted(self, text: str) -> None:
+        """Record phrases in which the other issue comes first, such as "#12 depends on this"."""
         for refs in words.LISTS.finditer(text):
             claim = words.INVERTED.match(text, refs.end())
             if not claim or text.endswith("?"):
@@ -211,6 +219,7 @@ class _Edges:
                 self._take(text[start : refs.end()], 0, "blocks" if claim["blocks"] else "blocked_by")
 
     def _row(self, line: Line, side: Side) -> None:
+        """Record the dependencies in a table row, whose label is its first cell or its column's header."""
         cells = [self._mentions.render(cell) for cell in line.cells]
         if label := _label(cells[0]):
             self._entry(" ".join(cells[1:2]), _Section(label), True)
@@ -228,7 +237,7 @@ class _Edges:
 
 
 def _past_reason(text: str, start: int) -> re.Match[str] | None:
-    """The next entry of "#1 for the schema and #2 for the client"."""
+    """Match the next reference after a reason, as #2 in "#1 for the schema and #2 for the client"."""
     reason = words.REASON.match(text, start)
     return words.ENTRY.match(text, reason.end()) if reason and not words.ASIDE.search(reason[0]) else None
 
@@ -243,6 +252,7 @@ def _past_work(phrase: re.Match[str], before: str) -> int | None:
 
 
 def _label(text: str) -> Side:
+    """Return the side that a label such as "Blocked by" announces, or "" if the text is no such label."""
     phrase = words.PHRASE.match(text)
     if not phrase or not words.LABEL_END.match(text, phrase.end()):
         return ""

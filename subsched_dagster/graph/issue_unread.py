@@ -10,12 +10,16 @@ MAX_UNREAD = 5
 
 
 class Unread(NamedTuple):
+    """A sentence that looks like a dependency and was not read as one."""
+
     sentence: str
     refs: tuple[str, ...]
-    """The issues that it mentions, if each is plain."""
+    """The issues that it mentions, or none if any mention is unclear."""
 
 
 class Doubts:
+    """Collects up to `MAX_UNREAD` such sentences, so that `plan` and `explain` can warn about them."""
+
     def __init__(self, mentions: Mentions) -> None:
         self.unread: list[Unread] = []
         self.understood: set[int] = set()  # the marks that became edges, or that their author withdrew
@@ -23,7 +27,11 @@ class Doubts:
         self._mentions = mentions
 
     def examine(self, cell: Cell, text: str, wrapped: str, is_entry: bool) -> None:
-        """Look over a line that has been read. `text` is the cell rendered; `wrapped` is a line that it continues."""
+        """Collect the doubtful sentences of a line whose dependencies have been read.
+
+        `text` is the rendered cell, `wrapped` is the end of the line that it continues, and `is_entry` says that it
+        stands under a dependency label.
+        """
         sentences = words.SENTENCES.split(text)
         for index, sentence in enumerate(sentences):
             if len(self.unread) == MAX_UNREAD:
@@ -42,7 +50,7 @@ class Doubts:
 
 
 def _looks_ordered(wrapped: str, sentence: str) -> bool:
-    """Whether a sentence seems to state a dependency, and does not deny it."""
+    """Return whether a sentence seems to state a dependency, and does not deny it."""
     text = wrapped + sentence
     for cue in words.CUE.finditer(text, len(wrapped)):
         before, after = text[max(0, cue.start() - words.LOOK) : cue.start()], text[cue.end() : cue.end() + words.LOOK]

@@ -1,4 +1,4 @@
-"""Which files, folders and globs may name the same file."""
+"""Tells whether two paths, each a file, a folder or a glob, may name the same file."""
 
 import re
 from bisect import bisect_left
@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 
-# A bracket is nearly always part of a name, as in `app/[id]/page.tsx`.
+# A bracket is no wildcard here, because it is nearly always part of a name, as in `app/[id]/page.tsx`.
 _WILDCARD = re.compile(r"[*?]")
 
 
 def overlap(one: str, other: str) -> bool:
-    """A name without an extension may be a folder. Two globs overlap unless their fixed parts rule it out."""
+    """Return whether two paths may name the same file.
+
+    A name without an extension may be a folder. Two globs overlap unless their fixed parts rule it out.
+    """
     left, right = one.rstrip("/").split("/"), other.rstrip("/").split("/")
     for a, b in zip(left, right, strict=False):
         if "**" in (a, b):
@@ -32,6 +35,7 @@ def _has_extension(path: str) -> bool:
 
 
 def _may_match(a: str, b: str) -> bool:
+    """Return whether two path segments, which may have wildcards, can match the same name."""
     if not _WILDCARD.search(a):
         return fnmatchcase(a, b.replace("[", "[[]"))
     if not _WILDCARD.search(b):
@@ -43,7 +47,7 @@ def _may_match(a: str, b: str) -> bool:
 
 
 class PathIndex:
-    """Finds the patterns that overlap one, without comparing it with all of them."""
+    """Finds the stored patterns that overlap a given one, without comparing it with each of them."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
@@ -53,7 +57,7 @@ class PathIndex:
         self.overlapping = cache(self._overlapping)
 
     def nested(self) -> set[str]:
-        """Every pattern that overlaps another, and perhaps more."""
+        """Return every pattern that overlaps another, and perhaps some that do not."""
         stems = {stem for stem, patterns in self._by_stem.items() if len(patterns) > 1}
         above = None
         for stem in self._stems:  # sorted, so a folder comes just before all that is beneath it
@@ -73,7 +77,7 @@ class PathIndex:
         ]
 
     def _related(self, stem: str) -> Iterator[str]:
-        """The folders above it, itself, and all beneath it."""
+        """Yield the folders above a stem, and then the stored stems at or beneath it."""
         above = stem
         while above:
             above = above[: above.rfind("/", 0, -1) + 1]
@@ -85,7 +89,7 @@ class PathIndex:
 
 
 def _stem(pattern: str) -> str:
-    """Its whole segments before the first wildcard, each with its slash."""
+    """Return a pattern's whole segments before its first wildcard, ending in a slash."""
     if wildcard := _WILDCARD.search(pattern):
         return pattern[: pattern.rfind("/", 0, wildcard.start()) + 1]
     return pattern.rstrip("/") + "/"

@@ -1,4 +1,4 @@
-"""From tasks to a plan: edges, cycles, waves and the critical path. Equal input gives an equal plan."""
+"""Turns tasks into a plan: their edges, cycles, waves and critical path. Equal input gives an equal plan."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,25 +23,27 @@ from subsched_dagster.graph.waves import form_waves
 
 @dataclass(frozen=True)
 class Plan:
+    """The order in which a set of tasks may run."""
+
     nodes: Mapping[str, Node]
-    """The tasks, and the joins of confirmed cycles."""
+    """The tasks by key, and a join for each cycle that the user has ordered."""
     edges: Sequence[Edge]
     waves: Mapping[str, int]
-    """From 0, in an order that every edge follows. A held task has none."""
+    """Each task's wave, from 0, listed in an order that every edge follows. A task in `held` has none."""
     held: Mapping[str, Cycle]
-    """The tasks in or behind a cycle that needs the operator."""
+    """The tasks that cannot run, because they are in or behind a cycle that the user has not ordered."""
     cycles: Sequence[Cycle]
     conflicts: Sequence[WriteConflict]
     writers: Writers
 
     @cached_property
     def tasks(self) -> list[str]:
-        """Those that have a wave, without the joins."""
+        """Return the keys of the tasks that have a wave, without the joins."""
         return [key for key in self.waves if not key.startswith(JOIN)]
 
     @cached_property
     def needs(self) -> dict[str, list[str]]:
-        """What each task needs delivered, in the plan or outside it. A join stands for its members."""
+        """Return each task's blockers, in the plan or outside it. A join is replaced by its cycle's members."""
         needs = {key: list(node.depends_on) for key, node in self.nodes.items()}
         for edge in self.edges:
             if edge.type is EdgeType.RAW:
@@ -52,7 +54,7 @@ class Plan:
 
     @cached_property
     def follows(self) -> dict[str, list[Edge]]:
-        """For a task, the edges that only order it."""
+        """Return, by task, the edges that put it after another task whose result it does not need."""
         follows: dict[str, list[Edge]] = {}
         for edge in self.edges:
             if edge.type not in NEEDS:
@@ -61,6 +63,7 @@ class Plan:
 
     @cached_property
     def successors(self) -> dict[str, list[str]]:
+        """Return, by task, the tasks that come directly after it."""
         successors: dict[str, list[str]] = {key: [] for key in self.tasks}
         for key in self.tasks:
             for before in self.needs[key]:
@@ -72,7 +75,7 @@ class Plan:
 
     @cached_property
     def remaining_ms(self) -> dict[str, int]:
-        """The longest path from each task's start to the end."""
+        """Return, by task, the duration of the longest chain of tasks that starts with it."""
         remaining: dict[str, int] = {}
         for key in reversed(self.tasks):
             remaining[key] = self.nodes[key].duration_ms + max(
@@ -81,6 +84,7 @@ class Plan:
         return remaining
 
     def critical_path(self, among: Iterable[str] | None = None) -> list[str]:
+        """Return the chain of tasks that takes longest, starting from one of `among` if that is given."""
         path: list[str] = []
         choices = list(self.tasks if among is None else among)
         while choices:
@@ -89,13 +93,13 @@ class Plan:
         return path
 
     def files_of(self, key: str) -> set[str]:
-        """Every written path that meets one of this task's."""
+        """Return every written path in the plan that overlaps a path that this task writes."""
         node = self.nodes[key]
         return {written for path, _ in node.writes for written in self.writers.overlapping(node, path)}
 
 
 def make_plan(listed: Sequence[Node], orders: Sequence[Sequence[str]] = ()) -> Plan:
-    """`orders` are the operator's, for the members of explicit cycles."""
+    """Return the plan for these tasks. `orders` are the orders that the user gave for cycles of stated dependencies."""
     if sum(len(node.depends_on) for node in listed) > MAX_EDGES:
         raise TooManyEdges
     explicit, graph = _explicit(listed)
@@ -120,12 +124,14 @@ def make_plan(listed: Sequence[Node], orders: Sequence[Sequence[str]] = ()) -> P
 
 
 def _explicit(nodes: Sequence[Node]) -> tuple[list[Edge], Digraph]:
+    """Return the stated dependencies among these tasks, as edges and as a graph."""
     keys = dict.fromkeys(node.key for node in nodes)
     edges = [Edge(before, node.key) for node in nodes for before in node.depends_on if before in keys]
     return edges, Digraph(list(keys), edges)
 
 
 def _held(keys: Sequence[str], edges: Sequence[Edge], stuck: Mapping[str, Cycle]) -> dict[str, Cycle]:
+    """Return the tasks in or behind an unresolved cycle, each with that cycle."""
     if not stuck:
         return {}
     graph, held = Digraph(keys, (edge for edge in edges if edge.type in NEEDS)), dict(stuck)

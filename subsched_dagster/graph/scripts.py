@@ -1,4 +1,4 @@
-"""What the text of a script says: its shell steps, its Python imports and file calls, and its annotations."""
+"""Parses shell and Python scripts for their steps, imports, opened files and `# inputs:` comments."""
 
 import ast
 import re
@@ -30,7 +30,7 @@ _METHODS = {"read_text": "r", "read_bytes": "r", "write_text": "w", "write_bytes
 
 @dataclass(slots=True)
 class Step:
-    """One simple command, or a lone parenthesis."""
+    """One simple shell command with its redirections and here-document, or a lone parenthesis."""
 
     words: list[str] = field(default_factory=list)
     redirects: list[tuple[str, str]] = field(default_factory=list)
@@ -40,14 +40,16 @@ class Step:
 
 @dataclass(frozen=True)
 class Program:
+    """The modules that a Python script imports, and the files that it opens."""
+
     imports: tuple[tuple[int, str, tuple[str, ...]], ...] = ()
-    """Leading dots, module, and the names taken from it."""
+    """For each import: the number of leading dots, the module, and the names taken from it."""
     opens: tuple[tuple[str, str], ...] = ()
-    """Path and mode, in the order of the text."""
+    """The path and mode of each opened file, in the order of the text."""
 
 
 def shell_steps(text: str) -> list[Step]:
-    """Stops at what it cannot read, such as an unclosed quote."""
+    """Split a shell script into steps, stopping at what cannot be parsed, such as an unclosed quote."""
     steps, step, redirect, position = list[Step](), Step(), "", 0
     documents: list[tuple[Step, str]] = []
     while len(text) <= MAX_CHARACTERS and (token := _TOKEN.match(text, position)):
@@ -58,7 +60,7 @@ def shell_steps(text: str) -> list[Step]:
                 documents.append((step, word))
             elif not redirect:
                 step.words.append(word)
-            elif "[[" not in step.words[:2]:  # where `>` compares
+            elif "[[" not in step.words[:2]:  # inside [[ ]], `>` is a comparison
                 step.redirects.append((redirect, word))
             redirect = ""
         elif (end := token["end"]) is None:
@@ -88,7 +90,7 @@ def _unquoted(found: re.Match[str]) -> str:
 
 @lru_cache(maxsize=1024)
 def annotations(text: str) -> tuple[tuple[tuple[str, ...], str], ...]:
-    """Each annotation's words and mode."""
+    """Return the words of each comment such as `# inputs: a b`, with `r` for inputs or `w` for outputs."""
     return tuple(
         (tuple(rest.partition(" #")[0].removesuffix("*/").replace(",", " ").split()), "r" if kind[0] in "iIrR" else "w")
         for _, kind, rest in _ANNOTATION.findall(text[:MAX_CHARACTERS])
@@ -97,6 +99,7 @@ def annotations(text: str) -> tuple[tuple[tuple[str, ...], str], ...]:
 
 @lru_cache(maxsize=1024)
 def python_program(text: str, *, imported: bool) -> Program:
+    """Return what a Python script imports and opens. If it is only `imported`, its `__main__` block is skipped."""
     if len(text) > MAX_CHARACTERS:
         return Program()
     try:
@@ -114,8 +117,8 @@ def python_program(text: str, *, imported: bool) -> Program:
         elif isinstance(node, ast.ImportFrom):
             imports.append((node.level, node.module or "", tuple(alias.name for alias in node.names)))
     if any(isinstance(node, ast.Attribute) and node.attr == "chdir" for node in nodes):
-        return Program(tuple(imports))  # its paths start from somewhere else
-    # By where they end, so that an argument is read before the call around it writes.
+        return Program(tuple(imports))  # after a chdir, its relative paths cannot be resolved
+    # Calls are sorted by where they end, so that an argument is read before the call around it writes.
     calls = sorted((n for n in nodes if isinstance(n, ast.Call)), key=lambda n: (n.end_lineno, n.end_col_offset))
     constants = _constants(nodes)
     return Program(tuple(imports), tuple(opened for call in calls for opened in _opened(call, constants)))
@@ -129,7 +132,7 @@ def _is_main_block(node: ast.stmt) -> bool:
 
 
 def _constants(nodes: list[ast.AST]) -> dict[str, ast.expr]:
-    """The names that are bound only once."""
+    """Return the names that are assigned only once, each with its value."""
     bound = Counter(node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
     bound.update(node.arg for node in nodes if isinstance(node, ast.arg))
     values = {}
@@ -141,6 +144,7 @@ def _constants(nodes: list[ast.AST]) -> dict[str, ast.expr]:
 
 
 def _opened(call: ast.Call, constants: Mapping[str, ast.expr]) -> Iterator[tuple[str, str]]:
+    """Yield the path and mode of the file that a call opens, if both are constant."""
     named = {keyword.arg: keyword.value for keyword in call.keywords}
     arguments: list[ast.expr]
     match call.func:
@@ -166,8 +170,9 @@ def _opened(call: ast.Call, constants: Mapping[str, ast.expr]) -> Iterator[tuple
 
 
 def _literal(node: ast.expr | None, constants: Mapping[str, ast.expr]) -> str | None:
+    """Return the text of a constant expression, such as `Path("a") / "b"`, or None if it is not constant."""
     parts, pending = list[str](), [node]
-    for _ in range(32):  # a name may be defined by itself
+    for _ in range(32):  # bounded, because a name may be defined in terms of itself
         match pending.pop():
             case ast.Constant(str(text)):
                 parts = [text] if text.startswith("/") else [*parts, text]

@@ -1,4 +1,7 @@
-"""Reads the output of `strace -f -y`. The traced command could have written any of it."""
+"""Finds the files that a command used, from the output of `strace -f -y`.
+
+That output is untrusted, because the traced command could have written any of it.
+"""
 
 import posixpath
 import re
@@ -6,7 +9,7 @@ from collections import deque
 from collections.abc import Set
 from dataclasses import dataclass
 
-SEEN, MISSED = 1.0, 0.5
+SEEN, MISSED = 1.0, 0.5  # the confidence for a file that was used, and for one that was looked for in vain
 MAX_BYTES, MAX_LINE = 256 << 20, 40_000
 
 _OPENS = ("open", "openat", "openat2", "creat")
@@ -33,7 +36,10 @@ class _Folder:
 
 
 class Trace:
-    """Fed line by line. The first line is the checkout's path, as the command sees it."""
+    """Collects the files that a traced command reads and writes.
+
+    Feed it line by line. The first line must be the checkout's path, as the command sees it.
+    """
 
     def __init__(self) -> None:
         self.ending: str | None = None
@@ -63,7 +69,11 @@ class Trace:
                 self._begun[pid] = text.removesuffix(_UNFINISHED)
 
     def access(self, before: Set[str], after: Set[str]) -> tuple[dict[str, float], dict[str, float]]:
-        """Reads and writes. The files that were there tell folders and temporary files from the rest."""
+        """Return the paths that were read, and those that were written, each with a confidence.
+
+        `before` and `after` are the checkout's files around the run. They tell real files from folders and temporary
+        files.
+        """
         # A renamed folder takes its files with it.
         writes = {path for path in before ^ after if self._within(path, self._written)}
         writes |= self._written & (before | after)
@@ -81,7 +91,10 @@ class Trace:
         return False
 
     def _in_order(self, pid: str, text: str) -> None:
-        """A child's first calls may be printed before the fork that says whose directory it has."""
+        """Handle a line, or keep it until its process's working directory is known.
+
+        A child's first calls may be printed before the fork that says whose directory it inherits.
+        """
         pending = deque([(pid, text)])
         while pending:
             pid, text = pending.popleft()
@@ -99,6 +112,7 @@ class Trace:
                 self._call(folder, call[1], call[2], call[3], _unescaped(call[4] or ""))
 
     def _call(self, folder: _Folder, name: str, arguments: str, result: str, opened: str) -> None:
+        """Record the paths that one system call reads, writes or fails to find."""
         if here := re.match(r"AT_FDCWD<([^>]*+)>", arguments):  # it has links resolved, unlike a chdir's argument
             folder.path = _unescaped(here[1])
         failed, flags = result.startswith("-"), arguments.rpartition('"')[2]
@@ -131,6 +145,7 @@ class Trace:
             self._note(self._replaced, paths[-1])
 
     def _inside(self, path: str) -> str:
+        """Return a path relative to the checkout, or "" if it is outside."""
         return path[len(self._root) + 1 :] if path.startswith(f"{self._root}/") else ""
 
     def _note(self, paths: set[str], path: str) -> None:
@@ -140,6 +155,7 @@ class Trace:
 
 
 def _unescaped(text: str) -> str:
+    """Decode the backslash escapes in a path that strace printed."""
     if "\\" not in text:
         return text
 

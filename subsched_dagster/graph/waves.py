@@ -15,7 +15,10 @@ from subsched_dagster.graph.model import Edge, EdgeType, Node, TooManyEdges, Wri
 def form_waves(
     nodes: Mapping[str, Node], graph: Digraph, writers: Writers
 ) -> tuple[dict[str, int], list[Edge], list[WriteConflict]]:
-    """The waves come in an order that every edge follows, including the added ones."""
+    """Return each task's wave, the edges added between writers of one file, and the conflicts that moved a task.
+
+    The tasks are listed in an order that every edge follows, including the added ones.
+    """
     contested = writers.contested() & nodes.keys()
     if not contested:
         generations = rustworkx.topological_generations(graph.raw)
@@ -24,7 +27,11 @@ def form_waves(
 
 
 class _Promotion:
-    """Every two writers of a file end up ordered, even across waves, so that no gate can run them together."""
+    """Assigns waves while moving a task to a later one if an earlier task writes the same file.
+
+    Every two writers of a file get an order, even across waves, because the eager barrier would otherwise run them
+    together.
+    """
 
     def __init__(self, nodes: Mapping[str, Node], graph: Digraph, writers: Writers, contested: set[str]) -> None:
         self._nodes, self._graph, self._writers, self._contested = nodes, graph, writers, contested
@@ -52,6 +59,7 @@ class _Promotion:
         return self._waves, self._edges, self._conflicts
 
     def _after_other_writers(self, node: Node, earliest: int) -> int:
+        """Order a task after the last writers of its files, and return the wave that this leaves it."""
         rivals: dict[str, tuple[str, float]] = {}
         for path, certainty in node.writes:
             for written in self._writers.overlapping(node, path):
@@ -70,6 +78,7 @@ class _Promotion:
         return wave
 
     def _report(self, path: str, rival: str, promoted: str, wave: int) -> None:
+        """Record that `promoted` was moved to a later wave because `rival` writes `path` too."""
         if not (conflict := self._conflict_of.get((path, rival))):
             self._conflicts.append(conflict := WriteConflict(path, [rival], wave))
         conflict.tasks.append(promoted)

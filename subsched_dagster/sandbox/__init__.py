@@ -1,1 +1,4 @@
-"""Where untrusted commands run."""
+"""Runs untrusted commands, such as agents and the gate.
+
+`base` defines the `Sandbox` protocol. `container` implements it with Docker, and `host` with plain processes.
+"""

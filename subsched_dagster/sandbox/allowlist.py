@@ -1,4 +1,4 @@
-"""The hosts that a sandbox may reach, as Squid's configuration and as reasons for a refusal."""
+"""Turns the hosts that a sandbox may reach into Squid's configuration, and explains Squid's refusals."""
 
 import re
 from collections.abc import Iterable
@@ -44,7 +44,10 @@ read_timeout 1 hour
 
 
 class Allowlist:
-    """`example.com` allows that name alone; `.example.com` allows it and every name beneath it."""
+    """The host names that a sandbox may reach.
+
+    `example.com` allows that name alone, while `.example.com` allows it and every name beneath it.
+    """
 
     def __init__(self, hosts: Iterable[str]) -> None:
         self._names = sorted({host.lower() for host in hosts})
@@ -55,6 +58,7 @@ class Allowlist:
                 )
 
     def squid_conf(self, address: str, subnet: str) -> str:
+        """Return the configuration for a Squid that listens on `address` and serves only `subnet`."""
         # Squid refuses to start if one entry covers another.
         widest = [n for n in self._names if not any(other != n and _covers(other, n) for other in self._names)]
         # Without -n, an address would pass if its reverse look-up gave a listed name.
@@ -62,6 +66,7 @@ class Allowlist:
         return SQUID.format(address=address, port=PORT, subnet=subnet, private=PRIVATE, listed=listed)
 
     def explain(self, method: str, host: str, port: str) -> str:
+        """Return a sentence that says why the proxy refused this request."""
         if not any(_covers(name, host) for name in self._names):
             return f"The proxy refused {host}: it is not in isolation.allow_hosts."
         if (method, port) != ("CONNECT", "443"):

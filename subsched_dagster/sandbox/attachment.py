@@ -1,4 +1,4 @@
-"""A container's stdin, stdout and stderr, which share one connection to the engine."""
+"""Connects to a container's stdin, stdout and stderr, which share one connection to the engine."""
 
 import socket
 import struct
@@ -14,7 +14,7 @@ HEADER = struct.Struct(">BxxxL")
 
 
 class Attachment:
-    """Make it before the container starts, or the first output is missed."""
+    """The connection to a container's streams. Make it before the container starts, or the first output is missed."""
 
     def __init__(self, container: Container) -> None:
         self._stream = cast(Any, container.attach_socket(params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}))
@@ -36,20 +36,20 @@ class Attachment:
         self._socket.close()
 
     def in_background(self, work: Callable[[], None]) -> threading.Thread:
-        """Run `work`, which must end once the attachment is closed."""
+        """Run `work` on a thread. It must end once the attachment is closed."""
         thread = threading.Thread(target=work, daemon=True)
         thread.start()
         self._threads.append(thread)
         return thread
 
     def send(self, data: bytes) -> None:
-        """Write all of stdin and end it. A command need not read it."""
+        """Write all of stdin and close it. It is no error if the command does not read it."""
         with suppress(OSError):
             self._socket.sendall(data)
             self._socket.shutdown(socket.SHUT_WR)
 
     def frames(self) -> Iterator[tuple[int, bytes]]:
-        """Each piece of output with its stream, until the container, the engine or the attachment ends."""
+        """Yield each piece of output with its stream, until the container, the engine or the attachment ends."""
         with suppress(OSError), self._socket.makefile("rb") as source:
             while len(header := source.read(HEADER.size)) == HEADER.size:
                 stream, size = HEADER.unpack(header)

@@ -1,4 +1,7 @@
-"""Asks the engine what it really made, before a container starts. Any doubt refuses it, and nothing overrides that."""
+"""Checks, before a container starts, that the engine really applied the restrictions that were asked for.
+
+Any doubt raises `Outage`, and no setting overrides that.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +20,7 @@ def _refuse(reason: str, *, lasting: bool = True) -> Outage:
 
 
 def check_engine(info: Mapping[str, Any]) -> None:
+    """Refuse an engine that cannot run Linux containers with limits, under the user's own id."""
     if info.get("OSType") != "linux":
         raise _refuse("the engine does not run Linux containers. Switch it to them.")
     if lacking := [what for key, what in _LIMITS.items() if not info.get(key)]:
@@ -26,10 +30,12 @@ def check_engine(info: Mapping[str, Any]) -> None:
 
 
 def image_environment(image: Mapping[str, Any]) -> dict[str, str]:
+    """Return the environment variables that an image sets."""
     return dict(entry.partition("=")[::2] for entry in image["Config"].get("Env") or ())
 
 
 def check_container(container: Container, *, user: str, mounts: set[str]) -> None:
+    """Refuse a container that lacks a restriction, has another user, or mounts more than `mounts`."""
     host, config = container.attrs["HostConfig"], container.attrs["Config"]
     promises = {
         "a read-only root": host["ReadonlyRootfs"],
@@ -48,6 +54,7 @@ def check_container(container: Container, *, user: str, mounts: set[str]) -> Non
 
 
 def check_network(client: docker.DockerClient, container: Container, egress: Egress | None) -> None:
+    """Refuse a container that can reach anything but its proxy. With no `egress`, it may have no network at all."""
     joined, wanted = set(container.attrs["NetworkSettings"]["Networks"]), egress.network if egress else "none"
     if joined != {wanted}:
         raise _refuse(f"the container is on {', '.join(sorted(joined))} instead of {wanted}.")

@@ -1,4 +1,4 @@
-"""What every sandbox backend is asked, and the loop that watches a running command."""
+"""The protocol that every sandbox backend implements, and the loop that watches a running command."""
 
 import queue
 import signal
@@ -17,9 +17,10 @@ class Credential:
     variable: str
     value: str = field(repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """Parts of the value that are as secret by themselves."""
+    """Parts of the value that must be blanked out even where they appear alone."""
 
     def blanked(self, text: str) -> str:
+        """Return the text with this secret replaced by a placeholder."""
         for secret in filter(None, (self.value, *self.secrets)):
             text = text.replace(secret, "[credential]")
         return text
@@ -27,17 +28,19 @@ class Credential:
 
 @dataclass(frozen=True)
 class Command:
+    """A program to run in a sandbox, and all that it may use."""
+
     argv: tuple[str, ...]
     workspace: Path
-    """The working directory, and with `cache` the only host folder that a container sees."""
+    """The working directory. This and `cache` are the only host folders that a container sees."""
     owner: str
-    """The task it runs for, as `project/key`; leftovers are found by it."""
+    """The task that it runs for, as `project/key`. Clean-up finds leftover containers by this."""
     timeout: float
     stdin: bytes = b""
     env: Mapping[str, str] = field(default_factory=dict)
     credential: Credential | None = None
     hosts: tuple[str, ...] | None = None
-    """Reachable on port 443 through the proxy. With `None`, a container has no network at all."""
+    """The hosts that it may reach, on port 443 through the proxy. With `None`, a container has no network at all."""
     read_only: bool = False
     writable: tuple[str, ...] = ()
     """Folders of a read-only workspace that may be written all the same."""
@@ -51,12 +54,12 @@ def _ignore(_: object) -> None:
 
 @dataclass(frozen=True)
 class Listener:
-    """Callbacks, all made on the thread that called `Sandbox.run`."""
+    """The callbacks through which a caller follows a command. All are made on the thread that called `Sandbox.run`."""
 
     stdout: Callable[[bytes], None] = _ignore
     stderr: Callable[[bytes], None] = _ignore
     note: Callable[[str], None] = _ignore
-    """What the sandbox itself has to say, such as a host that it refused."""
+    """Called with messages from the sandbox itself, such as a host that it refused."""
     should_stop: Callable[[], bool] = lambda: False
     waiting: Callable[[], None] = lambda: None
     """Called again and again while the command waits for its turn to start."""
@@ -70,6 +73,8 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Exit:
+    """How a command ended. It has a `code` only if it exited by itself."""
+
     ending: Ending
     code: int | None = None
 
@@ -79,7 +84,10 @@ class Exit:
 
     @property
     def killed(self) -> bool:
-        """By a signal that no fault of its own raises. A shell or a container reports 128 more than its number."""
+        """Return whether SIGKILL or SIGTERM ended it. Those come from outside, so they are not the command's fault.
+
+        A shell or a container reports a signal as 128 plus its number.
+        """
         return any(self.code in (-number, 128 + number) for number in (signal.SIGKILL, signal.SIGTERM))
 
     def __str__(self) -> str:
@@ -88,9 +96,9 @@ class Exit:
 
 class Sandbox(Protocol):
     def run(self, command: Command, listener: Listener) -> Exit:
-        """Run to the end; nothing of the command is alive on return. A missing program exits with 127.
+        """Run a command to its end, and leave none of its processes alive.
 
-        Raises `Outage` when the backend itself cannot work.
+        A missing program exits with 127. Raises `Outage` when the backend itself cannot work.
         """
 
 
@@ -99,7 +107,8 @@ Deliveries = queue.Queue[Callable[[], None] | None]
 
 
 def supervise(deliveries: Deliveries, timeout: float, listener: Listener) -> Ending:
-    # The monotonic clock stands still while a laptop sleeps, so sleep spends no timeout.
+    """Make the queued listener calls until the command ends, times out or is asked to stop, and return which."""
+    # The monotonic clock stands still while a laptop sleeps, so sleep does not count towards the timeout.
     deadline = time.monotonic() + timeout
     while True:
         if listener.should_stop():

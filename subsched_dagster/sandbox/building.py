@@ -1,4 +1,4 @@
-"""Builds the shipped images. Nothing here removes an image."""
+"""Builds Docker images from the Dockerfiles in `images/`, or from the user's own. It never removes an image."""
 
 import io
 import tarfile
@@ -30,7 +30,7 @@ class Builder:
     def shipped(
         self, kind: str, arguments: Mapping[str, str] | None = None, files: Mapping[str, Path | str] | None = None
     ) -> str:
-        """Builds `KIND.Dockerfile` with these files, each a path or its text, and returns the image's id."""
+        """Build `images/KIND.Dockerfile` with these files, each a path or its text, and return the image's id."""
         with tempfile.TemporaryFile() as context:
             with tarfile.open(fileobj=context, mode="w") as archive:
                 for name, source in {"Dockerfile": IMAGES / f"{kind}.Dockerfile", **(files or {})}.items():
@@ -44,6 +44,7 @@ class Builder:
             return self._build(kind, fileobj=context, custom_context=True, buildargs=dict(arguments or {}))
 
     def own(self, root: Path, dockerfile: Path) -> str:
+        """Build the user's Dockerfile with the checkout as its context, and return the image's id."""
         return self._build("base", path=str(root), dockerfile=str(root / dockerfile))
 
     def _build(self, kind: str, **options: Any) -> str:
@@ -60,12 +61,13 @@ class Builder:
                 image = message.get("aux", {}).get("ID", image)
             if not isinstance(image, str):
                 raise SubschedError(f"the {kind} image's build broke off:\n{output}")
-            # A name of its own keeps `docker image prune` off an image that some settings pin by id.
+            # The tag keeps `docker image prune` from removing an image that settings pin by id.
             self.client.api.tag(image, f"subsched-{kind}", image.removeprefix("sha256:")[:12])
         return image
 
 
 def find_image(client: docker.DockerClient, name: str) -> dict[str, Any] | None:
+    """Return an image's attributes, or None if the engine does not have it."""
     with engine.outages():
         try:
             return dict(client.images.get(name).attrs)
@@ -74,6 +76,7 @@ def find_image(client: docker.DockerClient, name: str) -> dict[str, Any] | None:
 
 
 def _for_any_user(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    """Make a file in the build context readable by any user, or leave it out if it is a cache or a device."""
     if "__pycache__" in entry.name or entry.isdev():
         return None
     mode = 0o755 if entry.isdir() or entry.mode & 0o100 else 0o644

@@ -1,13 +1,15 @@
 """Points the package managers at one task's own cache folder."""
 
 DOWNLOADS = "downloads"
-"""Kept between a task's stages, and first filled from the image."""
+"""The cache's folder for downloads. It is kept between a task's stages, and first filled from the image."""
 INSTALLED = "installed"
-"""Emptied before each setup, so that a dependency that was dropped is really gone."""
+"""The cache's folder for installed packages. It is emptied before each setup, so that a dropped one is really gone."""
 BAKED = "/opt/subsched/downloads"
+"""Where the sandbox image keeps the downloads that `isolation setup` made."""
 
 
 def cache_environment(root: str, path: str) -> dict[str, str]:
+    """Return the variables that make package managers use the cache at `root`. `path` is the `PATH` to extend."""
     downloads, installed = f"{root}/{DOWNLOADS}", f"{root}/{INSTALLED}"
     return {
         "XDG_CACHE_HOME": downloads,

@@ -75,7 +75,10 @@ class ContainerSandbox:
             return dict(self._client.info())
 
     def _take_turn(self, network: str, stack: ExitStack, listener: Listener) -> bool:
-        """Two sandboxes on the operator's one network would reach each other."""
+        """Wait for the lock on the user's own network, and return False if asked to stop first.
+
+        Sandboxes use that network one at a time, because two on it could reach each other.
+        """
         lock = FileLock(self._home.lock(f"network-{network}"))
         while not listener.should_stop():
             with suppress(Timeout):
@@ -87,6 +90,7 @@ class ContainerSandbox:
     def _create(
         self, command: Command, wrapper: Wrapper, egress: Egress | None, name: str, labels: dict[str, str]
     ) -> Container:
+        """Create the command's container without starting it, and check that its restrictions are in force."""
         image = engine.inspect_image(self._client, self._image, "isolation.image")
         baked = attestation.image_environment(image)
         user, mounts = engine.operator(self._info), _mounts(command)
@@ -121,12 +125,18 @@ class ContainerSandbox:
 
 
 def reap(home: Home, owner: str) -> None:
-    """Removes what a killed worker left running. It needs no settings, which may be broken by now."""
+    """Remove the containers and networks that a task's killed run worker left behind.
+
+    This reads no settings, because they may have become invalid.
+    """
     engine.remove(engine.connect(), engine.owner_labels(home.scope, owner))
 
 
 def reap_strays(home: Home) -> None:
-    """Removes what a killed `doctor`, `login` or `isolation setup` left. They have no claim, so their age tells."""
+    """Remove the containers that a killed `doctor`, `login` or `isolation setup` left behind.
+
+    Those commands claim no task, so only a container's age shows that it is abandoned.
+    """
     client = engine.connect()
     with engine.outages():
         found = client.api.containers(all=True, filters={"label": f"subsched.scope={home.scope}"})
@@ -150,8 +160,10 @@ def _mounts(command: Command) -> list[Mount]:
 
 
 def _watch_with(proxy: Proxy, container: Container, wrapper: Wrapper, timeout: float, listener: Listener) -> Exit:
+    """Run a container as `_watch` does, and also report the hosts that its proxy refuses."""
+
     def should_stop() -> bool:
-        # `supervise` asks this several times a second, on the thread where notes are due.
+        # `supervise` asks this several times a second, on the thread that must make the listener's calls.
         proxy.report(listener.note)
         return listener.should_stop()
 
@@ -168,6 +180,7 @@ def _watch_with(proxy: Proxy, container: Container, wrapper: Wrapper, timeout: f
 
 
 def _watch(container: Container, wrapper: Wrapper, timeout: float, listener: Listener) -> Exit:
+    """Start a container, send its output to the listener, and return how its command ended."""
     deliveries: Deliveries = queue.Queue(QUEUED_FRAMES)
     outputs = {STDOUT: Output(wrapper.mark), STDERR: Output(wrapper.mark)}
     with engine.outages():
@@ -190,6 +203,8 @@ def _watch(container: Container, wrapper: Wrapper, timeout: float, listener: Lis
 
 
 def _relay(attachment: Attachment, outputs: dict[int, Output], listener: Listener, deliveries: Deliveries) -> None:
+    """Queue the container's output for the listener, until both streams have ended."""
+
     def put(delivery: Callable[[], None] | None) -> None:
         # Waiting here is what slows a command that prints faster than the listener reads.
         while not attachment.closed:

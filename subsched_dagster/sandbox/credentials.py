@@ -11,6 +11,7 @@ MAX_BYTES = 64 << 10
 
 
 def check_folder(folder: Path) -> None:
+    """Raise `InvalidInput` unless the folder and its files are the user's own, private, and not links."""
     try:
         _check(folder, stat.S_IFDIR, 0o700)
         for entry in folder.iterdir():
@@ -21,6 +22,7 @@ def check_folder(folder: Path) -> None:
 
 
 def read_secret(folder: Path, name: str) -> str | None:
+    """Return the text of a file in a login folder, or None if there is no such file."""
     check_folder(folder)
     path = folder / name
     if not path.is_file():

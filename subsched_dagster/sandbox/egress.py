@@ -1,4 +1,4 @@
-"""A sandbox's only way out: a network whose one other member is a proxy."""
+"""Describes a sandbox's only way out: a network whose one other member is a proxy."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,23 +13,27 @@ from subsched_dagster.sandbox import engine
 
 @dataclass(frozen=True)
 class Egress:
+    """The network that a sandbox joins, and the proxy on it."""
+
     network: str
     proxy_url: str
     proxy_container: str
 
     @property
     def env(self) -> dict[str, str]:
+        """Return the variables that send a command's requests to the proxy."""
         env = {"HTTPS_PROXY": self.proxy_url, "HTTP_PROXY": self.proxy_url, "NO_PROXY": "localhost,127.0.0.1,::1"}
         return env | {key.lower(): value for key, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
     @property
     def options(self) -> dict[str, Any]:
+        """Return the Docker options that put a container on this network."""
         # Docker's resolver forwards unknown names even from an internal network, so it is given nobody to ask.
         return {"network": self.network, "dns": ["127.0.0.1"], "dns_opt": ["timeout:1", "attempts:1"]}
 
 
 def operators_egress(client: docker.DockerClient, isolation: Isolation) -> Egress:
-    """The network and proxy that the operator runs, if the proxy is the pinned one."""
+    """Return the user's own network and proxy, after checking that the proxy runs the pinned image."""
     assert isolation.network
     assert isolation.proxy_url
     assert isolation.proxy_image

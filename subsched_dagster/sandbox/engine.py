@@ -1,4 +1,4 @@
-"""The Docker engine: hardened containers, their removal, and its failures in plain words."""
+"""Talks to the Docker engine: makes hardened containers, removes them, and reports its failures in plain words."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -37,7 +37,7 @@ def outages() -> Iterator[None]:
 
 
 def _first_cause(error: BaseException) -> BaseException:
-    """The system's own error, which the SDK wraps in three others."""
+    """Return the operating system's own error, which the Docker SDK wraps in three others."""
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, OSError) and cause.errno is not None:
@@ -52,17 +52,18 @@ def connect() -> docker.DockerClient:
 
 
 def operator(info: Mapping[str, Any]) -> str:
-    """The container user who is the operator on the host. Under a rootless engine, that is root."""
+    """Return the container's `uid:gid` that is the current user on the host. Under a rootless engine, that is root."""
     return "0:0" if "name=rootless" in (info.get("SecurityOptions") or ()) else f"{os.geteuid()}:{os.getegid()}"
 
 
 def limited(isolation: Isolation, info: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the hardening options, with the limits from the settings."""
     cpus = min(isolation.cpus, float(info["NCPU"]))  # the engine refuses a limit above its own count
     return hardening(cpus=cpus, memory=isolation.memory, pids=isolation.pids_limit)
 
 
 def hardening(*, cpus: float, memory: str, pids: int) -> dict[str, Any]:
-    """The options that every container of ours gets."""
+    """Return the Docker options that restrict every container that subsched makes."""
     return {
         "read_only": True,
         "cap_drop": ["ALL"],
@@ -79,7 +80,10 @@ def hardening(*, cpus: float, memory: str, pids: int) -> dict[str, Any]:
 
 
 def create(client: docker.DockerClient, image: str, setting: str, **options: Any) -> Container:
-    """Make a container that waits for its stdin. This never pulls; `setting` is the key that named the image."""
+    """Create a container that waits for its stdin, without pulling the image.
+
+    `setting` is the key that named the image, for the error if it is missing.
+    """
     try:
         # With `detach`, the end of stdin would never reach the command.
         return client.containers.create(image, stdin_open=True, detach=False, **options)
@@ -101,6 +105,7 @@ def _no_image(image: str, setting: str) -> Outage:
 
 
 def owner_labels(scope: str, owner: str) -> dict[str, str]:
+    """Return the labels by which one task's containers are found. `scope` tells one home from another."""
     return {"subsched.scope": scope, "subsched.owner": owner}
 
 
@@ -128,7 +133,10 @@ def remove(client: docker.DockerClient, labels: Labels) -> None:
 
 @contextmanager
 def removing(client: docker.DockerClient, labels: Labels) -> Iterator[None]:
-    """Remove what has these labels, however the block ends. Labels also find what a cancel cut off half made."""
+    """Remove the containers and networks that have these labels, however the block ends.
+
+    Labels also find a container whose creation a cancellation interrupted.
+    """
     try:
         try:
             yield
@@ -137,7 +145,7 @@ def removing(client: docker.DockerClient, labels: Labels) -> Iterator[None]:
             raise
         remove(client, labels)
     except BaseException as error:
-        # A cancel, in the block or in the removal itself. It stays a cancel even if the engine is gone.
+        # A cancellation, in the block or in the removal itself. An `Outage` must not replace it.
         if not isinstance(error, Exception):
             with suppress(Outage):
                 remove(client, labels)

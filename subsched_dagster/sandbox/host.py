@@ -1,4 +1,4 @@
-"""Runs commands as plain processes with a scrubbed environment. It isolates nothing."""
+"""Runs commands as plain processes, with most environment variables removed. It isolates nothing."""
 
 import os
 import selectors
@@ -44,6 +44,8 @@ class HostSandbox:
 def _relay(
     process: "subprocess.Popen[bytes]", listener: Listener, deliveries: Deliveries, over: threading.Event
 ) -> None:
+    """Queue the process's output for the listener, until the process exits or `over` is set."""
+
     def put(delivery: Callable[[], None] | None) -> None:
         while not over.is_set():
             with suppress(Full):

@@ -1,4 +1,4 @@
-"""Turns a command's bytes into lines and a tail, in bounded memory."""
+"""Splits a command's output into lines, or keeps its end, in bounded memory."""
 
 from collections.abc import Callable
 
@@ -31,6 +31,8 @@ class Lines:
 
 
 class Tail:
+    """Keeps the end of the output. `str` returns about `limit` printable characters of it."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._kept = b""

@@ -1,4 +1,4 @@
-"""Asks a sandbox a short question, in an empty workspace."""
+"""Runs a short script in a sandbox with an empty workspace, to test the sandbox or its image."""
 
 import tempfile
 from pathlib import Path
@@ -10,6 +10,7 @@ from subsched_dagster.sandbox.output import Tail
 def probe(
     sandbox: Sandbox, parent: Path, owner: str, script: str, hosts: tuple[str, ...] | None = None
 ) -> tuple[Exit, str]:
+    """Run a shell script in a temporary folder under `parent`, and return how it ended and what it printed."""
     parent.mkdir(parents=True, exist_ok=True)
     output = Tail(100_000)
     with tempfile.TemporaryDirectory(prefix="probe-", dir=parent) as empty:

@@ -1,4 +1,4 @@
-"""A sandbox's own network, and the Squid that is its only peer there."""
+"""Gives a sandbox a network of its own, with a Squid proxy as the only other member."""
 
 import re
 import threading
@@ -24,7 +24,7 @@ REFUSAL = re.compile(rb"([!-~]+) ([!-~]{1,255}) (\d+)")
 
 
 class Proxy:
-    """A running Squid. Nothing is removed here: the caller does that by the labels."""
+    """A running Squid container. The caller removes it and its network, by their labels."""
 
     def __init__(self, container: Container, attachment: Attachment, network: str, allowlist: Allowlist) -> None:
         self._container, self._network, self._allowlist = container, network, allowlist
@@ -36,7 +36,7 @@ class Proxy:
 
         container.start()
         self._reader = attachment.in_background(lambda: self._read(attachment))
-        # Its address is known only now. Listening on that alone keeps it from the default bridge's containers.
+        # Its address is known only once it runs. It listens on that alone, so that other containers cannot use it.
         container.reload()
         endpoint = container.attrs["NetworkSettings"]["Networks"][network]
         self._address = endpoint["IPAddress"]
@@ -60,7 +60,7 @@ class Proxy:
             raise Outage("docker", reason, lasting=ended and b"not found" in self._log)
 
     def report(self, note: Callable[[str], None]) -> None:
-        """Pass on the refusals that have not been told yet."""
+        """Call `note` with each refusal that has not been reported yet."""
         while self._notes:
             note(self._notes.popleft())
 
@@ -85,6 +85,7 @@ class Proxy:
         self._settled.set()
 
     def _record(self, line: bytes) -> None:
+        """Turn a line of Squid's log into a note, once for each refused host."""
         if not (refusal := REFUSAL.fullmatch(line)) or len(self._refused) > MAX_NOTES:
             return
         method, host, port = (part.decode() for part in refusal.groups())
@@ -100,6 +101,7 @@ class Proxy:
 def start_proxy(
     client: docker.DockerClient, image: str, allowlist: Allowlist, name: str, labels: engine.Labels
 ) -> Iterator[Proxy]:
+    """Create a sandbox's network, and start a proxy on it that allows only these hosts."""
     with ExitStack() as stack:
         with engine.outages():
             container = engine.create(

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-# The pipe closes when its only writer dies, even by SIGKILL.
+# The watchdog kills the group when its stdin closes, which happens when this process dies, even by SIGKILL.
 _WATCHDOG = 'read -r group <&1; read -r _; kill -s KILL -- "-$group"'
-# The group names itself before it runs anything, so there is no moment at which it is not watched.
+# The group sends its id to the watchdog before it runs anything, so there is no moment at which it is not watched.
 _ANNOUNCE = 'echo $$ > "/dev/fd/$1" && shift && exec "$@"'
 
 
 @contextmanager
 def tethered(argv: Sequence[str], grace: float = 0, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """On exit the whole group is killed, after `grace` seconds in which its leader may obey SIGTERM.
+    """Start a program in a process group that is killed when the block ends, or when this process dies.
 
-    It exits with 127 if there is no such program.
+    At the end of the block, the program first gets SIGTERM and `grace` seconds to exit. A missing program exits with
+    127.
     """
     hear, tell = os.pipe()
     with ExitStack() as stack:
@@ -44,5 +45,5 @@ def _end(process: "subprocess.Popen[bytes]", grace: float) -> None:
 
 
 def kill_group(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, PermissionError):  # macOS says the latter of a group of zombies
+    with suppress(ProcessLookupError, PermissionError):  # macOS raises the latter for a group of zombies
         os.killpg(process.pid, signal.SIGKILL)

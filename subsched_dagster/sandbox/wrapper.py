@@ -1,4 +1,4 @@
-"""The shell script around a sandboxed command, and the reading of what it prints."""
+"""Wraps a sandboxed command in a shell script that gives it its credential and reports its exit code."""
 
 import re
 import secrets
@@ -25,6 +25,8 @@ exec sleep 86400
 
 
 class Wrapper:
+    """The entrypoint and stdin that run one command under `SCRIPT`."""
+
     def __init__(self, command: Command) -> None:
         self.mark = secrets.token_hex(16)
         self.stdin = command.stdin
@@ -38,7 +40,7 @@ class Wrapper:
 
 
 class Output:
-    """One of the script's streams, parted into the command's bytes and its exit code."""
+    """Splits one of the script's streams into the command's own output and its exit code."""
 
     def __init__(self, mark: str) -> None:
         self._mark = b"\0" + mark.encode()
@@ -47,7 +49,7 @@ class Output:
         self.code: int | None = None
 
     def feed(self, data: bytes) -> bytes:
-        """Return what is surely the command's. A tail that could begin the mark waits for more."""
+        """Return the bytes that are surely the command's. An end that could begin the mark waits for more."""
         if self.code is not None:
             return b""
         data, self._held = self._held + data, b""
@@ -60,6 +62,6 @@ class Output:
         return data
 
     def rest(self) -> bytes:
-        """What was waiting when the stream ended with no mark."""
+        """Return the bytes that were kept back, once the stream has ended without the mark."""
         rest, self._held = self._held, b""
         return rest
