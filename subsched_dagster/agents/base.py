@@ -1,4 +1,4 @@
-"""What a stage needs of an agent."""
+"""The protocol that every agent meets, and the errors that a login can raise."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ MAX_SUMMARY = 20_000
 
 @dataclass(frozen=True)
 class Invocation:
+    """The command that starts one call, with the credential and the hosts that its sandbox gets."""
+
     argv: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
     credential: Credential | None = None
@@ -20,7 +22,7 @@ class Invocation:
 
 
 class NotLoggedIn(InvalidInput):
-    pass
+    """The provider's auth folder has no login."""
 
 
 class Metered(InvalidInput):
@@ -28,29 +30,32 @@ class Metered(InvalidInput):
 
 
 class Observer(Protocol):
-    def say(self, text: str) -> None:
-        """What a person would want to know of the agent's work."""
+    """Receives what an agent reports while its call runs."""
 
-    def measure(self, reading: Reading) -> None: ...
+    def say(self, text: str) -> None:
+        """Add a line to the log of the agent's work."""
+
+    def measure(self, reading: Reading) -> None:
+        """Take a new reading of the agent's quota."""
 
     def halt(self, cooldown: Cooldown) -> None:
-        """Ends the call at once."""
+        """End the call at once, and give the agent this cooldown."""
 
 
 class Agent(Protocol):
-    """One instance serves one call."""
+    """Says how to start one call, and turns its output into an outcome. Each call has its own instance."""
 
     @property
     def finished(self) -> bool:
-        """It has given its result, whether or not it goes on to exit."""
+        """Whether it has given its result, even if it has not exited yet."""
 
     def invocation(self) -> Invocation: ...
 
     def read(self, line: str, observer: Observer) -> None:
-        """Takes a line of standard output."""
+        """Take a line of standard output."""
 
     def read_aside(self, line: str, observer: Observer) -> bool:
-        """Takes a line of standard error, if it is data and not a complaint."""
+        """Take a line of standard error, and return whether it was data and not a complaint."""
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
-        """What the call came to, given that it ended by itself."""
+        """Return the outcome of a call that ended by itself. `errors` is its standard error."""

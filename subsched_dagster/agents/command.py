@@ -13,13 +13,17 @@ from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
 
 
-class Reply(BaseModel):
+class _ResultLine(BaseModel):
+    """The JSON object with which a `command` agent may end its output."""
+
     result: Literal["pass", "failure", "needs_human", "capacity"]
     summary: str | None = None
     reset_at: datetime | None = None
 
 
 class Shell:
+    """Runs a manifest task's command, which succeeds if it exits with 0."""
+
     def __init__(self, argv: tuple[str, ...]) -> None:
         self._argv = argv
         self._last_line = ""
@@ -49,6 +53,8 @@ class Shell:
 
 
 class CommandAgent(Shell):
+    """Runs any tool as an agent. Its last line of output may give a result, or the verdict of a review."""
+
     def __init__(self, argv: tuple[str, ...], review: bool) -> None:
         super().__init__(argv)
         self._review = review
@@ -57,7 +63,7 @@ class CommandAgent(Shell):
     def finished(self) -> bool:
         if self._review and with_reply(Outcome(verdict=Verdict.SUCCESS), self._last_line, ReviewReply).review:
             return True
-        return _result_in(self._last_line) in get_args(Reply.model_fields["result"].annotation)
+        return _result_in(self._last_line) in get_args(_ResultLine.model_fields["result"].annotation)
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         outcome = self._result(ended, errors)
@@ -69,7 +75,7 @@ class CommandAgent(Shell):
         if _result_in(self._last_line) is None:
             return super().outcome(ended, errors)
         try:
-            reply = Reply.model_validate_json(self._last_line)
+            reply = _ResultLine.model_validate_json(self._last_line)
         except ValidationError as error:
             fault = error.errors()[0]
             return Outcome(verdict=Verdict.FAILURE, summary=f"its last line is no valid result: {fault['msg']}")
@@ -86,6 +92,7 @@ class CommandAgent(Shell):
 
 
 def _result_in(line: str) -> object:
+    """Return the `result` of a line that is a JSON object, or else None."""
     try:
         reply = json.loads(line)
     except (ValueError, RecursionError):

@@ -20,7 +20,10 @@ _TEMPLATES.filters["fenced"] = fenced
 def render_prompt(
     task: Task, settings: Settings, base_name: str, handoff: str | None = None, *, judging: bool = False
 ) -> str:
-    """For the task's stage. A revision is more implementation, with the feedback that asked for it."""
+    """Return the prompt for the task's stage, or for the judge of a competition.
+
+    A revision has the implementation's prompt, with the feedback that asked for it.
+    """
     stage = Stage.IMPLEMENTATION if task.stage is Stage.REVISION else task.stage
     return _TEMPLATES.get_template("judge.md.j2" if judging else f"{stage}.md.j2").render(
         task=task,

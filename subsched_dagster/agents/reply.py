@@ -42,7 +42,10 @@ def reply_schema(asked: ReplyType) -> str:
 
 
 def with_reply(outcome: Outcome, text: str, asked: ReplyType) -> Outcome:
-    """No CLI guarantees the reply. Work without one counts as done, and the gate decides; a review has failed."""
+    """Return the outcome with the agent's structured reply added to it.
+
+    No CLI guarantees a reply. Work without one counts as done, and the gate decides; a review without one has failed.
+    """
     try:
         if asked is WorkerReply:
             reply = WorkerReply.model_validate_json(text)
@@ -63,4 +66,5 @@ def with_reply(outcome: Outcome, text: str, asked: ReplyType) -> Outcome:
 
 
 def says_no_retry(text: str) -> bool:
+    """Return whether the text has the word that marks a failure as permanent."""
     return re.search(r"\bNO_RETRY\b", text) is not None

@@ -1,4 +1,4 @@
-"""The classes of an agent's errors: whose fault each is, how the agent rests for it, and what cures it."""
+"""The kinds of error that a provider reports, and the cooldown and the remedy for each."""
 
 import re
 from collections.abc import Mapping
@@ -8,12 +8,12 @@ from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.scheduling.capacity import model_scope
 
 THIS_PROJECT = "this project"
-"""A rest's scope until the stage, which knows the project, replaces it."""
+"""A placeholder for a cooldown's scope. The stage, which knows the project, replaces it."""
 
 
 class Trouble(Enum):
     TASK = auto()
-    """What the task sent or made the model write. Other tasks would work, so nobody rests."""
+    """The fault lies in what the task sent or made the model write. Other tasks would work, so there is no cooldown."""
     SERVICE = auto()
     CONNECTION = auto()
     LOGIN = auto()
@@ -41,7 +41,7 @@ _COOLDOWNS = {
 
 
 def cooldown_for(trouble: Trouble | None, said: str, agent: str, model: str | None) -> Cooldown | None:
-    """Returns the rest that an error calls for, with its cure. An error of no known class is a failure."""
+    """Return the cooldown that an error calls for, with its remedy, or None if the error counts as a failure."""
     if trouble is None or trouble is Trouble.TASK:
         return None
     state, cure = _COOLDOWNS[trouble]
@@ -51,7 +51,7 @@ def cooldown_for(trouble: Trouble | None, said: str, agent: str, model: str | No
 
 
 def by_status(status: int | None) -> Trouble | None:
-    """Classes an error of no known kind by its HTTP status."""
+    """Classify an error by its HTTP status alone."""
     match status:
         case None:
             return None
@@ -67,5 +67,5 @@ def by_status(status: int | None) -> Trouble | None:
 
 
 def by_words(said: str, patterns: Mapping[Trouble, str]) -> Trouble | None:
-    """Returns the first class whose pattern the message starts with. Further on, it may quote the task."""
+    """Classify a message by the first pattern that it starts with. Further on, it may quote the task."""
     return next((trouble for trouble, pattern in patterns.items() if re.match(pattern, said, re.IGNORECASE)), None)

@@ -1,4 +1,4 @@
-"""`subsched login`. Its operation is imported late, because it loads the Docker SDK, which `status` must not."""
+"""`subsched login`. Its operation is imported late, because it loads the Docker SDK, which other commands must not."""
 
 import sys
 from enum import StrEnum

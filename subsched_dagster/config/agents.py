@@ -14,7 +14,7 @@ Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of l
 _SHARE_SCHEMA = {"type": ["number", "string"], "minimum": 0, "exclusiveMaximum": 1, "pattern": r"^ *[\d.]+ *%? *$"}
 
 
-def _share(value: object) -> object:
+def _parse_share(value: object) -> object:
     percent = isinstance(value, str) and re.fullmatch(r"(\d+(?:\.\d+)?) *%", value.strip())
     share = float(percent[1]) / 100 if percent else value
     with suppress(ValueError, TypeError):
@@ -24,6 +24,8 @@ def _share(value: object) -> object:
 
 
 class PerStage(Section):
+    """A model or an effort for each stage."""
+
     default: Choice | None = None
     planning: Choice | None = None
     plan_review: Choice | None = None
@@ -32,7 +34,7 @@ class PerStage(Section):
     revision: Choice | None = None
 
     def of(self, stage: str) -> str | None:
-        """With none, the CLI chooses."""
+        """Return the choice for a stage, or None to let the CLI choose."""
         chosen: str | None = getattr(self, stage)
         return chosen or self.default
 
@@ -48,7 +50,7 @@ class AgentSettings(Section):
     """The model for each stage."""
     effort: PerStage = PerStage()
     """The reasoning effort for each stage."""
-    reserve: Annotated[float, BeforeValidator(_share), WithJsonSchema(_SHARE_SCHEMA)] = 0
+    reserve: Annotated[float, BeforeValidator(_parse_share), WithJsonSchema(_SHARE_SCHEMA)] = 0
     """The share of each quota window that is kept for your own work."""
     concurrency: Positive | None = None
     """Calls at once, over all repositories."""
@@ -58,7 +60,7 @@ def _is_set(agent: AgentSettings, key: str) -> bool:
     return bool(getattr(agent, key) != getattr(AgentSettings(), key))
 
 
-def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
+def _check_agents(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
     for name, agent in agents.items():
         if name in BUILT_IN and agent.command:
             raise Misfit([name, "command"], f"{name} is built in; give a command agent another name")
@@ -75,5 +77,5 @@ def _usable(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
 
 
 AgentName = Annotated[str, matching(r"[A-Za-z][\w-]{0,39}", "a name of up to 40 letters, digits, - and _")]
-Agents = Annotated[dict[AgentName, AgentSettings], AfterValidator(_usable)]
+Agents = Annotated[dict[AgentName, AgentSettings], AfterValidator(_check_agents)]
 DEFAULT_AGENTS = {name: AgentSettings(priority=each.priority) for name, each in BUILT_IN.items()}

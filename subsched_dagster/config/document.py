@@ -16,10 +16,12 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def load(path: Path, model: type[Model], max_bytes: int, *, is_json: bool = False) -> Model:
+    """Read a file of at most `max_bytes` into a model."""
     return parse(path, _read(path, max_bytes), model, is_json=is_json)
 
 
 def parse(path: Path, text: str, model: type[Model], context: object = None, *, is_json: bool = False) -> Model:
+    """Read text into a model. `path` names it in errors, and `context` is passed to the model's validators."""
     is_json = is_json or path.suffix.lower() == ".json"
     try:
         return model.model_validate(parse_json(path, text) if is_json else parse_yaml(path, text), context=context)

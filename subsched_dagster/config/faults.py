@@ -1,4 +1,4 @@
-"""Words a value that does not fit its model as file, line, key and what would be right."""
+"""Describes a value that does not fit its model: its file, line and key, and what would be right."""
 
 import difflib
 import re
@@ -50,7 +50,7 @@ _INSTEAD_OF_TEXT = {
 
 
 class Misfit(ValueError):
-    """Raised by a validator that sees a whole section, to point at one key inside it."""
+    """An error at one key, raised by a validator that sees the whole section around it."""
 
     def __init__(self, location: Location, message: str, found: object = None) -> None:
         super().__init__(message)
@@ -59,6 +59,7 @@ class Misfit(ValueError):
 
 
 def describe_faults(path: Path, root: yaml.Node | None, model: type[BaseModel], error: ValidationError) -> str:
+    """Return a line for each of the first faults. `root` is the file's YAML tree, which knows the line numbers."""
     # A list whose entries are all at fault is also reported as too short.
     faults = [fault for fault in error.errors() if fault["type"] != "too_short" or not fault["input"]]
     return "\n".join(_describe(path, root, model, fault) for fault in faults[:MAX_REPORTED])
@@ -75,6 +76,7 @@ def in_words(fault: ErrorDetails) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return the choice that a mistyped word is nearest to, as a question, or else list the choices."""
     choices = list(choices)
     if close := difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.7):
         return f"did you mean {close[0]}?"
@@ -102,6 +104,7 @@ def _describe(path: Path, root: yaml.Node | None, model: type[BaseModel], fault:
 
 
 def _keys_at(annotation: Any, location: Location) -> Iterable[str]:
+    """Return the keys that are allowed in the section at a location."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = annotation.model_fields
         return _keys_at(fields[str(location[0])].annotation, location[1:]) if location else fields

@@ -25,6 +25,8 @@ class Section(BaseModel):
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:
+    """Return a validator that refuses text outside the pattern, and says what was expected."""
+
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f"expected {expected}")
@@ -41,6 +43,7 @@ def boolean_pattern(*values: bool) -> str:
 
 
 def listed(value: object) -> object:
+    """Wrap a single string in a list, so that a key may have either."""
     return [value] if isinstance(value, str) else value
 
 
@@ -64,6 +67,7 @@ _DURATION_PART = r"(\d+(?:\.\d+)?) *([dhms]) *"
 
 
 def parse_seconds(value: Any) -> int:
+    """Return the seconds in a duration such as `90`, `15m` or `1h30m`."""
     text = str(value).strip().lower().replace("_", "")
     text += "s" if text.isdecimal() else ""
     seconds = 0.0
@@ -75,6 +79,7 @@ def parse_seconds(value: Any) -> int:
 
 
 def _needs_no_shell(command: str) -> str:
+    """Refuse a command with shell syntax, which would be passed on as plain arguments."""
     advice = f"commands run without a shell, so write: sh -c {shlex.quote(command.strip())}"
     try:
         words = shlex.split(command)
@@ -98,6 +103,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _storable(text: str) -> str:
+    """Refuse text with characters that the store cannot hold."""
     if re.search("[\ud800-\udfff]", text):
         raise ValueError("holds half of a \\u escape pair, which is no character; remove it")
     if "\0" in text:
@@ -106,7 +112,10 @@ def _storable(text: str) -> str:
 
 
 def _composed(label: str) -> str:
-    """Text pasted on macOS may have its accents as separate characters, which look the same and match nothing."""
+    """Join a label's accents to their letters.
+
+    Text pasted on macOS may have them as separate characters, which look the same and match nothing.
+    """
     return unicodedata.normalize("NFC", label.strip())
 
 

@@ -18,6 +18,8 @@ ApiUrl = Annotated[
 
 
 class Selection(BaseModel, frozen=True):
+    """Says which tasks to work on."""
+
     mode: Literal["label", "all-open", "list", "manifest"]
     labels: tuple[str, ...] = ()
     keys: frozenset[str] = frozenset()
@@ -42,6 +44,7 @@ class Selection(BaseModel, frozen=True):
 
 
 def _spans(keys: Iterable[str]) -> str:
+    """Write issue numbers with consecutive ones as a range, such as `#1-#3, #7`."""
     runs = groupby(enumerate(sorted(map(int, keys))), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     return ", ".join(f"#{span[0]}-#{span[-1]}" if span[1:] else f"#{span[0]}" for span in spans)
@@ -91,5 +94,6 @@ class GitHubSettings(Section):
         return Selection(mode=self.mode, labels=labels, keys=frozenset(map(str, self.issues)))
 
     def excluding(self, labels: Iterable[str]) -> str | None:
+        """Return the first of these labels that keeps an issue out, if any."""
         excluded = {label.casefold() for label in (*self.exclude_labels, ALWAYS_EXCLUDED)}
         return next((label for label in labels if label.casefold() in excluded), None)

@@ -1,4 +1,4 @@
-"""What `gh issue list --json number,title,body,labels,state,url` prints."""
+"""Reads the output of `gh issue list --json number,title,body,labels,state,url`."""
 
 import re
 from pathlib import Path

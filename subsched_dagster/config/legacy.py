@@ -1,4 +1,4 @@
-"""The `.ai/scheduler.json` of agent-scheduler, 0.3.5 to 0.6.1."""
+"""Reads the `.ai/scheduler.json` of agent-scheduler, 0.3.5 to 0.6.1, for the import of its queue."""
 
 import json
 from collections import Counter
@@ -49,7 +49,7 @@ class OldTask(BaseModel):
     attempt: NonNegativeInt
     description: str | None = None
     agent_switches: NonNegativeInt = 0
-    """Limits met, whether or not another agent took over."""
+    """How often a limit was met, whether or not another agent took over."""
     capacity_events: NonNegativeInt = 0
     verification_failures: NonNegativeInt = 0
     review_cycles: NonNegativeInt = 0

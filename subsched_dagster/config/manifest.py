@@ -30,6 +30,8 @@ def _safe_key(key: str) -> str:
 
 
 class Condition(Section):
+    """A dependency that holds only if the other task writes a certain file."""
+
     task: Ref
     if_output: RepositoryPath
     """The dependency stands only if that task writes this."""
@@ -116,7 +118,7 @@ class Manifest(Section):
     @model_validator(mode="before")
     @classmethod
     def _within_limits(cls, value: Any) -> Any:
-        """Before anything is checked one by one, because YAML's aliases make a small file say a great deal."""
+        """Refuse too many dependencies and files, before any is checked: with YAML's aliases, few lines list many."""
         tasks = value.get("tasks") if isinstance(value, dict) else None
         entries = (task.values() for task in (tasks if isinstance(tasks, list) else ()) if isinstance(task, dict))
         if sum(len(each) for entry in entries for each in entry if isinstance(each, list)) > 2 * MAX_EDGES:
@@ -175,7 +177,7 @@ def bare_task_warnings(tasks: Iterable[ManifestTask]) -> list[str]:
 
 
 def parse_added_tasks(name: str, text: str, queued: Collection[str]) -> Manifest:
-    """A manifest that a task has written. It may depend on the queued tasks, and may not repeat their ids."""
+    """Parse a manifest that a task has written. It may depend on the queued tasks, and may not repeat their ids."""
     return document.parse(Path(name), text, Manifest, queued)
 
 

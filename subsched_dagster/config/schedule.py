@@ -61,6 +61,7 @@ class Schedule(Section):
         return now < self.last_opening(now) + self.length
 
     def last_finished(self, now: datetime) -> tuple[datetime, datetime]:
+        """Return the start and the end of the latest window that has closed."""
         opening = self.last_opening(now - self.length)
         return opening, opening + self.length
 

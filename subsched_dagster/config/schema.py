@@ -14,6 +14,8 @@ _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
 
 class _AsTyped(GenerateJsonSchema):
+    """Generates a schema that accepts every spelling that the loader accepts."""
+
     def bool_schema(self, schema: core_schema.BoolSchema) -> JsonSchemaValue:
         return {"type": ["boolean", "string"], "pattern": boolean_pattern(True, False)}
 
@@ -24,7 +26,7 @@ class _AsTyped(GenerateJsonSchema):
         return super().float_schema(schema) | {"type": ["number", "string"], "pattern": r"^ *[\d_.]+ *$"}
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
-        """An editor reads `1.10` and `true` as a number and a boolean, where subsched keeps the text."""
+        """Accept a number or a boolean as text: an editor reads `1.10` and `true` so, where subsched keeps the text."""
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
@@ -32,7 +34,7 @@ class _AsTyped(GenerateJsonSchema):
         return {"anyOf": [found["items"], found]} if schema["function"]["function"] is listed else found
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        """A key with nothing after it has its default."""
+        """Accept null, since a key with nothing after it has its default."""
         found = self.generate_inner(schema["schema"])
         options = [option for option in found.get("anyOf", [found]) if option != {"type": "null"}]
         default = schema.get("default")

@@ -1,4 +1,4 @@
-"""`subsched.yaml`."""
+"""The top level of `subsched.yaml`, its smaller sections, and its loader."""
 
 from collections.abc import Container
 from pathlib import Path
@@ -116,7 +116,7 @@ class Settings(WithFixedKeys):
 
     @property
     def forge(self) -> GitHubSettings:
-        """The forge's section, whatever its key in the file."""
+        """The settings of the forge, which the file keeps under `github`."""
         return self.github
 
     @model_validator(mode="after")

@@ -9,7 +9,10 @@ from subsched_dagster.errors import SubschedError
 
 
 def replace_file(path: Path, text: str, *, newline: str = "\n", is_settings: bool = False) -> None:
-    """All at once, so that a running daemon never reads half of it."""
+    """Replace a file all at once, so that a running daemon never reads half of it.
+
+    With `is_settings`, text that does not load is refused, and the old file stays.
+    """
     draft = path.with_name(f".{path.name}.new")
     try:
         draft.write_text(text, encoding="utf-8", newline=newline)
@@ -23,7 +26,7 @@ def replace_file(path: Path, text: str, *, newline: str = "\n", is_settings: boo
 
 
 def update_section(path: Path, section: str, values: Mapping[str, object]) -> None:
-    """A value of `None` removes its key."""
+    """Set keys of one section of the settings file. A value of `None` removes its key."""
     from ruamel.yaml import YAML  # slow to import, and `status` has no use for it
 
     path = path.resolve()

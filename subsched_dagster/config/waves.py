@@ -13,7 +13,7 @@ Barrier = Literal["strict", "adaptive", "eager"]
 
 
 def normal_ref(typed: str) -> str:
-    """`7` for an issue here, `owner/repo#7` for one elsewhere, or a manifest task's id."""
+    """Return a reference in its one spelling: `7`, `owner/repo#7` for another repository, or a manifest task's id."""
     if found := re.fullmatch(r"(?:([\w-]+/[\w.-]+)#|#)?0*([1-9]\d{0,9})", typed.strip(), re.ASCII):
         return f"{found[1]}#{found[2]}" if found[1] else found[2]
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", typed, re.ASCII) or typed.isdecimal():

@@ -47,6 +47,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`""")
 
 
 def refuse_losses(root: yaml.Node, lines: Sequence[str]) -> None:
+    """Raise a YAML error at the first place where text that was meant as a value would be dropped."""
     seen: set[int] = set()
     anchored: dict[int, yaml.Node] = {}
     waiting: list[tuple[yaml.Node, Holds, yaml.Node | None]] = [(root, "other", None)]
@@ -77,6 +78,7 @@ def refuse_losses(root: yaml.Node, lines: Sequence[str]) -> None:
 
 
 def _holds(key: yaml.Node, section: yaml.MappingNode, outer: Holds) -> Holds:
+    """Return what kind of value a key has, given the kind of the section around it."""
     if key.value == "command" and any((k.value, v.value) == ("run_with", "agent") for k, v in section.value):
         return "prose"
     return _HOLDS.get(str(key.value), "issues" if outer == "issues" else "other")
@@ -105,7 +107,7 @@ def _check_scalar(node: yaml.ScalarNode, holds: Holds, key: yaml.Node | None, li
 
 
 def _quote_spans(value: str, comment: str, holds: Holds) -> bool:
-    """Whether a quote opens before the # and closes after it. In prose, one inside a word is an apostrophe."""
+    """Return whether a quote opens before the # and closes after it. In prose, one inside a word is an apostrophe."""
     left = _QUOTED.sub("", re.sub(r"(?<=\w)'", "", value) if holds == "prose" and " '" not in value else value)
     return any(quote in left and quote in comment for quote in "'\"`")
 

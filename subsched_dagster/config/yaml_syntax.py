@@ -43,6 +43,7 @@ def yaml_fault(error: yaml.MarkedYAMLError, lines: Sequence[str]) -> tuple[int, 
 
 
 def _pasted(lines: Sequence[str], number: int) -> tuple[int, str] | None:
+    """Return the line and the cause if the fault came with pasted text: a tab, a fence, an odd space or a conflict."""
     if re.match(r" *\t", lines[number]):
         return number + 1, "indented with a tab; YAML needs spaces"
     if lines[number].startswith("```"):

@@ -15,7 +15,7 @@ _LINE_END = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # as YAML counts lines
 
 
 class TextLoader(yaml.CSafeLoader):
-    """Leaves scalars as typed, so that `no`, `1.10` and `010` mean what the field expects."""
+    """A YAML loader that leaves scalars as text, so that `no`, `1.10` and `010` mean what the field expects."""
 
     yaml_implicit_resolvers: ClassVar[dict[str, list[Any]]] = {  # type: ignore[misc]
         first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]

@@ -1,4 +1,4 @@
-"""Keeps what is known of the agents' quota up to date."""
+"""Keeps the store's cooldowns and quota readings up to date."""
 
 from contextlib import suppress
 from datetime import datetime

@@ -19,12 +19,14 @@ _MEANINGS = {
 
 
 def check_consents(settings: Settings, consents: Consents) -> None:
+    """Refuse to start work without the flags by which the operator consents to it."""
     if lacking := consents.lacking(settings):
         needs = ", and ".join(f"{flag}, which {_MEANINGS[flag]}" for flag in lacking)
         raise InvalidInput(f"starting work needs {needs}. `subsched run --dry-run` only queues.")
 
 
 def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str], None]) -> None:
+    """Refuse to start work without a sandbox, its images, or an agent that can run."""
     project.store.check_home(project.checkout)
     settings = project.settings
     if settings.isolation.backend == "disabled":
@@ -46,6 +48,7 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
 
 
 def check_login(project: Project, provider: str) -> None:
+    """Refuse a provider's login if it is missing, is no subscription's, or lies inside the repository."""
     folder = project.settings.isolation.auth.of(provider)
     if folder and folder.resolve().is_relative_to(project.checkout.root):
         raise InvalidInput(f"{folder} is inside the repository, where it could be committed; use a folder outside it")
@@ -53,7 +56,7 @@ def check_login(project: Project, provider: str) -> None:
 
 
 def missing_logins(project: Project) -> dict[str, str]:
-    """One subscription is enough, so these are an error only if no agent is left."""
+    """Return the message for each provider that has no login. This is an error only if no agent is left."""
     missing = {}
     for provider in project.settings.providers:
         try:

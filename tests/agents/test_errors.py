@@ -1,4 +1,4 @@
-"""Whose fault each error of the pinned CLIs is: the state that it rests the agent in, and the cure that is named."""
+"""Whose fault each error of the pinned CLIs is: the cooldown that it gives the agent, and the remedy that is named."""
 
 import json
 

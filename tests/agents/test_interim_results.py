@@ -89,6 +89,6 @@ def test_a_command_agent_that_goes_on_printing_after_a_result_is_waited_for(site
     assert site.delivered("work") == "half\nwhole"
 
 
-def test_a_limit_rests_claude_though_a_subagent_still_runs():
+def test_a_limit_cools_claude_down_though_a_subagent_still_runs():
     lines = [running("local_agent"), RESULT | {"is_error": True, "api_error": "usage_limit_reached"}, HELPER_EDITS]
     assert Heard(agent("claude"), map(json.dumps, lines)).outcome.verdict == "unavailable"

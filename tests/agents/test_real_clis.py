@@ -107,7 +107,7 @@ def test_silence_while_the_cli_retries_is_no_timeout_of_the_task(use, model):
     assert site.project.task("a").counters.retries == 0
 
 
-def test_an_effort_that_the_model_lacks_rests_the_agent_in_this_project_alone(use, model):
+def test_an_effort_that_the_model_lacks_cools_the_agent_down_in_this_project_alone(use, model):
     site = use("claude", effort={"default": "xhigh"})
     model.script([error(400, "invalid_request_error", "This model does not support effort level 'xhigh'.")])
     work(site)
@@ -205,7 +205,7 @@ def test_c8_two_sandboxes_and_then_a_third_share_one_refresh_and_hold_no_refresh
 
 
 @pytest.mark.parametrize("cli", CLIS)
-def test_c8_a_dead_login_rests_the_agent_and_fails_no_task(use, model, cli):
+def test_c8_a_dead_login_cools_the_agent_down_and_fails_no_task(use, model, cli):
     site = use(cli)
     site.log_in_to_codex(expires_in=-60)
     model.routes["/oauth/token"] = 401, {"error": {"code": "refresh_token_reused", "message": "reused"}}

@@ -69,7 +69,7 @@ def replay(name, model=None):
         ("codex/access_token_only_expired", "AUTH_ERROR", None),
     ],
 )
-def test_a_refusal_rests_the_agent(name, state, until):
+def test_a_refusal_cools_the_agent_down(name, state, until):
     outcome = replay(name).outcome
     assert (outcome.verdict, outcome.cooldown.state, outcome.cooldown.until) == ("unavailable", state, until)
 
@@ -82,7 +82,7 @@ def test_a_refusal_rests_the_agent(name, state, until):
         *((name, "failure") for name in ("claude/max_turns", "claude/sigterm", "codex/sigterm")),
     ],
 )
-def test_anything_else_rests_nobody(name, verdict):
+def test_anything_else_gives_no_cooldown(name, verdict):
     heard = replay(name)
     assert (heard.outcome.verdict, heard.outcome.cooldown, heard.halts) == (verdict, None, [])
 

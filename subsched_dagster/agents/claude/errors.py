@@ -1,4 +1,4 @@
-"""Classes the errors that Claude Code reports, from its most exact field to its least."""
+"""Classifies the errors that Claude Code reports, from its most exact field to its least."""
 
 import re
 
@@ -7,6 +7,7 @@ from subsched_dagster.agents.troubles import Trouble, by_status, by_words
 
 
 def _table(names: dict[Trouble, str]) -> dict[object, Trouble]:
+    """Return a lookup from each of the space-separated names to its kind of error."""
     return {name: trouble for trouble, words in names.items() for name in words.split()}
 
 
@@ -77,7 +78,7 @@ _PREFIX = re.compile(r"(?:API )?Error: (?:(\d{3}) )?")
 
 
 def trouble_of(result: StreamLine, kind: object, model: str | None) -> Trouble | None:
-    """Classes a failed result. `kind` is the `error` of the main conversation's last message."""
+    """Classify a failed result. `kind` is the `error` of the main conversation's last message."""
     if result.startup_failure_reason:
         return _STARTUP_FAILURES.get(result.startup_failure_reason, Trouble.IMAGE)
     if result.api_error == "long_context_credits_required" and "[1m]" in (model or ""):
@@ -94,19 +95,20 @@ def trouble_of(result: StreamLine, kind: object, model: str | None) -> Trouble |
 
 
 def trouble_of_retry(retry: StreamLine) -> Trouble | None:
-    """Classes the error that a call was still retrying when it ended. With no status, there was no response."""
+    """Classify the error that a call was still retrying when it ended. With no status, there was no response."""
     if retry.error_status is None and retry.error in ("unknown", "server_error", None):
         return Trouble.CONNECTION
     return _KINDS.get(str(retry.error)) or by_status(retry.error_status)
 
 
 def trouble_of_complaint(line: str) -> Trouble | None:
-    """Classes a line of standard error."""
+    """Classify a line of standard error."""
     words, status = _without_prefix(line)
     return by_words(words, _WORDS) or by_status(status)
 
 
 def _without_prefix(said: str) -> tuple[str, int | None]:
+    """Split a message into its own words and the HTTP status before them, if any."""
     if not (prefix := _PREFIX.match(said)):
         return said, None
     return said[prefix.end() :], int(prefix[1]) if prefix[1] else None

@@ -9,7 +9,7 @@ from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
 from subsched_dagster.agents.codex.errors import trouble_of, trouble_of_complaint, trouble_of_event, without_context
 from subsched_dagster.agents.codex.hosts import CALL_HOSTS
 from subsched_dagster.agents.codex.limits import limit_cooldown
-from subsched_dagster.agents.codex.stream import ExecEvent, Item, SessionRecord, TokenUsage
+from subsched_dagster.agents.codex.stream import ExecEvent, ExecItem, SessionRecord, TokenUsage
 from subsched_dagster.agents.reply import ReplyType, WorkerReply, reply_schema, with_reply
 from subsched_dagster.agents.troubles import cooldown_for
 from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Reading, Verdict
@@ -110,7 +110,7 @@ class Codex:
             )
         return outcome.but(verdict=Verdict.UNAVAILABLE, cooldown=cooldown) if cooldown else outcome
 
-    def _follow_sub_agents(self, call: Item) -> None:
+    def _follow_sub_agents(self, call: ExecItem) -> None:
         """Track the sub-agents that still run. An image's own settings can turn sub-agents on again."""
         if call.tool == "spawn_agent":
             self._sub_agents.update(call.receiver_thread_ids)

@@ -1,4 +1,4 @@
-"""Classes the errors that Codex reports. It gives no codes, only its own prose or the server's."""
+"""Classifies the errors that Codex reports. It gives no codes, only its own prose or the server's."""
 
 import re
 
@@ -54,7 +54,7 @@ class _Fault(BaseModel):
 
 
 class _Body(BaseModel):
-    """A 400's body, which Codex passes on as it is."""
+    """The body of an HTTP 400 response, which Codex prints as it is."""
 
     detail: str = ""
     error: _Fault = _Fault()
@@ -62,16 +62,16 @@ class _Body(BaseModel):
 
 
 def without_context(message: str) -> str:
-    """Drops the words before an error that only say what Codex was doing."""
+    """Drop the words before an error that only say what Codex was doing."""
     return _CONTEXT.sub("", message, count=1)
 
 
 def trouble_of(message: str) -> Trouble | None:
-    """Classes the message of a failed turn."""
+    """Classify the message of a failed turn."""
     message = without_context(message)
     if not (wrapper := _WRAPPER.match(message)):
-        return _cause(message)
-    if cause := _cause(message[wrapper.end() :]):
+        return _trouble_of_cause(message)
+    if cause := _trouble_of_cause(message[wrapper.end() :]):
         return cause
     if wrapper["status"]:
         return by_status(int(wrapper["status"]))
@@ -79,21 +79,21 @@ def trouble_of(message: str) -> Trouble | None:
 
 
 def trouble_of_event(message: str) -> Trouble | None:
-    """Classes an `error` event, which may announce a retry."""
+    """Classify an `error` event, which may announce a retry."""
     if not (retry := re.match(r"Reconnecting\.\.\. ?(?:\d+/\d+ ?)?\(?", message)):
         return trouble_of(message)
     return trouble_of(message[retry.end() :]) or Trouble.CONNECTION
 
 
 def trouble_of_complaint(line: str) -> Trouble | None:
-    """Classes a line of standard error. A fatal one is a chain of causes; the others are a log."""
+    """Classify a line of standard error. A fatal one is a chain of causes; the others are a log."""
     if not line.startswith("Error"):
         return None
     starts = (link.end() for link in re.finditer(": ", line))
     return next(filter(None, (trouble_of(line[start:]) for start in starts)), None)
 
 
-def _cause(message: str) -> Trouble | None:
+def _trouble_of_cause(message: str) -> Trouble | None:
     try:
         body = _Body.model_validate_json(message)
     except ValidationError:

@@ -13,7 +13,7 @@ class _SubAgent(BaseModel):
     status: str = ""
 
 
-class Item(BaseModel):
+class ExecItem(BaseModel):
     type: str
     text: str = ""
     command: str = ""
@@ -42,7 +42,7 @@ class ExecEvent(_Error):
     """One line of standard output, of any type. A field that its type lacks has its default."""
 
     type: str
-    item: Item | None = None
+    item: ExecItem | None = None
     error: _Error = _Error()
     usage: TokenUsage | None = None
 

@@ -1,1 +1,1 @@
-"""Makes a repository ready: settings, images, logins and their check-up."""
+"""Makes a repository ready for work: its settings, images and logins, and the checks of `subsched doctor`."""

@@ -1,4 +1,4 @@
-"""Bakes a project's dependencies into its sandbox image."""
+"""Builds a sandbox image that already holds the project's dependencies."""
 
 import hashlib
 import tempfile
@@ -23,7 +23,7 @@ from subsched_dagster.workspace.git import Git
 
 
 def with_dependencies(project: Project, builder: Builder, isolation: Isolation) -> str:
-    """Runs the gate on the operator's own commit, and bakes in what its setup downloads."""
+    """Return an image with what `verification.setup` downloads, after trying the gate on the operator's own commit."""
     assert isolation.image
     git = Git(project.checkout.root, as_operator=True)
     settings = project.settings.model_copy(update={"isolation": isolation})

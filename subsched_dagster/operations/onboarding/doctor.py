@@ -34,39 +34,41 @@ class Finding(BaseModel):
 
 
 def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
+    """Run every check, and yield each result as soon as it is known."""
     try:
         project = open_project()
     except StoreError as error:
         yield Finding(check="store", result="failed", detail=str(error))
         return
-    yield _try("git", lambda: _git(project))
-    yield (settings := _try("settings", lambda: _settings(project)))
+    yield _run_check("git", lambda: _git(project))
+    yield (settings := _run_check("settings", lambda: _settings(project)))
     if settings.result == "failed":
         return
-    yield _try("GitHub", lambda: _forge(project))
-    yield _try("repository", lambda: _repository(project))
+    yield _run_check("GitHub", lambda: _forge(project))
+    yield _run_check("repository", lambda: _repository(project))
     yield from examine_isolation(project)
     for provider in project.settings.providers:
-        yield _try(f"{provider} login", partial(_login, project, provider))
+        yield _run_check(f"{provider} login", partial(_login, project, provider))
     if project.settings.notifications.enabled or project.settings.notifications.destinations:
-        yield _try("notifications", lambda: _notifications(project))
+        yield _run_check("notifications", lambda: _notifications(project))
 
 
 def examine_isolation(project: Project) -> Iterator[Finding]:
-    """Stops at a failure that the later checks would only repeat."""
+    """Check the sandbox and what runs in it. Stop at a failure that the later checks would only repeat."""
     chain = {"isolation": _backend}
     if project.settings.isolation.backend == "container":
         chain |= {"engine": _engine, "images": _images, "sandbox and network": _network}
     for name, check in chain.items():
-        yield (finding := _try(name, partial(check, project)))
+        yield (finding := _run_check(name, partial(check, project)))
         if finding.result == "failed":
             return
     for provider in project.settings.providers:
-        yield _try(f"{provider} CLI", partial(check_cli, project, provider, owner_of(project.name, "-probe")))
-    yield _try("commands", lambda: _commands(project))
+        yield _run_check(f"{provider} CLI", partial(check_cli, project, provider, owner_of(project.name, "-probe")))
+    yield _run_check("commands", lambda: _commands(project))
 
 
-def _try(check: str, attempt: Callable[[], str]) -> Finding:
+def _run_check(check: str, attempt: Callable[[], str]) -> Finding:
+    """Run one check, which returns its detail, or raises `Caution` for a warning or another error for a failure."""
     try:
         return Finding(check=check, result="ok", detail=attempt())
     except SubschedError as error:
@@ -163,6 +165,7 @@ def _notifications(project: Project) -> str:
 
 
 def _commands(project: Project) -> str:
+    """Check that the sandbox has the programs that the gate and its setup start."""
     verification = project.settings.verification
     setup, gate = ([shlex.split(line)[0] for line in lines] for lines in (verification.setup, verification.commands))
     # One with a slash may be the repository's own, and one that setup names is installed by it.

@@ -26,6 +26,8 @@ _TEMPLATES.filters["quoted"] = json.dumps
 
 @dataclass(frozen=True)
 class Scaffold:
+    """The files that `init` would write, and those that it leaves because they exist."""
+
     root: Path
     stack: Stack
     repo: str | None
@@ -38,7 +40,7 @@ class Scaffold:
 
 
 def scaffold(root: Path, *, repo: str | None, instructions: list[str], close_issue: bool, force: bool) -> Scaffold:
-    """Plans the files, and writes nothing."""
+    """Return the files for a repository, without writing any."""
     if not root.is_dir():
         raise InvalidInput(f"{root} is not a directory")
     check_repo_flag(repo)

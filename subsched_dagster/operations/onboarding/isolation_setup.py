@@ -20,6 +20,8 @@ from subsched_dagster.sandbox.building import LABEL, Builder, find_image
 
 @dataclass(frozen=True)
 class Choices:
+    """The flags of `subsched isolation setup`."""
+
     toolchain: str | None = None
     dockerfile: Path | None = None
     allow_hosts: tuple[str, ...] = ()
@@ -30,30 +32,31 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     path = project.checkout.settings_file
     if not path.exists():
         raise InvalidInput(f"there is no {path}; run `subsched init` first")
-    values = _chosen(project, choices)
-    isolation = _with(project.settings.isolation, values)
+    values = _values_from_flags(project, choices)
+    isolation = _updated(project.settings.isolation, values)
     builder = Builder(engine.connect(), say, choices.build_network)
     with engine.outages():
         attestation.check_engine(builder.client.info())
 
-    if not isolation.network and _ours_to_build(builder, project.settings.isolation.proxy_image):
+    if not isolation.network and _should_build(builder, project.settings.isolation.proxy_image):
         say("Building the proxy's image")
         values["proxy_image"] = builder.shipped("proxy")
     if worker_image.is_wanted(isolation, builder.client):
         say("Building the run worker's image")
         worker_image.build(builder.client, say, choices.build_network)
-    rebuild = choices.toolchain or choices.dockerfile or _ours_to_build(builder, project.settings.isolation.image)
+    rebuild = choices.toolchain or choices.dockerfile or _should_build(builder, project.settings.isolation.image)
     if rebuild:
         say("Building the sandbox's image")
         values["image"] = _sandbox_image(builder, project.checkout.root, isolation)
     values["auth"] = auth_folders(project, project.settings.providers, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
-        update_section(path, "isolation", {"image": with_dependencies(project, builder, _with(isolation, values))})
+        update_section(path, "isolation", {"image": with_dependencies(project, builder, _updated(isolation, values))})
     say(f"Wrote the isolation section of {path}")
 
 
-def _chosen(project: Project, choices: Choices) -> dict[str, object]:
+def _values_from_flags(project: Project, choices: Choices) -> dict[str, object]:
+    """Return the keys of the `isolation` section that the flags set."""
     values: dict[str, object] = {"backend": "container"}
     if choices.toolchain or choices.dockerfile:
         own, root = choices.dockerfile and choices.dockerfile.resolve(), project.checkout.root
@@ -64,7 +67,8 @@ def _chosen(project: Project, choices: Choices) -> dict[str, object]:
     return values
 
 
-def _with(isolation: Isolation, values: dict[str, object]) -> Isolation:
+def _updated(isolation: Isolation, values: dict[str, object]) -> Isolation:
+    """Return the section with these values, and with placeholders for the images that are not built yet."""
     unbuilt = dict.fromkeys(("image", "proxy_image"), "sha256:" + "0" * 64)
     try:
         return Isolation.model_validate(unbuilt | isolation.model_dump(exclude_unset=True) | values)
@@ -73,8 +77,8 @@ def _with(isolation: Isolation, values: dict[str, object]) -> Isolation:
         raise InvalidInput(f"isolation {' '.join(map(str, fault['loc'][:1]))}: {fault['msg']}") from None
 
 
-def _ours_to_build(builder: Builder, pinned: str | None) -> bool:
-    """An image that the operator pinned is left in place."""
+def _should_build(builder: Builder, pinned: str | None) -> bool:
+    """Return whether to build an image. One that the operator pinned is left in place."""
     if pinned and (image := find_image(builder.client, pinned)):
         return LABEL in (image["Config"].get("Labels") or {})
     return not pinned or "@" not in pinned
@@ -92,7 +96,7 @@ def _sandbox_image(builder: Builder, root: Path, isolation: Isolation) -> str:
 
 
 def auth_folders(project: Project, providers: list[str], say: Callable[[str], None]) -> dict[str, str]:
-    """Makes these providers' folders, and returns what `isolation.auth` should be."""
+    """Make these providers' auth folders, and return what `isolation.auth` should be."""
     folders = project.settings.isolation.auth.model_dump(exclude_none=True)
     for provider in providers:
         folder = folders.setdefault(provider, platformdirs.user_config_path("subsched") / "auth" / provider)

@@ -24,33 +24,36 @@ class Registry:
 
 
 def python_registry(root: Path) -> Registry:
-    configured = re.findall(r"^\S+\.index-url='(.+)'$", _ask(root, sys.executable, "-m", "pip", "config", "list"), re.M)
-    defaults = tuple(_ask(root, sys.executable, "-c", _PIP_DEFAULTS).split())
-    from_environment = _ask(root, "printenv", "PIP_INDEX_URL")
+    configured = re.findall(
+        r"^\S+\.index-url='(.+)'$", _output(root, sys.executable, "-m", "pip", "config", "list"), re.M
+    )
+    defaults = tuple(_output(root, sys.executable, "-c", _PIP_DEFAULTS).split())
+    from_environment = _output(root, "printenv", "PIP_INDEX_URL")
     mirror = _without_credentials(from_environment or "".join(configured[-1:]))
     if mirror and _hosts([mirror])[0] not in defaults:
-        return Registry(_hosts([mirror, *_locked(root)]), mirror)
-    return Registry(tuple(dict.fromkeys([*defaults, *_hosts(_locked(root))])))
+        return Registry(_hosts([mirror, *_locked_urls(root)]), mirror)
+    return Registry(tuple(dict.fromkeys([*defaults, *_hosts(_locked_urls(root))])))
 
 
 def node_registry(root: Path) -> Registry:
-    mirror = _without_credentials(_ask(root, "npm", "config", "get", "registry"))
-    return Registry(_hosts([mirror or "", *_locked(root)]), mirror)
+    mirror = _without_credentials(_output(root, "npm", "config", "get", "registry"))
+    return Registry(_hosts([mirror or "", *_locked_urls(root)]), mirror)
 
 
 def go_registry(root: Path) -> Registry:
-    names = re.split(r"[\s,|]+", _ask(root, "go", "env", "GOPROXY", "GOSUMDB"))
+    names = re.split(r"[\s,|]+", _output(root, "go", "env", "GOPROXY", "GOSUMDB"))
     return Registry(_hosts(name if "://" in name else f"https://{name}" for name in names if "." in name))
 
 
-def _ask(root: Path, *argv: str) -> str:
+def _output(root: Path, *argv: str) -> str:
+    """Return a program's output, or nothing if it fails."""
     with suppress(OSError, subprocess.SubprocessError):  # the tool need not be installed on this machine
         return subprocess.run(argv, cwd=root, capture_output=True, text=True, check=True, timeout=60).stdout.strip()
     return ""
 
 
-def _locked(root: Path) -> list[str]:
-    """Where the lock files download from. A funding link in npm's is no download."""
+def _locked_urls(root: Path) -> list[str]:
+    """Return the URLs that the lock files download from, without the funding links in npm's."""
     texts = (path.read_text(errors="replace") for name in _LOCK_FILES if (path := root / name).is_file())
     return [
         url for text in texts for url in _DOWNLOAD_URL.findall(re.sub(r'"funding":\s*(\{[^}]*\}|\[[^]]*\])', "", text))

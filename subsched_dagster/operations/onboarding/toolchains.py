@@ -24,6 +24,8 @@ _DEFAULT_PYTHON_MINOR = 12
 
 @dataclass(frozen=True)
 class Stack:
+    """How a repository is installed and tested, and the hosts that its installation needs."""
+
     name: str
     toolchain: Toolchain
     commands: tuple[str, ...]
@@ -57,7 +59,7 @@ def base_image(root: Path, toolchain: Toolchain) -> str:
 
 
 def _python_minor(root: Path) -> int:
-    """The accepted version that is nearest to the default."""
+    """Return the minor version of Python that the project accepts and that is nearest to the default."""
     if pinned := re.match(r"3\.(\d+)", _text(root / ".python-version")):
         return int(pinned[1])
     pyproject = _parsed(root / "pyproject.toml", tomllib.loads)
@@ -72,19 +74,22 @@ def _python_minor(root: Path) -> int:
 
 def _uv(root: Path) -> Stack:
     commands = (*_PYTHON_GATE, f"mypy {'src' if (root / 'src').is_dir() else '.'}")
-    setup = ("uv sync --frozen --all-extras", *_adding("uv pip install", commands, root / "uv.lock"))
+    setup = ("uv sync --frozen --all-extras", *_add_tools("uv pip install", commands, root / "uv.lock"))
     hosts = registries.python_registry(root).hosts
     return Stack("uv", "python", tuple(f"uv run {line}" for line in commands), setup, hosts, "pip install uv")
 
 
 def _poetry(root: Path) -> Stack:
-    setup = ("poetry install --all-extras", *_adding("poetry run pip install", _PYTHON_GATE, root / "poetry.lock"))
+    setup = (
+        "poetry install --all-extras",
+        *_add_tools("poetry run pip install", _PYTHON_GATE, root / "poetry.lock"),
+    )
     commands, hosts = tuple(f"poetry run {line}" for line in _PYTHON_GATE), registries.python_registry(root).hosts
     return Stack("poetry", "python", commands, setup, hosts, "pip install poetry")
 
 
-def _adding(install: str, commands: tuple[str, ...], lock_file: Path) -> list[str]:
-    """Installs the gate's tools that the project does not depend on."""
+def _add_tools(install: str, commands: tuple[str, ...], lock_file: Path) -> list[str]:
+    """Return the command, if any, that installs those of the gate's tools that the project does not depend on."""
     absent = [tool for line in commands if f'name = "{(tool := line.split()[0])}"' not in _text(lock_file)]
     return [f"{install} {' '.join(absent)}"] if absent else []
 
@@ -148,6 +153,7 @@ def _parsed(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
 
 
 def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Return the table at these nested keys, or an empty one."""
     for key in keys:
         document = value if isinstance(value := document.get(key), dict) else {}
     return document
