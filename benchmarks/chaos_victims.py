@@ -18,7 +18,7 @@ _SIGNS = {
     "gate": "\0chaos-gate\0",
     "worker": "\0execute_run\0",
     "code server": "\0grpc\0",
-    "daemon": "\0dagster._daemon\0",
+    "daemon": ".runtime.daemon_entry\0",
     "supervisor": ".runtime.supervisor\0",
     "cli": "\0subsched_dagster\0run\0",
 }

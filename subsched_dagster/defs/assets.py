@@ -16,9 +16,8 @@ from dagster import (
 
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
-from subsched_dagster.home import Home
+from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.lifecycle.stages import PASS_STAGES, REVIEWS, Stage
-from subsched_dagster.project import Project
 from subsched_dagster.stages.calls.consulting import VERDICT
 from subsched_dagster.stages.gate.guards import GUARDS
 from subsched_dagster.stages.runner.running import Pass, run_stage
@@ -75,7 +74,7 @@ def competition_spec(names: Names) -> AssetSpec:
     )
 
 
-def stage_asset(home: Home, names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDefinition:
+def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDefinition:
     key = names.asset(stage)
     checks = [
         AssetCheckSpec(
@@ -86,14 +85,16 @@ def stage_asset(home: Home, names: Names, stage: Stage, commands: Sequence[str])
 
     # A subsettable multi-asset may yield nothing: downstream is then skipped, and the run stays green.
     @multi_asset(name=names.of(stage), specs=[stage_spec(names, stage)], check_specs=checks, can_subset=True)
-    def asset(context: AssetExecutionContext) -> Iterator[MaterializeResult[None] | AssetCheckResult]:
+    def asset(
+        context: AssetExecutionContext, subsched: SubschedResource
+    ) -> Iterator[MaterializeResult[None] | AssetCheckResult]:
         if key not in context.selected_asset_keys:
             context.log.warning(f"A check runs only as part of its stage; materialize {stage} instead.")
             return
         selected = context.job_def.asset_layer.selected_asset_keys
         stages = [stage for stage in PASS_STAGES if names.asset(stage) in selected]
         this = Pass(context.run.run_id, context.partition_key, stages, context.log.info)
-        report = run_stage(Project.named(home, names.project), stage, this)
+        report = run_stage(subsched.project(names.project), stage, this)
         if report.candidates:
             shown = AssetMaterialization(names.competition, partition=this.key, metadata=metadata(report.candidates))
             context.log_event(shown)

@@ -16,6 +16,7 @@ from dagster import (
 from subsched_dagster.defs.location import location_defaults
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.task import Task
@@ -43,7 +44,7 @@ def backlog_definitions(home: Home) -> Definitions:
             continue
         if edges:
             assets.append(_nodes(project, board, edges))
-    return Definitions.merge(location_defaults(), Definitions(assets=assets))
+    return Definitions.merge(location_defaults(SubschedResource(home=home, store=store)), Definitions(assets=assets))
 
 
 def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterialization]:
@@ -72,10 +73,10 @@ def _nodes(project: Project, board: Board, edges: Mapping[str, Sequence[str]]) -
 
     # One op for all the nodes, so that a launch of many is one request.
     @multi_asset(name=names.of("request"), specs=[spec(board.tasks[key]) for key in edges], can_subset=True)
-    def nodes(context: AssetExecutionContext) -> Iterator[MaterializeResult[None]]:
+    def nodes(context: AssetExecutionContext, subsched: SubschedResource) -> Iterator[MaterializeResult[None]]:
         selected = context.selected_asset_keys
         chosen = [key for key, node in keys.items() if node in selected]
-        for line in put_first(Project.named(project.home, project.name), chosen):
+        for line in put_first(subsched.project(names.project), chosen):
             context.log.info(line)
         yield from ()  # queued is not delivered
 

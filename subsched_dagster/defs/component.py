@@ -20,6 +20,7 @@ from dagster import (
 
 from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.defs.pipeline import project_definitions, shared_definitions
+from subsched_dagster.defs.resources import RESOURCE_KEY, SubschedResource
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
@@ -55,6 +56,9 @@ class SubschedComponent(Component, Resolvable):
         ),
     ]
 
+    def __post_init__(self) -> None:
+        self._opened: SubschedResource | None = None
+
     def build_defs(self, context: ComponentLoadContext) -> Definitions:
         # Dagster refuses a name that is defined twice, so what several components share is left to the first.
         peers = [*context.component_tree.get_all_components(SubschedComponent), self]
@@ -62,19 +66,26 @@ class SubschedComponent(Component, Resolvable):
             return Definitions()
         scope, parts = Scope(frozenset(peer.settings.parent for peer in peers)), []
         try:
-            home = Home.locate()
-            store = Store(home, _STARTING_SECONDS if peers[0] is self else 0).patient(0)
+            subsched = peers[0]._resource(_STARTING_SECONDS if peers[0] is self else 0)
+            parts.append(Definitions(resources={RESOURCE_KEY: subsched}))
             if peers[0] is self:
-                parts.append(shared_definitions(home, store, scope))
-            state = self._project(home, store)
-            store.check_home(state)
-            parts.append(project_definitions(home, store, state))
+                parts.append(shared_definitions(subsched, scope))
+            state = self._project(subsched.home, subsched.store)
+            subsched.store.check_home(state)
+            parts.append(project_definitions(subsched, state))
             # Only now, so that a known project keeps its definitions: a queued run needs them.
             self._check_file()
             settings_of(state)
         except SubschedError as error:
             parts.append(self._complaint(scope, error))
         return Definitions.merge(*parts)
+
+    def _resource(self, patience: float) -> SubschedResource:
+        """Return the same resource each time, because Dagster refuses two different ones under one key."""
+        if self._opened is None:
+            home = Home.locate()
+            self._opened = SubschedResource(home=home, store=Store(home, patience).patient(0))
+        return self._opened
 
     def _project(self, home: Home, store: Store) -> ProjectState:
         """Every run worker loads this too, so a known project costs one read and is never changed."""

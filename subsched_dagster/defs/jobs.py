@@ -8,8 +8,8 @@ from dagster import Field as ConfigField
 from pydantic import BaseModel, Field
 
 from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.errors import InvalidInput, SubschedError
-from subsched_dagster.home import Home
 from subsched_dagster.operations import control
 from subsched_dagster.operations.query import read_query
 from subsched_dagster.operations.queueing import queue_issues
@@ -81,14 +81,13 @@ _JOBS: dict[str, tuple[str, type[Form], _Act]] = {
 }
 
 
-def operator_jobs(home: Home, names: Names) -> list[JobDefinition]:
+def operator_jobs(names: Names) -> list[JobDefinition]:
     def define(name: str, description: str, form: type[Form], act: _Act) -> JobDefinition:
         @op(name=names.of(f"{name}_task"), config_schema=form.config_schema())
-        def operation(context: OpExecutionContext) -> None:
+        def operation(context: OpExecutionContext, subsched: SubschedResource) -> None:
             try:
-                context.log.info(
-                    printable(act(Project.named(home, names.project), form(**context.op_config)) or "Done.")
-                )
+                said = act(subsched.project(names.project), form(**context.op_config))
+                context.log.info(printable(said or "Done."))
             except SubschedError as error:
                 raise Failure(str(error), allow_retries=False) from None
 

@@ -18,21 +18,19 @@ from dagster import (
 
 from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.home import Home
 from subsched_dagster.loops.nightly import open_window, write_due_report
-from subsched_dagster.project import Project
-from subsched_dagster.store.database import Store
 
 
-def nightly_definitions(home: Home, store: Store, names: Names, schedule: Schedule) -> Definitions:
+def nightly_definitions(subsched: SubschedResource, names: Names, schedule: Schedule) -> Definitions:
     report = AssetSpec(
         [names.project, "morning_report"], group_name=names.project, description="The last night's work."
     )
 
     @op(name=names.of("sync"))
-    def sync(context: OpExecutionContext) -> None:
-        context.log.info(open_window(Project.named(home, names.project)))
+    def sync(context: OpExecutionContext, subsched: SubschedResource) -> None:
+        context.log.info(open_window(subsched.project(names.project)))
 
     @job(
         name=names.of("open_window"),
@@ -46,7 +44,7 @@ def nightly_definitions(home: Home, store: Store, names: Names, schedule: Schedu
     def window_end() -> SensorResult:
         """Writes the morning report."""
         try:
-            text = write_due_report(Project.named(home, names.project, store))
+            text = write_due_report(subsched.project(names.project))
         except SubschedError as error:
             return SensorResult(skip_reason=str(error))
         if text is None:

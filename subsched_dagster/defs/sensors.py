@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Callable, Iterable
 from threading import Lock
 
@@ -21,9 +20,9 @@ from filelock import FileLock
 from subsched_dagster.defs.backlog import deliveries
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.base import NotFound, Rejected
-from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.loops.dispatching import reserve_soon
 from subsched_dagster.loops.following import follow_pull_requests
@@ -31,21 +30,24 @@ from subsched_dagster.loops.polling import poll_github
 from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
-from subsched_dagster.runtime.daemon import SUPERVISED_VARIABLE, Daemon
+from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.runtime.daemon_entry import TICK_AGAIN
+from subsched_dagster.runtime.environment import SUPERVISED_VARIABLE
 from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
 from subsched_dagster.stages.runner.running import links
-from subsched_dagster.store.database import Store
 from subsched_dagster.views.status import keep_status
 from subsched_dagster.workspace.git import GitError
 
-# Dagster ticks every 5 s at best, so a tick stays for most of that. Another daemon may have no thread to spare.
-_LINGER_SECONDS = 3.5
+_LINGER_SECONDS = 3
+"""How long a tick of `dispatch` waits for a running pass to end, so that the next one can start at once."""
+_MAX_LINGERING_PROJECTS = 3
+_UNHURRIED = "tick at the usual pace"
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 _instances: dict[str, DagsterInstance] = {}
 _opening, _reporting = Lock(), Lock()
 
 
-def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
+def sensors(subsched: SubschedResource, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
     def define(tick: Tick, job: UnresolvedAssetJobDefinition | None = None) -> SensorDefinition:
         @sensor(
             name=names.of(tick.__name__),
@@ -56,11 +58,11 @@ def sensors(home: Home, store: Store, names: Names, job: UnresolvedAssetJobDefin
         )
         def evaluate(context: SensorEvaluationContext) -> SensorResult:
             try:
-                return tick(Project.named(home, names.project, store), context)
+                return tick(subsched.project(names.project), context)
             except (GitError, NotFound, Rejected):  # no wait mends these, so the tick fails
                 raise
             except SubschedError as error:
-                return SensorResult(skip_reason=str(error))
+                return SensorResult(skip_reason=str(error), cursor=_UNHURRIED if tick is dispatch else None)
 
         return evaluate
 
@@ -103,9 +105,10 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
     """Frees the tasks of dead runs, and starts a pass for each task that may go."""
     Daemon(project.home, project.store).note_tick(project.name)
     reclaim(project, _instance(context))
-    reserved = reserve_soon(project, _time_left(project, context) if SUPERVISED_VARIABLE in os.environ else 0)
+    reserved = reserve_soon(project, _LINGER_SECONDS if _may_linger(project) else 0)
+    cursor = TICK_AGAIN if _may_linger(project) else _UNHURRIED
     if isinstance(reserved, str):
-        return SensorResult(skip_reason=reserved)
+        return SensorResult(skip_reason=reserved, cursor=cursor)
     _add_partitions(project, _instance(context), [task.key for task, _ in reserved])
     requests = [
         RunRequest(
@@ -116,7 +119,7 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
         )
         for task, chosen in reserved
     ]
-    return SensorResult(run_requests=requests)
+    return SensorResult(run_requests=requests, cursor=cursor)
 
 
 def _keep_status_in_turn(project: Project) -> None:
@@ -143,13 +146,13 @@ def _instance(context: SensorEvaluationContext) -> DagsterInstance:
     return _instances[key]
 
 
-def _time_left(project: Project, context: SensorEvaluationContext) -> float:
-    """Counted from the tick's start in the daemon, or a busy one would make it miss the next round."""
-    if not context.log_key or not (ticks := _instance(context).schedule_storage):  # a preview in the UI is no tick
-        return 0
-    with project.store.read() as ledger:  # the more sensors share the code server, the longer a run takes to submit
-        share = _LINGER_SECONDS / max(len(ledger.projects()), 1)
-    return ticks.get_tick(int(context.log_key[-1])).timestamp + share - time.time()
+def _may_linger(project: Project) -> bool:
+    """Say whether one of the project's passes is running, and the daemon has a thread and time to spare for waiting."""
+    if SUPERVISED_VARIABLE not in os.environ:  # another daemon may tick all its sensors in one thread
+        return False
+    with project.store.read() as ledger:
+        busy = {task.project for task in ledger.claimed_tasks()}
+    return project.name in busy and len(busy) <= _MAX_LINGERING_PROJECTS
 
 
 def _add_partitions(project: Project, instance: DagsterInstance, keys: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -34,7 +34,9 @@ class WorkerContainer:
         self._labels = {"subsched.scope": home.scope, "subsched.worker": run_id}
         self._client = engine.connect()
 
-    def start(self, project: Project, task: Task | None, storage: Path, arguments: Sequence[str]) -> str:
+    def start(
+        self, project: Project, task: Task | None, storage: Path, arguments: Sequence[str], variables: Mapping[str, str]
+    ) -> str:
         """Returns the image's id."""
         if not (socket := worker_image.engine_socket()):
             raise Outage("docker", "a run worker needs a local engine; set isolation.run_worker: host", lasting=True)
@@ -62,6 +64,7 @@ class WorkerContainer:
                 entrypoint=["python", "-m", "subsched_dagster.runtime.worker_entry"],
                 command=list(arguments),
                 environment={
+                    **variables,
                     HOME_VARIABLE: str(project.home.path),
                     WORKER_VARIABLE: "1",
                     "HOME": operators_home,

@@ -14,18 +14,20 @@ from pathlib import Path
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import locks
-from subsched_dagster.runtime.environment import GITHUB, NOTIFICATIONS, environment
+from subsched_dagster.runtime.environment import GITHUB, NOTIFICATIONS, SUPERVISED_VARIABLE, environment
 from subsched_dagster.runtime.ui_hosts import listed_hosts
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.seat import Seat
 from subsched_dagster.text import tail
 
-SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
 LOOPBACK = "127.0.0.1"
 """Where the UI listens, because it has no login."""
 WORKSPACE_FILE = "workspace.yaml"
 UI_WORKSPACE_FILE = "ui-workspace.yaml"
+# Relative to the shared working directory, because a socket's path may be only about 100 bytes.
+PIPELINE_SOCKET = Path("pipeline.sock")
+BACKLOG_SOCKET = Path("backlog.sock")
 _FOREIGN_SILENCE = timedelta(seconds=20)
 _MAX_FAILED_STARTS = 3
 _STEADY_SECONDS = 600

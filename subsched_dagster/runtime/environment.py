@@ -7,12 +7,16 @@ from subsched_dagster.config.notifications import URLS_VARIABLE
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import storage
 
+SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
+"""Set in every process under subsched's own supervisor, and not under another daemon, such as `dagster dev`."""
+PASS_VARIABLE = "SUBSCHED_PASS_OF"
+"""Set by the launcher in the worker of a pass, to the project's name."""
 _BASIC = (
     *("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "XDG_*", "LANG", "LC_*", "LOCALE_ARCHIVE", "TZ", "TZDIR"),
     *("PYTHON[A-Z]*", "PYTHON_GIL", "VIRTUAL_ENV", "LD_*", "DYLD_*", "NIX_LD*", "DEVELOPER_DIR", "GIT_EXEC_PATH"),
     *("SSL_CERT_*", "NIX_SSL_CERT_FILE", "*_CA_BUNDLE", "GIT_SSL_CA*", "OPENSSL_CONF"),
     *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"),
-    *("DAGSTER_HOME", "DAGSTER_GRPC_*", "SUBSCHED_SUPERVISED", "SUBSCHED_WORKER_NETWORK", "SUBSCHED_UI_HOSTS"),
+    *("DAGSTER_HOME", "DAGSTER_GRPC_*", SUPERVISED_VARIABLE, "SUBSCHED_WORKER_NETWORK", "SUBSCHED_UI_HOSTS"),
 )
 _POSTGRES = ("PG[A-Z]*", "KRB5*")
 GITHUB = (

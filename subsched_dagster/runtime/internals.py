@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 DAEMON_MODULE = "dagster._daemon"
 """What the `dagster-daemon` program runs. That program need not be on PATH."""
+SENSOR_LOOP_MODULE = "dagster._daemon.sensor"
+"""`daemon_entry` replaces two of its names."""
 
 SOURCES = {
     "CheckRunHealthResult": "dagster._core.launcher.base",
@@ -18,6 +20,8 @@ SOURCES = {
     "NoOpComputeLogManager": "dagster._core.storage.noop_compute_log_manager",  # dagster.yaml names it
     "PARTITION_NAME_TAG": "dagster._core.storage.tags",
     "SqlScheduleStorage": "dagster._core.storage.schedules",
+    "SqliteEventLogStorage": "dagster._core.storage.event_log",
+    "SqliteRunStorage": "dagster._core.storage.runs",
     "SqliteScheduleStorage": "dagster._core.storage.schedules",
     "UnresolvedAssetJobDefinition": "dagster._core.definitions.unresolved_asset_job_definition",
     "WorkerStatus": "dagster._core.launcher.base",
@@ -33,7 +37,9 @@ if TYPE_CHECKING:
     from dagster._core.launcher.base import CheckRunHealthResult as CheckRunHealthResult
     from dagster._core.launcher.base import LaunchRunContext as LaunchRunContext
     from dagster._core.launcher.base import WorkerStatus as WorkerStatus
+    from dagster._core.storage.event_log import SqliteEventLogStorage as SqliteEventLogStorage
     from dagster._core.storage.noop_compute_log_manager import NoOpComputeLogManager as NoOpComputeLogManager
+    from dagster._core.storage.runs import SqliteRunStorage as SqliteRunStorage
     from dagster._core.storage.schedules import SqliteScheduleStorage as SqliteScheduleStorage
     from dagster._core.storage.schedules import SqlScheduleStorage as SqlScheduleStorage
     from dagster._core.storage.tags import DOCKER_IMAGE_TAG as DOCKER_IMAGE_TAG

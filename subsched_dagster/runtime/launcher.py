@@ -13,7 +13,7 @@ from subsched_dagster.lifecycle import moves
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks, worker_image
-from subsched_dagster.runtime.environment import GITHUB
+from subsched_dagster.runtime.environment import GITHUB, PASS_VARIABLE
 from subsched_dagster.runtime.internals import (
     DOCKER_IMAGE_TAG,
     PARTITION_NAME_TAG,
@@ -50,7 +50,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         project = _project_of(run, home)
         if project is None or project.settings.isolation.backend != "container":
             needs = GITHUB if project or run.job_name.endswith(_JOBS_THAT_READ_GITHUB) else ()
-            HostWorker(home, run.run_id).start(arguments, needs)
+            HostWorker(home, run.run_id).start(arguments, needs, _variables(run, project))
             return
         with project.store.read() as ledger:
             task = ledger.find_task(project.name, run.tags.get(PARTITION_NAME_TAG, ""))
@@ -62,12 +62,14 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
             self._instance.report_run_failed(run, f"The pass cannot start: {outage}")
 
     def _launch_pass(self, run: DagsterRun, project: Project, task: Task | None, arguments: Sequence[str]) -> None:
+        variables = _variables(run, project)
         if not worker_image.is_wanted(project.settings.isolation, engine.connect()):
-            HostWorker(project.home, run.run_id).start(arguments, GITHUB)
+            HostWorker(project.home, run.run_id).start(arguments, GITHUB, variables)
             return
         worker = ContainerWorker(project.home, run.run_id)
         with locks.holding(worker.record):
-            image = worker.container.start(project, task, Path(self._instance.root_directory).resolve(), arguments)
+            storage = Path(self._instance.root_directory).resolve()
+            image = worker.container.start(project, task, storage, arguments, variables)
         self._instance.add_run_tags(run.run_id, {DOCKER_IMAGE_TAG: image})
         self._instance.report_engine_event(f"Launched in the container {worker.container.name}", run, cls=type(self))
 
@@ -104,6 +106,11 @@ def _project_of(run: DagsterRun, home: Home) -> Project | None:
     with store.read() as ledger:
         states = [state for state in ledger.projects() if state.name in names or run.job_name == f"{state.name}__pass"]
     return Project(home, store, states[0]) if states else None
+
+
+def _variables(run: DagsterRun, project: Project | None) -> dict[str, str]:
+    """Return the variable that lets the worker of a pass load only that job. Any other worker loads everything."""
+    return {PASS_VARIABLE: project.name} if project and run.job_name == f"{project.name}__pass" else {}
 
 
 def _free_reservation(project: Project, seen: Task | None, outage: Outage) -> None:

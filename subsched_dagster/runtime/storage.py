@@ -15,7 +15,14 @@ from subsched_dagster.store.postgres import Postgres
 from subsched_dagster.store.sqlite import fault_in
 
 _SHARED = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
-_CREATE = "import dagster; i = dagster.DagsterInstance.get(); i.get_runs(limit=1); i.all_instigator_state()"
+_CREATE = """
+from subsched_dagster.runtime.dagster_cli import collect_rarely
+collect_rarely()
+import dagster
+instance = dagster.DagsterInstance.get()
+instance.get_runs(limit=1)
+instance.all_instigator_state()
+"""
 _SCHEMA = "subsched_runs"
 """Apart from the tables of any other Dagster deployment in the same database."""
 _URL_VARIABLE = "SUBSCHED_DAGSTER_URL"
@@ -58,8 +65,14 @@ def prepare(home: Home) -> None:
     else:
         if damage := fault(home):
             _create_in_sqlite(home, damage)
-        ticks = _own("ticks", "TickStorage", {"base_dir": str(home.dagster / "schedules")})
-        _configure(home.dagster, {"schedule_storage": ticks})
+        parts = {
+            "run_storage": _own("sqlite_storage", "RunStorage", {"base_dir": f"{home.dagster}/history"}),
+            "event_log_storage": _own(
+                "sqlite_storage", "EventLogStorage", {"base_dir": f"{home.dagster}/history/runs"}
+            ),
+            "schedule_storage": _own("ticks", "TickStorage", {"base_dir": f"{home.dagster}/schedules"}),
+        }
+        _configure(home.dagster, parts)
 
 
 def _own(module: str, name: str, config: object) -> dict[str, object]:

@@ -16,11 +16,10 @@ import yaml
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, shape_of
-from subsched_dagster.runtime import locks, retention, storage
+from subsched_dagster.runtime import daemon_entry, dagster_cli, locks, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
-from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
+from subsched_dagster.runtime.daemon import BACKLOG_SOCKET, PIPELINE_SOCKET, UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.environment import GITHUB, NOTIFICATIONS, environment
-from subsched_dagster.runtime.internals import DAEMON_MODULE
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
@@ -28,9 +27,6 @@ from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import DamagedStore, StoreError, Unreachable
 from subsched_dagster.store.seat import Seat
 
-# Relative to the shared working directory, because a socket's path may be only about 100 bytes.
-SOCKET = Path("pipeline.sock")
-BACKLOG_SOCKET = Path("backlog.sock")
 REDRAW_SECONDS = 5
 RETRY_SECONDS = 30
 MAX_LOG_BYTES = 20 << 20
@@ -174,7 +170,7 @@ def _inspect(home: Home, store: Store) -> None:
 
 
 def _write_workspaces() -> None:
-    pipeline = {"grpc_server": {"socket": str(SOCKET), "location_name": "pipeline"}}
+    pipeline = {"grpc_server": {"socket": str(PIPELINE_SOCKET), "location_name": "pipeline"}}
     backlog = {"grpc_server": {"socket": str(BACKLOG_SOCKET), "location_name": "backlog"}}
     # The backlog has no sensor, and a run carries its code's origin, so Dagster's daemon need not know of it.
     Path(WORKSPACE_FILE).write_text(yaml.safe_dump({"load_from": [pipeline]}))
@@ -187,7 +183,7 @@ def _python(*arguments: str) -> list[str]:
 
 def _code_server(location: str, socket: Path) -> list[str]:
     return [
-        *("dagster", "api", "grpc", "--socket", str(socket), "--empty-working-directory"),
+        *(dagster_cli.__name__, "api", "grpc", "--socket", str(socket), "--empty-working-directory"),
         *("--module-name", "subsched_dagster.definitions", "--attribute", location),
     ]
 
@@ -197,8 +193,8 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
     for_sensors = environment(daemon.home, *GITHUB, *NOTIFICATIONS)
     backlog = BacklogServer(Drawing(daemon.home, store), basic)
     # It has more workers than the sensors have threads.
-    code = Child(*_code_server("pipeline", SOCKET), "--max-workers", "40", env=for_sensors)
-    scheduler = Child(DAEMON_MODULE, "run", "--workspace", WORKSPACE_FILE, env=for_runs)
+    code = Child(*_code_server("pipeline", PIPELINE_SOCKET), "--max-workers", "40", env=for_sensors)
+    scheduler = Child(daemon_entry.__name__, "run", "--workspace", WORKSPACE_FILE, env=for_runs)
     loaded, wanted, current, inspect_at = None, True, _fingerprint(store), 0.0
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
@@ -211,14 +207,14 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
             # The daemon and the UI notice a new code server, and load its definitions.
             if current != loaded or not code.running:
                 code.stop()
-                SOCKET.unlink(missing_ok=True)
+                PIPELINE_SOCKET.unlink(missing_ok=True)
                 code.start()
                 loaded = current
-            if not scheduler.running and SOCKET.exists():
+            if not scheduler.running:
                 scheduler.start()
             if daemon.log.stat().st_size > MAX_LOG_BYTES:
                 os.truncate(daemon.log, 0)
-            time.sleep(1 if scheduler.running else 0.2)
+            time.sleep(1)
             try:
                 wanted, current = _is_wanted(daemon, seat), _fingerprint(store)
                 awake.hold(daemon.busy)

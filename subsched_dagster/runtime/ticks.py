@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 from sqlalchemy import Connection, Engine, create_engine
 
 from subsched_dagster.runtime.internals import ConfigurableClassData, SqliteScheduleStorage, SqlScheduleStorage
+from subsched_dagster.runtime.sqlite_storage import has_tables
 
 
 class KnownSchema(SqlScheduleStorage):
@@ -37,7 +38,12 @@ class TickStorage(KnownSchema, SqliteScheduleStorage):
 
     @classmethod
     def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]) -> Self:
-        return cast("Self", cls.from_local(inst_data=inst_data, **config_value))
+        url = f"sqlite:///{config_value['base_dir']}/schedules.db"
+        return (
+            cls(url, inst_data)
+            if has_tables(url)
+            else cast("Self", cls.from_local(inst_data=inst_data, **config_value))
+        )
 
     @cached_property
     def _engine(self) -> Engine:

@@ -2,9 +2,10 @@
 
 import json
 import os
-import runpy
 import sys
+
+from subsched_dagster.runtime import dagster_cli
 
 if __name__ == "__main__":
     os.environ.update(json.load(sys.stdin))
-    runpy.run_module("dagster", run_name="__main__")
+    dagster_cli.main()

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from threading import Thread
 from typing import TYPE_CHECKING
 
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import locks
+from subsched_dagster.runtime import dagster_cli, locks
 from subsched_dagster.runtime.environment import environment
 from subsched_dagster.text import tail
 
@@ -39,13 +39,14 @@ class _Record:
 class HostWorker(_Record):
     """Outlives the daemon, and holds a lock while it lives."""
 
-    def start(self, arguments: Sequence[str], needs: Sequence[str] = ()) -> None:
-        """Run `dagster` with the arguments. `needs` names the variables that it gets beyond the basic ones."""
+    def start(self, arguments: Sequence[str], needs: Sequence[str] = (), variables: Mapping[str, str] = {}) -> None:
+        """Run `dagster`. Beyond the basic variables, it inherits those that `needs` names, and gets `variables`."""
+        argv = [sys.executable, "-m", dagster_cli.__name__, *arguments]
         with locks.holding(self._file("lock")) as lock, self._file("log").open("ab") as log:
             process = subprocess.Popen(
-                ["/bin/sh", "-c", _SCRIPT, "sh", self._file("pid"), sys.executable, "-m", "dagster", *arguments],
+                ["/bin/sh", "-c", _SCRIPT, "sh", self._file("pid"), *argv],
                 cwd=self.home.daemon,
-                env=environment(self.home, *needs),
+                env=environment(self.home, *needs) | dict(variables),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -103,7 +103,8 @@ def test_a_delivered_node_keeps_its_key(site):
 def test_a_launch_queues_the_task_and_its_ancestors_and_delivers_nothing(site):
     site.allow_tasks("other", "a", {"id": "b", "depends_on": ["a"]}, {"id": "c", "depends_on": ["b"]})
     site.cli("cancel", "a")
-    result = materialize(definitions.backlog().assets, selection=[nodes()["c"].key])
+    loaded = definitions.backlog()
+    result = materialize(loaded.assets, selection=[nodes()["c"].key], resources=loaded.resources)
     assert result.success
     assert result.get_asset_materialization_events() == []
     assert requested(site) == {event.key for event in site.events("requested")} == {"a", "b", "c"}

@@ -177,7 +177,7 @@ def test_what_a_killed_worker_has_started_ends_with_it(site, monkeypatch):
     (site.scratch / "dagster.py").write_text(
         "import subprocess; print((child := subprocess.Popen(['sleep', '600'])).pid, flush=True); child.wait()"
     )
-    monkeypatch.setenv("PYTHONPATH", str(site.scratch))
+    monkeypatch.setenv("PYTHONPATH", str(site.scratch), prepend=":")
     HostWorker(site.home, "run").start([])
     child = int(until((site.home.daemon / "workers/run.log").read_text))
     os.kill(*site.worker_pids, signal.SIGKILL)

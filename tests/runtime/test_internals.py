@@ -17,7 +17,7 @@ from dagster_docker import DockerRunLauncher
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from subsched_dagster.runtime import internals, launcher, pooled_storage, ticks
+from subsched_dagster.runtime import internals, launcher, pooled_storage, sqlite_storage, ticks
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "subsched_dagster"
@@ -26,6 +26,8 @@ SUBCLASSES = {
     launcher.HardenedDockerRunLauncher: DockerRunLauncher,
     ticks.KnownSchema: internals.SqlScheduleStorage,
     ticks.TickStorage: internals.SqliteScheduleStorage,
+    sqlite_storage.RunStorage: internals.SqliteRunStorage,
+    sqlite_storage.EventLogStorage: internals.SqliteEventLogStorage,
     pooled_storage._Pooled: dagster_postgres.PostgresRunStorage,
 }
 OUR_OWN = {"_launch_pass", "_seen", "_is_there", "_engine"}
@@ -63,6 +65,14 @@ def test_the_daemons_module_can_be_run():
     assert find_spec(f"{internals.DAEMON_MODULE}.__main__")
 
 
+@pytest.mark.parametrize("name", ["MIN_INTERVAL_LOOP_TIME", "is_under_min_interval"])
+def test_the_sensor_loop_uses_each_name_that_the_daemon_replaces(name):
+    loop = import_module(internals.SENSOR_LOOP_MODULE)
+    assert (
+        name in loop.execute_sensor_iteration_loop.__code__.co_names + loop.execute_sensor_iteration.__code__.co_names
+    )
+
+
 @pytest.mark.parametrize(
     ("ours", "name"),
     [
@@ -83,6 +93,9 @@ def test_each_overridden_method_exists_with_as_many_parameters(ours, name):
     ("parent", "attribute"),
     [
         (internals.SqliteScheduleStorage, "_conn_string"),
+        (internals.SqliteRunStorage, "_conn_string"),
+        (internals.SqliteEventLogStorage, "_db_lock"),
+        (internals.SqliteEventLogStorage, "_initialized_dbs"),
         (dagster_postgres.PostgresRunStorage, "_engine"),
         (dagster_postgres.PostgresEventLogStorage, "_engine"),
         (dagster_postgres.PostgresScheduleStorage, "_engine"),

@@ -1,7 +1,8 @@
 """What a form can resolve, and what a process inherits."""
 
 import pytest
-from dagster import BoolSource, IntSource, StringSource
+from dagster import BoolSource, DagsterInvalidConfigError, IntSource, StringSource, serialize_value, validate_run_config
+from dagster._core.remote_representation.external_data import RepositorySnap
 
 from subsched_dagster import definitions
 from subsched_dagster.home import Home
@@ -16,6 +17,23 @@ def test_no_part_of_any_run_config_resolves_a_variable(site, location):
     assert "__ASSET_JOB" in [job.name for job in jobs]
     types = {each.key for job in jobs for each in job.run_config_schema.all_config_types()}
     assert types & {StringSource.key, IntSource.key, BoolSource.key} == set()
+
+
+@pytest.mark.parametrize("field", ["home", "store", "project", "settings"])
+@pytest.mark.parametrize("value", ["/elsewhere", {"env": "HOME"}], ids=["a path", "a variable"])
+def test_run_config_cannot_point_the_resource_elsewhere(site, field, value):
+    site.allow_tasks("a")
+    job = definitions.pipeline().resolve_job_def("app__pause")
+    validate_run_config(job, {"resources": {"subsched": {"config": {}}}})  # the control
+    with pytest.raises(DagsterInvalidConfigError, match=f'unexpected config entry "{field}"'):
+        validate_run_config(job, {"resources": {"subsched": {"config": {field: value}}}})
+
+
+def test_the_ui_is_not_told_the_resources_home(site):
+    site.allow_tasks("a")
+    repository = definitions.pipeline().get_repository_def()
+    assert "subsched" in repository.get_top_level_resources()
+    assert str(site.home.path) not in serialize_value(RepositorySnap.from_def(repository))
 
 
 @pytest.mark.parametrize(

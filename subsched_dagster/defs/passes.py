@@ -1,0 +1,44 @@
+"""The job that runs one pass of a task, and the assets that it runs."""
+
+import warnings
+from collections.abc import Sequence
+
+from dagster import AssetSelection, Definitions, PreviewWarning, define_asset_job, in_process_executor
+
+from subsched_dagster.defs.assets import competition_spec, stage_asset, stage_spec
+from subsched_dagster.defs.location import location_defaults
+from subsched_dagster.defs.names import Names
+from subsched_dagster.defs.resources import SubschedResource
+from subsched_dagster.home import Home
+from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
+from subsched_dagster.project import shape_of
+from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
+from subsched_dagster.store.database import Store
+
+
+def pass_job(names: Names) -> UnresolvedAssetJobDefinition:
+    return define_asset_job(
+        names.of("pass"),
+        selection=AssetSelection.assets(*(names.asset(stage) for stage in PASS_STAGES)),
+        description="One pass: from a task's next stage onward, until a gate says no or the work is delivered.",
+        executor_def=in_process_executor,
+        run_tags={"dagster/max_retries": "0"},  # the dispatch sensor resumes a pass that breaks off
+    )
+
+
+def stage_definitions(names: Names, commands: Sequence[str]) -> Definitions:
+    """Return a project's stage assets. Each of the gate's `commands` becomes a check."""
+    warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec", PreviewWarning)
+    run = [stage_asset(names, stage, commands) for stage in PASS_STAGES]
+    recorded = [stage_spec(names, stage) for stage in Stage if stage not in PASS_STAGES]
+    return Definitions(assets=[*run, *recorded, competition_spec(names)])
+
+
+def worker_definitions(home: Home, project: str) -> Definitions:
+    """Return only what the worker of one project's pass needs: no sensor, no other job and no other project."""
+    subsched, names = SubschedResource(home=home, store=Store(home)), Names(project)
+    checkout = subsched.project(project).checkout
+    subsched.store.check_home(checkout)
+    _, commands = shape_of(checkout)
+    job = Definitions(jobs=[pass_job(names)])
+    return Definitions.merge(location_defaults(subsched), stage_definitions(names, commands), job)
