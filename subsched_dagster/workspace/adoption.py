@@ -1,4 +1,4 @@
-"""Lays the files of a worktree that an agent could write over a fresh clone. Git never runs in that worktree."""
+"""Copies an old worktree's files into a fresh clone. An agent could write that worktree, so git never runs in it."""
 
 import os
 import shutil
@@ -10,10 +10,13 @@ from subsched_dagster.workspace.git import Git
 
 
 def overlay(worktree: Path, clone: Path, operators_ignores: str) -> None:
-    """Leaves out what is ignored, special files and every `.git`, and follows no link."""
+    """Make the clone's files the same as the worktree's.
+
+    Ignored files, special files and every `.git` are left out, and no link is followed.
+    """
     with (clone / ".git/info/exclude").open("a", errors="surrogateescape") as exclude:
         exclude.write(operators_ignores)
-    level, room = [Path()], MAX_BUNDLE_BYTES + _size(clone)
+    level, bytes_left = [Path()], MAX_BUNDLE_BYTES + _size(clone)
     while level:  # by depth, as a folder's `.gitignore` decides which of its folders are entered
         folders = []
         for folder in level:
@@ -26,7 +29,7 @@ def overlay(worktree: Path, clone: Path, operators_ignores: str) -> None:
                     files.make_folder(clone, str(path))
                     folders.append(path)
                 elif source.is_symlink() or source.is_file():
-                    if (room := room - source.lstat().st_size) < 0:
+                    if (bytes_left := bytes_left - source.lstat().st_size) < 0:
                         raise HandOverError(f"it adds more than {MAX_BUNDLE_BYTES >> 20} MiB")
                     files.remove(target)
                     shutil.copyfile(source, target, follow_symlinks=False)

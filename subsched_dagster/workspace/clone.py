@@ -21,22 +21,27 @@ _ASIDE, _LEFT_BRANCH = "left aside: ", "HEAD has left the branch"
 
 
 class HandOverError(SubschedError):
-    """What the sandbox left cannot be taken as commits."""
+    """A workspace's work cannot be imported into the project's repository as commits."""
 
 
 class SandboxFull(HandOverError):
-    """The sandbox's own temporary folder has no room. Unlike a full disk, waiting does not mend that."""
+    """The sandbox's own temporary folder is full. Unlike a full disk, waiting does not mend that."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A workspace's work, as it was imported into the project's repository."""
+
     tip: str
+    """The last commit, which includes the changes that the agent did not commit."""
     aside: tuple[str, ...]
     """The branches, stashes and detached commits that hold work which `tip` lacks."""
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """The clone in which an agent or a command works on a task."""
+
     path: Path
     repository: Repository
 
@@ -46,17 +51,20 @@ class Workspace:
         return self.path.with_name("caches")
 
     def seed(self, task: Task, commit: str, base_name: str, base: str) -> None:
-        """Clone afresh at `commit`."""
-        fresh = self._beside("fresh")
+        """Replace the workspace with a fresh clone at `commit`."""
+        fresh = self._sibling("fresh")
         files.remove(fresh)
         self.repository.clone(fresh, task.branch, commit, base_name, base)
         files.remove(self.path)
         fresh.rename(self.path)
 
     def advance(self, sandbox: Sandbox, owner: str, task: Task, commit: str, base_name: str, base: str) -> None:
-        """Like `seed`, but the ignored files stay: installed dependencies, and any that the agent has yet to add."""
+        """Move the workspace to `commit`, and keep its ignored files.
+
+        Those are installed dependencies, and any that the agent has yet to add. If that fails, it is cloned afresh.
+        """
         if self.path.exists():
-            fresh = self._beside("fresh")
+            fresh = self._sibling("fresh")
             files.remove(fresh)
             self.repository.clone(fresh, task.branch, commit, base_name, base)
             self.path.chmod(0o755)
@@ -69,15 +77,15 @@ class Workspace:
         self.seed(task, commit, base_name, base)
 
     def set_aside(self) -> Path:
-        """Keeps a workspace that cannot be handed over from being replaced."""
+        """Rename a broken workspace, so that a new clone does not replace its files, and return its new path."""
         kept = Path(tempfile.mkdtemp(prefix=f"{self.path.name}.broken-", dir=self.path.parent))
         return self.path.replace(kept)
 
     def snapshot(self, sandbox: Sandbox, owner: str, task: Task, message: str, name: str = "checkpoint") -> Snapshot:
-        """Import all the work, committed or not, under the task's ref `name`."""
+        """Import all the workspace's work, committed or not, into the project's repository as the task's ref `name`."""
         seed, repository = task.commits.seed, self.repository
         assert seed
-        command = self._bundling(owner, seed, message, BRANCH=task.branch)
+        command = self._bundle_command(owner, seed, message, BRANCH=task.branch)
         raw, said = self._hand_over(sandbox, command, task_ref(task.key, f"{name}-incoming"))
         if not repository.descends(raw, seed):
             # It may rewrite its own commits, but not what the base or a person gave it. Leaving the branch drops none.
@@ -92,14 +100,14 @@ class Workspace:
         return Snapshot(tip, tuple(re.findall(f"^{_ASIDE}(.+)", said, re.MULTILINE)))
 
     def commit_rewrites(self, sandbox: Sandbox, owner: str, commit: str, message: str, ref: str) -> str:
-        """Return a commit of what has become of the files of `commit`, or that same commit if nothing has."""
-        raw, _ = self._hand_over(sandbox, self._bundling(owner, commit, message, TRACKED_ONLY="yes"), ref)
+        """Commit the changes to the files that `commit` tracks, and return the result: `commit` if there are none."""
+        raw, _ = self._hand_over(sandbox, self._bundle_command(owner, commit, message, TRACKED_ONLY="yes"), ref)
         if not self.repository.descends(raw, commit):
             raise HandOverError("the commits do not descend from the task's head")
         return history.tidy(self.repository, commit, raw)
 
     def _hand_over(self, sandbox: Sandbox, command: Command, ref: str) -> tuple[str, str]:
-        """Returns the commit as it was bundled, and what the script had to say."""
+        """Run the bundling script, import its bundle as `ref`, and return that commit and the script's messages."""
         with tempfile.NamedTemporaryFile(dir=self.path.parent, suffix=".bundle", buffering=0) as bundle:
 
             def receive(chunk: bytes) -> None:
@@ -122,14 +130,15 @@ class Workspace:
         return raw, str(errors)
 
     def has_side_work(self, sandbox: Sandbox, owner: str) -> bool:
-        """On another branch or in the stash, where a snapshot does not look."""
+        """Return whether there are commits on another branch or in the stash, which a snapshot leaves out."""
         git = ("git", "-c", "safe.directory=*", "--git-dir=.git")
         argv = (*git, "rev-list", "-1", "--all", "--not", "HEAD", "--remotes")
         found = Tail(100)
         command = Command(argv, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, read_only=True)
         return not sandbox.run(command, Listener(stdout=found.feed)).ok or bool(str(found))
 
-    def _bundling(self, owner: str, seed: str, message: str, **more: str) -> Command:
+    def _bundle_command(self, owner: str, seed: str, message: str, **more: str) -> Command:
+        """Return the command that prints the workspace's commits since `seed` as a git bundle."""
         env = {"SEED": seed, "MESSAGE": message, "EXCLUDED": EXCLUDED, "GIT_CONFIG_GLOBAL": os.devnull, "ASIDE": _ASIDE}
         env |= {"TRACKED_ONLY": "", "LEFT_BRANCH": _LEFT_BRANCH, "LARGE_FILE_BYTES": str(LARGE_FILE_BYTES), **more}
         for role in ("AUTHOR", "COMMITTER"):
@@ -139,5 +148,5 @@ class Workspace:
         script = "".join(Path(__file__).with_name(name).read_text() for name in names)
         return Command(("sh", "-c", script), self.path, owner, SNAPSHOT_TIMEOUT_SECONDS, env=env, read_only=True)
 
-    def _beside(self, suffix: str) -> Path:
+    def _sibling(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}.{suffix}")

@@ -11,11 +11,13 @@ _POSITIONS = re.compile(r"^(?:index |@@ ).*\n", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Summary:
+    """The paths and the amount that a change touches."""
+
     paths: list[str]
     lines: int
-    """Added and removed, in the files that git diffs."""
+    """How many lines are added and removed, in the files that git diffs."""
     undiffed: list[str]
-    """The new blobs of the others, which are binary or large."""
+    """The ids of the new contents of the other files, which are binary or large."""
 
 
 def summarize(git: Git, *command: str) -> Summary:
@@ -54,7 +56,10 @@ def _lines_in(git: Git, blob: str) -> int:
 
 
 def patch_id(git: Git, base: str, commit: str) -> str:
-    """Name the lines that a change adds and removes. Unlike `git patch-id`, it counts white space and not context."""
+    """Return a hash of the lines that a change adds and removes, which a clean rebase leaves the same.
+
+    Unlike `git patch-id`, it counts white space, and not the lines around the change.
+    """
     command, digest, pending = ("diff", "--no-renames", f"{base}...{commit}"), hashlib.sha256(), ""
     for block in git.stream(*command, "--unified=0"):
         digest.update(pending.encode(errors="surrogateescape"))

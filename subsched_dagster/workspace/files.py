@@ -1,4 +1,4 @@
-"""Touches folders that a sandbox could write: never through a link, and never without a size cap."""
+"""Reads and writes in folders that a sandbox could write: never through a link, and never without a size cap."""
 
 import os
 import shutil
@@ -11,9 +11,9 @@ MAX_READ_BYTES = 64 << 10
 
 
 def read_text(root: Path, relative: str, limit: int = MAX_READ_BYTES) -> str | None:
-    """The start of a plain file, or none if there is anything else."""
+    """Return the first `limit` bytes of a plain file as text, or None if the path is missing or anything else."""
     path = PurePosixPath(relative)
-    with suppress(OSError), _folder(root, path.parent, create=False) as folder:
+    with suppress(OSError), _open_folder(root, path.parent, create=False) as folder:
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -24,9 +24,9 @@ def read_text(root: Path, relative: str, limit: int = MAX_READ_BYTES) -> str | N
 
 
 def write_text(root: Path, relative: str, text: str) -> None:
-    """Replaces whatever is in the way. No sandbox may be running in `root`."""
+    """Write a file, replacing whatever is at its path. No sandbox may be running in `root`."""
     path = PurePosixPath(relative)
-    with _folder(root, path.parent, create=True) as folder:
+    with _open_folder(root, path.parent, create=True) as folder:
         remove(root / path)
         descriptor = os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
         with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
@@ -34,12 +34,12 @@ def write_text(root: Path, relative: str, text: str) -> None:
 
 
 def make_folder(root: Path, relative: str) -> None:
-    with _folder(root, PurePosixPath(relative), create=True):
+    with _open_folder(root, PurePosixPath(relative), create=True):
         pass
 
 
 def remove(path: Path) -> None:
-    """Also what the sandbox made unreadable or unwritable."""
+    """Delete a file or a folder if it exists, even one that the sandbox made unreadable or unwritable."""
     if not is_folder(path):
         path.unlink(missing_ok=True)
         return
@@ -52,7 +52,7 @@ def remove(path: Path) -> None:
 
 
 def remove_git_locks(root: Path) -> None:
-    """A killed git leaves its locks, and every later one refuses to work. No sandbox may be running in `root`."""
+    """Delete the locks of a killed git, which would stop every later one. No sandbox may be running in `root`."""
     if is_folder(root / ".git"):
         for folder, folders, names in os.walk(root / ".git"):
             folders[:] = [name for name in folders if name != "objects"]
@@ -67,7 +67,8 @@ def is_folder(path: Path) -> bool:
 
 
 @contextmanager
-def _folder(root: Path, relative: PurePosixPath, *, create: bool) -> Iterator[int]:
+def _open_folder(root: Path, relative: PurePosixPath, *, create: bool) -> Iterator[int]:
+    """Open a folder under `root` one level at a time, so that no link is followed, and yield its descriptor."""
     with ExitStack() as stack:
         descriptor, path = None, Path()
         for part in (str(root), *relative.parts):

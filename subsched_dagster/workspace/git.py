@@ -32,11 +32,13 @@ class GitError(SubschedError):
 
 @dataclass(frozen=True)
 class Git:
+    """Runs git in one directory, with hooks off. Calling it returns the output, or raises `GitError`."""
+
     directory: Path
     config: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Passed in the environment, where no process list shows it."""
+    """Extra git settings. They may hold a token, so they go in the environment, where no process list shows them."""
     as_operator: bool = False
-    """Obey the operator's own git config, which is only for reading their checkout."""
+    """Whether the operator's own git config applies. Set it only to read their checkout."""
 
     def __call__(self, *args: str | Path, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         result = self.attempt(*args, stdin=stdin, env=env)
@@ -49,6 +51,7 @@ class Git:
     def attempt(
         self, *args: str | Path, stdin: str = "", env: Mapping[str, str] | None = None
     ) -> "subprocess.CompletedProcess[str]":
+        """Run git and return its result, whatever its exit status."""
         try:
             done = subprocess.run(
                 ["git", "-C", self.directory, *args],
@@ -80,6 +83,7 @@ class Git:
                 raise GitError(f"git {args[0]} failed: {one_line(errors.read(4000).decode(errors='replace'), 800)}")
 
     def resolve(self, name: str) -> str | None:
+        """Return the id of the commit that a name stands for, or None if there is none."""
         return self.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip() or None
 
     def _environment(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What must hold of a change before it is published."""
+"""Inspects a change before it is published, for credentials, closing keywords, protected paths and size."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -18,6 +18,7 @@ _LONGEST_SECRET = 64 << 10
 
 
 def without_credentials(text: str, secrets: Iterable[str]) -> str:
+    """Return the text with these secrets, and anything shaped like a credential, blanked out."""
     for secret in secrets:
         text = text.replace(secret, BLANK)
     return _CREDENTIAL.sub(BLANK, text)
@@ -36,6 +37,7 @@ class Change:
         self.lines = diffs.changed_lines(self._git, base, commit)
 
     def closing_keyword(self) -> str | None:
+        """Return the words, such as "Fixes #2", with which a commit message would close an issue."""
         return closing_reference(self._messages)
 
     def find_credentials(self, secrets: Collection[str]) -> tuple[bool, bool]:
@@ -47,15 +49,16 @@ class Change:
         return known, shaped
 
     def largest_file(self) -> int:
-        """In bytes, among those that are binary or too large to diff."""
+        """Return the size in bytes of the largest changed file that is binary or too large to diff, or else 0."""
         asked = "".join(f"{blob}\n" for blob in self._files.undiffed)
         return max(map(int, self._git("cat-file", "--batch-check=%(objectsize)", stdin=asked).split())) if asked else 0
 
     def touching(self, patterns: Collection[str]) -> list[str]:
+        """Return the paths that some commit changes and one of the patterns covers."""
         return sorted({path for path in self._files.paths for pattern in patterns if covers(pattern, path)})
 
     def _published(self) -> Iterator[str]:
-        """Every commit is published, so a secret that a later one removes still counts."""
+        """Yield all the text that a push would publish, including what a later commit removes again."""
         yield from (self._messages, *self._texts)
         for block in self._git.stream("log", "--patch", "--unified=0", "--format=%an %ae", *self._own):
             yield _NOT_ADDED.sub("", block)

@@ -19,7 +19,10 @@ class Conflict(SubschedError):
 
 
 def tidy(repository: Repository, seed: str, snapshot: str) -> str:
-    """The agent's commits in a line on `seed`: none empty, none touching `.ai`, and each message inert."""
+    """Copy the agent's commits onto `seed` in one line, and return the last.
+
+    Empty commits and changes to `.ai` are dropped. A message loses what could close an issue or mention a person.
+    """
     git = repository.git
     original = [entry for entry in _entries(repository, seed) if _is_private(entry)]
     tip = seed
@@ -31,7 +34,10 @@ def tidy(repository: Repository, seed: str, snapshot: str) -> str:
 
 
 def rebase(repository: Repository, head: str, base: str, theirs: str | None, old_base: str | None) -> str:
-    """Replays the task's own commits on `base`, and on `theirs`, whose history is kept as a person pushed it."""
+    """Replay the task's own commits on `base`, and return the new head.
+
+    `theirs` is a commit that a person pushed to the task's branch. It is built on too, and never rewritten.
+    """
     git = repository.git
     foundations = [base, theirs] if theirs else [base]
     if old_base and not repository.descends(base, old_base):
@@ -49,7 +55,10 @@ def rebase(repository: Repository, head: str, base: str, theirs: str | None, old
 
 
 def move_unpublished(repository: Repository, head: str, base: str, published: str, onto: str) -> str:
-    """Put what `head` adds to its `published` state on `onto`, so that nothing a person removed there comes back."""
+    """Copy the work done since the `published` commit onto `onto`, the branch as a person has left it.
+
+    Only the new work moves, so nothing that the person removed comes back.
+    """
     if repository.descends(head, published):
         return _replay(repository, head, [published, base], onto)
     # It has been rebased or squashed since, so only the contents tell what is new.
@@ -59,7 +68,10 @@ def move_unpublished(repository: Repository, head: str, base: str, published: st
 
 
 def on_seed(repository: Repository, snapshot: str, seed: str, floors: Sequence[str], message: str) -> str:
-    """Make one commit on `seed` of a snapshot whose agent rewrote its history, with the `floors` that it rewound."""
+    """Squash a snapshot whose agent rewrote its history into one commit on `seed`.
+
+    The `floors` are commits that the agent was given. Any that it dropped are merged back in first.
+    """
     for floor in floors:
         if not repository.descends(snapshot, floor) and not _has_files_of(repository, snapshot, floor):
             tree = _merge(repository, snapshot, floor, "--allow-unrelated-histories")
@@ -68,7 +80,7 @@ def on_seed(repository: Repository, snapshot: str, seed: str, floors: Sequence[s
 
 
 def _has_files_of(repository: Repository, snapshot: str, floor: str) -> bool:
-    """Tell a soft reset, which keeps the floor's files, from a hard reset, which goes back to the fork's."""
+    """Return whether the snapshot still has a dropped commit's files, as after a soft reset and not a hard one."""
     git = repository.git
     fork = repository.fork_point(snapshot, floor) or git("mktree")
     from_floor, from_fork = (diffs.summarize(git, "diff", "--no-renames", each, snapshot) for each in (floor, fork))
@@ -76,13 +88,13 @@ def _has_files_of(repository: Repository, snapshot: str, floor: str) -> bool:
 
 
 def only_catches_up(repository: Repository, new: str, old: str, base: str) -> bool:
-    """Whether `new` is the change of `old`, merged with or rebased on more of `base`."""
+    """Return whether `new` is the change of `old`, merged with or rebased on more of `base`."""
     fork = repository.fork_point(new, base)
     return fork is not None and _attempt_merge(repository, old, fork) == (repository.tree(new), [])
 
 
 def has_landed(repository: Repository, tip: str, work: str) -> bool:
-    """Whether `work` reached `tip` by a merge, a squash or a rebase, whatever was done to its lines afterwards."""
+    """Return whether `work` reached `tip` by a merge, a squash or a rebase, even if its lines changed afterwards."""
     if repository.descends(tip, work):
         return True
     if not repository.fork_point(tip, work):
@@ -100,21 +112,22 @@ def _replay(repository: Repository, head: str, foundations: Sequence[str], tip: 
 
 
 def _as_sibling(repository: Repository, commit: str, parent: str) -> str:
-    """git 2.39 cannot be told a merge's base, so the commit's tree poses as a child of that base."""
+    """Return a child of `parent` with the commit's files. That sets a merge's base, which git 2.39 cannot be told."""
     return squash(repository, commit, parent, "sibling")
 
 
 def squash(repository: Repository, head: str, onto: str, message: str) -> str:
+    """Return one new commit on `onto` that has the files of `head`."""
     return repository.git("commit-tree", repository.tree(head), "-p", onto, stdin=f"{message}\n")
 
 
 def contains(repository: Repository, commit: str, work: str) -> bool:
-    """Whether merging `work` would add nothing, which stays true of a change that was rebased or squashed."""
+    """Return whether merging `work` into `commit` would add nothing, as after it was rebased or squashed there."""
     return _attempt_merge(repository, commit, work) == (repository.tree(commit), [])
 
 
 def merge_all(repository: Repository, tips: Sequence[str]) -> str:
-    """The same tips always give the same commit."""
+    """Merge these commits, and return the result. The same tips always give the same commit."""
     merged = tips[0]
     for tip in tips[1:]:
         dates = dict.fromkeys(
@@ -128,7 +141,7 @@ def merge_all(repository: Repository, tips: Sequence[str]) -> str:
 
 
 def is_merge_of_blockers(repository: Repository, commit: str) -> bool:
-    """Whether `merge_all` made the commit, and nobody has amended it."""
+    """Return whether `merge_all` made the commit, and nobody has amended it."""
     parents, _, subject = repository.git("show", "--no-patch", "--format=%P%n%s", commit).partition("\n")
     if subject != _BLOCKERS_MERGED or len(parents.split()) != 2:
         return False
@@ -136,7 +149,7 @@ def is_merge_of_blockers(repository: Repository, commit: str) -> bool:
 
 
 def with_conflict_markers(repository: Repository, head: str, old_base: str, base: str) -> tuple[str, list[str]]:
-    """The whole change as one commit on `base`, and the files that have markers."""
+    """Return the whole change as one commit on `base`, and the files in which it has conflict markers."""
     tree, files = _attempt_merge(repository, _as_sibling(repository, base, old_base), head)
     return repository.git("commit-tree", tree, "-p", base, stdin="Work with conflicts\n"), files
 
@@ -149,6 +162,7 @@ def _merge(repository: Repository, ours: str, theirs: str, *options: str) -> str
 
 
 def _attempt_merge(repository: Repository, ours: str, theirs: str, *options: str) -> tuple[str, list[str]]:
+    """Return the tree of a merge, and the files that conflict."""
     merge = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *options)
     result = repository.git.attempt(*merge, ours, theirs)
     tree, *files = result.stdout.rstrip("\0").split("\0")
@@ -160,6 +174,7 @@ def _attempt_merge(repository: Repository, ours: str, theirs: str, *options: str
 
 
 def _copy(repository: Repository, commit: str, tree: str, parent: str) -> str:
+    """Commit `tree` on `parent` with the author and message of `commit`. Return `parent` if that changes nothing."""
     if tree == repository.tree(parent):
         return parent
     shown = repository.git("show", "--no-patch", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", commit)

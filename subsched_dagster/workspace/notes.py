@@ -24,7 +24,7 @@ HANDOFF_SECTIONS = (
 
 
 class Checkpoint(Record):
-    """The scheduler's own account of a call, which does not depend on the agent's word."""
+    """What the scheduler itself recorded about an agent's call, whatever the agent said."""
 
     task: str
     agent: str
@@ -52,6 +52,7 @@ def plan_path(key: str) -> str:
 
 
 def write_task(workspace: Path, task: Task) -> None:
+    """Write the task's text and its plan for the agent to read, and make the folders that the agent writes in."""
     parts = [f"# {task.name}: {task.text.title}", task.spec.url, task.text.body, *task.text.comments]
     files.write_text(workspace, task_path(task.key), "\n\n".join(filter(None, parts)) + "\n")
     for folder in (".ai/handoffs", ".ai/plans", REVIEWS):
@@ -80,12 +81,13 @@ def read_handoff(workspace: Path, key: str) -> str | None:
 
 
 def is_usable(handoff: str | None) -> bool:
+    """Return whether a handoff has every required section."""
     headings = {heading.casefold() for heading in re.findall(r"^#+ +(.+?)[ :\r]*$", handoff or "", re.MULTILINE)}
     return all(section.casefold() in headings for section in HANDOFF_SECTIONS)
 
 
 def write_handoff(workspace: Path, task: Task, checkpoint: Checkpoint, earlier: str | None) -> None:
-    """Stands in for the handoff that the agent did not write."""
+    """Write a handoff from the checkpoint, in place of the one that the agent did not write."""
     sections = (
         one_line(task.text.title),
         f"Not recorded. Work it out from {task_path(task.key)} and the changes so far.",

@@ -21,6 +21,8 @@ EXCLUDED = "".join(f"{folder}/\n" for folder in _TOOL_FOLDERS.split())
 
 
 class Repository:
+    """Holds every base and every task's commits. It is made on first use."""
+
     def __init__(self, path: Path, identity: Identity) -> None:
         self.path = path
         self.identity = identity
@@ -33,7 +35,7 @@ class Repository:
         return Git(self.path, {"user.name": self.identity.name, "user.email": self.identity.email})
 
     def _create(self) -> None:
-        """All at once, because git cannot finish what a killed `git init` began."""
+        """Make the repository elsewhere and move it into place, as git cannot finish what a killed `git init` began."""
         with self._writing():
             if not (self.path / "objects").exists():
                 draft = Path(tempfile.mkdtemp(dir=self.path.parent, prefix="repo.draft-"))
@@ -42,18 +44,20 @@ class Repository:
                 draft.rename(self.path)
 
     def fetch(self, remote: str, source: str, ref: str, config: Mapping[str, str] | None = None) -> str:
+        """Fetch `source` from the remote into `ref`, and return its commit."""
         git = self.git
         with self._writing(ref):
             Git(self.path, config or {})(*FETCH, "--", remote, f"+{source}:{ref}")
             return git("rev-parse", ref)
 
     def keep(self, ref: str, commit: str) -> None:
+        """Point `ref` at the commit, so that git does not discard it."""
         git = self.git
         with self._writing(ref):
             git("update-ref", ref, commit)
 
     def import_bundle(self, bundle: Path, source: str, ref: str) -> str:
-        """Nothing arrives unless all of it passes fsck."""
+        """Fetch `source` from a bundle into `ref`, and return its commit. Nothing arrives if git's fsck objects."""
         # git 2.39 skips fsck when it fetches from a bundle, so the bundle stops over in a scratch repository.
         with tempfile.TemporaryDirectory(dir=bundle.parent) as directory:
             scratch = Git(Path(directory))
@@ -63,7 +67,7 @@ class Repository:
             return self.fetch(directory, "refs/heads/incoming", ref, {"fetch.fsckObjects": "true"})
 
     def clone(self, target: Path, branch: str, commit: str, base_name: str, base: str) -> None:
-        """A standalone clone that holds nothing but these two commits' history."""
+        """Make a standalone clone with `branch` at `commit`. It holds only the history of that commit and of `base`."""
         target.mkdir(parents=True)
         git = Git(target)
         git("init", "--quiet", "--template=", "--initial-branch", branch)
@@ -76,6 +80,7 @@ class Repository:
         _keep_line_endings(git)
 
     def descends(self, commit: str, ancestor: str) -> bool:
+        """Return whether `ancestor` is the commit, or is in its history."""
         return commit == ancestor or self.git.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 
     def fork_point(self, one: str, other: str) -> str | None:
@@ -86,13 +91,13 @@ class Repository:
         return self.git("rev-parse", f"{commit}^{{tree}}")
 
     def changed_files(self, base: str, commit: str) -> tuple[str, ...]:
-        """Past a thousand, their top folders stand for them."""
+        """Return the paths that changed since the commit left `base`, or their top folders if there are over 1,000."""
         listing = self.diff(base, commit, "--name-only", "--no-renames", "-z")
         paths = [printable(path) for path in listing.split("\0") if path]
         return tuple(paths if len(paths) <= 1000 else dict.fromkeys("".join(path.partition("/")[:2]) for path in paths))
 
     def unsupported(self, commit: str) -> str | None:
-        """What the commit holds that a plain clone would silently leave out."""
+        """Describe a submodule or Git LFS file in the commit, which a plain clone would silently leave out."""
         listing = self.git("ls-tree", "-r", "-z", commit)
         for entry in listing.split("\0"):
             if entry.startswith("160000 "):
@@ -110,6 +115,7 @@ class Repository:
 
     @contextmanager
     def _writing(self, ref: str | None = None) -> Iterator[None]:
+        """Hold the lock that every writer of this repository takes."""
         with FileLock(self.path.with_suffix(".lock")):
             if ref:  # every writer of refs holds the lock above, so git's own can only be a killed one's
                 (self.path / f"{ref}.lock").unlink(missing_ok=True)

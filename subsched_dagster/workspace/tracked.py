@@ -1,4 +1,4 @@
-"""Notices that a command has touched a checkout's tracked files, without running git there or reading them."""
+"""Finds the tracked files that a command has touched in a checkout, without running git there or reading them."""
 
 import os
 from pathlib import Path
@@ -13,7 +13,7 @@ class TrackedFiles:
         self._stamps = {path: self._stamp(path) for path in paths if path}
 
     def touched(self) -> list[str]:
-        """Return those that may have changed since the last look."""
+        """Return the paths that may have changed since the last call, or at first since this object was made."""
         before, self._stamps = self._stamps, {path: self._stamp(path) for path in self._stamps}
         return [path for path, stamp in self._stamps.items() if stamp != before[path]]
 

@@ -1,4 +1,4 @@
-"""One commit's files, for the analysis of commands."""
+"""Reads one commit's files, for working out which of them a command reads and writes."""
 
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ MAX_SCRIPT_BYTES = 1 << 20
 
 
 class Tree:
-    """Without a commit it is empty, as where there is no repository."""
+    """The files of one commit. Without a commit, as where there is no repository, it is empty."""
 
     def __init__(self, git: Git, commit: str | None) -> None:
         self._git, self.commit = git, commit
@@ -19,6 +19,7 @@ class Tree:
 
     @classmethod
     def first_of(cls, checkout: Path, *names: str) -> Self:
+        """Return the tree of the first of these names that is a commit in the checkout."""
         git = Git(checkout, as_operator=True)
         return cls(git, next(filter(None, map(git.resolve, names)), None))
 
@@ -29,6 +30,7 @@ class Tree:
         return {path: int(facts.split()[3]) for facts, path in entries if facts.split()[1] == "blob"}
 
     def has(self, pattern: str) -> bool:
+        """Return whether a path, folder or glob matches any file."""
         return pattern in self.sizes or bool(self.sizes and self._index.overlapping(pattern))
 
     @cached_property
