@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo quick test lint
 
 demo: .venv/installed
 	$(BIN)/subsched demo $(ARGS)
 
+quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 -m quick $(ARGS)
+
+# Three workers keep two cores busy, because many tests wait for a process or a timeout.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

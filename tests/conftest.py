@@ -5,15 +5,7 @@ import pytest
 from tests.rig.github import GitHubDouble
 from tests.rig.site import WRITE_A_FILE, Site, isolated_environment
 
-pytest_plugins = ["tests.rig.engine", "tests.rig.browser", "tests.rig.postgres"]
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """There is one engine, so its tests share a worker and leave the other free."""
-    for item in items:
-        if "engine" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("engine"))
+pytest_plugins = ["tests.rig.tiers", "tests.rig.engine", "tests.rig.browser", "tests.rig.postgres"]
 
 
 @pytest.fixture(autouse=True)

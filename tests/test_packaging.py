@@ -35,6 +35,7 @@ def git_url(source, folder):
     return f"git+file://{source}"
 
 
+@pytest.mark.usefixtures("daemon")
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)

@@ -48,7 +48,7 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = ["-D", "data", "-h", self.host, "-p", str(self.port), "-k", str(self.folder)]
+        options = ["-D", "data", "-h", self.host, "-p", str(self.port), "-k", str(self.folder), "-F"]  # no fsync
         with (self.folder / "log").open("a") as log:
             argv = [*_AS_OWNER, str(self._programs / "postgres"), *options]
             self._server = self._running.enter_context(tethered(argv, cwd=self.folder, stdout=log, stderr=log))

@@ -1,0 +1,46 @@
+"""Marks each test with a tier, which follows from the fixtures that it uses. `-m TIER` selects one."""
+
+import os
+
+import pytest
+
+TIERS = {
+    "engine": ({"engine"}, "runs containers on the test engine"),
+    "daemon": ({"daemon"}, "starts Dagster's daemon"),
+    "rig": ({"site", "github", "postgres", "either_database", "page"}, "uses repositories, a store or a server"),
+    "quick": (set(), "uses none of those"),
+}
+"""The slowest first, each with the fixtures that put a test in it."""
+
+
+def tier_of(item):
+    return next((tier for tier, (fixtures, _) in TIERS.items() if fixtures.intersection(item.fixturenames)), "quick")
+
+
+def pytest_configure(config):
+    for tier, (_, meaning) in TIERS.items():
+        config.addinivalue_line("markers", f"{tier}: {meaning}")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.parent.name == "daemon" and "daemon" not in metafunc.fixturenames:
+        metafunc.fixturenames.insert(0, "daemon")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
+def pytest_collection_modifyitems(items):
+    # The slowest start first, so that no worker is left with a long test at the end.
+    items.sort(key=lambda item: list(TIERS).index(tier_of(item)))
+    for item in items:
+        item.add_marker(tier := tier_of(item))
+        if tier == "engine":  # there is one engine, so its tests share a worker and leave the others free
+            item.add_marker(pytest.mark.xdist_group("engine"))
+
+
+@pytest.fixture
+def daemon(pytestconfig):
+    """Declares that a test starts Dagster's daemon, as all in `tests/daemon/` do. A plain `make test` skips those."""
+    named = pytestconfig.args_source is pytest.Config.ArgsSource.ARGS
+    chosen = named or pytestconfig.option.markexpr or pytestconfig.option.keyword
+    if not (chosen or os.environ.get("SUBSCHED_TEST_ENGINE") or os.environ.get("SUBSCHED_TEST_STRICT") == "1"):
+        pytest.skip('it starts the daemon, which is slow: run `make test ARGS="-m daemon"`')
