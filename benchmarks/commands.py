@@ -18,9 +18,12 @@ from statistics import median
 from benchmarks.scratch import conclude, scratch_home
 from tests.rig.site import git
 
-TASKS, CHAIN, TRIALS = 5000, 50, 7
+TASKS, CHAIN, TRIALS = 5000, 50, 5
 MERGED_OF_A_CHAIN = {"nothing merged": 0, "half merged": CHAIN // 2}
 TARGETS = {"--help": 1.0, "status": 0.5, "metrics": 2.0, "explain": 2.5}
+# Both programs accept these, and then find the first tasks able to start. No container is run.
+IMAGE = "unused@sha256:" + "0" * 64
+ISOLATION = {"backend": "container", "image": IMAGE, "proxy_image": IMAGE, "network": "n", "proxy_url": "http://p:3128"}
 
 
 def old_task(number, merged):
@@ -32,6 +35,7 @@ def old_task(number, merged):
         "title": f"Task {number}",
         "description": f"Add feature {number}, with a test.",
         "labels": ["ai-ready"],
+        "attempt": 0,
         "dependencies": [number - 1] if place else [],
         "status": "READY" if place == merged else "WAITING_DEPENDENCY",
     }
@@ -45,7 +49,7 @@ def make_repository(root, merged):
     state = {"schema_version": 1, "revision": 1, "paused": False, "capacities": [], "tasks": tasks}
     (root / ".ai").mkdir()
     (root / ".ai/scheduler.json").write_text(json.dumps(state, indent=2))
-    (root / "subsched.yaml").write_text("isolation: {backend: host}\nagents: {scripted: {command: [tool]}}\n")
+    (root / "subsched.yaml").write_text(json.dumps({"isolation": ISOLATION}))
 
 
 def timed(argv, root):
@@ -57,7 +61,8 @@ def timed(argv, root):
 
 
 def compare(words, original, root):
-    programs = [sys.executable, "-m", "subsched_dagster"], [original]
+    # This repository has a package `subsched` too, which PYTHONPATH would put in place of the original's.
+    programs = [sys.executable, "-m", "subsched_dagster"], ["env", "-u", "PYTHONPATH", original]
     # The first trial compiles the modules and imports the queue, so it does not count.
     _, *trials = ([timed([*program, *words], root) for program in programs] for _ in range(TRIALS + 1))
     figures = {}
