@@ -26,7 +26,7 @@ from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.loops.dispatching import reserve_soon
 from subsched_dagster.loops.following import follow_pull_requests
-from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.polling import poll_forge
 from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
@@ -71,7 +71,7 @@ def sensors(subsched: SubschedResource, names: Names, job: UnresolvedAssetJobDef
 
 def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Stores the selected issues, and gives each task its partition."""
-    said = poll_github(project, "issues", sync_issues, _poll_patience())
+    said = poll_forge(project, "issues", sync_issues, _poll_patience())
     with project.store.read() as ledger:
         keys = ledger.keys(project.name)
     if (digest := hashlib.sha256(repr(keys).encode()).hexdigest()) != context.cursor:
@@ -81,7 +81,7 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
 
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
-    said = poll_github(project, "pulls", follow_pull_requests, _poll_patience())
+    said = poll_forge(project, "pulls", follow_pull_requests, _poll_patience())
     _keep_status_in_turn(project)
     with project.store.read() as ledger:
         events = ledger.events(project.name, int(context.cursor or 0), "completed", limit=200)

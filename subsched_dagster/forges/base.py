@@ -4,13 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from subsched_dagster.config.forge import Selection
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.store.database import Store
+from subsched_dagster.workspace.repository import Repository
+
+BASE_REF = "refs/bases/github"
+"""Where the bare repository keeps the base branch of any code host. Existing homes have it under this name."""
 
 
 class BranchMoved(SubschedError):
@@ -156,3 +162,35 @@ class Forge(Protocol):
 
     def check_access(self) -> str:
         """Say what the token may do. Raises `SubschedError` if that is too little, and `Caution` if it is unknown."""
+
+
+class Origin(NamedTuple):
+    """What a git remote's address says about the forge that it is on."""
+
+    repo: str | None = None
+    """As `owner/name`. None if the remote is on no known forge."""
+    api_url: str | None = None
+    """None where the settings' default is right."""
+
+
+class ForgeKind(Protocol):
+    """One forge product, such as GitHub: what is known of it without a connection, and how to make one."""
+
+    name: str
+    """As messages show it."""
+    section: str
+    """Its section of the settings file, as messages name it."""
+    variables: tuple[str, ...]
+    """The environment variables that a process needs to find the token."""
+
+    def token_environment(self, api_url: str) -> dict[str, str]:
+        """Return the variables that hand the token to a process which cannot look for it, such as a container."""
+
+    def recognize(self, host: str, repo: str) -> Origin | None:
+        """Return the origin of a git remote, if its host is a forge of this kind."""
+
+    def issue_url(self, api_url: str, repo: str, number: int) -> str: ...
+
+    def pull_request_url(self, api_url: str, repo: str, number: int) -> str: ...
+
+    def connect(self, repo: str, settings: Settings, store: Store, repository: Repository) -> Forge: ...

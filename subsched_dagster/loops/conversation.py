@@ -2,7 +2,7 @@
 
 import re
 
-from subsched_dagster.forges.github.description import MARKER
+from subsched_dagster.forges.comments import MARKER
 from subsched_dagster.forges.markup import visible
 from subsched_dagster.lifecycle import following, holds, steering
 from subsched_dagster.lifecycle.holds import HoldCode

@@ -3,6 +3,7 @@
 from zoneinfo import ZoneInfo
 
 from subsched_dagster.errors import FORGE, Outage
+from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.project import Project
@@ -22,7 +23,7 @@ def open_window(project: Project) -> str:
     except Outage as outage:
         record_outage(project.store, project.name, outage, polling=True)
         return f"The window is open. The sensors will sync once this passes: {outage}"
-    return "The window is open, and the queue is in step with GitHub."
+    return f"The window is open, and the queue is in step with {kind_of(project.settings).name}."
 
 
 def write_due_report(project: Project) -> str | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Lock
 
 from subsched_dagster.errors import FORGE, Outage
+from subsched_dagster.forges.registry import kind_of, repo_setting
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS
 from subsched_dagster.store.outages import record_outage, record_recovery
@@ -46,22 +47,25 @@ _latest: dict[tuple[Path, str], dict[str, _Poll]] = defaultdict(dict)
 _starting = Lock()
 
 
-def poll_github(project: Project, name: str, poll: Callable[[Project], None], patience: float | None = None) -> str:
+def poll_forge(project: Project, name: str, poll: Callable[[Project], None], patience: float | None = None) -> str:
     """Returns what happened, in words. A poll that outlasts `patience` goes on, and a later call has its outcome."""
     polls = _latest[project.home.path, name]
     if (project.name not in polls or polls[project.name].told) and (why_not := _start(project, name, poll, polls)):
         return why_not
     current = polls[project.name]
     if not wait([current.outcome], patience).done:
-        return f"GitHub is being read, since {clock(current.started)}."
+        return f"{kind_of(project.settings).name} is being read, since {clock(current.started)}."
     current.told = True
     return current.outcome.result()
+
+
+poll_github = poll_forge  # the name that tests/github imports
 
 
 def _start(project: Project, name: str, poll: Callable[[Project], None], polls: dict[str, _Poll]) -> str | None:
     """Returns why not, if it does not."""
     if not project.repo_slug:
-        return "github.repo is not set."
+        return f"{repo_setting(project.settings)} is not set."
     memo = f"poll:{name}"
     with project.store.read() as ledger:
         now, last, projects = ledger.now, ledger.memo(memo, project=project.name), len(ledger.projects())
@@ -71,7 +75,7 @@ def _start(project: Project, name: str, poll: Callable[[Project], None], polls: 
         return f"{down.reason}; tries again at {clock(down.until)}."
     interval = min(asked, default=DEFAULT_POLL_SECONDS)
     if last and timedelta() <= now - datetime.fromisoformat(last) < timedelta(seconds=interval - 1):
-        return f"GitHub was read at {clock(datetime.fromisoformat(last))}."
+        return f"{kind_of(project.settings).name} was read at {clock(datetime.fromisoformat(last))}."
     # Polls share one interpreter, so each lasts as long as all that run with it.
     share = max(math.ceil(projects * _ROUND_SECONDS / interval), _LEAST_AT_ONCE)
     with _starting:
@@ -98,4 +102,4 @@ def _read(project: Project, poll: Callable[[Project], None], memo: str, now: dat
     with project.store.read() as ledger:
         tasks = ledger.tasks(project.name).values()
     troubles = [f"{task.name}: cannot {what}: {why}" for task in tasks for what, why in task.followup.troubles.items()]
-    return "\n".join(["GitHub was read just now.", *troubles[:10]])
+    return "\n".join([f"{kind_of(project.settings).name} was read just now.", *troubles[:10]])

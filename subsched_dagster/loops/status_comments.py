@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from subsched_dagster.forges.base import NotFound
-from subsched_dagster.forges.github.description import MARKER, quoted
+from subsched_dagster.forges.comments import MARKER, quoted
 from subsched_dagster.lifecycle import holds
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
@@ -17,7 +17,7 @@ from subsched_dagster.workspace.guards import without_credentials
 
 STATUS_MARKER = f"{MARKER} status -->"
 MAX_WRITES = 10
-"""In one poll, to stay clear of GitHub's limit on creating content."""
+"""In one poll, to stay clear of the forge's limit on creating content."""
 _SEAL = re.compile(rf"\n{MARKER} digest (\w+) -->")
 _HEADLINES = {
     Status.NEEDS_HUMAN: "needs a human",

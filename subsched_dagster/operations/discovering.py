@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.registry import repo_setting
 from subsched_dagster.operations.queueing import refuse_missing
 from subsched_dagster.operations.request import Request
 from subsched_dagster.project import Project
@@ -27,7 +28,8 @@ class Discovery(BaseModel):
 def discover(project: Project, request: Request, *, dry_run: bool) -> Discovery:
     """Unlike that of `run`, this dry run queues nothing."""
     if not project.repo_slug:
-        raise InvalidInput(f"name a repository with github.repo in {project.checkout.settings_file}")
+        setting = repo_setting(project.settings)
+        raise InvalidInput(f"name a repository with {setting} in {project.checkout.settings_file}")
     found, known = project.forge.tracker.selected(request.effective_selection), project.board().tasks.keys()
     refuse_missing(project, request.effective_selection, found.keys() | known)
     excluding = {key: request.settings.forge.excluding(found[key].labels) for key in sorted(found, key=int)}

@@ -41,7 +41,7 @@ def describe(directory: Path, settings_path: Path | None = None, repo: str | Non
 
 
 def refuse_sha256(checkout: Path) -> None:
-    """Refuse a repository whose commits git cannot exchange with ours, which are SHA-1 as GitHub's are."""
+    """Refuse a repository whose commits git cannot exchange with ours, which are SHA-1."""
     if Git(checkout, as_operator=True).attempt("rev-parse", "--show-object-format").stdout.strip() == "sha256":
         raise InvalidInput(
             f"{checkout} is a SHA-256 repository, which subsched does not support; "
@@ -99,7 +99,7 @@ def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:
     advice = "end that grant first (stop its `run` or `up`, or run `subsched allow --revoke`)"
     if described.settings_path and described.settings_file != state.settings_file:
         raise InvalidInput(f"work is granted here under {state.settings_file}; {advice}")
-    if described.repo and described.repo != (state.repo or settings_of(state).github.repo):
+    if described.repo and described.repo != (state.repo or settings_of(state).forge.repo):
         raise InvalidInput(f"work is granted here for another repository; {advice}")
 
 

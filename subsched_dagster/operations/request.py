@@ -12,6 +12,7 @@ from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.manifest import Manifest, load_manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.registry import repo_setting
 from subsched_dagster.home import Home
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.operations import preflight
@@ -46,7 +47,8 @@ class Request:
         """Without consents nothing will start, so nothing has to be ready for it."""
         project = configure_project(home, self.described)
         if needs_tasks and not self.manifest and not project.repo_slug:
-            raise InvalidInput("name a repository with github.repo or --repo owner/name, or pass --manifest FILE")
+            setting = repo_setting(project.settings)
+            raise InvalidInput(f"name a repository with {setting} or --repo owner/name, or pass --manifest FILE")
         if consents:
             preflight.check_consents(project.settings, consents)
             preflight.check_ready(project, self.manifest, say)

@@ -2,7 +2,7 @@
 
 from threading import Event
 
-from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.polling import poll_forge
 from subsched_dagster.loops.syncing import sync_issues
 from tests.rig.site import Site, until
 
@@ -27,7 +27,7 @@ def test_every_repository_gets_its_turn(github, tmp_path):
     github.add_issue("An issue")
     sites = [Site(tmp_path, github, name=f"clone{number}") for number in range(5)]
     projects = [site.project for site in sites]
-    until(lambda: all([" was read " in poll_github(project, "issues", sync_issues) for project in projects]))  # noqa: C419
+    until(lambda: all([" was read " in poll_forge(project, "issues", sync_issues) for project in projects]))  # noqa: C419
     assert [list(site.statuses()) for site in sites] == [["1"]] * 5
 
 
@@ -39,7 +39,7 @@ def test_a_slow_poll_outlasts_its_tick_and_is_not_started_twice(hub, github):
         polls.append(answered.wait(60))
         sync_issues(project)
 
-    assert ["is being read" in poll_github(hub.project, "issues", slowly, 0) for _ in range(2)] == [True, True]
+    assert ["is being read" in poll_forge(hub.project, "issues", slowly, 0) for _ in range(2)] == [True, True]
     answered.set()
     until(hub.statuses)
-    assert (poll_github(hub.project, "issues", slowly), polls) == ("GitHub was read just now.", [True])
+    assert (poll_forge(hub.project, "issues", slowly), polls) == ("GitHub was read just now.", [True])

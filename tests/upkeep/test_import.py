@@ -11,7 +11,7 @@ from tests.upkeep.original import THEN, contents, old_pull_request, old_task, ol
 
 
 def open_pulls(hub):
-    return len(hub.project.forge.client.pages(f"{hub.project.forge.tracker.path}/pulls", dict, {"state": "open"}))
+    return len(hub.project.forge.client.pages(f"{hub.project.forge.repo.path}/pulls", dict, {"state": "open"}))
 
 
 def test_every_state_is_shown_with_no_settings_and_no_token(site):

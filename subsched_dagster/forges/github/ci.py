@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import CiCheck, NotFound
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.tracker import GitHubTracker
+from subsched_dagster.forges.github.repo import GitHubRepo
 from subsched_dagster.text import printable, tail
 
 LOG_TAIL = 6000
@@ -45,18 +45,18 @@ class _Statuses(BaseModel):
 
 
 class GitHubCi:
-    def __init__(self, client: Client, tracker: GitHubTracker) -> None:
-        self._client, self._tracker = client, tracker
+    def __init__(self, client: Client, repo: GitHubRepo) -> None:
+        self._client, self._repo = client, repo
 
     def of(self, ref: str) -> list[CiCheck]:
-        path = f"{self._tracker.path}/commits/{ref}"
+        path = f"{self._repo.path}/commits/{ref}"
         runs = [run for page in self._client.each_page(f"{path}/check-runs", _Runs) for run in page.check_runs]
         statuses = [each for page in self._client.each_page(f"{path}/status", _Statuses) for each in page.statuses]
         return [*map(_of_run, runs), *map(_of_status, statuses)]
 
     def log(self, check: CiCheck) -> str:
         try:
-            text = self._client.text(f"{self._tracker.path}/actions/jobs/{check.job}/logs") if check.job else ""
+            text = self._client.text(f"{self._repo.path}/actions/jobs/{check.job}/logs") if check.job else ""
         except (NotFound, Outage) as error:
             if isinstance(error, Outage) and not error.lasting:
                 raise

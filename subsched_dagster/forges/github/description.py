@@ -5,15 +5,12 @@ import textwrap
 from collections.abc import Mapping
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.forges.comments import MAX_QUOTE, quoted
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.text import fenced, head, inert, one_line
-from subsched_dagster.workspace.guards import without_credentials
+from subsched_dagster.text import head, inert, one_line
 
-MARKER = "<!-- subsched"
-"""Starts each of subsched's own comments, which are posted with a person's token."""
 MAX_TITLE = 256
 MAX_BODY = 65_536
-_MAX_SECTION = 10_000  # five of these, each with the longest fence, stay under MAX_BODY
 
 
 def opening_line(task: Task) -> str:
@@ -28,7 +25,7 @@ def title(task: Task) -> str:
 
 def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
     """The text's parts by name and in order. One that does not apply is empty."""
-    lines = head(task.summary, 2 * _MAX_SECTION).splitlines()
+    lines = head(task.summary, 2 * MAX_QUOTE).splitlines()
     summary = "\n".join(textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines)
     stack, review = ", ".join(f"#{key}" for key in task.stack), ""
     if task.review and task.reviewed:
@@ -81,7 +78,3 @@ def _recognized(text: str, new: Mapping[str, str]) -> dict[str, str]:
         "verification": r"Written by `[^`]+`\. These passed on a clean checkout of \w{40}:\n\n" + re.escape(commands),
     }
     return {name: found[0] for name, form in forms.items() if (found := re.search(form, text.replace("\r\n", "\n")))}
-
-
-def quoted(text: str) -> str:
-    return fenced(head(inert(without_credentials(text, ()).replace("`" * 20, "`")), _MAX_SECTION))

@@ -8,6 +8,7 @@ from subsched_dagster.forges.github.ci import GitHubCi
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.host import GitHubHost
 from subsched_dagster.forges.github.people import GitHubPeople
+from subsched_dagster.forges.github.repo import GitHubRepo
 from subsched_dagster.forges.github.tracker import GitHubTracker
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.repository import Repository
@@ -16,10 +17,11 @@ from subsched_dagster.workspace.repository import Repository
 class GitHubForge:
     def __init__(self, slug: str, settings: Settings, store: Store, repository: Repository) -> None:
         self.client = Client(settings.forge.api_url, store)
-        self.tracker = GitHubTracker(self.client, slug, settings)
-        self.people = GitHubPeople(self.client, self.tracker)
-        self.host = GitHubHost(self.client, self.tracker, self.people, settings, repository)
-        self.ci = GitHubCi(self.client, self.tracker)
+        self.repo = GitHubRepo(self.client, slug)
+        self.tracker = GitHubTracker(self.client, self.repo, settings)
+        self.people = GitHubPeople(self.client, self.repo)
+        self.host = GitHubHost(self.client, self.repo, self.people, settings, repository)
+        self.ci = GitHubCi(self.client, self.repo)
 
     @property
     def token(self) -> str:
@@ -29,10 +31,10 @@ class GitHubForge:
         return self.client.connected()
 
     def is_isolated(self, outage: Outage) -> bool:
-        return self.tracker.is_isolated(outage)
+        return self.repo.is_isolated(outage)
 
     def check_access(self) -> str:
-        repo = self.tracker.repo
+        repo = self.repo.details
         if repo.permissions and not repo.permissions.get("push"):
             raise SubschedError(f"the token's user may not push to {repo.full_name}; ask for write access")
         try:

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
-from subsched_dagster.forges.base import Base, BranchMoved, ForeignCommit, NotFound, Rejected
+from subsched_dagster.forges.base import BASE_REF, Base, BranchMoved, ForeignCommit, NotFound, Rejected
+from subsched_dagster.forges.comments import MARKER, quoted
 from subsched_dagster.forges.github import description
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.people import GitHubPeople
 from subsched_dagster.forges.github.replies import Pull
-from subsched_dagster.forges.github.tracker import GitHubTracker
+from subsched_dagster.forges.github.repo import GitHubRepo
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stacks import chosen_base, is_stack_branch
 from subsched_dagster.lifecycle.task import Task
@@ -27,17 +28,17 @@ class GitHubHost:
     fast_forwards = False
 
     def __init__(
-        self, client: Client, tracker: GitHubTracker, people: GitHubPeople, settings: Settings, repository: Repository
+        self, client: Client, repo: GitHubRepo, people: GitHubPeople, settings: Settings, bare: Repository
     ) -> None:
-        self._client, self._tracker, self._people = client, tracker, people
-        self._settings, self._repository = settings, repository
+        self._client, self._repo, self._people = client, repo, people
+        self._settings, self._bare = settings, bare
 
     @property
     def base_name(self) -> str:
-        return self._settings.forge.base_branch or self._tracker.repo.default_branch
+        return self._settings.forge.base_branch or self._repo.details.default_branch
 
     def fetch_base(self) -> Base:
-        if commit := self._fetch(self.base_name, "refs/bases/github"):
+        if commit := self._fetch(self.base_name, BASE_REF):
             return Base(self.base_name, commit)
         raise Outage(FORGE, f"the repository has no branch {self.base_name}; check github.base_branch", lasting=True)
 
@@ -45,9 +46,9 @@ class GitHubHost:
         return self._fetch(task.branch, task_ref(task.key, "remote"))
 
     def find_pull_request(self, task: Task) -> PullRequest | None:
-        owner = self._tracker.repo.full_name.partition("/")[0]
+        owner = self._repo.details.full_name.partition("/")[0]
         query = {"state": "all", "head": f"{owner}:{task.branch}"}
-        pulls = self._client.pages(f"{self._tracker.path}/pulls", Pull, query)
+        pulls = self._client.pages(f"{self._repo.path}/pulls", Pull, query)
         # One that was merged into a branch of its stack has not delivered the task.
         pulls = [pull for pull in pulls if not (pull.merged_at and is_stack_branch(pull.base.ref))]
         merged = [
@@ -59,7 +60,7 @@ class GitHubHost:
 
     def pull_request(self, known: PullRequest) -> PullRequest:
         try:
-            return self._client.get(f"{self._tracker.path}/pulls/{known.number}", Pull).record
+            return self._client.get(f"{self._repo.path}/pulls/{known.number}", Pull).record
         except NotFound:
             return known.but(state="closed")
 
@@ -69,9 +70,9 @@ class GitHubHost:
 
     def fetch_commit(self, task: Task, commit: str) -> bool:
         """Fetch a pull request's last head, which GitHub keeps after its branch is deleted. False if it is gone."""
-        url = self._tracker.repo.clone_url
+        url = self._repo.details.clone_url
         try:
-            self._repository.fetch(url, commit, task_ref(task.key, "remote"), self._authorization())
+            self._bare.fetch(url, commit, task_ref(task.key, "remote"), self._authorization())
         except GitError as error:
             if "not our ref" in str(error):
                 return False
@@ -90,7 +91,7 @@ class GitHubHost:
         """Open the pull request for the pushed commit, or update `found`. Returns the task with what was written."""
         assert task.commits.base
         assert task.commits.verified
-        diff_stat = self._repository.diff_stat(task.commits.base, task.commits.verified)
+        diff_stat = self._bare.diff_stat(task.commits.base, task.commits.verified)
         parts = description.parts(task, self._settings, diff_stat)
         try:
             if found:
@@ -99,7 +100,7 @@ class GitHubHost:
             else:
                 text = description.body(parts)
                 request = {"title": description.title(task), "body": text, "head": task.branch, "base": base.name}
-                pr = self._client.send("POST", f"{self._tracker.path}/pulls", request, Pull).record
+                pr = self._client.send("POST", f"{self._repo.path}/pulls", request, Pull).record
         except NotFound as error:
             raise Outage(FORGE, f"{error}; the token needs write access to pull requests", lasting=True) from None
         # A person's choice of base stays one for as long as the record differs from it.
@@ -109,7 +110,7 @@ class GitHubHost:
 
     def _update(self, task: Task, pr: PullRequest, parts: Mapping[str, str], base: str) -> PullRequest:
         """Writes only what is ours and unchanged since we wrote it."""
-        path = f"{self._tracker.path}/pulls/{pr.number}"
+        path = f"{self._repo.path}/pulls/{pr.number}"
         pull = self._client.get(path, Pull)
         text = description.updated(pull.body or "", task.followup.description, parts)
         changes = {"body": text} if text != (pull.body or "") and len(text) <= description.MAX_BODY else {}
@@ -119,16 +120,14 @@ class GitHubHost:
         return pr.but(head=task.commits.verified, base=base, mergeable=None)
 
     def _reply(self, task: Task, pr: PullRequest) -> None:
-        mark = f"{description.MARKER} reply {pr.head} {len(task.followup.heard)} -->"
+        mark = f"{MARKER} reply {pr.head} {len(task.followup.heard)} -->"
         if not task.followup.owes_reply or any(mark in (each.body or "") for each in self._people.comments(pr.number)):
             return
         done = f"Revised in {pr.head}" if task.followup.revised else "Nothing was changed"
         try:
-            self._people.post(
-                pr.number, f"{mark}\n\n{done}.\n\n{description.quoted(task.last_summary or 'No summary.')}"
-            )
+            self._people.post(pr.number, f"{mark}\n\n{done}.\n\n{quoted(task.last_summary or 'No summary.')}")
         except Outage as outage:
-            if not (outage.lasting and self._tracker.is_isolated(outage)):  # such as a locked conversation
+            if not (outage.lasting and self._repo.is_isolated(outage)):  # such as a locked conversation
                 raise
 
     def _delivers(self, pull: Pull, task: Task) -> bool:
@@ -139,15 +138,15 @@ class GitHubHost:
     def _push_merged_blockers(self, task: Task, branch: str, commit: str) -> None:
         tip = self._fetch(branch, task_ref(task.key, "merged-blockers"))
         # A pull request of its that was merged into this branch is being replaced, and so loses nothing.
-        if tip and not is_merge_of_blockers(self._repository, tip) and not task.followup.merged_aside:
+        if tip and not is_merge_of_blockers(self._bare, tip) and not task.followup.merged_aside:
             raise ForeignCommit(f"someone pushed to {branch}, which subsched rebuilds; move that commit off it")
         self._push(branch, commit, tip)
 
     def _push(self, branch: str, commit: str, expected: str | None) -> None:
         force = f"--force-with-lease=refs/heads/{branch}:{expected or ''}"
-        git = Git(self._repository.path, self._authorization())
+        git = Git(self._bare.path, self._authorization())
         result = git.attempt(
-            "push", "--porcelain", force, "--", self._tracker.repo.clone_url, f"{commit}:refs/heads/{branch}"
+            "push", "--porcelain", force, "--", self._repo.details.clone_url, f"{commit}:refs/heads/{branch}"
         )
         said = one_line(f"{result.stdout} {result.stderr}", 800)
         if "[rejected]" in result.stdout:
@@ -159,8 +158,8 @@ class GitHubHost:
 
     def _fetch(self, branch: str, ref: str) -> str | None:
         try:
-            url = self._tracker.repo.clone_url
-            return self._repository.fetch(url, f"refs/heads/{branch}", ref, self._authorization())
+            url = self._repo.details.clone_url
+            return self._bare.fetch(url, f"refs/heads/{branch}", ref, self._authorization())
         except GitError as error:
             if "couldn't find remote ref" in str(error):
                 return None
@@ -168,4 +167,4 @@ class GitHubHost:
 
     def _authorization(self) -> dict[str, str]:
         basic = base64.b64encode(f"x-access-token:{self._client.token}".encode()).decode()
-        return {f"http.{self._tracker.repo.clone_url}.extraHeader": f"Authorization: Basic {basic}"}
+        return {f"http.{self._repo.details.clone_url}.extraHeader": f"Authorization: Basic {basic}"}

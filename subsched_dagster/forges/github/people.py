@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.comments import MARKER
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.description import MARKER
 from subsched_dagster.forges.github.replies import Label
-from subsched_dagster.forges.github.tracker import GitHubTracker
+from subsched_dagster.forges.github.repo import GitHubRepo
 from subsched_dagster.forges.markup import visible
 from subsched_dagster.lifecycle.spec import Spec
 
@@ -72,8 +72,8 @@ class _HistoryReply(BaseModel):
 
 
 class GitHubPeople:
-    def __init__(self, client: Client, tracker: GitHubTracker) -> None:
-        self._client, self._tracker = client, tracker
+    def __init__(self, client: Client, repo: GitHubRepo) -> None:
+        self._client, self._repo = client, repo
         self._may_write = cache(self._ask_permission)
 
     def trusted(self, user: User | None) -> bool:
@@ -81,7 +81,7 @@ class GitHubPeople:
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
         """Whether all of the text is a writer's own, or was there when a writer gave the issue one of these labels."""
-        owner, name = self._tracker.repo.full_name.split("/")
+        owner, name = self._repo.details.full_name.split("/")
         variables = {"owner": owner, "name": name, "number": int(key)}
         issue = self._client.query(_HISTORY, variables, _HistoryReply).data["repository"]["issue"]
         if (issue.title, issue.body) != (spec.title, spec.body):
@@ -107,18 +107,18 @@ class GitHubPeople:
         return max((event.created_at for event in self._events(key) if event.event == "labeled"), default=None)
 
     def _events(self, key: str) -> list[_Event]:
-        return self._client.pages(f"{self._tracker.path}/issues/{key}/events", _Event)
+        return self._client.pages(f"{self._repo.path}/issues/{key}/events", _Event)
 
     def comments(self, number: int | str) -> list[Comment]:
         """By writers, and so also subsched's own."""
-        found = self._client.pages(f"{self._tracker.path}/issues/{number}/comments", Comment)
+        found = self._client.pages(f"{self._repo.path}/issues/{number}/comments", Comment)
         return [
             comment for comment in found if (comment.is_ours and self._is_own(comment)) or self.trusted(comment.user)
         ]
 
     def review_feedback(self, number: int) -> dict[str, str]:
         """By an id that tells whether it has been heard."""
-        path, feedback = f"{self._tracker.path}/pulls/{number}", {}
+        path, feedback = f"{self._repo.path}/pulls/{number}", {}
         # On their own pull request, which one opened with their token is, a person can only "Comment".
         reviews = self._client.pages(f"{path}/reviews", _Review)
         unsent = {review.id for review in reviews if review.state in ("PENDING", "DISMISSED")}
@@ -138,11 +138,11 @@ class GitHubPeople:
         if known:
             try:
                 return self._client.send(
-                    "PATCH", f"{self._tracker.path}/issues/comments/{known}", {"body": text}, Comment
+                    "PATCH", f"{self._repo.path}/issues/comments/{known}", {"body": text}, Comment
                 ).id
             except NotFound:
                 pass
-        return self._client.send("POST", f"{self._tracker.path}/issues/{number}/comments", {"body": text}, Comment).id
+        return self._client.send("POST", f"{self._repo.path}/issues/{number}/comments", {"body": text}, Comment).id
 
     def _is_own(self, comment: Comment) -> bool:
         """An App's token comments as a bot, which has no permission of its own to show."""
@@ -150,7 +150,7 @@ class GitHubPeople:
 
     def _ask_permission(self, login: str) -> bool:
         try:
-            found = self._client.get(f"{self._tracker.path}/collaborators/{login}/permission", _Permission)
+            found = self._client.get(f"{self._repo.path}/collaborators/{login}/permission", _Permission)
         except NotFound:
             return False
         return found.permission in ("admin", "write")

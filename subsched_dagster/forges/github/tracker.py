@@ -1,7 +1,6 @@
 """Reads issues, their native blockers and their sub-issues."""
 
 import time
-from functools import cached_property
 from typing import Literal
 
 from subsched_dagster.config.forge import Selection
@@ -9,7 +8,8 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.replies import Issue, Repo
+from subsched_dagster.forges.github.replies import Issue
+from subsched_dagster.forges.github.repo import GitHubRepo
 from subsched_dagster.forges.specs import issue_policy, issue_spec
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.task import Task
@@ -18,23 +18,8 @@ _RECHECK_SECONDS = 600
 
 
 class GitHubTracker:
-    def __init__(self, client: Client, slug: str, settings: Settings) -> None:
-        self._client = client
-        self._slug = slug
-        self._settings = settings
-
-    @cached_property
-    def repo(self) -> Repo:
-        try:
-            return self._client.get(f"/repos/{self._slug}", Repo)
-        except NotFound:
-            reason = f"GitHub has no repository {self._slug} that the token may read; check github.repo and the token"
-            raise Outage(FORGE, reason, lasting=True) from None
-
-    @property
-    def path(self) -> str:
-        """Asks for the repository first, so that lost access never reads as a deleted issue."""
-        return f"/repos/{self.repo.full_name}"
+    def __init__(self, client: Client, repo: GitHubRepo, settings: Settings) -> None:
+        self._client, self._repo, self._settings = client, repo, settings
 
     def selected(self, selection: Selection) -> dict[str, Spec]:
         """The open issues of a selection, by key."""
@@ -44,7 +29,7 @@ class GitHubTracker:
         query = {"state": "open", "sort": "updated", "direction": "desc"}
         query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
         try:
-            issues = self._client.pages(f"{self.path}/issues", Issue, query)
+            issues = self._client.pages(f"{self._repo.path}/issues", Issue, query)
         except NotFound as error:
             raise Outage(FORGE, f"{error}; are issues turned on?", lasting=True) from None
         return {
@@ -56,7 +41,7 @@ class GitHubTracker:
     def read(self, key: str) -> Spec | None:
         """None for a pull request, and for an issue that was deleted or transferred."""
         try:
-            issue = self._client.get(f"{self.path}/issues/{key}", Issue)
+            issue = self._client.get(f"{self._repo.path}/issues/{key}", Issue)
         except NotFound:
             return None
         return None if issue.pull_request or self._ref(issue) != key else self._spec(issue)
@@ -68,38 +53,30 @@ class GitHubTracker:
         """Of an issue or pull request, here or elsewhere. None while it is open."""
         repo, _, number = ref.rpartition("#")
         try:
-            return self._client.get(f"{f'/repos/{repo}' if repo else self.path}/issues/{number}", Issue).closed
+            return self._client.get(f"{f'/repos/{repo}' if repo else self._repo.path}/issues/{number}", Issue).closed
         except (NotFound, Rejected):
             return "missing"
         except Outage as outage:
-            if not self.is_isolated(outage):
+            if not self._repo.is_isolated(outage):
                 raise
             return "forbidden" if outage.lasting else None
-
-    def is_isolated(self, outage: Outage) -> bool:
-        """Whether a failure is that of one issue or pull request, since GitHub answers for the repository."""
-        if outage.service != FORGE or outage.retry_after:
-            return False
-        try:
-            self._client.get(f"/repos/{self._slug}", Repo)
-        except (NotFound, Outage):
-            return False
-        return True
 
     def _spec(self, issue: Issue, version: str | None = None) -> Spec:
         try:
             related, unread = [*self._blockers(issue, version), *self._children(issue)], None
         except (NotFound, Rejected, Outage) as error:
-            if isinstance(error, Outage) and not self.is_isolated(error):
+            if isinstance(error, Outage) and not self._repo.is_isolated(error):
                 raise
             related, unread = [], str(error)
         blockers = {self._ref(blocker): blocker.closed for blocker in related}
         labels = [label if isinstance(label, str) else label.name for label in issue.labels]
-        spec = issue_spec(str(issue.number), issue.title, issue.body, issue.html_url, labels, self.repo.full_name)
+        spec = issue_spec(
+            str(issue.number), issue.title, issue.body, issue.html_url, labels, self._repo.details.full_name
+        )
         return spec.but(
             closed=issue.closed,
             unread_blockers=unread,
-            policy=issue_policy(str(issue.number), labels, self._settings),
+            policy=issue_policy(key, labels, self._settings),
             depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
             closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
         )
@@ -108,7 +85,7 @@ class GitHubTracker:
         """A parent waits for those that are open."""
         if not (summary := issue.sub_issues_summary) or summary.completed >= summary.total:
             return []
-        children = self._client.pages(f"{self.path}/issues/{issue.number}/sub_issues", Issue)
+        children = self._client.pages(f"{self._repo.path}/issues/{issue.number}/sub_issues", Issue)
         return [child for child in children if not child.closed]
 
     def _blockers(self, issue: Issue, version: str | None) -> list[Issue]:
@@ -117,7 +94,7 @@ class GitHubTracker:
             return []
         try:
             return self._client.pages(
-                f"{self.path}/issues/{issue.number}/dependencies/blocked_by", Issue, version=version
+                f"{self._repo.path}/issues/{issue.number}/dependencies/blocked_by", Issue, version=version
             )
         except NotFound:
             if summary:
@@ -125,7 +102,7 @@ class GitHubTracker:
             return []  # a server without issue dependencies
 
     def _ref(self, issue: Issue) -> str:
-        here = issue.repo.casefold() == self.repo.full_name.casefold()
+        here = issue.repo.casefold() == self._repo.details.full_name.casefold()
         return str(issue.number) if here else f"{issue.repo}#{issue.number}"
 
 

@@ -11,7 +11,7 @@ from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.onboarding.toolchains import Stack, detect_stack
-from subsched_dagster.operations.origin import github_origin
+from subsched_dagster.operations.origin import forge_origin
 from subsched_dagster.operations.projects import refuse_sha256
 from subsched_dagster.operations.request import check_repo_flag
 
@@ -48,7 +48,7 @@ def scaffold(root: Path, *, repo: str | None, instructions: list[str], close_iss
     taken = [name for name in (FILE_NAME, *instructions) if (root / name).exists() or (root / name).is_symlink()]
     if FILE_NAME in taken and not force:
         raise InvalidInput(f"{root / FILE_NAME} exists; --force overwrites it")
-    origin, api_url = github_origin(root)
+    origin, api_url = forge_origin(root)
     stack, skipped = detect_stack(root), [] if force else taken
     values: dict[str, object] = {"stack": stack, "repo": repo or origin, "api_url": api_url, "close_issue": close_issue}
     values["providers"] = BUILT_IN

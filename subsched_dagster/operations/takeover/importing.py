@@ -7,12 +7,13 @@ from pathlib import Path
 from subsched_dagster.config.legacy import OldTask, load_old_state
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput, SubschedError, is_disk_full
+from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.forges.specs import issue_policy, issue_spec
 from subsched_dagster.lifecycle.holds import Hold, HoldCode
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.operations.origin import github_origin
+from subsched_dagster.operations.origin import forge_origin
 from subsched_dagster.operations.takeover.adopting import Adopter
 from subsched_dagster.operations.takeover.translating import carried_over, informed
 from subsched_dagster.project import Project
@@ -27,11 +28,12 @@ def import_queue(project: Project, path: Path, event: str) -> None:
         settings = project.settings
     (kept := project.folder / "imported").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(path, kept / path.name)
-    adopter, address = Adopter(project, settings.forge.base_branch), _address(project, settings)
+    adopter = Adopter(project, settings.forge.base_branch)
+    slug = project.checkout.repo or settings.forge.repo or forge_origin(project.checkout.root).repo
     with project.store.read() as ledger:
         known = set(ledger.keys(project.name))
     new = [old for old in state.tasks if str(old.issue_number) not in known]
-    tasks = [_task(project, old, settings, address, adopter) for old in new]
+    tasks = [_task(project.name, old, settings, slug, adopter) for old in new]
     for old in state.tasks:
         if (path.parent / "worktrees" / (name := f"issue-{old.issue_number}")).exists():
             (kept / name).touch()  # see `checkout.is_inherited`
@@ -56,16 +58,19 @@ def import_queue(project: Project, path: Path, event: str) -> None:
         ledger.record(project.name, event, f"imported {len(new)} of the {len(state.tasks)} tasks in {path}")
 
 
-def _task(project: Project, old: OldTask, settings: Settings, address: str | None, adopter: Adopter) -> Task:
-    key, slug = str(old.issue_number), address and "/".join(address.split("/")[-2:])
-    spec = issue_spec(key, old.title, old.description, address and f"{address}/issues/{key}", old.labels, slug)
+def _task(project: str, old: OldTask, settings: Settings, slug: str | None, adopter: Adopter) -> Task:
+    """Return the task that an old one becomes. One whose work cannot be adopted is held, with the reason."""
+    key, forge, api_url = str(old.issue_number), kind_of(settings), settings.forge.api_url
+    url = slug and forge.issue_url(api_url, slug, old.issue_number)
+    spec = issue_spec(key, old.title, old.description, url, old.labels, slug)
     needs = dict.fromkeys([*map(str, old.dependencies), *spec.depends_on])
     spec = spec.but(
         depends_on=tuple(ref for ref in needs if ref != key), policy=issue_policy(key, old.labels, settings)
     )
-    task = Task(project=project.name, key=key, spec=spec)
-    if old.pr:  # the next look at GitHub corrects all but the number
-        url, head = f"{address}/pull/{old.pr}" if address else f"#{old.pr}", adopter.pushed(task) or ""
+    task = Task(project=project, key=key, spec=spec)
+    if old.pr:  # the next poll corrects all but the number
+        url = forge.pull_request_url(api_url, slug, old.pr) if slug else f"#{old.pr}"
+        head = adopter.pushed(task) or ""
         task = task.but(pr=PullRequest(number=old.pr, url=url, state="merged" if old.merged else "open", head=head))
     try:
         return carried_over(old, task if old.merged else adopter.adopt(old, task))
@@ -80,10 +85,3 @@ def _task(project: Project, old: OldTask, settings: Settings, address: str | Non
             return task.but(cancellation=f"{task.cancellation}; {reason}")
         hold = task.hold.but(reason=f"{task.hold.reason}; {reason}") if task.hold else None
         return task.but(hold=hold or Hold(code=HoldCode.UNUSABLE, reason=reason))
-
-
-def _address(project: Project, settings: Settings) -> str | None:
-    """The repository's web page, as far as is known offline."""
-    slug = project.checkout.repo or settings.forge.repo or github_origin(project.checkout.root)[0]
-    site = settings.forge.api_url.removesuffix("/api/v3").replace("://api.", "://", 1)
-    return f"{site}/{slug}" if slug else None

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from pydantic import BaseModel
 
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.base import BASE_REF
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.checkout import COPIED
 from subsched_dagster.project import Project
@@ -94,6 +95,6 @@ def _is_tool_folder(change: str) -> bool:
 
 
 def _is_merged(project: Project, task: Task, work: str) -> bool:
-    tips = (task.pr.head, "refs/bases/github") if task.pr else (task.commits.verified, task.commits.base)
+    tips = (task.pr.head, BASE_REF) if task.pr else (task.commits.verified, task.commits.base)
     known = (project.repository.git.resolve(tip) for tip in tips if tip)
     return any(tip and history.contains(project.repository, tip, work) for tip in known)

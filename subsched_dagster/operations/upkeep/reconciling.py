@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from subsched_dagster.errors import InvalidInput
+from subsched_dagster.forges.registry import repo_setting
 from subsched_dagster.loops.following import apply_step
 from subsched_dagster.operations.upkeep.maintenance import Maintenance, maintain
 from subsched_dagster.project import Project
@@ -35,7 +36,7 @@ class Reconciliation(BaseModel):
 
 def reconcile(project: Project, *, dry_run: bool, prune: bool = False) -> Reconciliation:
     if not project.repo_slug:
-        raise InvalidInput("name a repository with github.repo or --repo owner/name")
+        raise InvalidInput(f"name a repository with {repo_setting(project.settings)} or --repo owner/name")
     unfinished = [each for each in overview(project.board()) if each.task.pr and not each.task.complete]
     items = [_reconcile(project, view, dry_run=dry_run) for view in unfinished]
     actions = [item.action for item in items]
