@@ -76,7 +76,7 @@ class GitHubTracker:
         return spec.but(
             closed=issue.closed,
             unread_blockers=unread,
-            policy=issue_policy(key, labels, self._settings),
+            policy=issue_policy(str(issue.number), labels, self._settings),
             depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
             closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
         )
