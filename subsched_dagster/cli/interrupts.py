@@ -12,16 +12,17 @@ EXIT_CODE = 130
 
 
 class Interrupt(KeyboardInterrupt):
-    """Python ends by the signal, whatever the exit code, once a plain one has passed through an `exec`."""
+    """Ctrl-C. With a plain `KeyboardInterrupt` that has passed through an `exec`, Python ignores the exit code."""
 
 
 def exit_at_once() -> None:
-    """For while there is nothing to clean up. An exception would be garbled by whichever import it hit."""
+    """Exit on a signal with no clean-up, for start-up. An exception would be garbled by whichever import it hit."""
     _handle(lambda *_: os._exit(EXIT_CODE))
 
 
 @contextmanager
 def unwinding() -> Iterator[None]:
+    """Turn a signal into an exception, so that the command cleans up before it exits."""
     arrived, report = False, sys.unraisablehook
 
     def interrupt(*_: object) -> None:
@@ -30,13 +31,13 @@ def unwinding() -> Iterator[None]:
         raise Interrupt
 
     def repeat(lost: "sys.UnraisableHookArgs") -> None:
-        """Python drops what a finalizer raises."""
+        """Raise again an interrupt that hit a finalizer, where Python drops it."""
         if lost.exc_type is Interrupt:
             _thread.start_new_thread(_thread.interrupt_main, ())
         else:
             report(lost)
 
-    atexit.register(exit_at_once)
+    atexit.register(_ignore)
     sys.unraisablehook = repeat
     try:
         _handle(interrupt)
@@ -50,6 +51,11 @@ def unwinding() -> Iterator[None]:
         sys.unraisablehook = report
 
 
-def _handle(handler: Callable[..., None]) -> None:
+def _ignore() -> None:
+    """Let a command that has ended keep its exit code. Python drops its own handlers as it shuts down."""
+    _handle(signal.SIG_IGN)
+
+
+def _handle(handler: Callable[..., None] | signal.Handlers) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handler)

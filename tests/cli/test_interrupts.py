@@ -34,3 +34,22 @@ def test_ctrl_c_during_start_up_exits_130_and_leaves_a_usable_home(site, module,
     done = subprocess.run(argv, cwd=site.root, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.strip()) == (130, "", "")
     assert site.statuses() == {}
+
+
+LAST_MOMENT = """
+import os, signal
+from subsched_dagster.cli import main
+
+class Last:  # deleted as Python shuts down, after it has dropped its signal handlers
+    def __del__(self, kill=os.kill, pid=os.getpid(), number=signal.{name}):
+        kill(pid, number)
+
+last = Last()
+main()
+"""
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_while_a_finished_command_shuts_down_leaves_its_exit_code(site, name):
+    argv = [sys.executable, "-c", LAST_MOMENT.format(name=name), "cancel", "unknown"]
+    assert subprocess.run(argv, cwd=site.root, capture_output=True).returncode == 1
