@@ -1,1 +1,1 @@
-"""One plain function a stage, and the runner that claims a task for it."""
+"""A file for each stage, which `registry` lists. `runner` runs them, and the other folders hold what they share."""

@@ -1,17 +1,18 @@
-"""Makes a task's workspace ready for a call, and takes stock of it afterwards."""
+"""Makes a task's own workspace ready for an attempt, on the current base and with the work so far."""
 
-from datetime import UTC, datetime
+from dataclasses import dataclass
 
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
-from subsched_dagster.lifecycle.outcome import Outcome, Verdict
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.stages.branches import branch
 from subsched_dagster.stages.branches.foundation import fetch_foundation
+from subsched_dagster.stages.calls.attempt import Start
 from subsched_dagster.stages.context import Context
 from subsched_dagster.text import inert, one_line
-from subsched_dagster.workspace import history, notes
+from subsched_dagster.workspace import history
 from subsched_dagster.workspace.clone import Snapshot
+from subsched_dagster.workspace.repository import task_ref
 
 
 class TheirConflict(history.Conflict):
@@ -25,18 +26,33 @@ def supported_base(context: Context) -> Base:
     return base
 
 
-def prepare(context: Context) -> tuple[Base, bool]:
-    """Leave a workspace that holds the work so far, or the fresh base if there is none. Also says if it is new."""
-    project, task, base = context.project, context.task, supported_base(context)
-    if task.spec.command is not None:  # a command is not resumed half way; it starts over
-        context.claim.note(lambda task: task.at(seed=None, head=None))
-    _catch_up(context, base)
-    if fresh := not _can_go_on(context, base):
-        context.claim.note(lambda task: task.at(seed=None))  # a kill now must not pass the old clone off as the new
-        _reseed(context, base)
-    context.claim.note(lambda task: task.but(agent=context.claim.agent))
-    notes.write_task(project.workspace(task.key).path, task)
-    return base, fresh
+@dataclass(frozen=True)
+class TaskWorkplace:
+    context: Context
+
+    def has_clone(self) -> bool:
+        return self.context.workspace.path.exists()
+
+    def resume(self) -> Start:
+        base = supported_base(self.context)
+        return Start(base, self.context.task.commits.seed or base.commit)
+
+    def prepare(self) -> Start:
+        """Leave a clone that holds the work so far, or the fresh base if there is none."""
+        context, base = self.context, supported_base(self.context)
+        if context.task.spec.command is not None:  # a command is not resumed half way; it starts over
+            context.claim.note(lambda task: task.at(seed=None, head=None))
+        _catch_up(context, base)
+        if fresh := not _can_go_on(context, base):
+            context.claim.note(lambda task: task.at(seed=None))  # or a kill would pass the old clone off as the new
+            _reseed(context, base)
+        context.claim.note(lambda task: task.but(agent=context.claim.agent))
+        seed = context.task.commits.seed
+        checkpoint = context.project.repository.git.resolve(task_ref(context.task.key, "checkpoint"))
+        return Start(base, seed or base.commit, fresh, earlier=(seed, checkpoint))
+
+    def snapshot(self, base: Base) -> Snapshot:
+        return _snapshot(self.context)
 
 
 def _catch_up(context: Context, base: Base) -> None:
@@ -49,7 +65,7 @@ def _catch_up(context: Context, base: Base) -> None:
         return
     work = commits.head
     if commits.seed and work in (None, commits.seed) and context.workspace.path.exists():
-        taken = snapshot(context)
+        taken = _snapshot(context)
         work = None if taken.aside else taken.tip  # a new clone would lose what is aside; `verification` catches up
     if work:
         branch.rebase(context, work, base)
@@ -61,7 +77,7 @@ def _can_go_on(context: Context, base: Base) -> bool:
         return False
     if commits.head:
         return commits.head == commits.seed
-    return commits.seed == base.commit or snapshot(context) != Snapshot(commits.seed, aside=())
+    return commits.seed == base.commit or _snapshot(context) != Snapshot(commits.seed, aside=())
 
 
 def _reseed(context: Context, base: Base) -> None:
@@ -81,42 +97,10 @@ def _reseed(context: Context, base: Base) -> None:
     context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit), stack=dict(base.stack)))
 
 
-def snapshot(context: Context) -> Snapshot:
+def _snapshot(context: Context) -> Snapshot:
     project, task = context.project, context.task
     return project.workspace(task.key).snapshot(project.sandbox, context.owner, task, commit_subject(task))
 
 
-def unless_left_aside(outcome: Outcome, taken: Snapshot) -> Outcome:
-    """Turn a pass into a failure if some of its work is not on the branch that is delivered."""
-    if outcome.verdict is not Verdict.SUCCESS or not taken.aside:
-        return outcome
-    summary = (
-        f"it left work in {one_line(', '.join(taken.aside), 200)}, which would not be delivered. Merge that work, or "
-        "discard it with `git branch -D`, `git stash drop`, `git worktree remove` or "
-        "`git reflog expire --expire=now --all`"
-    )
-    return outcome.but(verdict=Verdict.FAILURE, summary=summary)
-
-
 def commit_subject(task: Task) -> str:
     return f"{inert(one_line(task.text.title, 100))} ({task.name})"
-
-
-def leave_notes(
-    context: Context, outcome: Outcome, head: str, diff_stat: str, earlier_handoff: str | None, *, progressed: bool
-) -> None:
-    task, path = context.task, context.workspace.path
-    checkpoint = notes.Checkpoint(
-        task=task.key,
-        agent=context.claim.agent or "shell",
-        outcome=outcome.verdict,
-        summary=outcome.summary,
-        commit=head,
-        diff_stat=diff_stat,
-        at=datetime.now(UTC),
-    )
-    notes.write_checkpoint(path, checkpoint)
-    if context.claim.agent and context.project.settings.handoff.continuous:
-        handoff = notes.read_handoff(path, task.key)
-        if (progressed and handoff == earlier_handoff) or not notes.is_usable(handoff):
-            notes.write_handoff(path, task, checkpoint, handoff)

@@ -12,7 +12,7 @@ from subsched_dagster.scheduling.board import Wait
 from subsched_dagster.scheduling.routing import Router
 from subsched_dagster.stages.calls.consulting import consult
 from subsched_dagster.stages.calls.readiness import agents_without_login
-from subsched_dagster.stages.competition.slot import store, stored_contest
+from subsched_dagster.stages.competition.candidates import store_candidate, stored_contest
 from subsched_dagster.stages.context import Context
 from subsched_dagster.text import one_line
 
@@ -28,7 +28,7 @@ def judge(context: Context) -> bool:
         # The same judge for all, where it can be: marks are comparable only then.
         task = context.task.but(stage=Stage.PR_REVIEW, agent=None, contest=contest.but(awaits_judge=True))
         if not willing_agents(task, settings):
-            store(context, candidate.but(verdict="no agent is enabled to judge"))
+            store_candidate(context, candidate.but(verdict="no agent is enabled to judge"))
             return True
         if not (agent := _lease_judge(context, task)):
             return False
@@ -40,11 +40,13 @@ def judge(context: Context) -> bool:
             marks = review.marks or {"verdict": 10 * review.approves}
             words = ", ".join(f"{name} {mark}" for name, mark in marks.items())
             score = sum(marks.values()) / len(marks) - min(len(review.findings), 9) / 100  # findings break a tie
-            store(context, candidate.but(score=score, verdict=f"{words}; {agent}: {one_line(review.summary)}"))
+            store_candidate(
+                context, candidate.but(score=score, verdict=f"{words}; {agent}: {one_line(review.summary)}")
+            )
         elif outcome.verdict in (Verdict.TIMEOUT, Verdict.KILLED) and retries:
             retries -= 1
         elif outcome.verdict is not Verdict.UNAVAILABLE:
-            store(context, candidate.but(verdict=f"{agent}: {one_line(outcome.summary or outcome.verdict)}"))
+            store_candidate(context, candidate.but(verdict=f"{agent}: {one_line(outcome.summary or outcome.verdict)}"))
             return True
     return True
 

@@ -9,7 +9,8 @@ from threading import Event
 from subsched_dagster.lifecycle.contest import Candidate
 from subsched_dagster.scheduling.board import Wait
 from subsched_dagster.scheduling.routing import Router
-from subsched_dagster.stages.competition.slot import run_slot, stored_contest
+from subsched_dagster.stages.competition.candidates import stored_contest
+from subsched_dagster.stages.competition.slot import run_slot
 from subsched_dagster.stages.context import Context
 
 Leases = Mapping[int, str | None]

@@ -7,11 +7,11 @@ from subsched_dagster.lifecycle import competing, moves
 from subsched_dagster.lifecycle.contest import Candidate, Contest, format_of
 from subsched_dagster.stages.calls.readiness import agents_without_login
 from subsched_dagster.stages.calls.workplace import supported_base
+from subsched_dagster.stages.competition.candidates import store_candidate, stored_contest
 from subsched_dagster.stages.competition.comparison import comparison
 from subsched_dagster.stages.competition.judging import judge
 from subsched_dagster.stages.competition.race import race
 from subsched_dagster.stages.competition.scoring import votes
-from subsched_dagster.stages.competition.slot import store, stored_contest
 from subsched_dagster.stages.context import Context, Facts, Result, Verbatim
 from subsched_dagster.workspace.repository import task_ref
 
@@ -26,9 +26,9 @@ def competition(context: Context) -> Result:
     if (contest := stored_contest(context)).open and not contest.cut_short:
         return Result(partial(competing.undecided, why="its open slots wait for an agent"))
     for candidate in contest.open:
-        store(context, candidate.but(state="stopped"))
+        store_candidate(context, candidate.but(state="stopped"))
     for candidate in votes(project.repository, contest) if contest.strategy == "voting" else ():
-        store(context, candidate)
+        store_candidate(context, candidate)
     if contest.strategy == "llm_review" and len(contest.contenders) > 1 and not judge(context):
         return Result(
             moves.stopped

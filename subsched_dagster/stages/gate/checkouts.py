@@ -16,6 +16,9 @@ from subsched_dagster.workspace.clone import Workspace
 from subsched_dagster.workspace.repository import task_ref
 from subsched_dagster.workspace.tracked import TrackedFiles
 
+SETUP = "setup"
+"""`verification.setup`, as the service of an outage."""
+
 
 @dataclass(frozen=True)
 class GateRun:
@@ -46,7 +49,7 @@ def is_mender(context: Context) -> bool:
 def setup_outage(failed: Trial, base: Base) -> Outage:
     """Usually a registry that is down, or a host that is not allowed."""
     output = one_line(tail(failed.output, 300), 300)
-    return Outage("setup", f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
+    return Outage(SETUP, f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
 
 
 def set_up(context: Context, bench: Bench, commit: str, *, clean: bool = True) -> list[Trial]:

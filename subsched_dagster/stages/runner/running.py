@@ -17,20 +17,16 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.container import reap
 from subsched_dagster.scheduling.project_state import Streak
-from subsched_dagster.stages import plan, plan_review, pr_review
 from subsched_dagster.stages.branches.delivered import BlockersLost
 from subsched_dagster.stages.branches.foundation import ParentsConflict, StackHeld
 from subsched_dagster.stages.calls import finished_call
-from subsched_dagster.stages.competition.stage import competition
 from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
-from subsched_dagster.stages.implementation import implementation
-from subsched_dagster.stages.pull_request import pull_request
+from subsched_dagster.stages.registry import work_of
 from subsched_dagster.stages.runner import claim
 from subsched_dagster.stages.runner.claim import HeldClaim, Refusal
 from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.stages.runner.outages import as_outage, delay
 from subsched_dagster.stages.runner.refreshing import refresh
-from subsched_dagster.stages.verification import verification
 from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.outages import record_recovery
 from subsched_dagster.text import one_line, tail
@@ -40,16 +36,6 @@ LOCK_PATIENCE_SECONDS = 3600
 """How long a pass waits for a SQLite store that something else has locked, such as a backup."""
 REFUSAL_SECONDS = 60
 """An agent that was unavailable after longer than this had worked, so the time counts as the task's."""
-
-STAGES: dict[Stage, Callable[[Context], Result]] = {
-    Stage.PLAN: plan.plan,
-    Stage.PLAN_REVIEW: plan_review.plan_review,
-    Stage.IMPLEMENTATION: implementation,
-    Stage.REVISION: implementation,
-    Stage.VERIFICATION: verification,
-    Stage.PR_REVIEW: pr_review.pr_review,
-    Stage.PULL_REQUEST: pull_request,
-}
 
 
 @dataclass(frozen=True)
@@ -112,7 +98,7 @@ def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
     try:
         if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
             reap(project.home, context.owner)
-        result = _instead(context) or (competition if context.task.competing else STAGES[stage])(context)
+        result = _replacement(context) or work_of(stage, context.task)(context)
     except (StackHeld, Killed) as held:
         result = Result(partial(recovery.interrupted, why=str(held), limit=recovery.MAX_KILLS, now=datetime.now(UTC)))
         return StageReport(_finish(context, result.move, 0, None)[1])
@@ -165,7 +151,7 @@ def _bounded(step: Step) -> Step:
     return lambda task: recovery.after_cut_off_call(step(task))
 
 
-def _instead(context: Context) -> Result | None:
+def _replacement(context: Context) -> Result | None:
     """What makes an agent's or a command's work pointless."""
     task = context.task
     if context.claim.agent is None and task.stage is not Stage.IMPLEMENTATION:
