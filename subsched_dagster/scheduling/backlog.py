@@ -40,7 +40,7 @@ def orders_of(tasks: Mapping[str, Task], settings: Settings) -> tuple[tuple[str,
 
 
 def with_whole_orders(planned: set[str], tasks: Mapping[str, Task], orders: Iterable[Sequence[str]]) -> set[str]:
-    """A confirmed cycle stays whole while any member is in the plan, or the order would not fit it."""
+    """Add the other members of each ordered cycle that has one in the plan, or the order would not fit the cycle."""
     return planned | {key for order in orders if not planned.isdisjoint(order) for key in order if key in tasks}
 
 
@@ -95,7 +95,10 @@ def nodes_of(tasks: Mapping[str, Task], planned: Iterable[str], settings: Settin
 def _with_fallbacks(
     task: Task, depends_on: tuple[str, ...], writes: _Writes, fallbacks: Fallbacks
 ) -> tuple[tuple[str, ...], _Writes]:
-    """A fallback follows its primary. Once it steps in, it takes over the primary's dependents and files."""
+    """Return a task's dependencies and files, with fallbacks counted.
+
+    A fallback follows its primary. Once it steps in, it takes over the primary's dependents and files.
+    """
     primaries = fallbacks.primaries(task.key)
     stand_ins = (each for key in depends_on for each in takewhile(task.key.__ne__, fallbacks.stand_ins(key)))
     depends_on = tuple(dict.fromkeys([*depends_on, *stand_ins, *(primary.key for primary in primaries)]))
@@ -115,7 +118,7 @@ def _writes(task: Task) -> _Writes:
 
 
 def _stands(task: Task, blocker: str, tasks: Mapping[str, Task]) -> bool:
-    """A conditional dependency falls once its task has passed the gate without writing the file."""
+    """Whether a dependency still holds. A conditional one ends when its task is gated without writing the file."""
     output, other = task.spec.conditions.get(blocker), tasks.get(blocker)
     if output is None or other is None or other.stage not in (Stage.PULL_REQUEST, Stage.MERGE, None):
         return True
@@ -123,7 +126,7 @@ def _stands(task: Task, blocker: str, tasks: Mapping[str, Task]) -> bool:
 
 
 class _Estimates:
-    """A stated estimate, scaled by how such estimates have turned out; else the median of its kind of task."""
+    """Estimates a task's time: its stated one, scaled by how such have turned out, or the median of its kind."""
 
     def __init__(self, tasks: Collection[Task]) -> None:
         complete = (task for task in tasks if task.stage is None)

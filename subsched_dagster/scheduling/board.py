@@ -29,7 +29,7 @@ class Wait(NamedTuple):
     """Ends soon and by itself, so a `run` stays for it."""
     outage: bool = False
     in_turn: bool = False
-    """Only order holds it: a gate, or a shared file."""
+    """Only order holds it: a wave's barrier, or a shared file."""
     behind: Sequence[str] = ()
     """The needs that it waits for, where nothing else is wrong."""
     code: str = ""
@@ -38,7 +38,7 @@ class Wait(NamedTuple):
 
 @dataclass(frozen=True)
 class Rival:
-    """Another project, as far as it competes for the agents' slots."""
+    """Another project, as far as it competes for the same agents."""
 
     leases: Counter[str]
     wants: frozenset[str]
@@ -60,13 +60,13 @@ class Board:
 
     @cached_property
     def plan(self) -> Plan:
-        """Of the unfinished tasks, and those that the current or last execution finished."""
+        """The plan of the unfinished tasks, and of those that the current or last execution has finished."""
         since = self.project.execution.started_at
         planned = [key for key, task in self.tasks.items() if task.stage or (task.finished_at or self.now) >= since]
         return plan_backlog(self.tasks, planned, self.settings)
 
     def wave_of(self, key: str) -> int | None:
-        """A task that has started stays in the wave that it started in, however the plan changes."""
+        """Return a task's wave. One that has started stays in the wave that it started in, however the plan changes."""
         task = self.tasks[key]
         current = task.complete or (task.started_at and task.started_at >= self.project.execution.started_at)
         return task.wave if current and task.wave is not None else self.plan.waves.get(key)
@@ -81,7 +81,7 @@ class Board:
 
     @property
     def pause(self) -> Pause | None:
-        """A pause with a mender ends when that task's work is in the base."""
+        """The project's pause, if it is in force. One from `resume --only KEY` ends when that task is complete."""
         pause = self.project.paused
         return None if pause and pause.mender and self.tasks[pause.mender].complete else pause
 
@@ -91,12 +91,12 @@ class Board:
 
     @cached_property
     def budget_since(self) -> datetime | None:
-        """With a schedule, a grant's budget renews as each window opens."""
+        """When the grants' budgets were last renewed, which with a schedule is as each window opens."""
         return self.settings.schedule.last_opening(self.now) if self.settings.schedule else None
 
     @cached_property
     def next_opening(self) -> datetime | None:
-        """None while the window is open, and without a schedule."""
+        """When the nightly window opens next. None while it is open, and without a schedule."""
         schedule = self.settings.schedule
         return schedule.next_opening(self.now) if schedule and not schedule.is_open(self.now) else None
 

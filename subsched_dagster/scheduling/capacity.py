@@ -1,4 +1,4 @@
-"""Whether an agent can take work. Quota belongs to a login, so this is shared by all projects."""
+"""Says whether an agent can take work. Quota belongs to a login, so all projects share this."""
 
 from datetime import datetime, timedelta
 
@@ -24,12 +24,14 @@ class Capacity(Record):
     last_refusal: AgentState | None = None
 
     def cooldown_at(self, now: datetime, *scopes: str) -> Cooldown | None:
+        """Return the cooldown that is in force, for the whole login or for one of these scopes."""
         cooldowns = (self.cooldowns.get(scope) for scope in ("", *scopes))
         return next(
             (cooldown for cooldown in cooldowns if cooldown and (cooldown.until is None or now < cooldown.until)), None
         )
 
     def refused(self, cooldown: Cooldown, now: datetime) -> "Capacity":
+        """Return the capacity after the provider has refused a call. Refusals in a row lengthen the cooldown."""
         current = self.cooldown_at(now, cooldown.scope)
         if current and (
             current.until is None or (cooldown.until is None and cooldown.state is not AgentState.DISABLED_BILLING)
@@ -61,7 +63,7 @@ class Capacity(Record):
         )
 
     def windows(self, now: datetime) -> list[Window]:
-        """Use only rises within a window, so even an old reading holds until that window resets."""
+        """Return the quota windows that have not reset yet. Use only rises in one, so even an old reading holds."""
         if not (reading := self.reading):
             return []
         return [window for window in reading.windows if now < (window.resets_at or reading.at + FRESH)]
@@ -76,7 +78,7 @@ class Capacity(Record):
         return self.ceiling(reserve) - max((window.used for window in self.windows(now)), default=0)
 
     def pressure(self, reserve: float, now: datetime) -> Cooldown | None:
-        """The rest that the readings call for, before the provider has to refuse."""
+        """Return the cooldown that the readings call for, so that work stops before the provider has to refuse."""
         ceiling = self.ceiling(reserve)
         full = [window for window in self.windows(now) if window.used >= round(ceiling, 6)]
         if not full or not self.reading:

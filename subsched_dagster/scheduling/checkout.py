@@ -35,5 +35,5 @@ class Checkout(Record):
 
     @property
     def worktrees(self) -> Path:
-        """Where `checkout` puts its copies, and where agent-scheduler worked."""
+        """The folder in which `subsched checkout` puts its copies, and in which agent-scheduler worked."""
         return self.root / ".ai" / "worktrees"

@@ -1,4 +1,4 @@
-"""Which tasks wait for what they need, and which can never start until a person acts."""
+"""Finds the tasks that wait for other tasks, and those that can never start until a person acts."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -19,7 +19,7 @@ from subsched_dagster.scheduling.routing import Router, lacks_an_agent
 from subsched_dagster.scheduling.sequencing import Sequencer, live_tasks
 from subsched_dagster.text import clock, display
 
-_NO_SLOT = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
+_NO_ROOM = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
 _TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)", code="TOO_MANY_OPEN_PRS")
 _NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one", code="NO_GRANT")
 
@@ -42,7 +42,10 @@ class Decision:
 
 
 def decide(board: Board, only: str | None = None) -> Decision:
-    """With `only`, that task goes ahead of the queue and the window; every other rule still applies."""
+    """Choose the tasks to start, and give each of the others its reason to wait.
+
+    With `only`, that task goes ahead of the queue and the window; every other rule still applies.
+    """
     grants = {grant.id: grant for grant in board.grants}
     blocked, waits, able = dependency_waits(board), {}, set()
     for key, task in board.tasks.items():
@@ -66,7 +69,7 @@ def decide(board: Board, only: str | None = None) -> Decision:
         elif room <= 0 and task.is_issue and not task.begun:
             waits[task.key] = _TOO_MANY_OPEN
         elif free <= 0:
-            waits[task.key] = _NO_SLOT
+            waits[task.key] = _NO_ROOM
         elif isinstance(grant := _grant_for(board, task, grants.values(), only), Wait):
             waits[task.key] = grant  # the budget has been spent by now
         elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
@@ -102,7 +105,7 @@ def _room_for_pull_requests(board: Board) -> float:
 
 
 def _share_prospects(board: Board, decision: Decision) -> None:
-    """A task that only waits its turn goes on when the live ones do, even those that another grant selects."""
+    """Give each task that only waits its turn the outlook of the tasks ahead of it, whichever grant selects those."""
     if turns := [key for key, wait in decision.waits.items() if wait.in_turn]:
         ahead = [wait for key in decision.live if (wait := decision.waits.get(key))]
         brief = bool(board.running or decision.dispatches or any(wait.brief for wait in ahead))

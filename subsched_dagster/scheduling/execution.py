@@ -1,4 +1,7 @@
-"""Wave status, the ETA and the seven progress events. An execution lasts from a first start until nothing is live."""
+"""Derives each wave's status, the ETA and the progress events.
+
+An **execution** lasts from a first task's start until no task can go on.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -62,7 +65,7 @@ def tasks_by_wave(board: Board) -> dict[int, list[Task]]:
 
 
 def remaining(board: Board, views: Iterable[TaskView]) -> tuple[timedelta, list[str]] | None:
-    """The work that is left and its critical path. Waiting for quota or a merge cannot be foreseen, and is left out."""
+    """Return the time that the work left will take, and its critical path. Waits for quota or a merge are left out."""
     plan = board.plan
     left = {
         each.task.key: max(
@@ -83,7 +86,7 @@ def _in_stage_ms(board: Board, task: Task) -> int:
 
 
 def under_way(board: Board) -> Board:
-    """With a new execution if the last is done, which numbers the remaining waves from 0."""
+    """Return the board with a new execution if the last is done. That numbers the remaining waves from 0."""
     if not board.project.execution.done:
         return board
     return replace(board, project=board.project.but(execution=ExecutionProgress(started_at=board.now, done=False)))
@@ -92,7 +95,7 @@ def under_way(board: Board) -> Board:
 def starting(
     board: Board, execution: ExecutionProgress, task: Task, agent: str | None
 ) -> tuple[ExecutionProgress, Task, list[Signal]]:
-    """What a dispatch of this task begins."""
+    """Return the execution, the task and the progress events as they are once this task is dispatched."""
     wave, signals = board.plan.waves[task.key] if task.key not in execution.tasks else task.wave or 0, []
     if wave not in execution.waves:
         keys = [key for key in board.plan.tasks if board.wave_of(key) == wave and not board.tasks[key].complete]
@@ -109,7 +112,7 @@ def starting(
 
 
 def settling(board: Board, live: Collection[str]) -> tuple[ExecutionProgress, list[Signal]]:
-    """What has ended since the last look."""
+    """Return the execution and the progress events for the tasks and waves that have ended since the last look."""
     execution, signals = board.project.execution, []
     for task in sorted((board.tasks[key] for key in execution.tasks), key=lambda task: task.finished_at or board.now):
         if result := result_of(task):

@@ -1,4 +1,4 @@
-"""Which fallback tasks stand by, which have stepped in, and which are not needed."""
+"""Works out which fallback tasks stand by, which have stepped in, and which are not needed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -25,19 +25,19 @@ class Fallbacks:
         return bool(self._primaries)
 
     def primaries(self, key: str) -> list[Task]:
-        """Those that it stands by for, or stands in for."""
+        """Return the tasks that a fallback stands by for, or stands in for."""
         found = self._primaries.get(key, [])
         return found if key in self.idle else [primary for primary in found if self._calls(primary)]
 
     def stand_ins(self, key: str) -> Iterator[str]:
-        """A failed task's fallback, and that one's if it has failed too."""
+        """Yield a failed task's fallback, and that one's fallback if it has failed too."""
         seen = {key}
         while (task := self._tasks.get(key)) and task.replaced and (key := task.spec.policy.fallback or "") not in seen:
             seen.add(key)
             yield key
 
     def recovered(self, task: Task) -> bool:
-        """It has failed, and nothing is left to do about that."""
+        """Whether a failed task needs nothing more, because it is optional or its fallback has finished."""
         stand_ins = (self._tasks.get(key) for key in self.stand_ins(task.key))
         return task.skipped or any(each and (each.complete or each.skipped) for each in stand_ins)
 

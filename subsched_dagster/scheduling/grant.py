@@ -1,4 +1,4 @@
-"""A grant: the operator's leave to start work. No file in a repository can give one."""
+"""A grant: the operator's permission to start work. No file in a repository can give one."""
 
 from datetime import datetime, timedelta
 
@@ -43,7 +43,7 @@ class Grant(Record):
         return self.selection or settings.forge.selection
 
     def spent(self, now: datetime, since: datetime | None) -> dict[str, datetime]:
-        """What counts against the budget. Without a schedule, a grant that outlives a night gets it back day by day."""
+        """Return the tasks that count against the budget. Without a schedule, a lasting grant renews it daily."""
         if since is None and self.holder == "run":
             return self.started
         return {key: at for key, at in self.started.items() if at >= (since or now - timedelta(days=1))}

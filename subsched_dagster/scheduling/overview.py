@@ -1,4 +1,4 @@
-"""Each task's status and reason, derived from the board."""
+"""Derives each task's status and reason from the board."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from subsched_dagster.scheduling.dispatch import decide
 
 @dataclass(frozen=True)
 class TaskView:
+    """A task with its status, its wave, and why it waits."""
+
     task: Task
     status: Status
     wave: int | None
@@ -21,7 +23,7 @@ class TaskView:
 
     @property
     def moving(self) -> bool:
-        """Running, about to start, or in a wait that ends soon by itself."""
+        """Whether it is running, about to start, or in a wait that soon ends by itself."""
         return self.wait.brief if self.wait else self.task.claim is not None or not self.task.complete
 
     @property

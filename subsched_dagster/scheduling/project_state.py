@@ -46,7 +46,7 @@ class Demand(Record):
 
     until: datetime = NEVER
     agents: frozenset[str] = frozenset()
-    """Those whose slots it is waiting for."""
+    """The agents that it would use, if they were free."""
     busy: bool = False
     """Work is running, or will go on by itself before long."""
 
@@ -76,7 +76,7 @@ class ProjectState(Checkout):
     demand: Demand = Demand()
     execution: ExecutionProgress = ExecutionProgress()
     stragglers: frozenset[str] = frozenset()
-    """The tasks that the operator has split from their waves, and that so hold no gate."""
+    """The tasks that the operator has split from their waves, and that so hold up no later wave."""
     closed_refs: dict[str, Literal["completed", "not_planned", "missing", "forbidden"]] = Field(default_factory=dict)
     """How things stand with the blockers that are not queued, where they are not open."""
     reported_until: datetime | None = None
@@ -84,7 +84,10 @@ class ProjectState(Checkout):
     downtimes: dict[str, Downtime] = Field(default_factory=dict)
 
     def failing(self, key: str, output: str) -> "ProjectState":
-        """Different tasks that fail alike point at the machine or the settings, which no agent can mend."""
+        """Note how a task has failed, and pause the project once several have failed alike.
+
+        That points at the machine or the settings, which no agent can mend.
+        """
         symptom = hashlib.sha256(re.sub(r"[\d\s]+", " ", output).encode()).hexdigest()
         keys = {key} | (self.streak.keys if symptom == self.streak.symptom else set())
         if len(keys) < MAX_ALIKE:

@@ -1,4 +1,4 @@
-"""Which agent takes a task."""
+"""Chooses the agent that takes a task."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -40,16 +40,16 @@ def describe(agent: str, cooldown: Cooldown) -> str:
 
 
 class Router:
-    """Hands out the agents' slots for one decision."""
+    """Leases agents to tasks during one decision, within each agent's concurrency."""
 
     def __init__(self, board: Board, *, fair: bool) -> None:
         self._board, self._fair = board, fair
         self._own = Counter(agent for task in board.tasks.values() if task.claim for agent in task.claim.leases)
         self.wanted: set[str] = set()
-        """The agents that a task would take now, if they had a slot."""
+        """The agents that a task would take now, if they had room."""
 
     def choose(self, task: Task, used: Sequence[str | None] = (), favourite: str | None = None) -> str | Wait:
-        """`used` are the agents of a competition's other slots."""
+        """Return the agent for a task, or why it has to wait. `used` are the agents of a competition's other slots."""
         board = self._board
         assert task.stage
         if wait := lacks_an_agent(task, board.settings):

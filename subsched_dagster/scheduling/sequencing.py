@@ -1,4 +1,4 @@
-"""Holds a task that could start, for the sake of order: a shared file, or its wave's gate.
+"""Holds a task that could start, for the sake of order: a shared file, or the barrier before its wave.
 
 Only a **live** task holds others: one that runs, can start, or waits only for live ones. So a task that has failed, is
 not granted, or waits for a merge never stops anything that does not need it.
@@ -15,7 +15,7 @@ from subsched_dagster.text import display
 
 
 def live_tasks(board: Board, able: Collection[str], waits: Mapping[str, Wait]) -> set[str]:
-    """`able` are those that nothing but their needs holds."""
+    """Return the tasks that run, can start, or wait only for such tasks. Nothing but dependencies holds the `able`."""
     live = {key for key, task in board.tasks.items() if task.claim and task.stage}
     for key in board.plan.tasks:
         if key in able and (key not in waits or ((behind := waits[key].behind) and live.issuperset(behind))):
@@ -63,7 +63,7 @@ class Sequencer:
         return None
 
     def _frontiers(self, active: list[Task]) -> dict[str, tuple[int, str]]:
-        """For each base, the first wave in which a task that is no straggler runs or could, and that task."""
+        """Return, for each base, the first wave that holds up the later ones, and the task in it that does."""
         finished: dict[tuple[str, int], list[float]] = defaultdict(list)
         for task in self._board.tasks.values():
             if task.finished_at and task.started_at and (wave := self._plan.waves.get(task.key)) is not None:

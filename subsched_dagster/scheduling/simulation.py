@@ -1,4 +1,4 @@
-"""Plays a plan forward under the dispatcher's rules, limited only by slots. It gives `plan` and the ETA their times."""
+"""Plays a plan forward under the dispatcher's rules, limited only by concurrency, for `plan` and the ETA."""
 
 import heapq
 import math
@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 def simulate(plan: Plan, concurrency: int, barrier: Barrier, left_ms: Mapping[str, int] | None = None) -> list[Span]:
-    """`left_ms` names the tasks still to do and the time that each has left; by default, all of each."""
+    """Return when each task starts and ends. `left_ms` gives the tasks still to do and their times; by default, all."""
     left = {key: plan.nodes[key].duration_ms for key in plan.tasks} if left_ms is None else left_ms
     unmet = Counter(after for key in left for after in plan.successors[key])
     ready: list[tuple[int, Rank, str]] = []

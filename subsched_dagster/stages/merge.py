@@ -1,4 +1,4 @@
-"""What it means for a task that its pull request has been merged, closed or reopened."""
+"""The merge stage, which no pass runs: works out what a merged, closed or reopened pull request means for its task."""
 
 from functools import partial
 
@@ -22,6 +22,6 @@ def on_state_change(project: Project, seen: Task, pr: PullRequest) -> Step:
 
 
 def _is_carried(project: Project, task: Task, pr: PullRequest) -> bool:
-    """Merged into a branch whose own pull request is still open, so its work will reach the base with that."""
+    """Whether it was merged into a branch whose own pull request is still open, and will reach the base with that."""
     parents = [parent for parent in map(project.task, task.stack) if parent.branch == pr.base]
     return any(parent.pr and project.forge.host.pull_request(parent.pr).state == "open" for parent in parents)

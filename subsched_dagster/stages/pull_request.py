@@ -73,7 +73,7 @@ def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
 
 
 def _withdrawn(context: Context) -> bool:
-    """The issue may have been closed, or marked as sensitive, in the hour that the agent worked."""
+    """Whether the task was cancelled, or its issue closed or excluded, while the agent worked."""
     spec = context.project.forge.tracker.refresh(context.task) if context.task.is_issue else context.task.spec
     with context.claim.changing() as (ledger, task):
         if task.is_issue:

@@ -23,7 +23,7 @@ MAX_REWRITES = 2  # a formatter may give a linter something new to fix
 
 
 def check_names(commands: Sequence[str]) -> list[str]:
-    """Each command is a check of its own."""
+    """Return the name of the asset check for each of the gate's commands."""
     slugs = (re.sub(r"[^A-Za-z0-9]+", "_", command).strip("_")[:40] for command in commands)
     return [f"{GATE}_{number}_{slug}" for number, slug in enumerate(slugs, 1)]
 
@@ -55,7 +55,7 @@ def _gate(context: Context, head: str, base: Base, rewrites_left: int) -> Result
 
 
 def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_left: int) -> Result:
-    """A command that mends the files has not passed on the commit. Its mending is committed, and that is gated."""
+    """Commit what the gate's commands have changed in the files, such as a formatter's work, and gate that."""
     assert run.rewritten
     project, repository, mended = context.project, context.project.repository, run.rewritten
     files = repository.changed_files(head, mended)

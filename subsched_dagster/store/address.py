@@ -1,4 +1,4 @@
-"""`SUBSCHED_DATABASE_URL` as people type it. No message here repeats it, as it may hold a password."""
+"""Reads `SUBSCHED_DATABASE_URL` as people type it. No message here repeats it, as it may hold a password."""
 
 from importlib.util import find_spec
 

@@ -18,7 +18,7 @@ def stamp() -> str:
 
 
 def listed(home: Home, kind: str = "*") -> list[Path]:
-    """The newest first."""
+    """Return the backups, the newest first."""
     return sorted(home.backups.glob(f"[0-9]*Z-{kind}.db"), reverse=True)
 
 
@@ -28,7 +28,7 @@ def daily_is_due(home: Home) -> bool:
 
 
 def take(home: Home, database: sqlite.Sqlite | Postgres, kind: str) -> Path:
-    """The caller holds the store's lock or the daemon's. A damaged store never displaces a sound backup."""
+    """Back the store up, unless it is damaged. The caller holds the store's lock or the daemon's."""
     database.check()
     draft, backup = home.backups / f"{kind}.draft", home.backups / f"{stamp()}-{kind}.db"
     try:
@@ -43,7 +43,7 @@ def take(home: Home, database: sqlite.Sqlite | Postgres, kind: str) -> Path:
 
 
 def set_aside(home: Home) -> Path | None:
-    """Returns the folder that has the SQLite store now, if there was one."""
+    """Move the SQLite store out of the way, if there is one, and return the folder that has it."""
     if not (former := [part for part in sqlite.parts(home.store) if part.exists()]):
         return None
     kept = home.store.with_name(f"replaced-{stamp()}")

@@ -27,13 +27,13 @@ def refuse_another_kind(home: Home) -> None:
 
 
 def refuse_another_store(home: Home, postgres: Postgres) -> None:
-    """By its identity, as one server has different addresses from a host and from its containers."""
+    """Refuse a PostgreSQL store that is not this home's. Its identity tells, as one server has several addresses."""
     if (bound := _bound(home)) and postgres.identity() not in (None, bound[0]):
         raise StoreError(f"{postgres} has another store; this home's is in {bound[1]}, so check {DATABASE_VARIABLE}")
 
 
 def home_id(home: Home) -> str:
-    """Tells this home from another that uses the same store, even one at the same path on another machine."""
+    """Return the id that tells this home from others on the same store, even at the same path on another machine."""
     file = home.store.with_name("home-id")
     with FileLock(home.lock("home-id")):
         if not file.exists() or not file.read_text():

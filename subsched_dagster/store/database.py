@@ -45,7 +45,7 @@ class Store:
             )
 
     def patient(self, seconds: float, while_locked: float = 0) -> "Store":
-        """The same store, waiting that long for a server that is away, and `while_locked` for a locked SQLite file."""
+        """Return this store, waiting `seconds` for an absent server, and `while_locked` for a locked SQLite file."""
         view, database = copy(self), self.database
         view.database = (
             database.patient(while_locked) if isinstance(database, Sqlite) else database_of(self._home, seconds)
@@ -60,13 +60,13 @@ class Store:
 
     @contextmanager
     def write(self) -> Iterator[Ledger]:
-        """Writers take turns, so what one has read stays true until it commits."""
+        """Open a writing transaction. Writers take turns, so what one has read stays true until it commits."""
         with self.database.transaction(writing=True) as ledger, mirror.following(self._home, ledger):
             ledger.folder = self._home.path
             yield ledger
 
     def check(self) -> None:
-        """Damage otherwise shows only once something needs the damaged part."""
+        """Look for damage, which otherwise shows only once something needs the damaged part."""
         self.database.check()
 
     @cached_property
@@ -103,6 +103,6 @@ def was_made(home: Home) -> bool:
 
 
 def setting_up(home: Home) -> FileLock:
-    """Held to make, migrate or replace the store."""
+    """Return the lock that is held to make, migrate or replace the store."""
     home.store.parent.mkdir(mode=0o700, exist_ok=True)
     return FileLock(home.store.with_suffix(".lock"))

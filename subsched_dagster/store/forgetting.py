@@ -12,7 +12,7 @@ from subsched_dagster.store.ledger import Ledger
 
 
 def is_retired(home: Home, name: str) -> bool:
-    """A forgotten name is never given out again, as Dagster keeps history, cursors and partitions by name."""
+    """Whether a project of this name was forgotten. Dagster keeps history by name, so none is given out again."""
     return _mark(home, name).exists()
 
 
@@ -30,7 +30,7 @@ def relocate(home: Home, ledger: Ledger, state: ProjectState) -> None:
 
 
 def repeat(home: Home, ledger: Ledger) -> None:
-    """For a backup that was taken before a project was forgotten or moved."""
+    """Forget and move projects again, in a backup that was taken before that was done."""
     mirrored = {state.name: state for state, _ in mirror.read(home)}
     states = ledger.projects()
     moved = [now for then in states if (now := mirrored.get(then.name)) and now.root != then.root]
@@ -49,5 +49,5 @@ def _set_root(ledger: Ledger, state: ProjectState) -> None:
 
 
 def _mark(home: Home, name: str) -> Path:
-    """Beside the project's folder, which the operator may delete."""
+    """Return the path of a project's mark. It is beside the project's folder, which the operator may delete."""
     return home.project(name).with_suffix(".forgotten")

@@ -116,7 +116,7 @@ class Ledger:
         return sorted(self._joined(tables.tasks.c.key, project=project), key=key_order)
 
     def claimed_tasks(self) -> list[Task]:
-        """In every project."""
+        """Return the claimed tasks of every project."""
         return [_task_of(data) for data in self._select(tables.tasks, claimed=True)]
 
     def find_task(self, project: str, key: str) -> Task | None:
@@ -128,7 +128,7 @@ class Ledger:
         return task
 
     def put_specs(self, project: str, specs: Mapping[str, Spec]) -> None:
-        """Queues the new tasks, and brings the known ones up to date."""
+        """Queue the new tasks, and bring the known ones up to date."""
         known = self.tasks(project) if len(specs) > 1 else {key: self.find_task(project, key) for key in specs}
         for key in sorted(specs, key=key_order):
             spec, task = specs[key], known.get(key)
@@ -140,7 +140,7 @@ class Ledger:
                     self.apply(move)
 
     def stand_in(self, task: Task) -> Task | None:
-        """The fallback that has taken a failed task's place, past the point where that can be undone."""
+        """Return the fallback that has taken a failed task's place, once that can no longer be undone."""
         if not task.replaced:
             return None
         tasks = self.tasks(task.project)
@@ -148,7 +148,7 @@ class Ledger:
         return next((each for each in found if each and each.under_way), None)
 
     def save(self, task: Task) -> Task:
-        """For bookkeeping alone. A change of state goes through `apply`, which records its event."""
+        """Store a task with no event, for bookkeeping. A change of state goes through `apply`."""
         saved = task.but(version=task.version + 1)
         values = task_columns(saved)
         identity = {"project": task.project, "key": task.key}
@@ -161,6 +161,7 @@ class Ledger:
         return saved
 
     def apply(self, move: Move, **data: object) -> Task:
+        """Store a move: the task and its event, in one transaction."""
         data |= {"hold": move.task.hold_code} if move.task.hold_code else {}
         data |= {"pr": move.task.pr.number} if move.task.pr else {}
         self.record(move.task.project, move.event, move.message, move.task.key, **data)
@@ -213,7 +214,7 @@ class Ledger:
         self._put(tables.capacities, capacity.model_dump_json(), agent=capacity.agent)
 
     def refuse(self, project: str, agent: str, cooldown: Cooldown) -> Capacity:
-        """A rest that only a person can end gets an event, once however often it is met."""
+        """Store that a provider has refused a call. A dead login gets an event, once however often it is met."""
         before = self.capacity(agent)
         self.put_capacity(after := before.refused(cooldown, self.now))
         if after.last_refusal is not before.last_refusal and cooldown.state in _DEAD_LOGINS:
@@ -226,7 +227,7 @@ class Ledger:
         return next(iter(self._select(tables.memos, name=_memo_name(name, project))), None)
 
     def put_memo(self, name: str, data: str, *, project: str | None = None) -> None:
-        """One that names a project goes when that is forgotten."""
+        """Store a disposable value. One that names a project goes when that project is forgotten."""
         self._put(tables.memos, data, name=_memo_name(name, project))
 
     def drop_project(self, name: str) -> None:
@@ -265,5 +266,5 @@ def _memo_name(name: str, project: str | None) -> str:
 
 
 def _instant(moment: datetime) -> str:
-    """Of one length and zone, so that the text sorts as the time does."""
+    """Write a time with one length and zone, so that the texts sort as the times do."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds")

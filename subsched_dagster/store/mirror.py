@@ -1,4 +1,4 @@
-"""A file for each task with its latest state. Only a restore reads them, to catch up with its backup."""
+"""Keeps a file for each task with its latest state. Only a restore reads them, to catch up with its backup."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ from subsched_dagster.store.upgrading import task_from_0001
 
 @contextmanager
 def following(home: Home, ledger: Ledger) -> Iterator[None]:
-    """Inside the transaction, whose lock keeps the writers in order.
+    """Write the files of the tasks that a transaction changes. Its lock keeps the writers in order.
 
     A task that has changed has a new event, or a claim under which its stage notes what it has done.
     """
@@ -52,7 +52,7 @@ def exists(home: Home) -> bool:
 
 
 def read(home: Home) -> Iterator[tuple[ProjectState, list[Task]]]:
-    """Leaves out what cannot be read, as whatever damaged the store may have damaged these too."""
+    """Yield each project with its tasks. Files that were damaged along with the store are left out."""
     for file in sorted(home.path.glob("projects/*/mirror/project.json")):
         with suppress(OSError, ValidationError):
             yield ProjectState.model_validate_json(file.read_bytes()), list(_tasks(file.with_name("tasks")))

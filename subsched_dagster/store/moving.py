@@ -32,7 +32,7 @@ def sqlite_side(home: Home) -> Home:
 
 
 def move(home: Home, store: Store) -> MovedStore:
-    """The file is set aside only once the server holds the same rows, so a move that is cut off can be repeated."""
+    """Copy the store to PostgreSQL, compare the two, and only then set the file aside. It can be repeated."""
     assert home.database_url
     postgres = Postgres(home.database_url)
     store.check()

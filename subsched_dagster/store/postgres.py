@@ -44,7 +44,7 @@ class Postgres:
             return _has_store(ledger.connection)
 
     def identity(self) -> str | None:
-        """A dump keeps it. None where there is no store."""
+        """Return the store's id, which a dump keeps. None where there is no store."""
         with self.transaction(writing=False) as ledger:
             return _identity(ledger.connection)
 
@@ -69,14 +69,14 @@ class Postgres:
             raise DamagedStore(self, f"its tables are missing, or {DATABASE_VARIABLE} names the wrong database")
 
     def copy_to(self, target: Path) -> None:
-        """As a SQLite file of the same revision."""
+        """Copy the store into a SQLite file of the same revision."""
         with self.transaction(writing=False) as source:
             revision = schema.revision_of(source.connection) or "head"
             with sqlite.Sqlite(sqlite.blank(target)).migrating(revision) as copy:
                 rows.copy(source.connection, copy.connection)
 
     def replace_with(self, source: Ledger, target: Ledger) -> str | None:
-        """From a SQLite store of the latest revision, inside a writing transaction. Returns the former one's schema."""
+        """Fill the store from an up-to-date SQLite one, inside a writing transaction. Return the old schema."""
         former, identity = None, _identity(target.connection)
         if target.connection.exec_driver_sql(f"SELECT to_regnamespace('{SCHEMA}')").scalar():
             former = f"{SCHEMA}_replaced_{target.now:%Y%m%d_%H%M%S_%f}"
@@ -120,7 +120,7 @@ class Postgres:
 
 @lru_cache(maxsize=1)
 def _engine(url: URL) -> Engine:
-    """One pool a process, however often it opens the store. No limit, so that no sensor waits for another."""
+    """Return the process's one pool of connections. It has no limit, so that no sensor waits for another."""
     return create_engine(url, pool_size=4, max_overflow=-1, pool_pre_ping=True, client_encoding="utf8")
 
 

@@ -31,7 +31,7 @@ class Draft:
 
 @contextmanager
 def drafting(home: Home, backup: Path) -> Iterator[Draft]:
-    """Works on a copy, so neither the backup nor the store changes."""
+    """Make a copy of a backup fit to be the store. Neither the backup nor the store changes."""
     with tempfile.TemporaryDirectory(dir=home.store.parent, prefix="restoring-") as folder:
         path = Path(folder, home.store.name)
         try:
@@ -45,7 +45,7 @@ def drafting(home: Home, backup: Path) -> Iterator[Draft]:
 
 
 def install(home: Home, draft: Draft) -> str | None:
-    """Returns where the former store is, if there was one."""
+    """Put the draft in the store's place, and return where the former store is, if there was one."""
     if not home.database_url:
         folder = backups.set_aside(home)
         draft.path.replace(home.store)

@@ -12,7 +12,7 @@ _BATCH = 2000
 
 
 def copy(source: Connection, target: Connection) -> None:
-    """The target is empty, and of the source's revision."""
+    """Copy every row into an empty store of the same revision."""
     for table in _tables(target):
         for batch in _batches(source, table):
             target.execute(insert(table), batch)
@@ -27,7 +27,7 @@ def digest(connection: Connection) -> str:
 
 
 def _tables(connection: Connection) -> list[Table]:
-    """As they are found, since a backup may be of an earlier revision."""
+    """Return the tables as they are found, since a backup may be of an earlier revision."""
     found = MetaData()
     found.reflect(connection)
     return [table for table in found.sorted_tables if table.name != "alembic_version"]

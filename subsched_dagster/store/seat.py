@@ -17,14 +17,14 @@ _PROBES = "SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tc
 
 
 class Seat:
-    """With SQLite it is never contested, as the home's own lock has decided."""
+    """The right to be the store's one daemon. With SQLite it is never contested, as the home's own lock has decided."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._connection: Connection | None = None
 
     def hold(self) -> bool:
-        """Takes it, keeps it, or takes it again after the server's restart. False if another daemon has it."""
+        """Take the seat, keep it, or take it again after the server's restart. False if another daemon has it."""
         if not isinstance(database := self._store.database, Postgres):
             return True
         if self._connection:

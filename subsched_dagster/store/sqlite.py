@@ -32,7 +32,7 @@ class Sqlite:
         return str(self.path)
 
     def patient(self, seconds: float) -> "Sqlite":
-        """The same database, waiting that long for a writer that holds it locked."""
+        """Return this database, waiting that long for a writer that holds it locked."""
         view = copy(self)
         view._patience = seconds
         return view
@@ -56,7 +56,7 @@ class Sqlite:
 
     @contextmanager
     def migrating(self, revision: str = "head") -> Iterator[Ledger]:
-        """One transaction that begins with the migrations. The file is closed afterwards."""
+        """Open a transaction that begins with the migrations. The file is closed afterwards."""
         try:
             with closing(connect(self.path)) as connection:
                 connection.execute("PRAGMA journal_mode=WAL")
@@ -81,7 +81,7 @@ class Sqlite:
             raise DamagedStore(self, fault)
 
     def copy_to(self, target: Path) -> None:
-        """Consistent while others write, and complete in one file."""
+        """Copy the database into one file, which is consistent even while others write."""
         try:
             with closing(connect(self.path)) as reader, closing(connect(blank(target))) as writer:
                 reader.backup(writer)
@@ -107,13 +107,13 @@ class Sqlite:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Never makes the file."""
+    """Open an existing database. The file is never made."""
     uri = f"{path.absolute().as_uri()}?mode=rw"
     return sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
 
 def parts(path: Path) -> list[Path]:
-    """A database and what SQLite keeps beside it."""
+    """Return a database's file, and those that SQLite keeps beside it."""
     return [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-shm", "-journal")]
 
 
@@ -136,7 +136,7 @@ def explained(path: Path, error: BaseException | None) -> StoreError:
 
 
 def fault_in(path: Path) -> str | None:
-    """Reads every page."""
+    """Read every page of a database, and return what is wrong with it, if anything."""
     if fault := _absence(path):
         return fault
     try:
@@ -150,7 +150,7 @@ def fault_in(path: Path) -> str | None:
 
 
 def _absence(path: Path) -> str | None:
-    """SQLite would take either for a new database, and discard the log beside it."""
+    """Say whether the file is missing or empty. SQLite would take either for a new database, and discard its log."""
     try:
         return None if path.stat().st_size else "the file is empty"
     except FileNotFoundError:

@@ -18,12 +18,12 @@ from sqlalchemy import (
 
 
 def storable(value: Any) -> Any:
-    """PostgreSQL's text cannot hold a NUL, and an agent can print one."""
+    """Replace each NUL, which an agent can print and PostgreSQL's text cannot hold."""
     return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if isinstance(value, str) else value
 
 
 class Text(TypeDecorator[str]):
-    """It sorts alike in both databases, whatever the server's locale."""
+    """Text that sorts alike in both databases, whatever the server's locale."""
 
     impl = types.Text().with_variant(types.Text(collation="C"), "postgresql")
     cache_ok = True

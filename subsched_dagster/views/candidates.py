@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
-from subsched_dagster.stages.competition.comparison import diffs_of, standing_of
+from subsched_dagster.stages.competition.comparison import diffs_of, summary_of
 
 
 class CandidateStatus(BaseModel):
@@ -26,7 +26,7 @@ def candidates(project: Project, key: str) -> list[CandidateStatus]:
             slot=each.slot,
             won=each.slot == contest.winner,
             points=each.score,
-            standing=standing_of(each, contest),
+            standing=summary_of(each, contest),
             diff=diffs.get(each.slot, ""),
         )
         for each in contest.candidates

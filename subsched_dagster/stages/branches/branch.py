@@ -62,7 +62,10 @@ def rebase(context: Context, work: str, base: Base) -> str:
 
 
 def _refuse_dropped(context: Context, theirs: str, base: Base) -> None:
-    """A person's commits are never rewritten, so only they can take out what has been dropped from beneath them."""
+    """Refuse a branch on which a person has built on commits that have since been dropped from the base.
+
+    Their commits are never rewritten, so only they can take the dropped ones out.
+    """
     repository, task = context.project.repository, context.task
     if not (old := task.commits.base) or repository.descends(base.commit, old):
         return

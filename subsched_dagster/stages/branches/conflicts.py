@@ -1,4 +1,4 @@
-"""What happens when a task's work conflicts with its base."""
+"""Deals with a conflict between a task's work and its base."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +13,10 @@ from subsched_dagster.workspace.repository import task_ref
 
 
 def on_conflict(context: Context, conflict: WorkConflict) -> Result:
-    """An agent gets one try. It is never given a branch that has a person's commits, which it would have to rewrite."""
+    """Give a conflict to an agent, once, or else to a person.
+
+    An agent never gets a branch that has a person's commits, which it would have to rewrite.
+    """
     project, task, base, work = context.project, context.task, conflict.base, conflict.work
     if project.settings.conflicts != "agent" or task.commits.conflicted or conflict.has_theirs or task.spec.command:
         return Result(partial(working.conflicted, files=conflict.files))
@@ -26,6 +29,7 @@ def on_conflict(context: Context, conflict: WorkConflict) -> Result:
 
 
 def left_unresolved(context: Context, head: str) -> Result | None:
+    """Return the result that holds the task, if the agent has left a conflict's markers in its work."""
     if files := _with_markers(context, head, context.task.commits.conflicted):
         reason = f"the agent left the conflict in {one_line(', '.join(files), 500)} unresolved"
         return Result(partial(moves.escalate, code=HoldCode.CONFLICT, reason=reason))

@@ -48,7 +48,7 @@ def is_in(repository: Repository, tip: str, work: str) -> bool:
 
 
 def _delivered_blockers(project: Project, task: Task) -> Iterator[Task]:
-    """Looks past one that delivered nothing, to its fallback and to its own blockers."""
+    """Yield the blockers that have delivered work. For one that delivered none, its fallback and blockers count."""
     extra, seen = project.settings.dependencies.extra, set()
     pending = [*task.spec.depends_on, *extra.get(task.key, ())]
     while pending:

@@ -1,4 +1,4 @@
-"""What a task builds on: the base branch, one that a person chose, or in a stack its blockers' pull requests."""
+"""Finds what a task builds on: the base branch, one that a person chose, or its blockers' open pull requests."""
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.base import Base
@@ -10,7 +10,7 @@ from subsched_dagster.workspace import history
 
 
 class StackHeld(SubschedError):
-    """A parent has been rejected, or its branch is gone. The next poll gives the task its reason."""
+    """A pull request that the task builds on has been closed, or its branch is gone."""
 
 
 class ParentsConflict(history.Conflict):

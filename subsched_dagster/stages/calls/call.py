@@ -1,4 +1,4 @@
-"""One agent call or shell task in the sandbox, watched for silence, limits and paid use."""
+"""Makes one agent call, or runs one shell task, in the sandbox, and watches it for silence, limits and paid use."""
 
 import time
 from datetime import UTC, datetime
@@ -56,6 +56,7 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
 
 
 def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
+    """Return the stage's result for a call that has not succeeded."""
     name, idle_switch = context.claim.agent, switched and not progressed
     settings = context.project.settings.without_agents(agents_without_login(context.project))
     cut_off = outcome.cooldown is not None and outcome.cooldown.state not in (*QUOTA_LIMITS, *_PRESSURES)
@@ -95,7 +96,7 @@ def _command(context: Context, agent: Agent, prompt: str, workspace: Path, cache
 
 
 class _Watch:
-    """The agent's observer. All its times are monotonic, so a laptop's sleep is not silence."""
+    """Reads a running call's output, and stops the call when it must. A laptop's sleep does not count as silence."""
 
     def __init__(self, context: Context, agent: Agent) -> None:
         self._context, self._agent = context, agent
@@ -144,7 +145,7 @@ class _Watch:
         return self._agent.outcome(ended, str(self._errors))
 
     def _timed_out(self, summary: str) -> Outcome:
-        """Time that ran out while the CLI tried to reach its provider is no fault of the task."""
+        """Return a timeout, unless the CLI spent the time trying to reach its provider."""
         so_far = self._agent.outcome(Exit(Ending.TIMED_OUT), "")
         return (
             so_far if so_far.cooldown else Outcome(verdict=Verdict.TIMEOUT, summary=summary, permanent=so_far.permanent)
@@ -152,7 +153,7 @@ class _Watch:
 
     @property
     def _result_stands(self) -> bool:
-        """One that went on printing long after its result was still at work, unless it then fell silent."""
+        """Whether the result that the agent has printed is its last word. One that kept printing was still at work."""
         if self._finished_at is None:
             return False
         return self._fell_silent or self._heard_at - self._finished_at <= GRACE_SECONDS

@@ -1,4 +1,4 @@
-"""The stages that change no code: planning and the two reviews. Each works in a clone that is then thrown away."""
+"""Asks an agent for a plan or a review, in a clone that is then thrown away."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -36,7 +36,7 @@ def review_result(context: Context, outcome: Outcome, move: Callable[[Task, Revi
 
 
 def consult(context: Context, base: Base, commit: str, *, judging: bool = False) -> tuple[Outcome, str]:
-    """The outcome, and the plan as the agent left it."""
+    """Call the agent in a clone of `commit`, and return its outcome and the plan as it left that."""
     project, task = context.project, context.task
     if done := finished_call.recall(context):
         return done.outcome, _plan_text(context, done.plan)

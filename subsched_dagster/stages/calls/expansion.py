@@ -1,4 +1,4 @@
-"""The tasks that a manifest task adds, by writing a manifest of its own."""
+"""Reads the tasks that a manifest task adds by writing a manifest of its own."""
 
 import os
 

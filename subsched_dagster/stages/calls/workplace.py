@@ -16,7 +16,7 @@ from subsched_dagster.workspace.repository import task_ref
 
 
 class TheirConflict(history.Conflict):
-    """Between the base and what a person pushed, so no agent can mend it."""
+    """What a person has pushed conflicts with the base, so no agent may mend it."""
 
 
 def supported_base(context: Context) -> Base:
@@ -56,7 +56,7 @@ class TaskWorkplace:
 
 
 def _catch_up(context: Context, base: Base) -> None:
-    """Work goes on from a base that has its blockers, and from what a person has made of its branch."""
+    """Rebase earlier work if its blockers have reached the base since, or a person has changed its branch."""
     task, commits = context.task, context.task.commits
     if commits.conflicted or not (commits.seed or commits.head):
         return

@@ -1,4 +1,4 @@
-"""A competition's candidates side by side, for the person who chooses or checks."""
+"""Sets a competition's candidates side by side, for the person who chooses or checks."""
 
 from itertools import zip_longest
 
@@ -14,7 +14,7 @@ from subsched_dagster.workspace.guards import without_credentials
 MAX_DIFF, SIDE_BY_SIDE_LINES = 50_000, 60
 
 
-def standing_of(candidate: Candidate, contest: Contest) -> dict[str, str]:
+def summary_of(candidate: Candidate, contest: Contest) -> dict[str, str]:
     return {
         "result": f"won: {contest.why}" if contest.winner == candidate.slot else candidate.state,
         "agent": candidate.agent or "",
@@ -36,8 +36,8 @@ def diffs_of(project: Project, task: Task) -> dict[int, str]:
 
 def comparison(project: Project, task: Task) -> Facts:
     assert task.contest
-    standings = {f"slot {each.slot}": standing_of(each, task.contest) for each in task.contest.candidates}
-    scores = [{"about": row} | {slot: each[row] for slot, each in standings.items()} for row in standings["slot 1"]]
+    summaries = {f"slot {each.slot}": summary_of(each, task.contest) for each in task.contest.candidates}
+    scores = [{"about": row} | {slot: each[row] for slot, each in summaries.items()} for row in summaries["slot 1"]]
     diffs = {f"slot {slot}": diff for slot, diff in diffs_of(project, task).items()}
     columns = (
         [line for line in diff.splitlines() if not line.startswith(("diff ", "index ", "--- ", "new file "))]

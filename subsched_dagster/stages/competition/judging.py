@@ -1,4 +1,4 @@
-"""An agent marks each of a competition's contenders."""
+"""Has an agent mark each of a competition's contenders."""
 
 from dataclasses import replace
 from threading import Event
@@ -18,7 +18,10 @@ from subsched_dagster.text import one_line
 
 
 def judge(context: Context) -> bool:
-    """False if it has to go on in a later pass. A judge that fails leaves the candidate without a score."""
+    """Score each contender by a review. Return False if that has to go on in a later pass.
+
+    A judge that fails leaves the candidate without a score.
+    """
     project, contest = context.project, stored_contest(context)
     settings = project.settings.without_agents(agents_without_login(project))
     retries = settings.execution.max_retries

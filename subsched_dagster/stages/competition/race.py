@@ -18,7 +18,7 @@ Leases = Mapping[int, str | None]
 
 
 def race(context: Context) -> None:
-    """Runs the open slots, as many at once as concurrency and the agents allow. An error waits for those running."""
+    """Run the open slots until all have ended or none can start. An error is raised once those running have ended."""
     running: dict[Future[None], tuple[int, str | None]] = {}
     ended: list[Future[None]] = []
     over, started = Event(), time.monotonic()
@@ -52,7 +52,7 @@ def race(context: Context) -> None:
 
 
 def _lease(context: Context, running: Leases, wanted: Sequence[Candidate]) -> Leases:
-    """The slots that may start now. The claim is brought in step with them, and with those that have ended."""
+    """Choose the slots that may start now, each with its agent, and store those leases in the claim."""
     project, starting = context.project, dict[int, str | None]()
     wanted = [candidate for candidate in wanted if candidate.slot not in running]
     with context.claim.changing() as (ledger, stored):

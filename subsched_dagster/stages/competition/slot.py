@@ -22,7 +22,7 @@ MAX_KILLS = 3
 
 
 def run_slot(context: Context, contest: Contest) -> None:
-    """An error that is this slot's own fails this slot alone."""
+    """Make a slot's attempt, and gate it. An error that is this slot's own fails this slot alone."""
     assert context.claim.slot
     try:
         _run(context, contest)
@@ -38,7 +38,7 @@ def run_slot(context: Context, contest: Contest) -> None:
 
 
 def _run(context: Context, contest: Contest) -> None:
-    """Stores each step, so that a later pass goes on from it."""
+    """Do the steps that the slot has left, and store each, so that a later pass can go on from it."""
     assert context.claim.slot
     candidate, base = contest.slot(context.claim.slot), Base(contest.base_name, contest.base)
     if candidate.outcome is None:

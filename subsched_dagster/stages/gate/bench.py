@@ -40,7 +40,7 @@ class Bench:
     should_stop: Callable[[], bool] = lambda: False
 
     def set_up(self, *, install: bool = True) -> list[Trial]:
-        """The only commands of a gate that have a network."""
+        """Run `verification.setup`, the only commands of a gate that have a network."""
         self.cache.mkdir(parents=True, exist_ok=True)
         self.cache.chmod(0o700)
         if not (install and (lines := self.settings.verification.setup)):
@@ -70,7 +70,7 @@ class Bench:
         self.sandbox.run(self._command(restore, None), Listener())
 
     def _in_turn(self, lines: Sequence[str], hosts: tuple[str, ...] | None) -> list[Trial]:
-        """Stops at the first that fails."""
+        """Run the commands in order, up to the first that fails."""
         trials: list[Trial] = []
         for line in lines:
             trials.append(self.attempt(line, hosts))

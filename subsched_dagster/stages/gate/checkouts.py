@@ -30,7 +30,7 @@ class GateRun:
 
 
 def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base", "review"]) -> Bench:
-    """Each user has a cache of its own, so an agent cannot prepare what its gate will install."""
+    """Return a bench on a checkout. Each user has its own cache, so an agent cannot prepare what its gate installs."""
     project = context.project
     cache = project.workspace(context.task.key).caches / (
         f"{user}-{context.claim.slot}" if context.claim.slot else user
@@ -41,13 +41,14 @@ def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", 
 
 
 def is_mender(context: Context) -> bool:
+    """Whether this is the one task that may run while the project is paused, in order to mend the base."""
     with context.project.store.read() as ledger:
         pause = ledger.project(context.project.name).paused
     return pause is not None and pause.mender == context.task.key
 
 
 def setup_outage(failed: Trial, base: Base) -> Outage:
-    """Usually a registry that is down, or a host that is not allowed."""
+    """Return the outage for a setup that fails on the base too: usually a registry that is down, or not allowed."""
     output = one_line(tail(failed.output, 300), 300)
     return Outage(SETUP, f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
 
@@ -84,7 +85,7 @@ def run_gate(context: Context, commit: str, base: Base) -> GateRun:
 
 
 def unless_killed(trials: list[Trial]) -> list[Trial]:
-    """A kill says nothing about the change, or about the base."""
+    """Return the trials, or raise `Killed` if one was. A kill says nothing about the change, or about the base."""
     if killed := [trial for trial in trials if trial.ended.killed]:
         raise Killed(f"{killed[0]}: it was killed, perhaps for lack of memory")
     return trials

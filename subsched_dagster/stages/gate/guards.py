@@ -1,10 +1,8 @@
-"""The checks that guard a push."""
+"""Checks a change before it is pushed: for credentials, closing keywords, protected paths and size."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from subsched_dagster.agents.providers import PROVIDERS
-from subsched_dagster.errors import InvalidInput
+from subsched_dagster.agents.providers import provider_secrets
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
@@ -29,16 +27,12 @@ class Objection:
 
 
 def known_secrets(project: Project, task: Task) -> list[str]:
-    secrets = [project.forge.token] if task.is_issue else []
-    for name in project.settings.providers:
-        with suppress(InvalidInput):
-            login = PROVIDERS[name].credential(getattr(project.settings.isolation.auth, name))
-            secrets += [login.value, *login.secrets]
-    return secrets
+    """Return the operator's own credentials, which nothing that is published may hold."""
+    return [*([project.forge.token] if task.is_issue else []), *provider_secrets(project.settings)]
 
 
 def objections(project: Project, task: Task) -> list[Objection]:
-    """Those that cannot be approved come first."""
+    """Return all that speaks against pushing the verified change. What cannot be approved comes first."""
     commits, settings = task.commits, project.settings
     assert commits.base
     assert commits.verified

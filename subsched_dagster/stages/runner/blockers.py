@@ -11,7 +11,10 @@ from subsched_dagster.store.ledger import Ledger
 def read_blockers(
     project: Project, tasks: Iterable[Task], *, known_open: Container[str] = (), again: bool = False
 ) -> None:
-    """One that was closed as completed is asked about `again` only before a dispatch."""
+    """Ask the forge about the tasks' blockers outside the queue, and store which are closed.
+
+    One that was closed as completed is asked about only with `again`, which a dispatch passes.
+    """
     extra = project.settings.dependencies.extra
     needs = {
         ref
@@ -43,7 +46,7 @@ def read_blockers(
 
 
 def _delivered_elsewhere(project: Project, ledger: Ledger, refs: Iterable[str]) -> set[str]:
-    """By another project of this home. A merge need not close the issue, so GitHub cannot tell."""
+    """Return the blockers that another project of this home has delivered. A merge need not close the issue."""
     owners = [
         (state.issues_from.casefold(), state.name)
         for state in ledger.projects()
@@ -58,6 +61,6 @@ def _delivered_elsewhere(project: Project, ledger: Ledger, refs: Iterable[str]) 
 
 
 def _is_in_base(ledger: Ledger, project: str, key: str) -> bool:
-    """A stacked task is complete once it is merged into its parent, where no other repository can use it."""
+    """Whether a task's work has reached its base. A stacked task is complete before that, once it is in its parent."""
     task = ledger.find_task(project, key)
     return task is not None and task.complete and all(_is_in_base(ledger, project, parent) for parent in task.stack)

@@ -1,4 +1,4 @@
-"""Claims: taken before a stage acts, renewed while it works, and checked before its result is stored."""
+"""Takes a task's claim before a stage acts, renews it while the stage works, and checks it before each write."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,9 +30,9 @@ class Refusal(SubschedError):
 
 
 def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
-    """Holds a slot for a run that has not started yet. A sensor's run request may be lost, so it expires.
+    """Claim a task for a run that has not started yet. The claim expires, since a sensor's run request may be lost.
 
-    The board is one that is `under_way`.
+    The board must be one that `under_way` has returned.
     """
     task = board.tasks[dispatch.key]
     if dispatch.agent:
@@ -49,7 +49,7 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
 
 
 def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
-    """Every launch ends up here, so nothing about a run can get it past the rules."""
+    """Claim a task for one stage of a run, or raise `Refusal`. Every launch comes here, so none gets past the rules."""
     with project.store.write() as ledger:
         task = staged(ledger.task(project.name, key), project.settings)
         claim = task.claim
@@ -75,12 +75,12 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
 
 
 def _has_lapsed(claim: Claim, project: Project, ledger: Ledger) -> bool:
-    """In a shared store the lease alone counts, since no machine can see whether another's worker lives."""
+    """Whether a claim in a shared store has expired. No machine can see whether another's worker is alive."""
     return project.store.shared and claim.expires_at < ledger.now
 
 
 def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
-    """For a later stage of a pass that is under way."""
+    """Lease an agent for a later stage of a pass. Return why not, or an empty text, and the task."""
     assert task.claim
     agent = Router(ledger.working_board(project.name, project.settings), fair=False).choose(task)
     if isinstance(agent, Wait):
@@ -89,6 +89,7 @@ def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
 
 
 def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[str, Task]:
+    """Check a pass's first stage against every rule of dispatch. Return why not, or an empty text, and the task."""
     board = ledger.working_board(project.name, project.settings).with_task(task.but(claim=None))
     decision = decide(board, only=task.key)
     if not decision.dispatches:
@@ -117,23 +118,23 @@ class HeldClaim:
         self._outrun = Event()
 
     def for_slot(self, slot: int, agent: str | None, task: Task, outrun: Event) -> "HeldClaim":
-        """The same claim, as one slot of a competition sees it. `outrun` stops that slot alone."""
+        """Return this claim as one slot of a competition sees it. `outrun` stops that slot alone."""
         view = copy(self)
         view.slot, view.agent, view.task, view._outrun = slot, agent, task, outrun
         return view
 
     def should_stop(self) -> bool:
-        """As of the last second."""
+        """Whether the work should stop, as last seen. That is at most a second old, and costs nothing."""
         return self._stop.is_set() or self._outrun.is_set()
 
     def must_stop(self) -> bool:
-        """As of now."""
+        """Whether the work should stop, by a fresh look at the store."""
         self._look()
         return self.should_stop()
 
     @contextmanager
     def changing(self) -> Iterator[tuple[Ledger, Task]]:
-        """A transaction on the stored task, refused if the claim has expired or passed to another run."""
+        """Open a transaction on the stored task. It is refused if the claim has expired or passed to another run."""
         with self._project.store.write() as ledger:
             task = ledger.task(self._project.name, self.task.key)
             if not self._own(ledger, task):
@@ -145,7 +146,10 @@ class HeldClaim:
             self.task = ledger.save(change(task))
 
     def wait_for_turn(self) -> bool:
-        """Tasks bound for one branch gate in turn, as a gate on a base about to move is wasted. False if stopped."""
+        """Wait until no other task is bound for the integration branch. Return False if stopped meanwhile.
+
+        A gate on a base that is about to move would be wasted.
+        """
         while True:
             with self.changing() as (ledger, task):
                 assert task.claim
@@ -185,7 +189,7 @@ class HeldClaim:
                 return
 
     def _look(self) -> bool:
-        """Notes a stop or a loss, and returns whether the claim is due for renewal."""
+        """Read the claim, note a stop or a loss, and return whether it is due for renewal."""
         with self._project.store.read() as ledger:
             claim = self._own(ledger, ledger.task(self._project.name, self.task.key))
         if not claim or claim.stop:

@@ -27,7 +27,7 @@ class Journal:
         self._announce(head(printable(text), 4000))
 
     def relay(self, text: str) -> None:
-        """Like `say`, for a program's output. Each line of a run's log is a database row, so there is a cap."""
+        """Log a line of a program's output. Only so many reach the run's log, where each is a database row."""
         self._announced += 1
         if self._announced == MAX_ANNOUNCED_LINES:
             self._announce(f"The rest of this output is only in {self.path}")

@@ -14,7 +14,7 @@ from subsched_dagster.stages.runner.vetting import vet
 
 
 def refresh(project: Project, key: str) -> None:
-    """Stores what it finds, an outage included; the claim then decides."""
+    """Read the task's issue and blockers again, and store what is found, an outage included."""
     with project.store.read() as ledger:
         if (task := ledger.find_task(project.name, key)) is None:
             raise Refusal(f"there is no task {key}")

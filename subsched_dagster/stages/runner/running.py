@@ -68,7 +68,10 @@ def run_stage(project: Project, stage: Stage, this: Pass) -> StageReport:
 
 
 def _queue_instead(project: Project, stage: Stage, this: Pass) -> str:
-    """A launch of all the stages, or a backfill, means "do this task": the dispatch sensor starts it when it may."""
+    """Put a task at the head of the queue if a launch of all its stages was refused, and say so.
+
+    Such a launch, or a backfill, means "do this task", and the dispatch sensor starts it when it may.
+    """
     with project.store.write() as ledger:
         task = ledger.find_task(project.name, this.key)
         if (
@@ -152,7 +155,7 @@ def _bounded(step: Step) -> Step:
 
 
 def _replacement(context: Context) -> Result | None:
-    """What makes an agent's or a command's work pointless."""
+    """Return a result that replaces this stage, if the task is out of time or already has a pull request."""
     task = context.task
     if context.claim.agent is None and task.stage is not Stage.IMPLEMENTATION:
         return None
@@ -164,6 +167,7 @@ def _replacement(context: Context) -> Result | None:
 
 
 def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) -> None:
+    """Pause the project if the base is broken, or if several tasks have failed in the same way."""
     with context.claim.changing() as (ledger, task):
         before = state = ledger.project(task.project)
         if result.pause:

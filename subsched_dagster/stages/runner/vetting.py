@@ -10,7 +10,7 @@ MAX_COMMENTS, MAX_COMMENT = 30, 10_000
 
 
 def vet(project: Project, task: Task) -> Brief | None:
-    """None unless someone with write access wrote or approved it, as it is now."""
+    """Return the issue's text and comments for an agent. None unless a writer wrote or approved this very text."""
     people, spec = project.forge.people, task.spec
     if task.approvals.text != spec.digest:
         labels = {*project.settings.forge.include_labels}
