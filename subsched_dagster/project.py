@@ -54,9 +54,10 @@ class Project:
         """Its repository on the forge, as `owner/name`. A project that only runs manifests has none."""
         return registry.repo_of(self.checkout, self.settings)
 
-    def board(self) -> Board:
+    def board(self, *, whole: bool = True) -> Board:
+        """Read the queue. Unless `whole`, the finished tasks that bear on no other are left out."""
         with self.store.read() as ledger:
-            return ledger.board(self.name, self.settings)
+            return (ledger.board if whole else ledger.working_board)(self.name, self.settings)
 
     def task(self, key: str) -> Task:
         with self.store.read() as ledger:

@@ -67,12 +67,13 @@ class Ledger:
         def read(query: Select[tuple[str]]) -> list[Task]:
             return list(map(_task_of, self._joined(query.subquery().c.data)))
 
-        tasks = [*read(rows.where(row.settled_at.is_(None)))]
+        tasks = read(rows.where(row.settled_at.is_(None)))
         if not state.execution.done:
             tasks += read(rows.where(row.settled_at >= _instant(state.execution.started_at)))
         found = with_those_named(tasks, state, settings, lambda keys: read(rows.where(row.key.in_(keys))))
         settled = rows.where(row.settled_at.is_not(None)).order_by(row.settled_at.desc(), row.key.desc())
-        found |= {task.key: task for task in read(settled.limit(RECENT_TASKS))} if tasks else {}
+        if tasks:  # their durations are estimated from these
+            found |= {task.key: task for task in read(settled.limit(RECENT_TASKS))}
         return self._board(state, settings, dict(sorted(found.items())))
 
     def _board(self, state: ProjectState, settings: Settings, tasks: Mapping[str, Task]) -> Board:

@@ -82,9 +82,7 @@ def test_it_decides_as_the_whole_board_does(site):
             decision = decide(whole)
             assert decide(part) == decision
             assert settling(part, decision.live) == settling(whole, decision.live)
-            for key in (dispatch.key for dispatch in decision.dispatches):
-                dispatches += 1
-                assert parents_of(part.plan.needs[key], part.tasks) == parents_of(whole.plan.needs[key], whole.tasks)
+            dispatches += len(decision.dispatches)
     assert dispatches > 20
 
 
@@ -94,3 +92,18 @@ def test_it_leaves_out_the_finished_tasks_that_nothing_names(site):
         _, part = both_boards(ledger, tasks, board().settings)
     assert len(part.tasks) == 2 + RECENT_TASKS
     assert {"1", "2", "3"} & part.tasks.keys() == {"1", "3"}
+
+
+@pytest.mark.parametrize("named_by", ["the task", "its blocker"])
+def test_a_blocker_that_was_merged_into_its_stack_leads_to_the_open_pull_request_there(site, named_by):
+    pr, long_ago = PullRequest(number=9, url="u", state="merged", head="h"), NOW - 99 * HOUR
+    tasks = [
+        issue(1, stage=Stage.MERGE, pr=pr.but(state="open")),
+        finished(2, long_ago, pr=pr, stack={"1": "h"}),
+        finished(3, long_ago, pr=pr, stack={"2": "h"}),
+        finished(4, long_ago, pr=pr, stack={"3": "h"}, spec={"blocks": () if named_by == "the task" else ("5",)}),
+        issue(5, 4) if named_by == "the task" else issue(5),
+    ]
+    with site.project.store.write() as ledger:
+        _, part = both_boards(ledger, [*tasks, *filler(RECENT_TASKS)], board().settings)
+    assert list(parents_of(under_way(part).plan.needs["5"], part.tasks)) == ["1"]

@@ -28,7 +28,7 @@ def fetch_foundation(project: Project, task: Task) -> Base:
 
 
 def _stacked(project: Project, task: Task, base: Base) -> Base:
-    board, repository = project.board(), project.repository
+    board, repository = project.board(whole=False), project.repository
     needs = board.plan.needs.get(task.key, ())
     if not (parents := parents_of(needs, board.tasks)):
         return base

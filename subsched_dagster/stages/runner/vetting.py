@@ -14,7 +14,9 @@ def vet(project: Project, task: Task) -> Brief | None:
     people, spec = project.forge.people, task.spec
     if task.approvals.text != spec.digest:
         labels = {*project.settings.forge.include_labels}
-        labels |= {label for grant in project.board().grants for label in grant.selecting(project.settings).labels}
+        labels |= {
+            label for grant in project.board(whole=False).grants for label in grant.selecting(project.settings).labels
+        }
         if not people.vouched_for(task.key, spec, labels):
             return None
     said = (visible(comment.body or "") for comment in people.comments(task.key) if not comment.is_ours)
