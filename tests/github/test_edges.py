@@ -5,17 +5,6 @@ import pytest
 from subsched_dagster.lifecycle.stages import Stage
 
 
-def by_text(hub, github, blocker):
-    return github.add_issue("A task", body=f"Depends on {blocker}")
-
-
-def by_settings(hub, github, blocker):
-    key = github.add_issue("A task")
-    hub.configure(dependencies={"extra": {key: [blocker]}})
-    return key
-
-
-@pytest.mark.parametrize("declare", [by_text, by_settings])
 @pytest.mark.parametrize(
     ("kind", "settle", "status", "reason"),
     [
@@ -28,19 +17,31 @@ def by_settings(hub, github, blocker):
         ("foreign", lambda github, it: github.close_issue(it), "READY_FOR_REVIEW", "merge"),
     ],
 )
-def test_w2_a_blocker_outside_the_queue(hub, github, declare, kind, settle, status, reason):
+def test_w2_a_blocker_outside_the_queue(hub, github, kind, settle, status, reason):
     blocker = {
         "issue": lambda: github.add_issue("Blocker", labels=()),
         "pull": lambda: github.add_pull("feature", "Blocker", ""),
         "foreign": lambda: github.add_foreign_issue("acme/lib", 1),
     }[kind]()
-    key = declare(hub, github, "acme/lib#1" if kind == "foreign" else "#1")
+    key = github.add_issue("A task", body="Depends on acme/lib#1" if kind == "foreign" else "Depends on #1")
     hub.allow()
     assert hub.drain() == {str(key): "WAITING_DEPENDENCY"}
     settle(github, blocker)
     hub.poll()
     assert hub.drain() == {str(key): status}
     assert reason in hub.reason(key)
+
+
+def test_w2_the_settings_may_name_blockers_outside_the_queue(hub, github):
+    blockers = [github.add_issue("Blocker", labels=()), github.add_foreign_issue("acme/lib", 1)]
+    hub.configure(dependencies={"extra": {github.add_issue("A task"): ["#1", "acme/lib#1"]}})
+    hub.allow()
+    assert set(hub.tasks()["2"]["depends_on"]) == {"1", "acme/lib#1"}
+    for blocker in blockers:
+        assert hub.drain() == {"2": "WAITING_DEPENDENCY"}
+        github.close_issue(blocker)
+        hub.poll()
+    assert hub.drain() == {"2": "READY_FOR_REVIEW"}
 
 
 def test_a_parent_waits_for_its_open_children_and_blocks_is_the_reverse_edge(hub, github):

@@ -6,7 +6,7 @@ import pytest
 from subsched_dagster.errors import FORGE
 from subsched_dagster.loops.polling import poll_github
 from subsched_dagster.loops.syncing import sync_issues
-from tests.rig.site import until
+from tests.rig.scripts import later
 
 RATE_LIMITED = {"message": "You have exceeded a secondary rate limit."}
 
@@ -39,7 +39,8 @@ def test_d7_an_error_delays_the_task_and_costs_it_nothing(queued, github, status
     queued.step()
     assert queued.status(1) in ("READY", "PR_READY")
     assert queued.events("outage")
-    until(lambda: queued.drain() == {"1": "READY_FOR_REVIEW"}, timeout=30)
+    with later(1):
+        assert queued.drain() == {"1": "READY_FOR_REVIEW"}
     assert (len(queued.calls(1)), len(github.pulls)) == (1, 1)
     assert queued.events("interrupted") == []
 

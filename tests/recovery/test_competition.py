@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from subsched_dagster.lifecycle import steering
+from tests.rig.scripts import later
 from tests.rig.site import STANDARD, git, is_alive, until
 
 MARK = 'echo $SUBSCHED_SLOT > slot.txt; touch "only-$SUBSCHED_SLOT"'
@@ -177,8 +178,10 @@ def test_a_killed_judge_is_asked_again(site):
 def test_a_killed_gate_counts_against_no_candidate(site):
     gate(site, f'[ ! -e only-1 ] && if mkdir "{site.scratch}/killed"; then kill -9 $$; fi')
     compete(site, "test_pass_rate")
-    until(lambda: site.drain() == {"a": "COMPLETE"})
-    assert (winner(site), len(site.calls("a"))) == (2, 2)
+    site.step()
+    with later(1):
+        assert winner(site) == 2
+    assert len(site.calls("a")) == 2
 
 
 def test_one_failure_of_the_setup_does_not_decide(site):

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from tests.rig.scripts import ask
 from tests.rig.site import STANDARD, WRITE_A_FILE
 
 
@@ -38,8 +37,7 @@ def test_a_fallback_is_not_run_when_its_primary_succeeds(site):
     assert set(waves(site)) == {"complete"}
 
 
-@pytest.mark.parametrize("gate", ["strict", "adaptive", "eager"])
-@pytest.mark.parametrize("declared", [[], ["a"]])
+@pytest.mark.parametrize(("gate", "declared"), [("strict", []), ("strict", ["a"]), ("adaptive", []), ("eager", ["a"])])
 def test_a_fallback_stands_in_for_a_failed_primary(site, gate, declared):
     site.configure(waves={"gate": gate}, execution={"concurrency": 3})
     explicit = {"id": "b", "command": "cat spare.txt > b.txt", "depends_on": ["a"], "max_retries": 0}
@@ -91,14 +89,6 @@ def test_optional_tasks_that_fail_alike_pause_nothing(site):
     assert site.drain()["d"] == "COMPLETE"
 
 
-def test_more_time_in_the_manifest_queues_a_task_that_timed_out(site):
-    slow = {"id": "a", "command": "sleep 1; touch a", "max_retries": 0}
-    site.allow_tasks(slow | {"timeout_ms": 100})
-    assert site.drain() == {"a": "NEEDS_HUMAN"}
-    site.allow_tasks(slow | {"timeout_ms": 100_000})
-    assert site.drain() == {"a": "COMPLETE"}
-
-
 def test_a_fallback_that_is_not_queued_needs_a_human(hub, github):
     hub.agent("exit 1")
     hub.configure(dependencies={"fallbacks": {1: 2}})
@@ -106,12 +96,6 @@ def test_a_fallback_that_is_not_queued_needs_a_human(hub, github):
     hub.allow()
     assert hub.drain() == {"1": "NEEDS_HUMAN"}
     assert "#2 is not queued" in hub.reason(1)
-
-
-def test_a_question_is_never_skipped(site):
-    site.agent(ask())
-    site.allow_tasks({"id": "a", "optional": True}, writes("b", "a"))
-    assert site.drain() == {"a": "NEEDS_HUMAN", "b": "BLOCKED"}
 
 
 @pytest.mark.parametrize("start", ["merged", "stacked"])

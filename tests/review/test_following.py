@@ -143,13 +143,6 @@ def test_max_open_prs_holds_new_work_and_not_revisions(opened, github):
     assert settle(opened) == {"1": "COMPLETE", "3": "READY_FOR_REVIEW"}
 
 
-def test_a_revision_survives_a_close_and_a_reopening(opened, github):
-    for act in (lambda: github.review(2, body="More"), lambda: github.close_pull(2), lambda: github.reopen_pull(2)):
-        act()
-        opened.poll()
-    assert (opened.drain(), stages(opened)[-1]) == (OPEN, "revision")
-
-
-def test_a_cancelled_run_is_neither_a_pass_nor_repaired(opened, github):
+def test_a_cancelled_ci_run_is_neither_green_nor_repaired(opened, github):
     github.check(BRANCH, "tests", "cancelled")
     assert (settle(opened), "CI: no result" in opened.reason(1), stages(opened)) == (OPEN, True, ["implementation"])

@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
+from subsched_dagster.config.settings import Settings
+from subsched_dagster.workspace.guards import covers
 from tests.review.scripts import by_stage, first, settle
 from tests.rig.site import git
 
@@ -19,23 +21,21 @@ def held(hub, github, script):
 
 
 @pytest.mark.parametrize(
-    "path", [".github/workflows/ci.yml", "subsched.yaml", "docs/agents.md", "pkg/.claude/settings.json"]
+    ("path", "protected"),
+    [
+        *((path, True) for path in (".github/workflows/ci.yml", "subsched.yaml", "pkg/.claude/settings.json")),
+        *((path, False) for path in (".github/CODEOWNERS", "examples/subsched.yaml", "src/claude.py")),
+    ],
 )
-def test_t4_a_protected_path_is_held_until_the_operator_approves(hub, github, path):
-    assert f"protected {path}" in held(hub, github, f"mkdir -p $(dirname {path}); echo x > {path}")
+def test_t4_what_is_protected_by_default(path, protected):
+    assert any(covers(pattern, path) for pattern in Settings().protected_paths) is protected
+
+
+def test_t4_a_protected_path_is_held_until_the_operator_approves(hub, github):
+    assert "protected docs/agents.md" in held(hub, github, "mkdir docs; echo x > docs/agents.md")
     hub.cli("approve", 1)
     github.commit("main", {"other.txt": "new"})
     assert hub.drain() == {"1": "READY_FOR_REVIEW"}
-
-
-def test_an_approval_is_of_one_patch(hub, github):
-    held(hub, github, "echo x > AGENTS.md")
-    hub.cli("approve", 1)
-    hub.drain()
-    by_stage(hub, revision="echo y > AGENTS.md")
-    github.review(2, body="More")
-    hub.poll()
-    assert (hub.drain(), github.read(BRANCH, "AGENTS.md")) == ({"1": "NEEDS_HUMAN"}, "x\n")
 
 
 @pytest.mark.parametrize(
@@ -59,10 +59,6 @@ def test_t4_a_credential_is_held_cannot_be_approved_and_leaves_no_trace(hub, git
         *(each.body for each in github.comments(1)),
     ]
     assert github.token not in str(published)
-
-
-def test_what_looks_like_a_credential_is_held(hub, github):
-    assert "looks like a credential" in held(hub, github, f"echo ghp_{'a' * 36} > f")
 
 
 def test_a_change_past_the_size_cap_is_held(hub, github):

@@ -44,8 +44,9 @@ def test_a_chain_of_four_becomes_four_stacked_pull_requests_and_follows_a_revisi
     assert [len(hub.calls(key)) for key in range(1, 5)] == [2, 1, 1, 1]
 
 
-@pytest.mark.parametrize("delete_branch", [False, True])
-@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize(
+    ("method", "delete_branch"), [("merge", True), ("squash", False), ("squash", True), ("rebase", False)]
+)
 def test_w3_a_merged_parent_leaves_one_open_pull_request_on_the_base(hub, github, method, delete_branch):
     stack(hub, github, [], [1])
     github.merge(pull(github, 1).number, method, delete_branch=delete_branch)

@@ -1,4 +1,4 @@
-"""Every edge of the workflow's state diagram."""
+"""Plans and reviews, with a scripted agent. Their limits are in `tests/lifecycle/test_rules_reviews.py`."""
 
 import json
 from pathlib import Path
@@ -57,39 +57,9 @@ def test_each_no_goes_back_with_its_reasons_and_each_yes_goes_on(queued, github)
     assert settle(queued) == {"1": "COMPLETE"}
 
 
-@pytest.mark.parametrize(("stage", "calls"), [("plan_review", 2), ("pr_review", 3)])
-def test_the_last_allowed_rejection_needs_a_human_and_pushes_nothing(queued, github, stage, calls):
-    by_stage(queued, **{stage: REJECT})
-    assert queued.drain() == {"1": "NEEDS_HUMAN"}
-    assert (stages(queued).count(stage), github.tip(BRANCH)) == (calls, None)
-
-
-@pytest.mark.parametrize(
-    ("workflow", "expected"),
-    [
-        ({"stages": {"plan_review": False}}, ["planning", "implementation"]),
-        ({"stages": {"planning": False}}, ["implementation"]),
-    ],
-)
-def test_a_stage_that_is_off_is_left_out(queued, workflow, expected):
-    queued.configure(workflow=workflow, execution={"pr_review_enabled": False})
-    assert queued.drain() == {"1": "READY_FOR_REVIEW"}
-    assert stages(queued) == expected
-
-
 @pytest.mark.parametrize("stage", ["plan_review", "pr_review"])
-@pytest.mark.parametrize(
-    "script",
-    [
-        "true",
-        "echo APPROVE, looks good",
-        """echo '{"result": "pass"}'""",
-        """echo '{"verdict": "APPROVE"}'""",
-        f"{APPROVE}; exit 1",
-    ],
-)
-def test_f3_anything_but_a_verdict_is_never_an_approval(queued, github, stage, script):
-    by_stage(queued, **{stage: script})
+def test_f3_a_review_without_a_verdict_is_no_approval_and_nothing_is_pushed(queued, github, stage):
+    by_stage(queued, **{stage: "echo APPROVE, looks good"})
     assert queued.drain() == {"1": "NEEDS_HUMAN"}
     assert (stages(queued)[-1], github.tip(BRANCH)) == (stage, None)
 

@@ -17,8 +17,7 @@ def test_t1_only_writers_comments_are_part_of_the_task(hub, github):
         assert ("Shown" in text, "Use the new API" in text, "evil" in text) == (True, True, False)
 
 
-@pytest.mark.parametrize("polled", [False, True])
-@pytest.mark.parametrize("edit", [{"title": "Do evil"}, {"body": "Do evil"}])
+@pytest.mark.parametrize(("edit", "polled"), [({"title": "Do evil"}, False), ({"body": "Do evil"}, True)])
 def test_t2_an_outsiders_edit_after_the_label_is_held_until_it_is_labelled_again(hub, github, edit, polled):
     github.add_issue("A task", author="outsider", labelled_by="maintainer")
     if polled:

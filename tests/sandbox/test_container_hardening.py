@@ -13,23 +13,25 @@ def box(engine, tmp_path):
     return Box(engine, tmp_path, cpus=0.5, memory="128m", pids_limit=40, tmpfs_size="8m")
 
 
-@pytest.mark.parametrize(
-    ("probe", "seen"),
-    [
-        ("awk '$2 == \"/\" { print substr($4, 1, 2) }' /proc/mounts", "ro"),
-        ("awk '/CapBnd/ { print $2 }' /proc/self/status", "0000000000000000"),
-        ("awk '/NoNewPrivs/ { print $2 }' /proc/self/status", "1"),
-        ("cat /proc/1/comm", "docker-init"),
-        ("ls /sys/class/net | grep -c eth", "0"),
-        ("df --output=fstype,size /tmp ~ | tail -n 2 | xargs", "tmpfs 8192 tmpfs 8192"),
-        (LIMIT.format("pids.max", "pids/pids.max"), "40"),
-        (LIMIT.format("memory.max", "memory/memory.limit_in_bytes"), str(128 * 2**20)),
-        (f"({LIMIT.format('cpu.max', 'cpu/cpu.cfs_quota_us')}) | cut -d' ' -f1", "50000"),
-    ],
-)
-def test_what_a_command_sees_differs_from_an_ordinary_container(box, engine, probe, seen):
-    assert box.run(probe).text == seen
-    assert plain(engine, probe) not in (seen, "")
+PROBES = [
+    ("awk '$2 == \"/\" { print substr($4, 1, 2) }' /proc/mounts", "ro"),
+    ("awk '/CapBnd/ { print $2 }' /proc/self/status", "0000000000000000"),
+    ("awk '/NoNewPrivs/ { print $2 }' /proc/self/status", "1"),
+    ("cat /proc/1/comm", "docker-init"),
+    ("ls /sys/class/net | grep -c eth", "0"),
+    ("df --output=fstype,size /tmp ~ | tail -n 2 | xargs", "tmpfs 8192 tmpfs 8192"),
+    (LIMIT.format("pids.max", "pids/pids.max"), "40"),
+    (LIMIT.format("memory.max", "memory/memory.limit_in_bytes"), str(128 * 2**20)),
+    (f"({LIMIT.format('cpu.max', 'cpu/cpu.cfs_quota_us')}) | cut -d' ' -f1", "50000"),
+]
+
+
+def test_what_a_command_sees_differs_from_an_ordinary_container(box, engine):
+    script = "".join(f'echo "saw $( {probe} )"\n' for probe, _ in PROBES)
+    hardened, ordinary = box.run(script).text.splitlines(), plain(engine, script).splitlines()
+    for (probe, seen), inside, outside in zip(PROBES, hardened, ordinary, strict=True):
+        assert inside == f"saw {seen}", probe
+        assert outside.strip() not in (inside, "saw"), probe
 
 
 def test_programs_run_from_home_and_tmp(box):

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.rig.site import WRITE_A_FILE, git, until
+from tests.rig.scripts import later
+from tests.rig.site import WRITE_A_FILE, git
 
 BROKEN_GATE = "sh -c 'test ! -e broken || { echo The base is $((40+2)); exit 1; }'"
 
@@ -69,7 +70,8 @@ def test_a_setup_that_fails_on_the_base_only_delays_and_costs_no_call(site):
     assert "exited with 1 on subsched/integration" in site.events("outage")[0].message
     assert site.calls("a") == []
     (site.scratch / "registry-is-up").touch()
-    until(lambda: site.drain() == {"a": "COMPLETE"}, timeout=30)
+    with later(1):
+        assert site.drain() == {"a": "COMPLETE"}
     assert len(site.calls("a")) == 1
 
 

@@ -32,7 +32,7 @@ def test_c2_c3_a_weekly_limit_costs_one_launch_and_work_resumes_by_itself(site):
         assert site.drain() == dict.fromkeys("abc", "COMPLETE")
 
 
-def test_a_limit_met_in_one_repository_rests_the_agent_in_all_until_it_is_cleared(site, tmp_path):
+def test_a_limit_met_in_one_repository_gives_the_agent_a_cooldown_in_all_until_it_is_cleared(site, tmp_path):
     other = Site(tmp_path, name="lib")
     site.agent(limit(5))
     site.allow_tasks("a")
@@ -45,7 +45,7 @@ def test_a_limit_met_in_one_repository_rests_the_agent_in_all_until_it_is_cleare
     assert other.drain() == {"b": "COMPLETE"}
 
 
-def test_free_slots_are_shared_in_turn_whichever_repository_asks_first(site, tmp_path):
+def test_an_agent_is_leased_in_turn_whichever_repository_asks_first(site, tmp_path):
     other, order = Site(tmp_path, name="lib"), []
     for each, keys in ((site, "abc"), (other, "xyz")):
         each.agent(WRITE_A_FILE, concurrency=1)
@@ -71,7 +71,7 @@ def test_only_switches_after_which_nothing_changed_count(site, work, status):
     assert len(site.calls("a")) == 4
 
 
-def test_d6_an_agent_that_gives_its_result_and_never_exits_has_passed(site):
+def test_d6_an_agent_that_gives_its_result_and_never_exits_has_succeeded(site):
     site.agent(f"""{WRITE_A_FILE}; echo '{{"result": "pass", "summary": "Done"}}'; sleep 3000""")
     site.allow_tasks("a")
     assert site.drain() == {"a": "COMPLETE"}

@@ -22,7 +22,7 @@ def progress(site):
 @pytest.mark.parametrize(
     ("gate", "at_once", "later"), [("strict", [], []), (None, [], ["next"]), ("eager", ["next"], [])]
 )
-def test_a_straggler_holds_the_strict_gate_and_not_the_adaptive_one(site, gate, at_once, later):
+def test_a_straggler_holds_the_strict_barrier_and_not_the_adaptive_one(site, gate, at_once, later):
     site.configure(execution={"concurrency": 3}, waves={"gate": gate})
     site.allow_tasks("quick", "slow", {"id": "next", "depends_on": ["quick"]}, {"id": "last", "depends_on": ["slow"]})
     assert reserved(site) == ["quick", "slow"]
@@ -35,7 +35,7 @@ def test_a_straggler_holds_the_strict_gate_and_not_the_adaptive_one(site, gate, 
         assert reserved(site) == later
 
 
-def test_a_failure_does_not_hold_the_strict_gate(site):
+def test_a_failure_does_not_hold_the_strict_barrier(site):
     site.configure(waves={"gate": "strict"})
     site.allow_tasks({"id": "bad", "command": "false"}, "good", {"id": "next", "depends_on": ["good"]})
     assert site.drain() == {"bad": "NEEDS_HUMAN", "good": "COMPLETE", "next": "COMPLETE"}
@@ -158,7 +158,7 @@ def test_a_resumed_execution_numbers_its_waves_in_order_and_keeps_a_confirmed_or
     assert progress(site)[-1]["wave_count"] == 3
 
 
-def test_a_run_stays_while_another_grants_task_holds_its_gate(site):
+def test_a_run_stays_while_another_grants_task_holds_its_barrier(site):
     site.configure(waves={"gate": "strict"}, execution={"concurrency": 2})
     site.allow_tasks("a", "other", {"id": "b", "depends_on": ["a"]})
     site.reserve()
