@@ -34,7 +34,8 @@ def at_once(site, *commands):
 def test_a_manifest_is_queued_once(site):
     allow = ["allow", *CONSENT, "--manifest", site.manifest("a")]
     at_once(site, allow, allow, allow, ["status"])
-    assert (site.drain(), site.calls("a")) == ({"a": "COMPLETE"}, ["scripted"])
+    assert site.drain() == {"a": "COMPLETE"}
+    assert site.calls("a") == ["scripted"]
 
 
 @pytest.mark.usefixtures("either_database")

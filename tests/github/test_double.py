@@ -46,7 +46,8 @@ def git(token, cwd, *args):
 
 def test_only_the_token_gets_in(hub, api, tmp_path):
     user = api.users.get_authenticated()
-    assert (user.parsed_data.login, user.headers["x-oauth-scopes"]) == ("maintainer", "repo, workflow")
+    assert user.parsed_data.login == "maintainer"
+    assert user.headers["x-oauth-scopes"] == "repo, workflow"
     assert api.repos.get("ACME", "App").parsed_data.permissions.push
     assert refusal(api.repos.get, "acme", "other").status_code == 404
     assert httpx.get(f"{hub.url}/user", headers={"authorization": "token wrong"}, trust_env=False).status_code == 401
@@ -93,7 +94,8 @@ def test_dependencies_cross_repositories_and_go_with_a_deleted_issue(hub, api):
     assert api.issues.list_dependencies_blocking(*REPO, first).parsed_data[0].number == second
     hub.delete_issue(first)
     summary = api.issues.get(*REPO, second).parsed_data.issue_dependencies_summary
-    assert (summary.blocked_by, summary.total_blocked_by) == (0, 1)
+    assert summary.blocked_by == 0
+    assert summary.total_blocked_by == 1
     assert [refusal(api.issues.get, *REPO, number).status_code for number in (first, 99)] == [410, 404]
 
 
@@ -111,7 +113,8 @@ def test_a_pull_request_follows_real_pushes(hub, api, tmp_path):
     assert api.pulls.get(*REPO, number).parsed_data.head.sha == git(hub.token, work, "rev-parse", "HEAD")
     assert hub.messages("topic")[0] == "Add a large file\n\nWith a reason."
     git(hub.token, work, "push", "origin", ":topic")
-    assert (hub.tip("topic"), hub.pulls[number].state) == (None, "closed")
+    assert hub.tip("topic") is None
+    assert hub.pulls[number].state == "closed"
 
 
 def test_git_bodies_may_be_compressed(hub):
@@ -149,7 +152,9 @@ def test_a_closed_pull_request_keeps_its_head_until_reopened(hub, api):
     new = hub.commit("topic", {"a": "1"})
     assert api.pulls.list(*REPO).json() == []
     (listed,) = api.pulls.list(*REPO, state="all", head="acme:topic").json()
-    assert (listed["title"], listed["head"]["sha"], "merged" in listed) == ("Renamed", old, False)
+    assert listed["title"] == "Renamed"
+    assert listed["head"]["sha"] == old
+    assert "merged" not in listed
     hub.reopen_pull(number)
     assert api.pulls.get(*REPO, number).parsed_data.head.sha == new
 
@@ -163,7 +168,9 @@ def test_merging_closes_the_issues_named_with_a_keyword(hub, api, method):
     number = hub.add_pull("topic", "A change", f"CLOSES: #3, resolved {hub.url}/acme/app/issues/4, fixes acme/lib#5")
     hub.merge(number, method, delete_branch=True)
     assert [issue.number for issue in hub.issues.values() if issue.state == "open"] == [5, 6]
-    assert (hub.read("main", "src/a"), hub.read("main", "b"), hub.read("topic", "b")) == ("1", "2", None)
+    assert hub.read("main", "src/a") == "1"
+    assert hub.read("main", "b") == "2"
+    assert hub.read("topic", "b") is None
     assert len(hub.messages("main")) == {"merge": 4, "squash": 3}[method]
     assert api.pulls.get(*REPO, number).parsed_data.merged
 
@@ -210,7 +217,9 @@ def test_an_issue_remembers_who_labelled_and_edited_it(hub, api):
     variables = {"owner": "acme", "name": "app", "number": number}
     hub.edit_issue(number, title="Two", by="outsider")
     issue = client.graphql(QUERY, variables)["repository"]["issue"]
-    assert (issue["body"], issue["editor"], issue["author"]) == ("", None, {"login": "outsider"})
+    assert issue["body"] == ""
+    assert issue["editor"] is None
+    assert issue["author"] == {"login": "outsider"}
     hub.set_labels(number, [])
     hub.edit_issue(number, body="More", by="outsider")
     events = api.issues.list_events(*REPO, number).json()
@@ -250,10 +259,12 @@ def test_ci_results_belong_to_a_commit(hub, api):
     hub.check("topic/one", "tests", None)
     hub.check(sha, "tests", log="It broke")
     [run] = api.checks.list_for_ref(*REPO, "topic/one").parsed_data.check_runs
-    assert (run.conclusion, run.app.slug) == ("failure", "github-actions")
+    assert run.conclusion == "failure"
+    assert run.app.slug == "github-actions"
     logs = f"{hub.url}/repos/acme/app/actions/jobs/{run.id}/logs"
     moved = httpx.get(logs, headers={"authorization": f"token {hub.token}"}, trust_env=False)
-    assert (moved.status_code, httpx.get(moved.headers["location"], trust_env=False).text) == (302, "It broke")
+    assert moved.status_code == 302
+    assert httpx.get(moved.headers["location"], trust_env=False).text == "It broke"
     assert api.repos.get_combined_status_for_ref(*REPO, sha).parsed_data.state == "pending"
     hub.commit_status("topic/one", "lint", "error")
     assert api.repos.get_combined_status_for_ref(*REPO, sha).parsed_data.state == "failure"

@@ -109,7 +109,8 @@ def test_text_edges_among_queued_issues_cost_no_request(hub, github):
     for number in range(1, 201):
         github.add_issue("A task", body=f"Blocked by #{number - 1}" if number > 1 else "")
     hub.allow()
-    assert (len(github.requests) < 10, hub.tasks()["200"]["wave"]) == (True, 199)
+    assert len(github.requests) < 10
+    assert hub.tasks()["200"]["wave"] == 199
 
 
 def test_plan_and_explain_quote_a_dependency_that_was_not_read(hub, github):

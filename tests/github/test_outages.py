@@ -41,7 +41,8 @@ def test_d7_an_error_delays_the_task_and_costs_it_nothing(queued, github, status
     assert queued.events("outage")
     with later(1):
         assert queued.drain() == {"1": "READY_FOR_REVIEW"}
-    assert (len(queued.calls(1)), len(github.pulls)) == (1, 1)
+    assert len(queued.calls(1)) == 1
+    assert len(github.pulls) == 1
     assert queued.events("interrupted") == []
 
 

@@ -18,7 +18,9 @@ def test_d2_a_merge_completes_the_task_for_good_and_releases_its_dependent(hub, 
     hub.allow()
     assert hub.drain() == {"1": "READY_FOR_REVIEW", "2": "WAITING_DEPENDENCY"}
     pull = github.pulls[hub.tasks()["1"]["pr"]]
-    assert (pull.title, pull.head, pull.base) == ("First (#1)", BRANCH, "main")
+    assert pull.title == "First (#1)"
+    assert pull.head == BRANCH
+    assert pull.base == "main"
     assert pull.body.startswith("Implements work for #1.")
     github.merge(pull.number, method, delete_branch=True)
     hub.poll()
@@ -40,7 +42,8 @@ def test_a_new_home_adopts_the_pull_request_instead_of_working_again(hub, github
     shutil.rmtree(hub.home.path)
     hub.allow()
     assert hub.drain() == {"1": status}
-    assert (len(hub.calls(1)), len(github.pulls)) == (1, 1)
+    assert len(hub.calls(1)) == 1
+    assert len(github.pulls) == 1
 
 
 def test_a_pull_request_closed_unmerged_needs_a_human_until_it_is_reopened_or_redone(hub, github):
@@ -59,7 +62,8 @@ def test_a_pull_request_closed_unmerged_needs_a_human_until_it_is_reopened_or_re
     hub.poll()
     hub.cli("resolve", 1, "--note", "Try another way")
     hub.drain()
-    assert (hub.tasks()["1"]["pr"], github.read(BRANCH, "file.txt")) == (4, "2\n")
+    assert hub.tasks()["1"]["pr"] == 4
+    assert github.read(BRANCH, "file.txt") == "2\n"
 
 
 def test_close_issue_lets_the_merge_close_it(hub, github):
@@ -69,7 +73,8 @@ def test_close_issue_lets_the_merge_close_it(hub, github):
     hub.drain()
     github.merge(2)
     hub.poll()
-    assert (github.issues[1].state, hub.status(1)) == ("closed", "COMPLETE")
+    assert github.issues[1].state == "closed"
+    assert hub.status(1) == "COMPLETE"
 
 
 def test_without_create_pr_the_gate_completes_the_task_and_nothing_is_pushed(hub, github):
@@ -77,7 +82,8 @@ def test_without_create_pr_the_gate_completes_the_task_and_nothing_is_pushed(hub
     github.add_issue("A task")
     hub.allow()
     assert hub.drain() == {"1": "COMPLETE"}
-    assert (github.pulls, github.tip(BRANCH)) == ({}, None)
+    assert github.pulls == {}
+    assert github.tip(BRANCH) is None
 
 
 @pytest.mark.parametrize(

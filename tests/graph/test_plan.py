@@ -33,7 +33,9 @@ def test_waves_critical_path_and_schedule(site):
         (1, 1000),
         (2, 2000),
     ]
-    assert (made["task_count"], made["wave_count"], made["estimated_duration_ms"]) == (5, 3, 6000)
+    assert made["task_count"] == 5
+    assert made["wave_count"] == 3
+    assert made["estimated_duration_ms"] == 6000
     assert made["critical_path_task_ids"] == ["b", "c", "e"]
     assert made["schedule"][2] == {"task_id": "c", "start_ms": 3000, "end_ms": 4000}
     assert made["dependency_graph"][0] == {"from": "a", "to": "c", "type": "explicit"}
@@ -112,11 +114,9 @@ def test_a_write_conflict_keeps_the_task_with_most_transitive_dependents(site):
 def test_a_cycle_loses_its_least_certain_implied_edge(site):
     made = plan(site, task("a", command="cat b.txt", outputs=["a.txt"]), task("b", inputs=["a.txt"], outputs=["b.txt"]))
     (cycle,) = made["cycles_detected"]
-    assert (cycle["resolution"], cycle["cycle_path"], cycle["removed_edge"]["from"]) == (
-        "edge_removed",
-        ["a", "b", "a"],
-        "b",
-    )
+    assert cycle["resolution"] == "edge_removed"
+    assert cycle["cycle_path"] == ["a", "b", "a"]
+    assert cycle["removed_edge"]["from"] == "b"
     assert waves(made) == ["a", "b"]
 
 
@@ -128,7 +128,8 @@ def test_an_explicit_cycle_holds_its_members_and_dependents_and_exits_1(site):
     assert [(cycle["resolution"], cycle["cycle_path"]) for cycle in made["cycles_detected"]] == [
         ("user_required", ["a", "b", "a"])
     ]
-    assert (waves(made), made["held_task_ids"]) == (["root free"], ["a", "b", "after"])
+    assert waves(made) == ["root free"]
+    assert made["held_task_ids"] == ["a", "b", "after"]
     assert "dependencies.order: [[a, b]]" in site.cli("plan", "--manifest", site.manifest(*TANGLE), code=1).out
 
 
@@ -140,7 +141,8 @@ def test_a_confirmed_order_runs_the_members_in_turn_behind_a_join(site):
     site.agent("ls > saw-$SUBSCHED_TASK")
     site.allow_tasks(*TANGLE)
     assert set(site.drain().values()) == {"COMPLETE"}
-    assert ("saw-a" in site.delivered("saw-b"), "saw-b" in site.delivered("saw-after")) == (True, True)
+    assert "saw-a" in site.delivered("saw-b")
+    assert "saw-b" in site.delivered("saw-after")
 
 
 @pytest.mark.parametrize(("gate", "start"), [("strict", 10_000), ("adaptive", 2000), ("eager", 1000)])
@@ -169,7 +171,8 @@ def test_an_issue_list_is_planned_from_its_text(site):
     ]
     (path := site.folder / "issues").write_text(json.dumps(issues))
     made = json.loads(site.cli("plan", "--issues-file", path, "--json").out)
-    assert (waves(made), made["gate"]) == (["4", "1", "2"], "eager")
+    assert waves(made) == ["4", "1", "2"]
+    assert made["gate"] == "eager"
     assert made["external_dependencies"] == [{"task_id": "2", "ref": "#9"}]
     diagram = site.cli("plan", "--issues-file", path, "--mermaid").out
     assert 't0["#35;1 #34;#93;#59; #60;b#62;x"]' in diagram

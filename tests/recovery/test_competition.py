@@ -238,11 +238,13 @@ def test_each_running_slot_counts_against_concurrency_and_its_agents_limit(site,
         try:
             until(lambda: len({path.read_text() for path in site.scratch.glob("in-*")} - {""}) == at_once)
             board = site.project.board()
-            assert (board.running, board.tasks["a"].claim.leases) == (at_once, ("scripted",) * at_once)
+            assert board.running == at_once
+            assert board.tasks["a"].claim.leases == ("scripted",) * at_once
         finally:
             (site.scratch / "go").touch()
         running.result()
-    assert (site.status("a"), len(site.calls("a"))) == ("COMPLETE", 3)
+    assert site.status("a") == "COMPLETE"
+    assert len(site.calls("a")) == 3
 
 
 def test_a_cancel_stops_every_slot_and_the_finished_ones_are_not_run_again(site):

@@ -60,7 +60,9 @@ def test_fallbacks_form_a_chain_and_the_last_failure_blocks_with_its_name(site):
     assert site.reason("b") == "blocked by third, which needs a human"
     site.allow_tasks(writes("a", fallback_task_id="second"), chain[1], fails("third"), writes("b", "a"))
     statuses = site.drain()
-    assert (statuses["a"], statuses["b"], statuses["second"]) == ("COMPLETE", "COMPLETE", "SKIPPED")
+    assert statuses["a"] == "COMPLETE"
+    assert statuses["b"] == "COMPLETE"
+    assert statuses["second"] == "SKIPPED"
     assert statuses["third"] == "SKIPPED"
 
 

@@ -37,4 +37,5 @@ def test_the_second_slot_wins_by_the_judges_marks(boxed, model, first, second):
     boxed.allow()
     assert boxed.drain() == {"1": "READY_FOR_REVIEW"}
     assert boxed.github.read("subsched/issue-1", "work.txt") == f"{second}\n"
-    assert (boxed.project.task("1").contest.winner, judges) == (2, {first})
+    assert boxed.project.task("1").contest.winner == 2
+    assert judges == {first}

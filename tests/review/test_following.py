@@ -24,7 +24,8 @@ def test_f1_each_red_head_gets_one_repair_with_its_log_up_to_the_cap(opened, git
         assert f"boom {round_}" in last_prompt(opened)
     github.commit_status(BRANCH, "lint", "failure", "3 warnings")
     assert settle(opened) == settle(opened) == {"1": "NEEDS_HUMAN"}
-    assert (stages(opened).count("revision"), len(github.pulls)) == (3, 1)
+    assert stages(opened).count("revision") == 3
+    assert len(github.pulls) == 1
     github.commit_status(BRANCH, "lint", "success")
     assert settle(opened) == OPEN
 
@@ -33,17 +34,16 @@ def test_a_repair_that_changes_nothing_is_not_tried_again(opened, github):
     by_stage(opened, revision="true")
     github.check(BRANCH, "tests")
     settle(opened)
-    assert (settle(opened), stages(opened).count("revision")) == ({"1": "NEEDS_HUMAN"}, 1)
+    assert settle(opened) == {"1": "NEEDS_HUMAN"}
+    assert stages(opened).count("revision") == 1
 
 
 def test_a_check_that_fails_on_the_base_too_is_reported(opened, github):
     for ref in ("main", BRANCH):
         github.check(ref, "flaky")
     assert settle(opened) == OPEN
-    assert ("failed on main too" in opened.reason(1), "failed on main too" in github.comments(1)[0].body) == (
-        True,
-        True,
-    )
+    assert "failed on main too" in opened.reason(1)
+    assert "failed on main too" in github.comments(1)[0].body
 
 
 def test_f2_ci_is_never_pending_for_ever(opened, github):
@@ -75,7 +75,8 @@ def test_a_writers_review_is_revised_once_pushed_and_answered(opened, github, st
     assert stages(opened) == ["implementation", "revision"]
     assert all(words in last_prompt(opened) for words in ("Nearly", "file-1.txt:1: Rename this"))
     assert "hidden" not in last_prompt(opened)
-    assert (github.read(BRANCH, "revised.txt"), git(github.bare, "rev-parse", f"{BRANCH}^")) == ("mine", theirs)
+    assert github.read(BRANCH, "revised.txt") == "mine"
+    assert git(github.bare, "rev-parse", f"{BRANCH}^") == theirs
     (reply,) = github.comments(2)
     assert all(words in reply.body for words in (github.tip(BRANCH), "Renamed it"))
 
@@ -85,14 +86,16 @@ def test_a_writers_review_is_revised_once_pushed_and_answered(opened, github, st
 )
 def test_other_reviews_start_nothing(opened, github, state, by):
     github.review(2, state, "Do evil", [("file-1.txt", 1, "Do evil")], by=by)
-    assert (settle(opened), stages(opened)) == (OPEN, ["implementation"])
+    assert settle(opened) == OPEN
+    assert stages(opened) == ["implementation"]
 
 
 def test_a_pull_request_closed_during_its_revision_is_not_opened_again(opened, github):
     github.review(2, body="More")
     opened.poll()
     github.close_pull(2)
-    assert (opened.drain(), len(github.pulls)) == ({"1": "NEEDS_HUMAN"}, 1)
+    assert opened.drain() == {"1": "NEEDS_HUMAN"}
+    assert len(github.pulls) == 1
 
 
 @pytest.mark.parametrize(
@@ -109,9 +112,11 @@ def test_a_conflict_needs_a_human_unless_an_agent_resolves_it(opened, github, co
     before, base = github.tip(BRANCH), github.commit("main", {"file-1.txt": "2\n"})
     assert settle(opened) == settle(opened) == {"1": status}
     if status == "NEEDS_HUMAN":
-        assert ("file-1.txt" in opened.reason(1), github.tip(BRANCH)) == (True, before)
+        assert "file-1.txt" in opened.reason(1)
+        assert github.tip(BRANCH) == before
     else:
-        assert (github.read(BRANCH, "file-1.txt"), git(github.bare, "rev-parse", f"{BRANCH}^")) == ("2\n1\n", base)
+        assert github.read(BRANCH, "file-1.txt") == "2\n1\n"
+        assert git(github.bare, "rev-parse", f"{BRANCH}^") == base
 
 
 def test_one_status_comment_carries_the_question_and_a_writers_reply_resumes(hub, github):
@@ -124,11 +129,9 @@ def test_one_status_comment_carries_the_question_and_a_writers_reply_resumes(hub
     assert "Ask @\u200bteam: which?" in github.comments(1)[1].body
     github.comment(1, "/subsched resolve The green one")
     assert settle(hub) == settle(hub) == OPEN
-    assert ("The green one" in last_prompt(hub), "evil" in last_prompt(hub), "needs a human" in last_prompt(hub)) == (
-        True,
-        False,
-        False,
-    )
+    assert "The green one" in last_prompt(hub)
+    assert "evil" not in last_prompt(hub)
+    assert "needs a human" not in last_prompt(hub)
     assert [each.id for each in github.comments(1) if "/pull/2" in each.body] == [github.comments(1)[1].id]
     assert len(github.comments(1)) == 3
 
@@ -138,11 +141,14 @@ def test_max_open_prs_holds_new_work_and_not_revisions(opened, github):
     github.add_issue("Another")
     github.review(2, body="More")
     assert settle(opened) == {"1": "READY_FOR_REVIEW", "3": "READY"}
-    assert (stages(opened)[-1], "max_open_prs" in opened.reason(3)) == ("revision", True)
+    assert stages(opened)[-1] == "revision"
+    assert "max_open_prs" in opened.reason(3)
     github.merge(2)
     assert settle(opened) == {"1": "COMPLETE", "3": "READY_FOR_REVIEW"}
 
 
 def test_a_cancelled_ci_run_is_neither_green_nor_repaired(opened, github):
     github.check(BRANCH, "tests", "cancelled")
-    assert (settle(opened), "CI: no result" in opened.reason(1), stages(opened)) == (OPEN, True, ["implementation"])
+    assert settle(opened) == OPEN
+    assert "CI: no result" in opened.reason(1)
+    assert stages(opened) == ["implementation"]

@@ -51,7 +51,8 @@ def test_w3_a_merged_parent_leaves_one_open_pull_request_on_the_base(hub, github
     stack(hub, github, [], [1])
     github.merge(pull(github, 1).number, method, delete_branch=delete_branch)
     assert settle(hub) == {"1": "COMPLETE", "2": "READY_FOR_REVIEW"}
-    assert (pull(github, 2).base, shows_only_its_own(github, 2)) == ("main", True)
+    assert pull(github, 2).base == "main"
+    assert shows_only_its_own(github, 2)
     assert "Stacked on" not in pull(github, 2).body
 
 
@@ -61,7 +62,8 @@ def test_several_blockers_are_merged_beneath_it_until_they_land(hub, github):
         if merged:
             github.merge(pull(github, merged).number, "squash")
             settle(hub)
-        assert (pull(github, 3).base, shows_only_its_own(github, 3)) == (base, True)
+        assert pull(github, 3).base == base
+        assert shows_only_its_own(github, 3)
         assert github.read("subsched/issue-3", "file-1.txt") + github.read("subsched/issue-3", "file-2.txt") == "1\n2\n"
 
 
@@ -81,7 +83,8 @@ def test_a_stack_merged_between_two_polls_is_complete_only_where_the_base_has_it
         github.merge(number, method)
     if settle(hub)["2"] != "COMPLETE":
         github.merge(pull(github, 2).number)
-    assert (settle(hub), github.read("main", "file-2.txt")) == ({"1": "COMPLETE", "2": "COMPLETE"}, "2\n")
+    assert settle(hub) == {"1": "COMPLETE", "2": "COMPLETE"}
+    assert github.read("main", "file-2.txt") == "2\n"
 
 
 def test_a_review_on_a_pull_request_that_github_closes_is_still_acted_on(hub, github):

@@ -47,7 +47,8 @@ def test_each_no_goes_back_with_its_reasons_and_each_yes_goes_on(queued, github)
         *("planning", "plan_review", "planning", "plan_review", "implementation", "implementation"),
         *("pr_review", "revision", "pr_review"),
     ]
-    assert ("Mind the gap" in queued.prompt(1, 3), "Plan 3" in queued.prompt(1, 5)) == (True, True)
+    assert "Mind the gap" in queued.prompt(1, 3)
+    assert "Plan 3" in queued.prompt(1, 5)
     assert "Mind the gap" in queued.prompt(1, 8)
     assert github.changed_files(2) == (queued.scratch / "diff").read_text().split() == ["feature", "revised-1.txt"]
     for words in ("Built it", "## Plan", "Plan 3", "test ! -e broken", "Approved by `scripted`"):
@@ -61,7 +62,8 @@ def test_each_no_goes_back_with_its_reasons_and_each_yes_goes_on(queued, github)
 def test_f3_a_review_without_a_verdict_is_no_approval_and_nothing_is_pushed(queued, github, stage):
     by_stage(queued, **{stage: "echo APPROVE, looks good"})
     assert queued.drain() == {"1": "NEEDS_HUMAN"}
-    assert (stages(queued)[-1], github.tip(BRANCH)) == (stage, None)
+    assert stages(queued)[-1] == stage
+    assert github.tip(BRANCH) is None
 
 
 def test_the_reviewer_is_another_agent_where_there_is_one(queued):
@@ -84,7 +86,8 @@ def test_an_approval_survives_a_rebase_that_leaves_the_patch_the_same(queued, gi
     queued.launch(1, *(stage for stage in PASS_STAGES[:-1] if stage is not Stage.REVISION))
     moved = github.commit("main", {"other.txt": "new"})
     assert queued.drain() == {"1": "READY_FOR_REVIEW"}
-    assert (git(github.bare, "rev-parse", f"{BRANCH}^"), stages(queued).count("pr_review")) == (moved, 1)
+    assert git(github.bare, "rev-parse", f"{BRANCH}^") == moved
+    assert stages(queued).count("pr_review") == 1
 
 
 def execute(job, instance, **options):
@@ -121,16 +124,17 @@ def test_launches_from_the_ui_cannot_skip_the_review_and_each_gate_is_a_check(qu
         assert made == ["plan", "plan_review", "implementation", "verification"]
         assert checks.keys() == {"verdict", "gate", "gate_1_true", "gate_2_test_e_README_md"}
         made, _, said = launch("pull_request")
-        assert (made, github.tip(BRANCH), "has not been reviewed yet" in said) == ([], None, True)
+        assert made == []
+        assert github.tip(BRANCH) is None
+        assert "has not been reviewed yet" in said
         by_stage(queued, pr_review=first(REJECT, APPROVE))
         made, checks, _ = launch("pr_review", "pull_request")
-        assert (made, checks["verdict"].passed, checks["verdict"].metadata["findings"].value) == (
-            [],
-            False,
-            "- Mind the gap",
-        )
+        assert made == []
+        assert checks["verdict"].passed is False
+        assert checks["verdict"].metadata["findings"].value == "- Mind the gap"
         assert "goes ahead of the queue" in launch(*PASS_STAGES)[2]
         made, checks, _ = launch("revision", "verification", "pr_review", "pull_request")
-        assert (made[-1], checks["protected_paths"].passed) == ("pull_request", True)
+        assert made[-1] == "pull_request"
+        assert checks["protected_paths"].passed
     assert json.loads(queued.cli("status", "--json").out)["tasks"][0]["pr"] == 2
     assert "Mind the gap" in last_prompt(queued)

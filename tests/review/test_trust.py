@@ -14,7 +14,9 @@ def test_t1_only_writers_comments_are_part_of_the_task(hub, github):
     hub.allow()
     assert hub.drain() == OPEN
     for text in (hub.prompt(1), github.read("subsched/issue-1", "task.txt")):
-        assert ("Shown" in text, "Use the new API" in text, "evil" in text) == (True, True, False)
+        assert "Shown" in text
+        assert "Use the new API" in text
+        assert "evil" not in text
 
 
 @pytest.mark.parametrize(("edit", "polled"), [({"title": "Do evil"}, False), ({"body": "Do evil"}, True)])
@@ -24,7 +26,8 @@ def test_t2_an_outsiders_edit_after_the_label_is_held_until_it_is_labelled_again
         hub.allow()
     github.edit_issue(1, **edit, by="outsider")
     hub.allow()
-    assert (hub.drain(), hub.calls(1)) == (HELD, [])
+    assert hub.drain() == HELD
+    assert hub.calls(1) == []
     github.set_labels(1, [])
     github.set_labels(1, ["ai-ready"])
     assert settle(hub) == OPEN
@@ -73,7 +76,9 @@ def test_d7_graphql_errors_under_a_200_only_delay(hub, github):
     hub.allow()
     github.fail(200, match="/graphql", body={"data": None, "errors": [{"type": "RATE_LIMITED"}]})
     hub.step()
-    assert (hub.status(1), hub.calls(1), len(hub.events("outage"))) == ("READY", [], 1)
+    assert hub.status(1) == "READY"
+    assert hub.calls(1) == []
+    assert len(hub.events("outage")) == 1
 
 
 @pytest.mark.parametrize(
@@ -89,7 +94,8 @@ def test_d7_graphql_errors_under_a_200_only_delay(hub, github):
 )
 def test_hidden_markup_is_stripped(markdown):
     assert visible(markdown).startswith("Shown")
-    assert ("evil" in visible(markdown), visible(markdown).isascii()) == (False, True)
+    assert "evil" not in visible(markdown)
+    assert visible(markdown).isascii()
 
 
 @pytest.mark.parametrize(

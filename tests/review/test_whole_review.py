@@ -49,7 +49,8 @@ def test_plan_review_revision_red_ci_a_comment_and_the_merge(boxed, model):
     settle(boxed)
     github.review(2, comments=[("work.txt", 1, "Say more")])
     settle(boxed)
-    assert (github.read(BRANCH, "work.txt"), github.changed_files(2)) == ("first\ngap\nci\nmore\n", ["work.txt"])
+    assert github.read(BRANCH, "work.txt") == "first\ngap\nci\nmore\n"
+    assert github.changed_files(2) == ["work.txt"]
     github.merge(2)
     assert settle(boxed) == {"1": "COMPLETE"}
     assert [agent for _, agent in seen] == ["claude", "codex"] * 6

@@ -32,7 +32,8 @@ def test_an_operators_own_network_works_one_sandbox_at_a_time_and_is_left_in_pla
         with box.running(hosts=()):
             second = pool.submit(box.run, FETCH, hosts=(), owner="project/2")
             time.sleep(2)
-            assert (second.done(), len(engine.client.containers.list(all=True))) == (False, 2)
+            assert not second.done()
+            assert len(engine.client.containers.list(all=True)) == 2
         assert second.result().text == "hello"
     assert sorted(engine.leftovers()) == ["my-proxy", "provider-internal"]
 
@@ -72,7 +73,9 @@ def test_a_network_with_a_route_out_or_another_proxy_fails_closed(engine, tmp_pa
 def test_an_image_with_a_volume_fails_closed_and_leaves_none(engine, tmp_path):
     with pytest.raises(Outage, match="would also mount /data"):
         Box(engine, tmp_path, image=engine.derive(changes="VOLUME /data")).run("touch ran")
-    assert (engine.leftovers(), engine.client.volumes.list(), list(tmp_path.glob("ran"))) == ([], [], [])
+    assert engine.leftovers() == []
+    assert engine.client.volumes.list() == []
+    assert list(tmp_path.glob("ran")) == []
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,9 @@ def box(engine, tmp_path):
 
 def test_a_command_runs_in_its_workspace_and_leaves_nothing(box, engine):
     result = box.run('pwd; echo "$WORD" >&2; echo made > file; exit 3', env={"WORD": "a b"})
-    assert (result.exit, result.stdout, result.stderr) == (Exit(Ending.EXITED, 3), b"/workspace\n", b"a b\n")
+    assert result.exit == Exit(Ending.EXITED, 3)
+    assert result.stdout == b"/workspace\n"
+    assert result.stderr == b"a b\n"
     assert (box.workspace / "file").read_text() == "made\n"
     assert engine.leftovers() == []
 
@@ -70,7 +72,8 @@ def test_the_end_mark_is_found_however_the_stream_is_cut(size):
 @pytest.mark.parametrize("rest", ["sleep 600", "yes"])
 def test_a_timeout_ends_a_command_and_keeps_its_output(box, engine, rest):
     result = box.run(f"trap '' TERM; echo begun >&2; {rest}", timeout=2, listen={"stdout": lambda _: time.sleep(0.01)})
-    assert (result.exit, result.stderr) == (Exit(Ending.TIMED_OUT), b"begun\n")
+    assert result.exit == Exit(Ending.TIMED_OUT)
+    assert result.stderr == b"begun\n"
     assert engine.leftovers() == []
 
 

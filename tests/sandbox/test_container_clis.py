@@ -28,7 +28,8 @@ def test_claude_commits_through_the_proxy(box, model):
         hosts=("api.anthropic.com",),
     )
     assert result.exit.ok, result
-    assert (json.loads(result.text.splitlines()[-1])["result"], result.notes) == ("Committed.", [])
+    assert json.loads(result.text.splitlines()[-1])["result"] == "Committed."
+    assert result.notes == []
     assert [call.turn for call in model.calls] == [0, 1]
     assert model.calls[0].headers["authorization"] == "Bearer made-up-token"
     assert "Add a greeting." in model.calls[0].prompt

@@ -75,7 +75,9 @@ def test_the_proxy_is_as_hardened_as_the_sandbox(box, engine):
         sandbox, proxy = (container.attrs for container in containers(engine))
     for found in (sandbox, proxy):
         host = found["HostConfig"]
-        assert (host["ReadonlyRootfs"], host["CapDrop"], host["SecurityOpt"]) == (True, ["ALL"], ["no-new-privileges"])
+        assert host["ReadonlyRootfs"] is True
+        assert host["CapDrop"] == ["ALL"]
+        assert host["SecurityOpt"] == ["no-new-privileges"]
         assert host["LogConfig"]["Type"] == "none"
         assert host["MemorySwap"] == host["Memory"] > 0
     assert proxy["Config"]["User"] == "65532:65532"

@@ -50,7 +50,8 @@ def connect(address, port):
 
 def test_a_listed_host_is_reached(box, engine):
     result = box.run(fetch("https://allowed.test/"), hosts=HOSTS)
-    assert (result.text, result.notes) == ("hello", [])
+    assert result.text == "hello"
+    assert result.notes == []
     assert "allowed.test" in engine.lookups
 
 

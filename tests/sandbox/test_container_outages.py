@@ -48,7 +48,8 @@ def test_no_engine_is_an_outage_that_may_pass(monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     with pytest.raises(Outage, match=r"Docker does not answer \(.*No such file.*\). Start it") as caught:
         reap(Home(tmp_path), "project/1")
-    assert (caught.value.service, caught.value.lasting) == ("docker", False)
+    assert caught.value.service == "docker"
+    assert caught.value.lasting is False
 
 
 def test_a_forbidden_socket_is_a_lasting_outage(engine, monkeypatch, tmp_path):

@@ -14,7 +14,8 @@ def test_the_prompt_asks_for_tests_first_the_instructions_and_the_handoff(site):
         assert expected in site.prompt("a")
     assert "and $(more)" in (site.scratch / "task.md").read_text()
     checkpoint = json.loads((site.project.workspace("a").path / ".ai/checkpoints/a.json").read_text())
-    assert (checkpoint["agent"], checkpoint["outcome"]) == ("scripted", "pass")
+    assert checkpoint["agent"] == "scripted"
+    assert checkpoint["outcome"] == "pass"
     assert "file-a.txt" in checkpoint["diff_stat"]
 
 
@@ -25,7 +26,8 @@ def test_g5_an_agent_that_changes_nothing_is_told_so_once_and_then_held(hub, git
     assert hub.drain() == {"1": "NEEDS_HUMAN"}
     assert len(hub.calls(1)) == 2
     assert "changed no file" in hub.prompt(1, 2)
-    assert (github.pulls, github.tip("subsched/issue-1")) == ({}, None)
+    assert github.pulls == {}
+    assert github.tip("subsched/issue-1") is None
 
 
 def test_a_question_holds_the_task_and_the_answer_reaches_the_agent(site):
@@ -58,7 +60,8 @@ def test_at_a_limit_the_next_agent_continues_with_the_uncommitted_work_and_a_han
     assert "?? work.txt" in site.delivered("status.txt")
     assert "written by the scheduler" in site.prompt("a", 2)
     cooldown_at = json.loads(site.cli("status", "--json").out)["capacities"][0]
-    assert (cooldown_at["state"], datetime.fromisoformat(cooldown_at["reset_at"])) == ("COOLDOWN_SESSION", reset)
+    assert cooldown_at["state"] == "COOLDOWN_SESSION"
+    assert datetime.fromisoformat(cooldown_at["reset_at"]) == reset
 
 
 def test_the_agents_own_handoff_is_passed_on(site):

@@ -26,7 +26,8 @@ def test_a_launch_by_hand_is_refused_by_every_rule_but_the_order(site, prepare, 
     prepare(site)
     report = site.launch("c", *STANDARD)
     assert reason in report.message
-    assert (report.facts, site.calls("c")) == (None, [])
+    assert report.facts is None
+    assert site.calls("c") == []
 
 
 def test_a_launch_by_hand_jumps_the_queue(site):

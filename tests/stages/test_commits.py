@@ -205,4 +205,5 @@ def test_a_persons_branch_that_conflicts_with_the_base_costs_no_agent_call(queue
 def test_an_issue_withdrawn_during_the_pass_is_not_pushed(queued, github, withdraw):
     github.on("GET /repos/acme/app/pulls", lambda: withdraw(github))
     queued.drain()
-    assert (len(queued.calls(1)), github.tip(BRANCH)) == (1, None)
+    assert len(queued.calls(1)) == 1
+    assert github.tip(BRANCH) is None

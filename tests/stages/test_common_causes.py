@@ -23,7 +23,8 @@ def broken(hub, github):
 def test_g11_a_gate_that_fails_on_the_base_pauses_with_its_output(broken, github):
     assert [len(broken.calls(key)) for key in "123"] == [1, 0, 0]
     report = json.loads(broken.cli("status", "--json").out)
-    assert (report["paused"], report["pause_output"]) == (True, "The base is 42")
+    assert report["paused"] is True
+    assert report["pause_output"] == "The base is 42"
     assert "The base is 42" in broken.cli("status").out
     github.commit("main", {"broken": None})
     broken.cli("resume")
@@ -66,7 +67,8 @@ def test_a_setup_that_fails_on_the_base_only_delays_and_costs_no_call(site):
     site.configure(verification={"setup": f"test -e {site.scratch}/registry-is-up"})
     site.allow_tasks("a")
     site.step()
-    assert (site.status("a"), site.project.board().pause) == ("READY", None)
+    assert site.status("a") == "READY"
+    assert site.project.board().pause is None
     assert "exited with 1 on subsched/integration" in site.events("outage")[0].message
     assert site.calls("a") == []
     (site.scratch / "registry-is-up").touch()

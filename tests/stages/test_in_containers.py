@@ -29,7 +29,8 @@ def test_t3_nothing_that_the_sandbox_plants_runs_on_the_host(contained, plant):
     if contained.status("a") == "COMPLETE":
         git(contained.cli("checkout", "a").out.strip(), "status")
     else:
-        assert (plant, contained.status("a")) == ("pointer", "NEEDS_HUMAN")
+        assert plant == "pointer"
+        assert contained.status("a") == "NEEDS_HUMAN"
     assert not marker.exists()
     (workspace,) = contained.project.folder.glob("workspaces/a/1*")
     subprocess.run(["git", "-C", workspace, "add", "README.md"], capture_output=True)  # the control
@@ -122,7 +123,8 @@ def test_a_cache_is_one_tasks_own_and_the_agents_is_not_the_gates(contained):
     contained.launch("a", Stage.IMPLEMENTATION)
     contained.launch("b", Stage.IMPLEMENTATION)
     assert contained.drain() == {"a": "COMPLETE", "b": "COMPLETE"}
-    assert (contained.delivered("saw-a"), contained.delivered("saw-b")) == ("poison", "")
+    assert contained.delivered("saw-a") == "poison"
+    assert contained.delivered("saw-b") == ""
 
 
 def test_a_credential_that_the_agent_prints_is_in_no_log_or_event(boxed, model):
@@ -130,7 +132,8 @@ def test_a_credential_that_the_agent_prints_is_in_no_log_or_event(boxed, model):
     boxed.github.add_issue("A task")
     boxed.allow()
     assert boxed.drain() == {"1": "NEEDS_HUMAN"}  # T4
-    assert ("credential" in boxed.reason(1), boxed.github.tip("subsched/issue-1")) == (True, None)
+    assert "credential" in boxed.reason(1)
+    assert boxed.github.tip("subsched/issue-1") is None
     assert "The token is [credential]" in boxed.log
     stored = b"".join(path.read_bytes() for path in boxed.home.path.rglob("*") if path.is_file())
     assert CLAUDE_TOKEN not in f"{stored} {boxed.log}"

@@ -21,13 +21,15 @@ def test_a_killed_agent_has_not_failed_and_its_git_lock_is_cleared(site):
         if [ $CALL -le 3 ]; then touch .git/index.lock; kill -s KILL $$; fi; git add work.txt""")
     site.allow_tasks("a")
     assert drain_past_the_waits(site) == {"a": "COMPLETE"}
-    assert (site.delivered("work.txt"), site.events("agent_failed")) == ("1\n2\n3\n4", [])
+    assert site.delivered("work.txt") == "1\n2\n3\n4"
+    assert site.events("agent_failed") == []
 
 
 def test_a_killed_gate_runs_again_without_the_agent(site):
     site.configure(verification={"commands": [f"sh -c 'if mkdir {site.scratch}/once; then kill -s KILL $$; fi'"]})
     site.allow_tasks("a")
-    assert (drain_past_the_waits(site), len(site.calls("a"))) == ({"a": "COMPLETE"}, 1)
+    assert drain_past_the_waits(site) == {"a": "COMPLETE"}
+    assert len(site.calls("a")) == 1
 
 
 def test_a_killed_hand_over_keeps_the_workspace(site, monkeypatch):
@@ -38,4 +40,5 @@ def test_a_killed_hand_over_keeps_the_workspace(site, monkeypatch):
     monkeypatch.setenv("PATH", f"{site.scratch}:{os.environ['PATH']}")
     site.agent(f"[ $CALL = 2 ] || {WRITE_A_FILE}")
     site.allow_tasks("a")
-    assert (drain_past_the_waits(site), len(site.events("interrupted"))) == ({"a": "COMPLETE"}, 1)
+    assert drain_past_the_waits(site) == {"a": "COMPLETE"}
+    assert len(site.events("interrupted")) == 1

@@ -23,10 +23,13 @@ def test_c2_c3_a_weekly_limit_costs_one_launch_and_work_resumes_by_itself(site):
     assert site.drain() == dict.fromkeys("abc", "WAITING_CAPACITY")
     assert [len(site.calls(key)) for key in "abc"] == [1, 0, 0]
     counters = site.project.task("a").counters
-    assert (counters.agent_failures, counters.runtime_seconds, counters.idle_switches) == ({}, 0, 0)
+    assert counters.agent_failures == {}
+    assert counters.runtime_seconds == 0
+    assert counters.idle_switches == 0
     (site.scratch / "reset").touch()
     with later(69):
-        assert (lift_expired_cooldowns(site.project.store), site.reserve()) == ([], [])
+        assert lift_expired_cooldowns(site.project.store) == []
+        assert site.reserve() == []
     with later(70):  # each `site.project` opens the store anew, as a restart would
         assert lift_expired_cooldowns(site.project.store) == ["scripted"]
         assert site.drain() == dict.fromkeys("abc", "COMPLETE")
@@ -100,7 +103,8 @@ def test_c9_hours_of_sleep_in_a_stage_spend_no_timeout_budget_or_claim(site):
             time.sleep(1)
             (site.scratch / "awake").touch()
             stage.result()
-    assert (site.status("a"), len(site.calls("a"))) == ("COMPLETE", 1)
+    assert site.status("a") == "COMPLETE"
+    assert len(site.calls("a")) == 1
     assert site.project.task("a").counters.runtime_seconds < 3600
 
 

@@ -53,7 +53,8 @@ def test_writers_of_one_file_take_turns_and_the_second_runs_though_the_first_fai
     site.launch("a", *STANDARD)
     assert reserved(site) == ["b"]
     site.cli("resolve", "a", "--note", "Again")
-    assert (reserved(site), site.reason("a")) == ([], "b is writing log.txt too")
+    assert reserved(site) == []
+    assert site.reason("a") == "b is writing log.txt too"
 
 
 def test_what_a_task_really_changes_replans_the_rest(site):
@@ -126,10 +127,15 @@ def test_the_seven_events_tell_the_execution_in_order(site):
         *("WAVE_STARTED", "TASK_STARTED", "WAVE_RETRY", *["TASK_PROGRESS"] * 3, "TASK_COMPLETED", "WAVE_COMPLETED"),
         *("WAVE_STARTED", "TASK_STARTED", "TASK_COMPLETED", "WAVE_COMPLETED", "EXECUTION_DONE"),
     ]
-    assert (events[0]["wave_tasks"], events[1]["agent_slot"], events[2]["retry_count"]) == (["a"], "scripted", 1)
+    assert events[0]["wave_tasks"] == ["a"]
+    assert events[1]["agent_slot"] == "scripted"
+    assert events[2]["retry_count"] == 1
     assert [event["progress_pct"] for event in events[3:6]] == [60, 90, 100]
-    assert (events[6]["status"], events[-2]["status"], events[-2]["wave_index"]) == ("success", "failed", 1)
-    assert (events[-1]["wave_count"], events[-1]["failed_tasks"]) == (2, ["b"])
+    assert events[6]["status"] == "success"
+    assert events[-2]["status"] == "failed"
+    assert events[-2]["wave_index"] == 1
+    assert events[-1]["wave_count"] == 2
+    assert events[-1]["failed_tasks"] == ["b"]
     until(lambda: follower.output() == site.cli("events").out)
     follower.send_signal(signal.SIGINT)
     assert follower.wait(30) == 130
@@ -164,4 +170,5 @@ def test_a_run_stays_while_another_grants_task_holds_its_barrier(site):
     site.reserve()
     site.launch("a", *STANDARD)
     (waiting,) = selected_views(site.project.board(), Selection(mode="manifest", keys={"b"}))
-    assert ("other holds" in waiting.reason, waiting.moving) == (True, True)
+    assert "other holds" in waiting.reason
+    assert waiting.moving
