@@ -1,4 +1,4 @@
-"""One asset a stage, partitioned by task."""
+"""Defines an asset for each row of the table of stages, with a partition for each task."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,36 +17,16 @@ from dagster import (
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
-from subsched_dagster.lifecycle.stages import PASS_STAGES, REVIEWS, Stage
+from subsched_dagster.lifecycle.stages import PASS_STAGES, REVIEWS, STAGES, Stage, stages_before
 from subsched_dagster.stages.calls.consulting import VERDICT
 from subsched_dagster.stages.gate.guards import GUARDS
 from subsched_dagster.stages.runner.running import Pass, run_stage
 from subsched_dagster.stages.verification import GATE, check_names
 from subsched_dagster.text import code_span
 
-_DESCRIPTIONS = {
-    Stage.PLAN: "An agent writes a plan, and commits nothing.",
-    Stage.PLAN_REVIEW: "Another agent approves the plan, or sends it back.",
-    Stage.REVISION: "An agent acts on a review, failed CI or a conflict.",
-    Stage.PR_REVIEW: "Another agent reviews the gated change, before it is published.",
-    Stage.IMPLEMENTATION: "An agent, or a shell command, works in the task's own workspace.",
-    Stage.VERIFICATION: "The work is rebased on the fetched base, and gated in a clean checkout.",
-    Stage.PULL_REQUEST: "The gated commit is pushed: to a pull request, or to the integration branch.",
-    Stage.MERGE: "The work is in the base. Recorded by the sensor that sees it.",
-}
-# A stage that is left out of a run must not leave the two around it unordered.
-_AFTER = {
-    Stage.PLAN_REVIEW: [Stage.PLAN],
-    Stage.IMPLEMENTATION: [Stage.PLAN, Stage.PLAN_REVIEW],
-    Stage.REVISION: [Stage.IMPLEMENTATION],
-    Stage.VERIFICATION: [Stage.IMPLEMENTATION, Stage.REVISION],
-    Stage.PR_REVIEW: [Stage.VERIFICATION],
-    Stage.PULL_REQUEST: [Stage.VERIFICATION, Stage.PR_REVIEW],
-    Stage.MERGE: [Stage.PULL_REQUEST],
-}
-
 
 def _checks(stage: Stage, commands: Sequence[str]) -> dict[str, str]:
+    """Return the names and descriptions of a stage's asset checks."""
     if stage is Stage.VERIFICATION:
         each = {name: code_span(command) for name, command in zip(check_names(commands), commands, strict=True)}
         return {GATE: "`verification.commands` pass on a clean checkout of the rebased commit.", **each}
@@ -56,8 +36,8 @@ def _checks(stage: Stage, commands: Sequence[str]) -> dict[str, str]:
 def stage_spec(names: Names, stage: Stage) -> AssetSpec:
     return AssetSpec(
         names.asset(stage),
-        deps=[names.asset(before) for before in _AFTER.get(stage, ())],
-        description=_DESCRIPTIONS[stage],
+        deps=[names.asset(before) for before in stages_before(stage)],
+        description=STAGES[stage].description,
         group_name=names.project,
         partitions_def=names.partitions,
         skippable=stage in PASS_STAGES,
@@ -75,6 +55,7 @@ def competition_spec(names: Names) -> AssetSpec:
 
 
 def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDefinition:
+    """Return the asset that runs this stage for the task that the run's partition names."""
     key = names.asset(stage)
     checks = [
         AssetCheckSpec(

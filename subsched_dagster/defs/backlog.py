@@ -48,7 +48,10 @@ def backlog_definitions(home: Home) -> Definitions:
 
 
 def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterialization]:
-    """Turns the tasks' nodes green. Green belongs to a key, so the title in the key is fixed from now on."""
+    """Return the materializations that turn delivered tasks' nodes green.
+
+    They belong to an asset key, which has the task's title in it. So that title is stored, and outlasts a renaming.
+    """
     with project.store.write() as ledger:
         for task in tasks:
             ledger.put_memo(_title_memo(task), _title_in_key(ledger, task), project=task.project)
@@ -56,6 +59,7 @@ def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterializa
 
 
 def _nodes(project: Project, board: Board, edges: Mapping[str, Sequence[str]]) -> AssetsDefinition:
+    """Return one project's tasks as assets. Launching one queues its task, and materializes nothing."""
     names = Names(project.name)
     with project.store.read() as ledger:
         keys = {key: _key(ledger, board.tasks[key]) for key in edges}

@@ -1,4 +1,4 @@
-"""The `capacity` asset and the `capacity_resets` sensor. Quota is a login's, so all projects share them."""
+"""The `capacity` asset and the `capacity_resets` sensor. All projects share them, as they share the logins."""
 
 import hashlib
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
 
     @sensor(name=scope.of("capacity_resets"), minimum_interval_seconds=9, default_status=DefaultSensorStatus.RUNNING)
     def capacity_resets(context: SensorEvaluationContext) -> SensorResult:
-        """Ends the rests that are over, reads quota ahead of need, and plots it."""
+        """Ends the cooldowns that are over, reads quota ahead of need, and plots it."""
         lift_expired_cooldowns(store)
         for state in scope.projects(store):
             read_ahead(Project(home, store, state))
@@ -51,10 +51,11 @@ def capacity_definitions(home: Home, store: Store, scope: Scope) -> Definitions:
 
 
 def _facts(capacities: Iterable[Capacity], now: datetime) -> Facts:
+    """Return each agent's cooldowns and its use of each quota window, as the asset shows them."""
     facts: dict[str, str | float] = {}
     for capacity in capacities:
-        rests = [describe(capacity.agent, rest) for rest in capacity.cooldowns.values()]
-        facts[capacity.agent] = "; ".join(rests) or "no rest"
+        cooldowns = [describe(capacity.agent, cooldown) for cooldown in capacity.cooldowns.values()]
+        facts[capacity.agent] = "; ".join(cooldowns) or "no rest"
         for window in capacity.reading.windows if capacity.reading else ():
             current = window in capacity.windows(now)
             facts[f"{capacity.agent} {window.name} %"] = float(window.used if current else 0)

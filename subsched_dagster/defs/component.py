@@ -30,10 +30,11 @@ from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store.database import Store
 
 _STARTING_SECONDS = 90
-"""After a reboot, PostgreSQL may come up later than the code server."""
+"""How long to wait for the store. After a reboot, PostgreSQL may come up later than the code server."""
 
 
 def _resolve(context: ResolutionContext, written: str) -> Path:
+    """Return the absolute path of a settings file that a `defs.yaml` names."""
     path = Path(os.path.expanduser(written))
     # Only the folder is resolved: the file may be a link that leads out of its checkout.
     return Path(os.path.realpath(context.resolve_source_relative_path(str(path.parent)))) / path.name
@@ -77,7 +78,7 @@ class SubschedComponent(Component, Resolvable):
             self._check_file()
             settings_of(state)
         except SubschedError as error:
-            parts.append(self._complaint(scope, error))
+            parts.append(self._failing_sensor(scope, error))
         return Definitions.merge(*parts)
 
     def _resource(self, patience: float) -> SubschedResource:
@@ -88,7 +89,10 @@ class SubschedComponent(Component, Resolvable):
         return self._opened
 
     def _project(self, home: Home, store: Store) -> ProjectState:
-        """Every run worker loads this too, so a known project costs one read and is never changed."""
+        """Return the checkout's project, and register it if it is new.
+
+        Every run worker loads the component too, so a known project costs one read and is never changed.
+        """
         root = self.settings.parent
         if self.settings.name != FILE_NAME:
             raise InvalidInput(f"`settings` must name a checkout's {FILE_NAME}")
@@ -106,8 +110,8 @@ class SubschedComponent(Component, Resolvable):
         if not os.path.isfile(self.settings):
             raise InvalidInput("there is no such file, or this user may not read its folder")
 
-    def _complaint(self, scope: Scope, error: SubschedError) -> Definitions:
-        """A sensor that fails, since an error while loading would take the team's other definitions down."""
+    def _failing_sensor(self, scope: Scope, error: SubschedError) -> Definitions:
+        """Return a sensor that fails with the error. Raising it would take the team's other definitions down."""
         message = f"subsched cannot use {self.settings}: {error}\nMend that, then reload the code location."
         logging.getLogger("subsched_dagster").warning(message)
 

@@ -1,4 +1,4 @@
-"""What a person can do from the UI besides launching a stage. Each job is one operation."""
+"""The jobs with which a person queues, pauses, cancels and approves from the UI. Each calls one operation."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +27,7 @@ class Form(BaseModel):
         return {name: ConfigField(field.annotation, description=field.description) for name, field in fields}
 
 
-class Which(Form):
+class TaskForm(Form):
     task: str = Field(description="An issue's number in quotes, or a manifest task's id.")
 
     @property
@@ -35,19 +35,19 @@ class Which(Form):
         return self.task.strip().removeprefix("#")
 
 
-class Pick(Which):
+class PickForm(TaskForm):
     slot: int = Field(description="The winner. The task's partition of the `competition` asset compares the slots.")
 
 
-class Note(Which):
+class NoteForm(TaskForm):
     note: str = Field(description="Your answer or instruction. The agent sees it.")
 
 
-class Issues(Form):
+class IssuesForm(Form):
     issues: str = Field(description='Such as "#7 and #9", "issues labelled backend" or "all open issues".')
 
 
-def _queue(project: Project, form: Issues) -> str:
+def _queue(project: Project, form: IssuesForm) -> str:
     reading = read_query(form.issues, project.settings.forge.include_labels)
     if reading.repo or not (selection := reading.selection):
         raise InvalidInput("name issues of this project's own repository, without the repository")
@@ -58,24 +58,24 @@ def _queue(project: Project, form: Issues) -> str:
 
 _Act = Callable[[Project, Any], str | None]
 _JOBS: dict[str, tuple[str, type[Form], _Act]] = {
-    "queue": ("Queues issues. They start under a grant that selects them.", Issues, _queue),
+    "queue": ("Queues issues. They start under a grant that selects them.", IssuesForm, _queue),
     "pause": ("Starts nothing more. Running work goes on.", Form, lambda project, _: control.pause(project)),
     "resume": ("Ends a pause.", Form, lambda project, _: control.resume(project)),
-    "cancel": ("Stops a task, and keeps its work.", Which, lambda project, form: control.cancel(project, form.key)),
-    "uncancel": ("Queues a cancelled task again.", Which, lambda project, form: control.uncancel(project, form.key)),
+    "cancel": ("Stops a task, and keeps its work.", TaskForm, lambda project, form: control.cancel(project, form.key)),
+    "uncancel": ("Queues a cancelled task again.", TaskForm, lambda project, form: control.uncancel(project, form.key)),
     "resolve": (
         "Queues a task that needs a human again.",
-        Note,
+        NoteForm,
         lambda project, form: control.resolve(project, form.key, form.note),
     ),
     "approve": (
         "Approves a task's plan, protected change or outsider's text.",
-        Which,
+        TaskForm,
         lambda project, form: control.approve(project, form.key),
     ),
     "pick": (
         "Chooses the winner of a task's competition.",
-        Pick,
+        PickForm,
         lambda project, form: control.pick(project, form.key, form.slot),
     ),
 }

@@ -1,4 +1,4 @@
-"""A stage's facts, as the UI shows them."""
+"""Converts what a stage reports into the metadata that the UI shows."""
 
 from typing import Any
 

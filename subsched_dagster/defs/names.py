@@ -21,12 +21,16 @@ class Names:
         return AssetKey([self.project, "competition"])
 
     def node(self, key: str, title: str) -> AssetKey:
-        """The middle part makes it unique, and the lineage view shows the last. Two parts would name a stage."""
+        """Return the asset key of a task in the backlog.
+
+        The middle part makes it unique, and the lineage view shows the last. A key of two parts would name a stage.
+        """
         escaped = re.sub("[^A-Za-z0-9]", lambda found: f"_{ord(found[0]):02x}", key)
         label = _slug(key) if title == key else f"{_slug(key)}_{_slug(title)[:40]}"
         return AssetKey([self.project, f"task_{escaped}", label.strip("_")])
 
     def of(self, thing: str) -> str:
+        """Return the name of one of the project's jobs, ops, sensors or groups."""
         # A project's name never has two underscores in a row, so no two projects can share a name.
         return f"{self.project}__{thing}"
 

@@ -12,14 +12,14 @@ from subsched_dagster.store.database import Store
 @dataclass(frozen=True)
 class Scope:
     checkouts: frozenset[Path] | None = None
-    """Those that a team's components name. With none, the location is subsched's own and serves every project."""
+    """The checkouts that a team's components name. None means subsched's own location, which serves every project."""
 
     def projects(self, store: Store) -> list[ProjectState]:
         with store.read() as ledger:
             named = [state for state in ledger.projects() if self.checkouts is None or state.root in self.checkouts]
         return list(filter(store.is_at_home, named))
 
-    # A team may have a `capacity` or `notifications` of its own.
+    # In a team's location the names get a prefix, because the team may have a `capacity` or `notifications` too.
 
     def asset(self, name: str) -> AssetKey:
         return AssetKey(name if self.checkouts is None else ["subsched", name])

@@ -48,12 +48,14 @@ _opening, _reporting = Lock(), Lock()
 
 
 def sensors(subsched: SubschedResource, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
+    """Return a project's sensors. Each takes its name and its description from the function that it calls."""
+
     def define(tick: Tick, job: UnresolvedAssetJobDefinition | None = None) -> SensorDefinition:
         @sensor(
             name=names.of(tick.__name__),
             description=tick.__doc__,
             job=job,
-            minimum_interval_seconds=1,  # the daemon's own floor is 5 s
+            minimum_interval_seconds=1,  # the daemon sets the pace, which is 5 s
             default_status=DefaultSensorStatus.RUNNING,
         )
         def evaluate(context: SensorEvaluationContext) -> SensorResult:
@@ -123,7 +125,10 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
 
 
 def _keep_status_in_turn(project: Project) -> None:
-    """Reports would take a third of the time with ten busy projects, and `status` can do without one."""
+    """Save the report that `status` prints, unless another project is saving its own.
+
+    With ten busy projects the reports would take a third of the time, and `status` can do without one.
+    """
     if _reporting.acquire(timeout=0.1):
         try:
             keep_status(project)
@@ -132,12 +137,15 @@ def _keep_status_in_turn(project: Project) -> None:
 
 
 def _poll_patience() -> float | None:
-    """Another daemon may replace its code server at any time, so there a poll ends within its tick."""
+    """Return how many seconds a tick waits for its poll of the forge, or none to wait for its end.
+
+    Another daemon may replace its code server at any time, so there a poll must end within its tick.
+    """
     return 1 if SUPERVISED_VARIABLE in os.environ else None
 
 
 def _instance(context: SensorEvaluationContext) -> DagsterInstance:
-    """The context would open a new one for each tick, which costs more than all the rest of an idle one."""
+    """Return the Dagster instance, which is opened once. The context would open a new one for each tick."""
     if not (ref := context.instance_ref):
         return context.instance
     with _opening:

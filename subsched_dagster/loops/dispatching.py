@@ -1,4 +1,4 @@
-"""Turns the dispatch decision into reservations."""
+"""Decides which tasks start next, and claims them in the store for the runs that are about to be requested."""
 
 import time
 from collections import Counter
@@ -22,7 +22,7 @@ _saved_plans: dict[Path, Plan] = {}
 
 
 def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
-    """The reservations made, or why there are none."""
+    """Reserve each task that may start now. Return the reservations, or the reason why there are none."""
     decision = decide(board := project.board())
     _note_demand(project, board, decision)
     if settling(board, decision.live)[1]:
@@ -37,7 +37,7 @@ def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
 
 
 def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]] | str:
-    """Like `reserve_next`. With nothing to start, it waits that long for a running pass to end, and looks again."""
+    """Call `reserve_next`, and call it again whenever a pass ends, until it reserves a task or the time is up."""
 
     def running() -> set[str]:
         with project.store.read() as ledger:
@@ -53,7 +53,7 @@ def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]
 
 
 def _save_plan(project: Project, board: Board) -> None:
-    """`wave-plan.json` is for people and scripts; the plan itself is derived from the store."""
+    """Write `wave-plan.json` if the plan has changed. Only people and scripts read it."""
     if _saved_plans.get(project.folder) is not board.plan and board.plan.nodes:
         source = next(iter(board.plan.nodes.values())).base
         forecast = Forecast(board.plan, board.settings.execution.concurrency, board.settings.waves.barrier_for(source))
@@ -63,7 +63,7 @@ def _save_plan(project: Project, board: Board) -> None:
 
 
 def settle(project: Project) -> None:
-    """Records the progress events for the tasks, waves and execution that have ended."""
+    """Record the progress events for the tasks, waves and execution that have ended."""
     with project.store.write() as ledger:
         board = ledger.board(project.name, project.settings)
         execution, signals = settling(board, decide(board).live)
@@ -72,7 +72,7 @@ def settle(project: Project) -> None:
 
 
 def _note_demand(project: Project, board: Board, decision: Decision) -> None:
-    """Tells other projects which slots this one waits for, and the supervisor whether to keep the machine awake."""
+    """Tell other projects which agents this one waits for, and the supervisor whether to keep the machine awake."""
     resuming = any(
         wait.until and wait.until - board.now < _WORTH_WAKING and (wait.status or wait.outage)
         for wait in decision.waits.values()

@@ -17,6 +17,7 @@ class StayAwake:
         self._held: ExitStack | None = None
 
     def hold(self, wanted: bool) -> None:
+        """Start or stop keeping the machine awake."""
         if not wanted:
             self.close()
         elif self._held is None:

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
 from subsched_dagster.errors import Outage
-from subsched_dagster.lifecycle import recovery, steering
-from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle import passes, recovery, steering
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.launcher import HardenedDockerRunLauncher
@@ -20,19 +19,21 @@ from subsched_dagster.store.outages import record_outage
 
 DISPATCH_TAG = "subsched/dispatch"
 LAUNCH_PATIENCE = timedelta(seconds=20)
-"""A run that starts later all the same is harmless, as it has to claim its task like any other."""
+"""How long a run may take to launch. One that starts later is harmless, as it must claim its task like any other."""
 WAKING_PATIENCE = timedelta(seconds=30)
+"""How long a worker gets to renew an expired claim, in case the machine has only been asleep."""
 FOREIGN_LAUNCH_PATIENCE = timedelta(minutes=5)
-"""Another launcher leaves no record of its worker, and may have a machine to start first."""
+"""The time to launch under another launcher, which leaves no record of its worker and may start a machine."""
 
 
 def dispatch_id(task: Task) -> str:
-    """Unique even if a restored store repeats its counter."""
+    """Return the run key of a task's reservation. It is unique even if a restored store repeats its counter."""
     assert task.claim
     return f"{task.project}/{task.key}/{task.dispatches}/{task.claim.expires_at.timestamp():.0f}"
 
 
 def reclaim(project: Project, instance: DagsterInstance) -> None:
+    """Free each of the project's tasks whose run is over, and remove the workers of runs that have ended."""
     with project.store.read() as ledger:
         claimed, state, now = ledger.claimed_tasks(), ledger.project(project.name), ledger.now
     others = {task.claim.run_id for task in claimed if task.claim and task.project != project.name}
@@ -61,7 +62,10 @@ def _run_of(task: Task, instance: DagsterInstance) -> DagsterRun | None:
 
 
 def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: DagsterInstance, now: datetime) -> bool:
-    """Dagster's monitor checks only started runs, and would leave one that dies while starting for minutes."""
+    """Say whether the run that has claimed the task is gone, and record its end if Dagster has not.
+
+    Dagster's monitor checks only started runs, and would leave one that dies while starting for minutes.
+    """
     assert task.claim
     if run and run.is_finished:
         return True
@@ -70,7 +74,7 @@ def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: Dag
     # With SQLite, a worker that is seen to live keeps its claim, as after a laptop's sleep.
     if task.claim.run_id and (project.store.shared or not worker) and task.claim.expires_at < now:
         if not project.store.shared and not task.claim.doubted:
-            _doubt(project, task)
+            _extend_once(project, task)
             return False
         ending: str | None = "The run has stopped renewing its claim."
     elif worker:
@@ -82,24 +86,26 @@ def _is_over(task: Task, run: DagsterRun | None, project: Project, instance: Dag
     else:
         ending = "The run was never launched." if _is_stuck(run, instance, now) else None
     if ending and run:
-        _conclude(instance, run.run_id, ending)
+        _report_end(instance, run.run_id, ending)
     return ending is not None
 
 
-def _doubt(project: Project, seen: Task) -> None:
+def _extend_once(project: Project, seen: Task) -> None:
+    """Give an expired claim a little more time, and note that it has had it."""
     with project.store.write() as ledger:
         if (task := ledger.task(project.name, seen.key)).claim and task.claim == seen.claim:
             ledger.save(task.but(claim=task.claim.but(expires_at=ledger.now + WAKING_PATIENCE, doubted=True)))
 
 
 def _is_stuck(run: DagsterRun, instance: DagsterInstance, now: datetime) -> bool:
+    """Say whether a run has waited too long for its worker. Time in the queue does not count."""
     ours = isinstance(instance.run_launcher, HardenedDockerRunLauncher)
     record = instance.get_run_record_by_id(run.run_id)
     waited = now - record.update_timestamp if record and run.status is not DagsterRunStatus.QUEUED else timedelta()
     return waited > (LAUNCH_PATIENCE if ours else FOREIGN_LAUNCH_PATIENCE)
 
 
-def _conclude(instance: DagsterInstance, run_id: str, ending: str) -> None:
+def _report_end(instance: DagsterInstance, run_id: str, ending: str) -> None:
     if not (run := instance.get_run_by_id(run_id)) or run.is_finished:
         return
     try:
@@ -112,6 +118,7 @@ def _conclude(instance: DagsterInstance, run_id: str, ending: str) -> None:
 
 
 def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
+    """Remove the run's worker and sandboxes, and then free the task, unless its claim has changed meanwhile."""
     assert seen.claim
     if project.task(seen.key).claim != seen.claim:
         return
@@ -126,7 +133,7 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
             return
         freed = task.but(claim=None)
         if task.claim.stop or task.hold or task.complete:
-            ledger.apply(Move(freed, "stopped", "its run has ended"))
+            ledger.apply(passes.run_ended(task))
         elif run and run.status is DagsterRunStatus.CANCELED:
             ledger.apply(steering.cancel(freed, "in the Dagster UI"))
         else:

@@ -37,7 +37,7 @@ class WorkerContainer:
     def start(
         self, project: Project, task: Task | None, storage: Path, arguments: Sequence[str], variables: Mapping[str, str]
     ) -> str:
-        """Returns the image's id."""
+        """Create the container, check its hardening, start it and send it its secrets. Return its image's id."""
         if not (socket := worker_image.engine_socket()):
             raise Outage("docker", "a run worker needs a local engine; set isolation.run_worker: host", lasting=True)
         if not (image := worker_image.find(self._client)):
@@ -87,6 +87,7 @@ class WorkerContainer:
         return image
 
     def death(self) -> str | None:
+        """Return how the container ended, or none while it runs."""
         with engine.outages():
             try:
                 container = self._client.containers.get(self.name)
@@ -110,7 +111,7 @@ class WorkerContainer:
 
 
 def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[Path]) -> list[Mount]:
-    """At their host paths, because a sibling sandbox's mounts are named by those."""
+    """Return what the worker may read and write. Each keeps its host path, by which it is mounted in a sandbox."""
     project.folder.mkdir(parents=True, exist_ok=True)
     writable = [project.home.store.parent, storage, project.folder]
     writable += [project.checkout.git_dir] if task and not task.is_issue else []
@@ -126,6 +127,7 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
 
 
 def _network(project: Project, task: Task | None, database: str | None) -> str:
+    """Return the worker's network mode. It has no network unless it needs the forge or a database server."""
     urls = [project.settings.forge.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
     hosts = [database, *(urlsplit(url).hostname for url in urls if task and task.is_issue)]
     if not any(hosts):

@@ -34,6 +34,8 @@ _STEADY_SECONDS = 600
 
 
 class Daemon:
+    """The home's daemon as a command sees it. The daemon's own process is `supervisor`."""
+
     def __init__(self, home: Home, store: Store) -> None:
         self.home = home
         self.lock = home.daemon_lock
@@ -46,7 +48,7 @@ class Daemon:
 
     @property
     def wanted(self) -> bool:
-        """By a command that is running, a live grant, or a pass that has yet to end."""
+        """Whether a running command, a live grant or an unfinished pass needs the daemon."""
         with self._store.read() as ledger:
             busy = any(grant.live(ledger.now) for grant in ledger.grants()) or bool(ledger.claimed_tasks())
         return busy or locks.is_held(self._users, fcntl.LOCK_EX)
@@ -58,19 +60,20 @@ class Daemon:
 
     @property
     def busy(self) -> bool:
+        """Whether any project has work that is running or will soon resume."""
         with self._store.read() as ledger:
             return any(state.demand.busy and ledger.now < state.demand.until for state in ledger.projects())
 
     @property
     def foreign(self) -> bool:
-        """Whether something else runs one, such as `dagster dev` or another machine."""
+        """Whether something else runs a daemon, such as `dagster dev` or another machine."""
         with self._store.read() as ledger:
             names = [state.name for state in ledger.projects()]
         return Seat(self._store).is_taken() or any(map(self._served_elsewhere, names))
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """The last user to leave waits for the daemon to end, so that nothing is left behind."""
+        """Keep the daemon wanted during the block. The last user to leave waits for it to end."""
         self._store.check()
         try:
             with locks.holding(self._users, fcntl.LOCK_SH):
@@ -81,6 +84,7 @@ class Daemon:
                 time.sleep(0.1)
 
     def ensure(self, project: str | None) -> None:
+        """Start the daemon, unless it is running or another one serves the project. Raise if it keeps failing."""
         if self._alive() or (project and self._served_elsewhere(project)):
             if self._failed_starts and time.monotonic() - self._started_at > _STEADY_SECONDS:
                 self._failed_starts = 0
@@ -104,13 +108,13 @@ class Daemon:
             )
 
     def stop(self) -> None:
-        """Only one that this object started. Passes that are running go on."""
+        """Stop the daemon, if this object started it. Passes that are running go on."""
         if self._started:
             self._started.terminate()
             self._started.wait()
 
     def note_tick(self, project: str) -> None:
-        """Lets `run` borrow a daemon that something else runs, such as `dagster dev`."""
+        """Record that another daemon, such as `dagster dev`, serves the project, so that `run` starts none."""
         if SUPERVISED_VARIABLE not in os.environ:
             with self._store.write() as ledger:
                 ledger.put_memo("tick", ledger.now.isoformat(), project=project)
@@ -119,7 +123,7 @@ class Daemon:
     def serving_ui(
         self, port: int, host: str = LOOPBACK, *, alone: bool = False
     ) -> Iterator["subprocess.Popen[bytes]"]:
-        """`alone` waits for a daemon, and starts none."""
+        """Serve the UI during the block, once a daemon is ready. With `alone`, wait for a daemon and start none."""
         listed_hosts()  # refuses a mistake here, where the operator sees it
         if not port_is_free(port, host):
             raise InvalidInput(f"port {port} is in use, or {host} is not this machine's; choose another with --port")
@@ -139,7 +143,7 @@ class Daemon:
 
     @property
     def ready_mark(self) -> Path:
-        """Locked once the instance's storage exists, which two processes must not create at once."""
+        """The file that is locked once Dagster's storage exists, which two processes must not create at once."""
         return self.home.daemon / "ready.lock"
 
     def _environment(self, *needs: str) -> dict[str, str]:

@@ -24,7 +24,7 @@ GITHUB = (
     *("GH_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS"),  # `gh auth token` may ask the desktop's keyring
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 )
-"""The token, and the way to the server: a proxy's address may hold a password."""
+"""The variables that give access to GitHub. The proxies count, as a proxy's address may hold a password."""
 NOTIFICATIONS = (URLS_VARIABLE, "DISPLAY", "WAYLAND_DISPLAY")
 
 

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 DAEMON_MODULE = "dagster._daemon"
-"""What the `dagster-daemon` program runs. That program need not be on PATH."""
+"""The module that the `dagster-daemon` program runs. That program need not be on PATH."""
 SENSOR_LOOP_MODULE = "dagster._daemon.sensor"
-"""`daemon_entry` replaces two of its names."""
+"""The module that ticks the sensors. `daemon_entry` replaces two of its names."""
 
 SOURCES = {
     "CheckRunHealthResult": "dagster._core.launcher.base",

@@ -1,4 +1,4 @@
-"""The instance's run launcher."""
+"""Starts the worker of each Dagster run, in a container or as a process."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -99,7 +99,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
 
 
 def _project_of(run: DagsterRun, home: Home) -> Project | None:
-    """By what the run would execute, which no tag can change. None for a run that is no pass."""
+    """Return the project whose stages the run would execute, if any. Tags are ignored, as anyone can set them."""
     keys = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
     names = {key.path[0] for key in keys if len(key.path) == 2}
     store = Store(home)
@@ -114,6 +114,7 @@ def _variables(run: DagsterRun, project: Project | None) -> dict[str, str]:
 
 
 def _free_reservation(project: Project, seen: Task | None, outage: Outage) -> None:
+    """Put back a task whose run could not be launched."""
     with project.store.write() as ledger:
         task = ledger.task(project.name, seen.key) if seen else None
         if task and task.claim and not task.claim.run_id:

@@ -9,6 +9,7 @@ from typing import IO
 
 @contextmanager
 def holding(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[IO[str]]:
+    """Lock the file during the block, and create it if it is missing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+") as file:
         fcntl.flock(file, mode)
@@ -16,7 +17,10 @@ def holding(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[IO[str]]:
 
 
 def is_held(path: Path, probe: int = fcntl.LOCK_SH) -> bool:
-    """A shared probe sees only an exclusive holder, so two probes never take each other for one."""
+    """Say whether a process has locked the file.
+
+    The default probe sees only an exclusive holder, so two probes never take each other for one.
+    """
     try:
         with holding(path, probe | fcntl.LOCK_NB):
             return False

@@ -36,5 +36,5 @@ class ScheduleStorage(_Pooled, KnownSchema, PostgresScheduleStorage):
 
 @cache
 def _pool(url: str) -> Engine:
-    """One a process, so that a worker keeps a single connection for all three."""
+    """Return the process's one engine, so that a worker keeps a single connection for all three storages."""
     return create_engine(url, isolation_level="AUTOCOMMIT", pool_size=8, max_overflow=-1, pool_pre_ping=True)

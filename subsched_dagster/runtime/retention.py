@@ -21,7 +21,7 @@ MAX_RUNS = 2000
 
 
 class Trimmed(BaseModel):
-    """How many were removed, or would be."""
+    """How much of each kind was removed, or would be."""
 
     logs: int
     log_bytes: int
@@ -31,7 +31,7 @@ class Trimmed(BaseModel):
 
 
 def trim(home: Home, store: Store, projects: list[str], *, dry_run: bool) -> Trimmed:
-    """The cache and Dagster's history belong to the whole home, whichever projects are named."""
+    """Remove these projects' old logs and reports, and the whole home's cached replies and old runs."""
     from subsched_dagster.runtime.run_history import trim_runs  # imports Dagster, which the supervisor does without
 
     with FileLock(home.lock("retention")):
@@ -49,7 +49,7 @@ def trim(home: Home, store: Store, projects: list[str], *, dry_run: bool) -> Tri
 
 
 def is_due(home: Home) -> bool:
-    """Once a day, counted from the first time it is asked."""
+    """Say whether a day has passed since the last trimming, or since this was first asked."""
     mark = _mark(home)
     if not mark.exists():
         mark.touch()
@@ -61,7 +61,10 @@ def _mark(home: Home) -> Path:
 
 
 def _old_logs(home: Home, store: Store, project: str) -> dict[Path, int]:
-    """An unfinished task's logs may explain its hold, so only the size limit takes those, and last."""
+    """Return the logs to remove, with their sizes.
+
+    An unfinished task's logs may explain its hold, so only the size limit takes those, and last.
+    """
     with store.read() as ledger:
         tasks, oldest = ledger.tasks(project), (ledger.now - MAX_AGE).timestamp()
     unfinished = {key for key, task in tasks.items() if not (task.complete or task.cancelled)}
@@ -83,7 +86,10 @@ def _ended_dispatch_runs(home: Home, project: str) -> list[Path]:
 
 
 def _trim_replies(store: Store, *, dry_run: bool) -> int:
-    """They have no dates, so all go at once, and the next poll fetches again those that are still needed."""
+    """Remove the forge's cached replies if they are too large, and return their number.
+
+    They have no dates, so all go at once, and the next poll fetches again those that are still needed.
+    """
     memos = tables.memos
     replies = memos.c.name.regexp_match("^https?://")
     with store.write() as ledger:

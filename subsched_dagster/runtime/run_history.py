@@ -13,6 +13,7 @@ from subsched_dagster.store.database import Store
 
 
 def trim_runs(home: Home, store: Store, max_age: timedelta, max_runs: int, *, dry_run: bool) -> int:
+    """Delete the finished runs that are too old or too many, and return their number."""
     if not storage.exists(home):
         return 0
     with store.read() as ledger:
@@ -36,7 +37,7 @@ def trim_runs(home: Home, store: Store, max_age: timedelta, max_runs: int, *, dr
 
 
 def _keep_green(instance: DagsterInstance, run_id: str, delivered: set[tuple[str, str]]) -> None:
-    """A materialization goes with its run, so the latest is reported again without one."""
+    """Report again, without a run, the latest materializations of delivered tasks that would go with this run."""
     for record in instance.get_records_for_run(run_id, of_type=DagsterEventType.ASSET_MATERIALIZATION).records:
         made = record.asset_materialization
         if made and made.partition and (made.asset_key.path[0], made.partition) in delivered:

@@ -1,4 +1,7 @@
-"""Dagster's storage. It only has the history of runs, so a damaged one is set aside and the work goes on."""
+"""Creates, checks and configures Dagster's storage.
+
+It only has the history of runs, so a damaged one is set aside and the work goes on.
+"""
 
 import os
 import shutil
@@ -24,13 +27,13 @@ instance.get_runs(limit=1)
 instance.all_instigator_state()
 """
 _SCHEMA = "subsched_runs"
-"""Apart from the tables of any other Dagster deployment in the same database."""
+"""The PostgreSQL schema, which keeps these tables apart from those of any other Dagster deployment."""
 _URL_VARIABLE = "SUBSCHED_DAGSTER_URL"
 _POOLED = {"run_storage": "RunStorage", "event_log_storage": "EventLogStorage", "schedule_storage": "ScheduleStorage"}
 
 
 def variables(home: Home) -> dict[str, str]:
-    """What a process needs in order to open the instance."""
+    """Return the environment variables that a process needs in order to open the instance."""
     if not home.database_url:
         return {}
     url = read_url(home.database_url)
@@ -45,7 +48,7 @@ def exists(home: Home) -> bool:
 
 
 def fault(home: Home) -> str | None:
-    """A run's own event log is left out, as only that run needs it."""
+    """Return what is wrong with the storage, if anything. A run's own event log is left out: no other needs it."""
     if home.database_url:
         with Postgres(home.database_url).transaction(writing=False) as ledger:
             finished = ledger.connection.exec_driver_sql(f"SELECT to_regclass('{_SCHEMA}.finished')").scalar()
@@ -55,27 +58,31 @@ def fault(home: Home) -> str | None:
 
 
 def prepare(home: Home) -> None:
-    """The caller is the one daemon. The storage is ruined if two create it at once, or if one is killed doing so."""
+    """Create the storage if it is missing or damaged, and write the instance's `dagster.yaml`.
+
+    Only the daemon may call this. The storage is ruined if two processes create it at once.
+    """
     if home.database_url:
         # By name, because Dagster repeats these settings in each worker's command line.
         url = {"postgres_url": {"env": _URL_VARIABLE}}
-        _configure(home.dagster, {part: _own("pooled_storage", name, url) for part, name in _POOLED.items()})
+        _configure(home.dagster, {part: _entry("pooled_storage", name, url) for part, name in _POOLED.items()})
         if fault(home):
             _create_in_postgres(home, Postgres(home.database_url))
     else:
         if damage := fault(home):
             _create_in_sqlite(home, damage)
         parts = {
-            "run_storage": _own("sqlite_storage", "RunStorage", {"base_dir": f"{home.dagster}/history"}),
-            "event_log_storage": _own(
+            "run_storage": _entry("sqlite_storage", "RunStorage", {"base_dir": f"{home.dagster}/history"}),
+            "event_log_storage": _entry(
                 "sqlite_storage", "EventLogStorage", {"base_dir": f"{home.dagster}/history/runs"}
             ),
-            "schedule_storage": _own("ticks", "TickStorage", {"base_dir": f"{home.dagster}/schedules"}),
+            "schedule_storage": _entry("ticks", "TickStorage", {"base_dir": f"{home.dagster}/schedules"}),
         }
         _configure(home.dagster, parts)
 
 
-def _own(module: str, name: str, config: object) -> dict[str, object]:
+def _entry(module: str, name: str, config: object) -> dict[str, object]:
+    """Return the entry of `dagster.yaml` that names one of this package's classes."""
     return {"module": f"subsched_dagster.runtime.{module}", "class": name, "config": config}
 
 
@@ -88,6 +95,7 @@ def _create_in_postgres(home: Home, postgres: Postgres) -> None:
 
 
 def _create_in_sqlite(home: Home, damage: str) -> None:
+    """Create the storage as a draft and then move it into place, because a kill would leave it half made."""
     draft, aside = home.path / "dagster.draft", home.path / "dagster.damaged"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()

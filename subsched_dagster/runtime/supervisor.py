@@ -40,6 +40,8 @@ class _DamagedStorage(Exception):
 
 
 class Child:
+    """A Python process that ends with the supervisor. One that keeps failing as it starts ends the supervisor."""
+
     def __init__(self, *arguments: str, env: Mapping[str, str]) -> None:
         self._argv, self._env = _python(*arguments), env
         self._stack = ExitStack()
@@ -65,7 +67,10 @@ class Child:
 
 
 class Drawing:
-    """What the `backlog` location is built from. It plans again only after an event or a change of settings."""
+    """Returns the task graphs that the `backlog` location draws, for comparing with those that it has drawn.
+
+    It plans again only after an event or a change of settings.
+    """
 
     def __init__(self, home: Home, store: Store) -> None:
         self._home, self._store = home, store
@@ -83,8 +88,9 @@ class Drawing:
 
 
 class BacklogServer:
-    """A new server loads beside the old one and then takes over its socket, so the UI is never without the graph.
+    """Runs the code server of the `backlog` location, and replaces it when the graph has changed.
 
+    A new server loads beside the old one and then takes over its socket, so the UI is never without the graph.
     Only the UI needs it, so no failure of it ends the supervisor.
     """
 
@@ -97,6 +103,7 @@ class BacklogServer:
         self._next_look = 0.0
 
     def tend(self) -> None:
+        """Take the next step that is due: load a new server, switch to one that has loaded, or drop a dead one."""
         now = time.monotonic()
         if self._newest and self._newest.poll() is not None:
             self._loading.close()
@@ -149,7 +156,7 @@ def main() -> None:
             with suppress(_DamagedStorage):
                 _supervise(daemon, store, seat)
                 break
-        _sweep(home)
+        _remove_last_workers(home)
 
 
 def _back_up(home: Home, store: Store, kind: str) -> None:
@@ -163,6 +170,7 @@ def _back_up(home: Home, store: Store, kind: str) -> None:
 
 
 def _inspect(home: Home, store: Store) -> None:
+    """Take the daily backup if it is due, and raise if Dagster's storage is damaged."""
     if backups.daily_is_due(home):
         _back_up(home, store, "daily")
     if storage.fault(home):
@@ -189,6 +197,7 @@ def _code_server(location: str, socket: Path) -> list[str]:
 
 
 def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
+    """Start the children, and start each again when it dies or its definitions change, until nothing wants them."""
     basic, for_runs = environment(daemon.home), environment(daemon.home, *GITHUB)
     for_sensors = environment(daemon.home, *GITHUB, *NOTIFICATIONS)
     backlog = BacklogServer(Drawing(daemon.home, store), basic)
@@ -235,15 +244,15 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
 
 
 def _is_wanted(daemon: Daemon, seat: Seat) -> bool:
-    """Waits for a database that is away, since a child that was started meanwhile could only fail."""
+    """Say whether to go on. Wait for a database that is away, since a child started meanwhile could only fail."""
     while True:
         with suppress(Unreachable):
             return seat.hold() and daemon.wanted
         time.sleep(1)
 
 
-def _sweep(home: Home) -> None:
-    """The last passes' workers are still signing off, and no sensor is left to remove them."""
+def _remove_last_workers(home: Home) -> None:
+    """Wait for the last passes' workers to end, and remove them, since no sensor is left to do that."""
     deadline = time.monotonic() + SIGN_OFF_SECONDS
     with suppress(Outage):
         for worker in workers(home):
@@ -254,12 +263,13 @@ def _sweep(home: Home) -> None:
 
 
 def _fingerprint(store: Store) -> object:
-    """What the pipeline's definitions are built from. Everything else in the settings is read at each use."""
+    """Return what the pipeline's definitions are built from. Everything else in the settings is read at each use."""
     with store.read() as ledger:
         return [(state.name, shape_of(state)) for state in ledger.projects()]
 
 
 def _graph(project: Project) -> object:
+    """Return all that the backlog shows of a project, or none if it cannot be planned."""
     try:
         board = project.board()
         plan = board.plan

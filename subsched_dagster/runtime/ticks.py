@@ -1,4 +1,4 @@
-"""Dagster's storage of ticks, at a fraction of the cost."""
+"""Dagster's storage of sensors' and schedules' ticks, made cheap to query."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from subsched_dagster.runtime.sqlite_storage import has_tables
 
 
 class KnownSchema(SqlScheduleStorage):
-    """Its parent lists the tables several times a tick, to see whether a migration has run. A yes stays true."""
+    """Remembers which migrations have run. Its parent lists the tables several times a tick to find that out."""
 
     def has_instigators_table(self) -> bool:
         return self._is_there("instigators", super().has_instigators_table)
@@ -34,7 +34,7 @@ class KnownSchema(SqlScheduleStorage):
 
 
 class TickStorage(KnownSchema, SqliteScheduleStorage):
-    """Its parent makes an engine for each query, and so connects and compiles anew, dozens of times a tick."""
+    """Keeps its SQLite connections. Its parent connects and compiles anew for each of a tick's dozens of queries."""
 
     @classmethod
     def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]) -> Self:

@@ -40,6 +40,7 @@ class Guard:
             await refusal(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> Response | None:
+        """Return the reply that refuses the request, or none if it may go on."""
         headers = Headers(scope=scope)
         # Only Host counts. A page at a name that leads here could set X-Forwarded-Host on its own requests.
         host = split_host(",".join(headers.getlist("host")))

@@ -3,20 +3,23 @@
 import logging
 import sys
 
-import uvicorn
-from dagster import DagsterInstance, __version__
-
-from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE
-from subsched_dagster.runtime.internals import (
-    WorkspaceFileTarget,
-    WorkspaceProcessContext,
-    create_app_from_workspace_process_context,
-)
-from subsched_dagster.runtime.ui_guard import Guard
-from subsched_dagster.runtime.ui_hosts import listed_hosts
+from subsched_dagster.runtime.dagster_cli import collect_rarely
 
 
 def main(host: str, port: int) -> None:
+    collect_rarely()  # before the imports, which it speeds up
+    import uvicorn
+    from dagster import DagsterInstance, __version__
+
+    from subsched_dagster.runtime.daemon import UI_WORKSPACE_FILE
+    from subsched_dagster.runtime.internals import (
+        WorkspaceFileTarget,
+        WorkspaceProcessContext,
+        create_app_from_workspace_process_context,
+    )
+    from subsched_dagster.runtime.ui_guard import Guard
+    from subsched_dagster.runtime.ui_hosts import listed_hosts
+
     logging.basicConfig(format="%(asctime)s %(name)s %(levelname)s %(message)s")
     with DagsterInstance.get() as instance:
         # The figures here are those of the `dagster-webserver` program.

@@ -12,9 +12,11 @@ _FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 
 @dataclass(frozen=True)
 class Route:
+    """The variables, the host and the mounted files with which a container connects."""
+
     variables: dict[str, str] = field(default_factory=dict, repr=False)
     host: str | None = None
-    """With none, it needs no network."""
+    """None if the container needs no network to connect."""
     paths: tuple[Path, ...] = ()
 
 

@@ -23,12 +23,16 @@ _NOT_IN_A_PASS = {"dagster-webserver", "graphql-core", "pip", "starlette", "uvic
 
 
 def engine_socket() -> Path | None:
+    """Return the Docker engine's socket, or none if the engine is reached over a network."""
     address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
     return Path(address.removeprefix("unix://")) if address.startswith("unix://") else None
 
 
 def is_wanted(isolation: Isolation, client: docker.DockerClient) -> bool:
-    """By default, wherever a container shares this kernel's file locks, without which SQLite is not safe."""
+    """Say whether a pass's worker runs in a container.
+
+    By default it does wherever a container shares this kernel's file locks, without which SQLite is not safe.
+    """
     if isolation.run_worker:
         return isolation.run_worker == "container"
     with engine.outages():
@@ -50,6 +54,7 @@ def build(client: docker.DockerClient, say: Callable[[str], None], network: str 
 
 @cache
 def version() -> str:
+    """Return the image's tag, which changes with this package's files, its dependencies and Python's version."""
     digest = hashlib.sha256(f"{_PYTHON}\n{_requirements()}".encode())
     for path in sorted(PACKAGE.rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
@@ -58,7 +63,7 @@ def version() -> str:
 
 
 def _requirements() -> str:
-    """Everything that subsched depends on, as it is installed here."""
+    """Return a `requirements.txt` of all that a pass depends on, at the versions that are installed here."""
     pending = [("subsched-dagster", "postgres" if find_spec("dagster_postgres") else "")]
     seen: set[tuple[str, str]] = set()
     while pending:

@@ -37,7 +37,7 @@ class _Record:
 
 
 class HostWorker(_Record):
-    """Outlives the daemon, and holds a lock while it lives."""
+    """A worker that is a plain process. It outlives the daemon, and holds a lock while it lives."""
 
     def start(self, arguments: Sequence[str], needs: Sequence[str] = (), variables: Mapping[str, str] = {}) -> None:
         """Run `dagster`. Beyond the basic variables, it inherits those that `needs` names, and gets `variables`."""
@@ -56,7 +56,7 @@ class HostWorker(_Record):
         Thread(target=process.wait, daemon=True).start()
 
     def death(self) -> str | None:
-        """How it ended, or none while it lives."""
+        """Return how the worker ended, or none while it lives."""
         if locks.is_held(self._file("lock")):
             return None
         return f"The run's worker has ended. Its last output:\n{tail(self._read('log'), 2000)}"
@@ -80,7 +80,7 @@ class HostWorker(_Record):
 
 
 class ContainerWorker(_Record):
-    """Its methods raise `Outage` while the engine cannot be asked."""
+    """A worker in a container. Its methods raise `Outage` while the Docker engine cannot be asked."""
 
     @cached_property
     def container(self) -> "WorkerContainer":
@@ -90,7 +90,7 @@ class ContainerWorker(_Record):
 
     @property
     def record(self) -> Path:
-        """Locked while the container is being made."""
+        """The file that stands for the container in the home. It is locked while the container is being made."""
         return self._file("container")
 
     def death(self) -> str | None:
