@@ -49,10 +49,12 @@ def test_a_foreign_page_achieves_nothing_and_each_process_has_only_its_secrets(s
     assert "RunConfigValidationInvalid" in script.post("/graphql", json={"query": from_environment}).text
 
     # The control: the foreign page's mutation works for a local script.
-    assert "LaunchRunSuccess" in script.post("/graphql", json={"query": launch_mutation("pause")}).text
+    with site.project.store.write():  # which keeps the job's worker waiting while it is looked at
+        assert "LaunchRunSuccess" in script.post("/graphql", json={"query": launch_mutation("pause")}).text
+        if Path("/proc").exists():
+            until(lambda: site.worker_pids)
+            assert secrets_of(site, "execute_run") == set()
     if Path("/proc").exists():
-        until(lambda: site.worker_pids)
-        assert secrets_of(site, "execute_run") == set()
         assert secrets_of(site, "ui_server") == set()
         assert secrets_of(site, "grpc", "\0backlog\0") == set()
         assert secrets_of(site, "daemon_entry") == {"GH_TOKEN"}

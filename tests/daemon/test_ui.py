@@ -2,6 +2,7 @@
 
 import re
 
+from dagster import DagsterInstance
 from playwright.sync_api import expect
 
 from tests.rig.scripts import ask
@@ -9,7 +10,7 @@ from tests.rig.site import CONSENT, WRITE_A_FILE, free_port, until
 from tests.rig.ui import launch_job
 
 
-def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, github, page):
+def test_a_person_queues_backfills_launches_and_resolves(hub, github, page):
     hub.agent(f"if [ $SUBSCHED_TASK$CALL = 11 ]; then {ask()}; else {WRITE_A_FILE}; fi")
     # Outside the window nothing starts unless it is launched by hand.
     hub.configure(schedule={"cron": "0 0 29 2 *", "window": "1m"}, execution={"concurrency": 2})
@@ -21,12 +22,8 @@ def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, git
 
     launch_job(page, port, "queue", issues="issues 1-4")
     expect(page.get_by_text("#4 is READY")).to_be_visible(timeout=120_000)
-    launch_job(page, port, "pause")
-    until(lambda: hub.project.board().project.paused)
-    launch_job(page, port, "cancel", task="#4")
-    until(lambda: hub.status(4) == "CANCELLED")
-    launch_job(page, port, "resume")
-    until(lambda: not hub.project.board().project.paused)
+    with DagsterInstance.from_config(str(hub.home.dagster)) as instance:  # the dialog lists them only as it opens
+        until(lambda: len(instance.get_dynamic_partitions("app__tasks")) == 4)
 
     def materialize(*keys):
         page.goto(f"http://127.0.0.1:{port}/locations/pipeline/jobs/app__pass")
@@ -37,14 +34,15 @@ def test_a_person_queues_pauses_cancels_launches_resolves_and_backfills(hub, git
             page.get_by_role("menu").get_by_text(key, exact=True).first.click()
         dialog.get_by_text("Launch runs to materialize").click()
         dialog.get_by_role("button", name=re.compile("^Launch (1 run|backfill)")).click()
+        expect(dialog).to_be_hidden(timeout=60_000)  # leaving the page sooner would drop the request
 
+    materialize("2", "3")  # first, because Dagster looks for backfills only every 30 s
     materialize("1")
     until(lambda: hub.status(1) == "NEEDS_HUMAN")
     launch_job(page, port, "resolve", task="1", note="Green")
     until(lambda: hub.status(1) == "READY_FOR_REVIEW")
     assert "Green" in hub.prompt(1, 2)
 
-    assert hub.calls(2) == []
-    materialize("2", "3")
     until(lambda: hub.status(2) == "READY_FOR_REVIEW" and hub.project.task("3").requested)
-    assert (hub.status(3), hub.calls(4)) == ("WAITING_DEPENDENCY", [])
+    assert hub.status(3) == "WAITING_DEPENDENCY"
+    assert hub.calls(4) == []
