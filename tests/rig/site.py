@@ -36,7 +36,7 @@ NEVER_INHERITED += ("SUBSCHED_DATABASE_URL", "PYTHONDONTWRITEBYTECODE")
 
 
 def isolated_environment(folder):
-    """This process's, without the machine's own logins, git config, engine, database or subsched home."""
+    """Return this process's variables, without the machine's logins, git config, engine, database or subsched home."""
     return {name: value for name, value in os.environ.items() if not name.startswith(NEVER_INHERITED)} | {
         "SUBSCHED_HOME": f"{folder}/home",
         "XDG_CONFIG_HOME": f"{folder}/config",
@@ -129,13 +129,13 @@ class Site:
         (self.root / "subsched.yaml.new").replace(self.root / "subsched.yaml")
 
     def agent(self, script, name="scripted", **settings):
-        """$CALL counts this task's calls from 1, over all agents."""
+        """Set up a `command` agent that runs a shell script. $CALL counts the task's calls from 1, over all agents."""
         prelude = f"""OUT='{self.scratch}'; echo {name} >> "$OUT/$SUBSCHED_TASK.calls"
             CALL=$(($(wc -l < "$OUT/$SUBSCHED_TASK.calls"))); cat > "$OUT/$SUBSCHED_TASK.$CALL.prompt"\n"""
         self.configure(agents={name: {"command": ["sh", "-c", prelude + script], **settings}})
 
     def contained_agent(self, script):
-        """In a container there is no $OUT, so it can tell the test only what it commits."""
+        """Set up a scripted agent for a container. It has no $OUT, so it can tell the test only what it commits."""
         self.configure(agents={"claude": None, "scripted": {"command": ["sh", "-c", script]}})
 
     def use_containers(self, engine):
@@ -160,12 +160,12 @@ class Site:
         return json.loads((self.folder / "auth-codex/auth.json").read_text())
 
     def calls(self, key):
-        """The agents that were called for the task, in order."""
+        """Return the agents that were called for the task, in order."""
         path = self.scratch / f"{key}.calls"
         return path.read_text().split() if path.exists() else []
 
     def hanging_agent(self):
-        """Waits for the process id that an agent writes to $OUT/pid."""
+        """Wait until an agent has written its process id to $OUT/pid, and return that."""
         return int(until(lambda: (self.scratch / "pid").exists() and (self.scratch / "pid").read_text()))
 
     def prompt(self, key, call=1):
@@ -187,21 +187,23 @@ class Site:
         return git(self.root, "show", f"subsched/integration:{path}")
 
     def cli(self, *args, code=0):
-        """In this process, which is quicker by an import."""
+        """Run a command in this process, which saves its imports, and check its exit code."""
         out, err = io.StringIO(), io.StringIO()
-        argv, handler = ["subsched", "--repository", str(self.root), *map(str, args)], signal.getsignal(signal.SIGTERM)
+        argv = ["subsched", "--repository", str(self.root), *map(str, args)]
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         with mock.patch("sys.argv", argv), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
                 main()
             except SystemExit as exited:
                 ran = Ran(exited.code or 0, out.getvalue(), err.getvalue())
             finally:
-                signal.signal(signal.SIGTERM, handler)
+                for number, handler in handlers.items():
+                    signal.signal(number, handler)
         assert ran.code == code, ran
         return ran
 
     def start(self, *args):
-        """As a process of its own; `output` reads what it has printed."""
+        """Start a command as a process of its own. Its `output()` returns what it has printed."""
         with (self.scratch / f"{len(self._started)}.out").open("w") as out:
             argv = [sys.executable, "-m", "subsched_dagster", *map(str, args)]
             process = subprocess.Popen(argv, cwd=self.root, stdout=out, stderr=out, start_new_session=True)
