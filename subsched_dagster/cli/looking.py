@@ -38,6 +38,7 @@ def status(
 
 def explain(context: Context, key: options.Key, as_json: options.Json = False, config: options.Config = None) -> None:
     """Say why a task is or is not running, and what would change that."""
+    options.collect_rarely()
     from subsched_dagster.views import explaining
 
     with options.failing_with_1():

@@ -17,6 +17,7 @@ def metrics(
     ] = None,
 ) -> None:
     """Show how much was delivered, how reliably, and what it took in time and quota."""
+    options.collect_rarely()
     from subsched_dagster.views.metrics import metrics as measure
     from subsched_dagster.views.metrics_report import markdown, sections
 

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +52,11 @@ def project_here(context: Context, config: Path | None = None, repo: str | None 
     from subsched_dagster.operations.projects import open_project
 
     return open_project(Home.locate(), directory(context), config=config, repo=repo)
+
+
+def collect_rarely() -> None:
+    """Put off garbage collection, for a command that loads the whole queue once and then exits."""
+    gc.set_threshold(1_000_000)
 
 
 @contextmanager

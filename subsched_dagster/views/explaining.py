@@ -55,15 +55,8 @@ class Explanation(BaseModel):
 
 
 def explain(project: Project, key: str) -> Explanation:
-    board = project.board()
-    if key.isdecimal() and key not in board.tasks:
-        forge = board.settings.forge
-        raise SubschedError(
-            f"#{key} is not queued. While a daemon runs, it queues {forge.selection} at each poll, unless they are "
-            f"labelled {' or '.join(forge.exclude_labels) or ALWAYS_EXCLUDED}. "
-            f"`subsched run --issues {key} --dry-run` queues it now"
-        )
-    project.task(key)  # refuses an unknown one
+    """Return why a task waits or runs, and what a person can do about it."""
+    board = _board_with(project, key)
     view = next(each for each in overview(board) if each.task.key == key)
     task, agent, dispatchable = view.task, None, False
     if task.complete:
@@ -97,6 +90,20 @@ def explain(project: Project, key: str) -> Explanation:
             for sentence in ([] if task.complete else unread_dependencies(key, task.spec))
         ],
     )
+
+
+def _board_with(project: Project, key: str) -> Board:
+    """Return the board that the dispatcher sees, with this task on it even if it is long complete."""
+    forge = project.settings.forge
+    with project.store.read() as ledger:
+        if key.isdecimal() and not ledger.find_task(project.name, key):
+            raise SubschedError(
+                f"#{key} is not queued. While a daemon runs, it queues {forge.selection} at each poll, unless they are "
+                f"labelled {' or '.join(forge.exclude_labels) or ALWAYS_EXCLUDED}. "
+                f"`subsched run --issues {key} --dry-run` queues it now"
+            )
+        task, board = ledger.task(project.name, key), ledger.working_board(project.name, project.settings)
+    return board if key in board.tasks else board.with_task(task)
 
 
 def _prospects(board: Board, view: TaskView) -> tuple[list[Wait | None], Dispatch | None]:
