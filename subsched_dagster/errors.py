@@ -14,7 +14,7 @@ class SubschedError(Exception):
 
 
 class InvalidInput(SubschedError):
-    """Bad usage, bad settings, or a refusal to start."""
+    """The command, the settings or an input file is wrong, or work is refused before it starts."""
 
     exit_code = 2
 
@@ -31,17 +31,20 @@ class Outage(SubschedError):
 
 
 class Killed(SubschedError):
-    """Something outside ended a stage's command, which says nothing about the task or its agent."""
+    """Something outside killed a stage's command. That is no fault of the task or its agent."""
 
 
 def is_disk_full(error: object) -> bool:
-    """The system's, git's and SQLite's ways to say it."""
+    """Return whether an error says that the disk is full, in the system's, git's or SQLite's words."""
     signs = ("No space left on device", "Disk quota exceeded", "Out of diskspace", "disk is full")
     return any(sign in str(error) for sign in signs)
 
 
 def full_disk(folder: os.PathLike[str]) -> str | None:
-    """Say so if the folder's disk is full now. A full disk cannot store that fact, so each reader measures it."""
+    """Return a message if the folder's disk is full, and else None.
+
+    A full disk cannot store that fact, so each reader measures it.
+    """
     try:
         disk = os.statvfs(folder)
     except OSError:

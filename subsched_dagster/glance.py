@@ -1,4 +1,4 @@
-"""Keeps a project's last `status` report, for as long as all that it was derived from is the same.
+"""Keeps a project's last `status` report, for as long as nothing that it was derived from has changed.
 
 Reading it needs no model, planner or database library, whose imports alone take longer than `status` may.
 Nothing is kept for a store in PostgreSQL.
@@ -19,24 +19,29 @@ from subsched_dagster.errors import full_disk
 from subsched_dagster.home import Home
 
 Report = dict[str, Any]
-"""As `status --json` prints it."""
+"""A status report, as `status --json` prints it."""
 _SOURCES = ("subsched.yaml", ".ai/scheduler.json")
 
 
 class Glance:
-    """Of the store as it is when this is made, so that a change during the work voids what is kept."""
+    """The kept report of one project.
+
+    It fingerprints the store and the settings when it is made. So make it before deriving a report: a change
+    in between then voids what is kept.
+    """
 
     def __init__(self, home: Home, root: Path) -> None:
         self._file: Path | None = None
-        self._stamp = ""
-        with suppress(sqlite3.Error, OSError, ValueError, KeyError):  # the full way names what is wrong
+        self._fingerprint = ""
+        with suppress(sqlite3.Error, OSError, ValueError, KeyError):  # the real command names what is wrong
             if not home.database_url and home.store.stat().st_size:
-                self._look(home, root)
+                self._take_fingerprint(home, root)
 
     def recall(self) -> Report | None:
+        """Return the kept report with its ETA moved on, or None if it has expired or its sources have changed."""
         with suppress(OSError, ValueError), (self._file or Path(os.devnull)).open("rb") as file:
-            stamp, made, expires = json.loads(file.readline())
-            if stamp == self._stamp and made <= time.time() < expires:
+            fingerprint, made, expires = json.loads(file.readline())
+            if fingerprint == self._fingerprint and made <= time.time() < expires:
                 report: Report = json.loads(file.read())
                 if eta := report["estimated_completion_at"]:
                     later = datetime.fromisoformat(eta) + timedelta(seconds=time.time() - made)
@@ -45,13 +50,15 @@ class Glance:
         return None
 
     def keep(self, report: str, made: datetime, expires: datetime) -> None:
+        """Store a report's JSON until `expires`. A failure to write is ignored, as the report can be derived again."""
         if self._file:
             with suppress(OSError), tempfile.TemporaryDirectory(dir=self._file.parent) as folder:
-                header = json.dumps([self._stamp, made.timestamp(), expires.timestamp()])
+                header = json.dumps([self._fingerprint, made.timestamp(), expires.timestamp()])
                 Path(folder, "draft").write_text(f"{header}\n{report}", encoding="utf-8")
                 Path(folder, "draft").replace(self._file)
 
-    def _look(self, home: Home, root: Path) -> None:
+    def _take_fingerprint(self, home: Home, root: Path) -> None:
+        """Find the project's report file, and hash everything that its report is derived from."""
         with closing(sqlite3.connect(f"{home.store.as_uri()}?mode=rw", uri=True, timeout=60)) as store:
             store.execute("BEGIN")
             for name, data in store.execute("SELECT name, data FROM projects WHERE root = ?", [str(root)]).fetchall():
@@ -79,4 +86,4 @@ class Glance:
                 )
                 for (row,) in store.execute(rows, [name]):
                     digest.update(row.encode())
-                self._file, self._stamp = home.kept_status(name), digest.hexdigest()
+                self._file, self._fingerprint = home.kept_status(name), digest.hexdigest()

@@ -1,4 +1,4 @@
-"""The one folder a user that holds the store, the Dagster instance, repositories and workspaces."""
+"""Finds the home: the user's one folder for the store, the Dagster instance, repositories and workspaces."""
 
 import hashlib
 import os
@@ -27,12 +27,13 @@ class Home:
 
     @classmethod
     def named(cls) -> Self:
-        """It need not exist."""
+        """Return the home that the environment names, without making its folder."""
         path = Path(os.environ.get(HOME_VARIABLE) or platformdirs.user_state_path("subsched"))
         return cls(path.expanduser().resolve(), os.environ.get(DATABASE_VARIABLE, "").strip() or None)
 
     @classmethod
     def locate(cls) -> Self:
+        """Return the home that the environment names, with its folder made and private."""
         named = cls.named()
         return replace(cls.at(named.path), database_url=named.database_url)
 
@@ -58,6 +59,7 @@ class Home:
             return False
 
     def _make_private(self) -> None:
+        """Close the folder to other users, or refuse it if that cannot or must not be done."""
         found = self.path.stat()
         # A folder such as /tmp is meant to be shared, so even root leaves it as it is. A new tmpfs has that mode too.
         dedicated = self.path.name not in ("tmp", "shm") and (
@@ -74,12 +76,12 @@ class Home:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What makes another process find this home."""
+        """The environment variables with which another process finds this home."""
         return {HOME_VARIABLE: str(self.path), DATABASE_VARIABLE: self.database_url or ""}
 
     @property
     def scope(self) -> str:
-        """Tells this home's containers from another's on the same engine."""
+        """A short id that tells this home's containers from another's on the same engine."""
         return hashlib.sha256(bytes(self.path)).hexdigest()[:12]
 
     @property
@@ -88,7 +90,7 @@ class Home:
 
     @property
     def postgres_mark(self) -> Path:
-        """Says that the store is in PostgreSQL, and where."""
+        """The file that says that the store is in PostgreSQL, and where."""
         return self.store.with_name("postgresql")
 
     @property
@@ -101,7 +103,7 @@ class Home:
 
     @property
     def daemon(self) -> Path:
-        """The daemon's working directory, locks and log. No repository's `.env` is here."""
+        """The daemon's working directory, with its locks and log. No repository's `.env` can be loaded from here."""
         return self.path / "daemon"
 
     @property
@@ -110,15 +112,17 @@ class Home:
 
     @property
     def users_lock(self) -> Path:
-        """Shared by the commands that want the daemon."""
+        """The lock that each command shares for as long as it needs the daemon."""
         return self.daemon / "users.lock"
 
     def lock(self, name: str) -> Path:
-        """Beside the store, where every run worker sees the same file."""
+        """Return the path of a named lock. It is beside the store, where every run worker sees the same file."""
         return self.store.parent / "locks" / f"{name}.lock"
 
     def kept_status(self, project: str) -> Path:
+        """Return the file that holds a project's last `status` report."""
         return self.store.with_name(f"status-{project}.json")
 
     def project(self, name: str) -> Path:
+        """Return the folder for a project's bare repository, workspaces and logs."""
         return self.path / "projects" / name

@@ -1,4 +1,4 @@
-"""What planning and executing return."""
+"""The values that `Scheduler.plan` and `Scheduler.execute` return."""
 
 from typing import Literal, Self
 
@@ -45,7 +45,7 @@ class FileConflict(_Value):
 
 
 class WavePlan(_Value):
-    """Each field is the key of that name in `subsched plan --json`."""
+    """The order in which tasks will run. Each field is the key of that name in `subsched plan --json`."""
 
     generated_at: int
     task_count: int
@@ -68,6 +68,8 @@ class WavePlan(_Value):
 
 
 class ExecutionResult(_Value):
+    """How an execution ended."""
+
     tasks: list[TaskStatus]
     """The plan's tasks, as they stood at the end."""
     aborted: str | None
@@ -75,5 +77,5 @@ class ExecutionResult(_Value):
 
     @property
     def succeeded(self) -> bool:
-        """Nothing is left to do but merge pull requests."""
+        """Whether it was not aborted, and nothing is left to do but merge pull requests."""
         return self.aborted is None and all(task.status in _SETTLED for task in self.tasks)

@@ -1,4 +1,4 @@
-"""One repository's work, steered from Python. The daemon does the scheduling, as it does for `subsched run`."""
+"""Plans and runs a repository's tasks from Python. The daemon does the scheduling, as it does for `subsched run`."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
@@ -27,7 +27,10 @@ _warn = logging.getLogger("subsched_dagster").warning
 
 
 class Scheduler:
-    """Any thread, and any event handler, may call its methods while `execute` runs."""
+    """Plans, runs and steers the tasks of one repository.
+
+    Any thread, and any event handler, may call its methods while `execute` runs.
+    """
 
     def __init__(self, repository: str | PathLike[str] = ".", *, config: str | PathLike[str] | None = None) -> None:
         self._directory = Path(repository).resolve()
@@ -38,16 +41,16 @@ class Scheduler:
         self._subscriptions: set[Subscription] = set()
 
     def plan(self, manifest: str | PathLike[str] | Mapping[str, Any] | None = None) -> WavePlan:
-        """What is left of a manifest, or else of the issues that the settings select. Queues and starts nothing."""
+        """Plan a manifest's unfinished tasks, or else the issues that the settings select. Nothing is queued."""
         request = read_request(self._directory, config=self._config)
         if manifest is not None:
             read = replanning.manifest_of(manifest) if isinstance(manifest, Mapping) else load_manifest(Path(manifest))
             request = replanning.with_manifest(request, read)
-        return self._planned(request)
+        return self._make_plan(request)
 
     def validate(self, plan: WavePlan) -> list[str]:
-        """Why the plan would not run to its end as it stands. Empty if nothing is known to be in the way."""
-        fresh = replanning.what_is_left(self._request(plan), _warn)
+        """Return the known reasons why the plan would not run to its end. The list is empty if there are none."""
+        fresh = replanning.what_is_left(self._request_of(plan), _warn)
         outdated = fresh.waves != [wave.tasks for wave in plan.waves]
         return replanning.obstacles(fresh) + (["the waves are out of date; plan again"] if outdated else [])
 
@@ -59,9 +62,9 @@ class Scheduler:
         subscription_billing_verified: bool = False,
         watch: bool = False,
     ) -> ExecutionResult:
-        """Queues the plan's tasks, and returns when nothing can move. With `watch` it also waits for quota and CI."""
+        """Run the plan's tasks, and return when nothing can move. With `watch`, also wait for quota and CI."""
         consents = Consents(native=allow_native, billing_verified=subscription_billing_verified)
-        run = SteeredRun(self._request(plan), consents, Patience(watch), _warn)
+        run = SteeredRun(self._request_of(plan), consents, Patience(watch), _warn)
         if not self._executing.acquire(blocking=False):
             raise InvalidInput("this scheduler is executing a plan; `replan` adds tasks to it")
         try:
@@ -73,23 +76,24 @@ class Scheduler:
         return ExecutionResult(tasks=[task_status(view) for view in views], aborted=run.aborted)
 
     def pause(self) -> None:
-        """Nothing more starts in this repository. Running work goes on."""
+        """Start nothing more in this repository. Running work goes on."""
         control.pause(self._project())
 
     def resume(self) -> None:
+        """End a pause."""
         control.resume(self._project())
 
     def abort(self, reason: str) -> None:
-        """Makes this scheduler's `execute`, if one is running, stop its tasks and return. Their work is kept."""
+        """Make this scheduler's `execute`, if one is running, stop its tasks and return. Their work is kept."""
         if run := self._run:
             run.abort(reason)
 
     def state(self) -> StatusReport:
-        """Each field is the key of that name in `subsched status --json`."""
+        """Return the status report. Each field is the key of that name in `subsched status --json`."""
         return status(self._project())
 
     def on_event(self, handler: Callable[[Event], object]) -> Callable[[], None]:
-        """Calls the handler with each progress event from now on. Returns the function that unsubscribes it."""
+        """Call the handler with each later progress event. Return the function that unsubscribes it."""
         subscription = Subscription(self._project(), handler)
         self._subscriptions.add(subscription)
 
@@ -100,24 +104,26 @@ class Scheduler:
         return unsubscribe
 
     def replan(self, remaining: Iterable[str] | None = None, new_tasks: Iterable[Mapping[str, Any]] = ()) -> WavePlan:
-        """Revises the plan being executed, or else the latest: only `remaining` stay, and `new_tasks` join."""
+        """Revise the plan being executed, or else the latest: only `remaining` stay, and `new_tasks` join."""
         keys, entries = None if remaining is None else set(remaining), list(new_tasks)
         if run := self._run:
-            return self._planned(run.revise(lambda request: replanning.revised(request, keys, entries)))
+            return self._make_plan(run.revise(lambda request: replanning.revised(request, keys, entries)))
         if not self._latest:
             raise InvalidInput("there is no plan to revise; call `plan` first")
-        return self._planned(replanning.revised(self._latest, keys, entries))
+        return self._make_plan(replanning.revised(self._latest, keys, entries))
 
     def split_wave(self, wave_index: int, straggler: str) -> None:
-        """Later waves stop waiting for this task, except for the tasks that need it or share a file with it."""
+        """Let later waves go ahead of a slow task, except for the tasks that need it or share a file with it."""
         replanning.split_wave(self._project(), wave_index, straggler)
 
-    def _planned(self, request: Request) -> WavePlan:
+    def _make_plan(self, request: Request) -> WavePlan:
+        """Plan a request, and remember it for `replan`."""
         plan = WavePlan._of(request, replanning.what_is_left(request, _warn))
         self._latest = request
         return plan
 
-    def _request(self, plan: WavePlan) -> Request:
+    def _request_of(self, plan: WavePlan) -> Request:
+        """Return the request that a plan was made from, under the current settings."""
         here = read_request(self._directory, config=self._config)
         if not plan._request or plan._request.described.root != here.described.root:
             raise InvalidInput("this plan was not made by `plan` or `replan` for this repository")

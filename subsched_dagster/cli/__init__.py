@@ -26,7 +26,7 @@ def main() -> None:
     try:
         if quick.answered(sys.argv[1:]):
             sys.exit(0)
-    except BrokenPipeError:  # its reader has had enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         os._exit(1)
     from subsched_dagster.cli.app import app
     from subsched_dagster.text import printable

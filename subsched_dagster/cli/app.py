@@ -1,4 +1,4 @@
-"""The list of commands."""
+"""Lists the commands, in the order that `--help` shows them."""
 
 from collections.abc import Callable
 from pathlib import Path

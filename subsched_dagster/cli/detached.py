@@ -1,4 +1,4 @@
-"""The process of a dispatch run: the command that its record names, with the start and the end recorded."""
+"""Runs a `subsched run` that the MCP server has started in the background, and records its start and its end."""
 
 import sys
 from pathlib import Path

@@ -40,6 +40,7 @@ def show_live(updates: Iterable[Progress]) -> Progress:
 
 
 def _running_table(progress: Progress) -> Group:
+    """Return the live table: the first unfinished tasks with the running ones on top, the counts and the ETA."""
     table = Table.grid(padding=(0, 2))
     unfinished = [view for view in progress.views if not view.task.complete]
     for view in sorted(unfinished, key=lambda view: view.task.claim is None)[:_LIVE_ROWS]:

@@ -1,4 +1,4 @@
-"""The commands that only look."""
+"""The commands that show things and change nothing."""
 
 import json
 from contextlib import suppress

@@ -19,6 +19,7 @@ DEFAULT_POLL_SECONDS = 30
 
 
 def task_key(typed: str) -> str:
+    """Return the key of the task that a person typed: "#042" is "42"."""
     key = typed.strip().removeprefix("#")
     if not key.lstrip("-").isdecimal():
         return key
@@ -44,11 +45,13 @@ Port = Annotated[int, Option(min=1, max=65535, help="The UI's port on 127.0.0.1.
 
 
 def directory(context: Context) -> Path:
+    """Return the directory that `--repository` names, or else the current one."""
     chosen: Path = context.obj
     return chosen
 
 
 def project_here(context: Context, config: Path | None = None, repo: str | None = None) -> "Project":
+    """Open the project in the command's directory. The first use registers it."""
     from subsched_dagster.operations.projects import open_project
 
     return open_project(Home.locate(), directory(context), config=config, repo=repo)
@@ -61,7 +64,7 @@ def collect_rarely() -> None:
 
 @contextmanager
 def failing_with_1() -> Iterator[None]:
-    """For the commands whose contract has no other code for bad settings."""
+    """Make bad settings exit with 1 instead of 2, for the commands whose contract has no code 2."""
     try:
         yield
     except InvalidInput as error:

@@ -1,4 +1,4 @@
-"""Answers a plain `status` from the kept report, before any of the other commands is imported."""
+"""Answers a plain `status` from the kept report, without importing Typer or any model."""
 
 import subprocess
 from pathlib import Path
@@ -9,12 +9,13 @@ from subsched_dagster.home import Home
 
 
 def answered(arguments: list[str]) -> bool:
+    """Print the kept report if the arguments ask for a plain `status` and it is current. Return whether it did."""
     directory, words = (
         (arguments[1], arguments[2:]) if arguments[:1] == ["--repository"] and arguments[1:] else (".", arguments)
     )
     if words[:1] != ["status"] or not set(words[1:]) <= {"--json", "-v", "--verbose"}:
         return False
-    if (home := Home.named()).exposed:  # the full way makes it private, or refuses it
+    if (home := Home.named()).exposed:  # the real command makes it private, or refuses it
         return False
     try:
         found = subprocess.run(

@@ -1,4 +1,4 @@
-"""`status` as the terminal shows it. It works from the report's JSON, so that a kept report needs no model."""
+"""Prints `status` for the terminal. It works from the report's JSON, so that a kept report needs no model."""
 
 import json
 import os
@@ -32,6 +32,7 @@ def show_status(report: Report, *, as_json: bool, verbose: bool) -> None:
 
 
 def show_all(reports: Report, *, as_json: bool, verbose: bool) -> None:
+    """Print every project's tasks, and then the agents that they share."""
     if as_json:
         print(json.dumps(reports, indent=2))
         return
@@ -44,30 +45,31 @@ def show_all(reports: Report, *, as_json: bool, verbose: bool) -> None:
 
 
 def heading_lines(project: Report) -> Iterator[str]:
+    """Yield a project's name and place, and its problem if it has one."""
     root = printable(project["root"]).replace("\n", " ")
-    yield _painted("  ".join(filter(None, [project["name"], project["repository"], root])), "bold")
+    yield _coloured("  ".join(filter(None, [project["name"], project["repository"], root])), "bold")
     if project["problem"]:
-        yield _painted(f"  {one_line(project['problem'], 1000)}", "red")
+        yield _coloured(f"  {one_line(project['problem'], 1000)}", "red")
 
 
 def _pause_lines(report: Report) -> Iterator[str]:
     if report["paused"]:
-        yield _painted(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow")
+        yield _coloured(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow")
         yield printable(tail(report["pause_output"] or "", 2000))
         yield "`subsched resume` goes on; `subsched resume --only KEY` runs just a task that mends the cause."
 
 
 def task_lines(tasks: Sequence[Report], *, verbose: bool = False) -> Iterator[str]:
-    """A line a task, never cut, so that it can be searched and its commands copied."""
+    """Yield the lines for each task, and then the counts. No line is wrapped, so a command in it can be copied."""
     names = max((len(display(task["key"])) for task in tasks), default=0)
     statuses = max((len(task["status"]) for task in tasks), default=0)
-    painted = {
-        status: _painted(status.ljust(statuses), COLOURS.get(status)) for status in {task["status"] for task in tasks}
+    coloured = {
+        status: _coloured(status.ljust(statuses), COLOURS.get(status)) for status in {task["status"] for task in tasks}
     }
     for task in tasks:
         more = f" [PR #{task['pr']}]" if verbose and task["pr"] else ""
         more += f" (agent: {task['agent']})" if verbose and task["agent"] else ""
-        yield f"{display(task['key']):{names}}  {painted[task['status']]}  {one_line(task['title'])}{more}"
+        yield f"{display(task['key']):{names}}  {coloured[task['status']]}  {one_line(task['title'])}{more}"
         if task["reason"]:
             yield f"{'':{names}}  {one_line(task['reason'], 1000)}"
         if verbose and task["stage"]:
@@ -78,33 +80,37 @@ def task_lines(tasks: Sequence[Report], *, verbose: bool = False) -> Iterator[st
 
 
 def capacity_lines(capacities: Iterable[Report]) -> Iterator[str]:
+    """Yield each agent's state and use of its quota, and why it cannot work if so."""
     for capacity in capacities:
         windows = [
             f"{window['name']} {window['used_percentage']:.0f}%"
-            + (f" until {_at(window['reset_at'])}" if window["reset_at"] else "")
+            + (f" until {_local_time(window['reset_at'])}" if window["reset_at"] else "")
             for window in capacity["windows"]
         ]
         yield "  ".join([f"{capacity['agent']}: {capacity['state']}", *windows])
         if capacity["reason"]:
-            yield _painted(f"  {one_line(capacity['reason'], 1000)}", "yellow")
+            yield _coloured(f"  {one_line(capacity['reason'], 1000)}", "yellow")
 
 
 def describe_outlook(outlook: Report) -> str:
+    """Return the waves and the ETA as one line, such as "Waves: 0 complete, 1-3 pending. ETA ..."."""
     waves = groupby(outlook["waves"], lambda wave: wave["status"])
     spans = [(status, [wave["wave_index"] for wave in group]) for status, group in waves]
     words = ", ".join(f"{span[0]}{f'-{span[-1]}' if span[1:] else ''} {status}" for status, span in spans)
-    eta = f". ETA {_at(outlook['estimated_completion_at'])}" if outlook["estimated_completion_at"] else ""
+    eta = f". ETA {_local_time(outlook['estimated_completion_at'])}" if outlook["estimated_completion_at"] else ""
     return f"Waves: {words}{eta}" if words else ""
 
 
 def counts(statuses: Iterable[str]) -> str:
+    """Return how many tasks have each status, such as "3 READY, 1 COMPLETE"."""
     return ", ".join(f"{count} {status}" for status, count in Counter(statuses).most_common()) or "No tasks."
 
 
-def _at(instant: str) -> str:
+def _local_time(instant: str) -> str:
     return clock(datetime.fromisoformat(instant))
 
 
-def _painted(text: str, colour: str | None) -> str:
+def _coloured(text: str, colour: str | None) -> str:
+    """Return the text in a colour, if the output is a terminal that allows one."""
     plain = not colour or not sys.stdout.isatty() or os.environ.get("NO_COLOR")
     return text if plain else f"\x1b[{_ANSI[colour or '']}m{text}\x1b[0m"

@@ -1,4 +1,4 @@
-"""The commands that steer the queue."""
+"""The commands with which a person pauses the queue, or acts on one task."""
 
 import json
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _steering(context: Context) -> Iterator["Project"]:
+    """Yield the project for a change, and then prepare the report that the next `status` shows."""
     from subsched_dagster.views.status import keep_status
 
     yield (project := options.project_here(context))

@@ -37,7 +37,7 @@ def reconcile(
     counts = f"{result.reconciled_complete} complete, {result.reconciled_needs_human} for a human"
     say(f"{'Would reconcile' if dry_run else 'Reconciled'}: {counts}, {result.unchanged} unchanged.")
     if result.pruned:
-        _show(result.pruned)
+        _show_removals(result.pruned)
 
 
 def maintenance(
@@ -55,12 +55,13 @@ def maintenance(
     if json:
         print(result.model_dump_json(indent=2))
         return
-    _show(result)
+    _show_removals(result)
     if not apply:
         say("`subsched maintenance --apply` does it.")
 
 
-def _show(result: "Maintenance") -> None:
+def _show_removals(result: "Maintenance") -> None:
+    """Print what maintenance has removed and kept, or what it would."""
     verb, history = "Would remove" if result.dry_run else "Removed", result.history
     for folder in result.worktrees:
         what = f"{folder.path} ({display(folder.key)})"

@@ -1,1 +1,1 @@
-"""A small backlog with scripted agents."""
+"""The demo: a small backlog, which scripted agents work through."""

@@ -15,7 +15,7 @@ MANIFEST = "demo-tasks.yaml"
 
 
 def create_repository(path: Path) -> Path:
-    """An earlier demo's repository is left as it is, so that the demo resumes."""
+    """Make the repository with its settings and manifest. An earlier demo's is kept, so that the demo resumes."""
     if (path / MANIFEST).exists():
         return path
     try:

@@ -1,1 +1,1 @@
-"""The MCP server. Only `server` imports the SDK."""
+"""The Model Context Protocol server, through which an assistant operates subsched. Only `server` imports the SDK."""

@@ -1,4 +1,4 @@
-"""Registers the tools, resources and prompts."""
+"""Builds the MCP server from its tools, resources and prompts."""
 
 import json
 import logging
@@ -32,10 +32,12 @@ def build_server(directory: Path) -> MCPServer:
     server = MCPServer("subsched", instructions=guide, version=version("subsched-dagster"), log_level="WARNING")
     for name in (*READING, *CHANGING):
         hints = ToolAnnotations(read_only_hint=name in READING)
-        server.add_tool(_with_cause(getattr(tools, name), ToolError), f"subsched_{name}", annotations=hints)
+        server.add_tool(_reporting_errors(getattr(tools, name), ToolError), f"subsched_{name}", annotations=hints)
 
     def resource(path: str, mime_type: str = "application/json") -> Callable[[Callable[P, str]], Callable[P, str]]:
-        return lambda read: server.resource(f"subsched://{path}", mime_type=mime_type)(_with_cause(read, ResourceError))
+        return lambda read: server.resource(f"subsched://{path}", mime_type=mime_type)(
+            _reporting_errors(read, ResourceError)
+        )
 
     @resource("queue")
     def queue() -> str:
@@ -86,17 +88,17 @@ def build_server(directory: Path) -> MCPServer:
     return server
 
 
-def _with_cause(function: Callable[P, T], told: type[Exception]) -> Callable[P, T]:
-    """The SDK withholds the message of any error but its own."""
+def _reporting_errors(function: Callable[P, T], sdk_error: type[Exception]) -> Callable[P, T]:
+    """Wrap a function so that its errors reach the client. The SDK withholds the message of any error but its own."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return function(*args, **kwargs)
         except SubschedError as error:
-            raise told(printable(str(error))) from error
+            raise sdk_error(printable(str(error))) from error
         except Exception as error:
             logging.getLogger("subsched_dagster").exception("%s failed", function.__name__)
-            raise told(printable(f"{type(error).__name__}: {error}")) from error
+            raise sdk_error(printable(f"{type(error).__name__}: {error}")) from error
 
     return call

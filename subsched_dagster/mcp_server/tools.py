@@ -1,4 +1,4 @@
-"""The tools. A client sees each method's name after `subsched_`, its docstring and its parameters."""
+"""The MCP tools. A client sees each method's name after `subsched_`, its docstring and its parameters."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -131,17 +131,17 @@ class Tools:
         """Queue a task that needs a human again."""
         project = self.project(repository_path)
         control.resolve(project, str(issue_number), resolution_notes, dry_run=dry_run)
-        return _standing(project, issue_number) | {"dry_run": dry_run}
+        return _task_reply(project, issue_number) | {"dry_run": dry_run}
 
     def cancel_task(self, issue_number: Number, repository_path: Where = None) -> Result:
         """Stop a task, and keep its work."""
         control.cancel(project := self.project(repository_path), str(issue_number))
-        return _standing(project, issue_number) | {"worktree_preserved": True}
+        return _task_reply(project, issue_number) | {"worktree_preserved": True}
 
     def reset_task(self, issue_number: Number, repository_path: Where = None) -> Result:
         """Queue a cancelled task again, with the work that it has done."""
         control.uncancel(project := self.project(repository_path), str(issue_number))
-        return _standing(project, issue_number) | {"worktree_preserved": True}
+        return _task_reply(project, issue_number) | {"worktree_preserved": True}
 
     def control(self, action: Literal["pause", "resume"], repository_path: Where = None) -> Result:
         """Pause or resume the repository's queue. Running work goes on."""
@@ -169,11 +169,12 @@ class Tools:
 
 
 def _request(project: Project, issues: str | None, labels: str | None) -> Request:
-    """No tool has `--config` or `--repo`, so those of the last command stay in force."""
+    """Return a request for these issues, under the `--config` and `--repo` of the last command: no tool has them."""
     checkout = project.checkout
     return read_request(checkout.root, config=checkout.settings_path, repo=checkout.repo, issues=issues, labels=labels)
 
 
-def _standing(project: Project, number: int) -> Result:
+def _task_reply(project: Project, number: int) -> Result:
+    """Return a task's status and reason, as the reply to a change."""
     task = next(task for task in status(project).tasks if task.key == str(number))
     return {"issue_number": number, "status": task.status.value, "reason": task.reason}

@@ -5,7 +5,10 @@ from subsched_dagster.graph.plan import Plan
 
 
 def drawn_edges(plan: Plan) -> dict[str, list[str]]:
-    """For each planned task, those before it. Of a cycle, only the edges that follow the listed order are kept."""
+    """Return the tasks that go directly before each planned task, as a graph without cycles.
+
+    Of a cycle, only the edges that follow the listed order are kept.
+    """
     keys = [key for key in plan.nodes if not key.startswith(JOIN)]
     position = {key: number for number, key in enumerate(keys)}
     tangle = {key: cycle for cycle in plan.cycles if cycle.resolution == "user_required" for key in cycle.members}

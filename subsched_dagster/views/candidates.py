@@ -1,4 +1,4 @@
-"""A competition's candidates, as `subsched pick` shows them."""
+"""Shows a competition's candidates, so that a person can pick the winner."""
 
 from pydantic import BaseModel
 
@@ -13,10 +13,12 @@ class CandidateStatus(BaseModel):
     points: float | None
     """Higher is better."""
     standing: dict[str, str]
+    """How it did, in words, by heading."""
     diff: str
 
 
 def candidates(project: Project, key: str) -> list[CandidateStatus]:
+    """Return each slot's result, score and diff."""
     task = project.task(key)
     if not (contest := task.contest):
         raise SubschedError(f"{task.name} has had no competition")

@@ -20,24 +20,25 @@ class CapacityStatus(BaseModel):
     agent: str
     state: AgentState
     used_percentage: float | None
-    """Of the fullest window."""
+    """How much of the fullest quota window is used."""
     reset_at: datetime | None
-    """When the rest ends, or else when the fullest window resets."""
+    """When the cooldown ends, or else when the fullest window resets."""
     reason: str | None
     windows: list[WindowStatus]
 
 
 def capacities(board: Board) -> list[CapacityStatus]:
+    """Return the state and the quota of each enabled agent."""
     return [_status(board, agent) for agent in board.settings.enabled_agents]
 
 
 def _status(board: Board, agent: str) -> CapacityStatus:
     cooldown, windows = cooldown_of(board, agent, Stage.IMPLEMENTATION), board.capacity(agent).windows(board.now)
     fullest = max(windows, key=lambda window: window.used, default=None)
-    awake = AgentState.AVAILABLE if Router(board, fair=False).has_room(agent) else AgentState.BUSY
+    usable = AgentState.AVAILABLE if Router(board, fair=False).has_room(agent) else AgentState.BUSY
     return CapacityStatus(
         agent=agent,
-        state=cooldown.state if cooldown else awake,
+        state=cooldown.state if cooldown else usable,
         used_percentage=fullest.used if fullest else None,
         reset_at=cooldown.until if cooldown else fullest.resets_at if fullest else None,
         reason=describe(agent, cooldown) if cooldown else None,

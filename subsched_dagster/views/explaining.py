@@ -1,4 +1,4 @@
-"""Why a task is or is not running, and what would change that. It asks the dispatcher's own function."""
+"""Explains why a task is or is not running, and what would change that. It asks the dispatcher's own function."""
 
 from dataclasses import replace
 
@@ -45,13 +45,13 @@ class Explanation(BaseModel):
     title: str
     current_status: Status
     dispatchable: bool
-    """It would start now under a grant."""
+    """Whether it would start now under a grant."""
     selected_provider: str | None
     reason_codes: list[str]
     reasons: list[str]
     operator_actions: list[str]
     warnings: list[str]
-    """Of sentences in its text that look like a dependency and gave none."""
+    """One for each sentence in its text that looks like a dependency, but was not read as one."""
 
 
 def explain(project: Project, key: str) -> Explanation:
@@ -66,7 +66,7 @@ def explain(project: Project, key: str) -> Explanation:
         found = {"IN_PROGRESS": f"its {task.stage} stage is {'running' if task.claim.run_id else 'about to start'}"}
     else:
         waits, dispatch = _prospects(board, view)
-        found = {_code(wait): wait.reason for wait in waits if wait}
+        found = {_reason_code(wait): wait.reason for wait in waits if wait}
         dispatchable, agent = dispatch is not None, dispatch.agent if dispatch else None
     selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
     # The other holds' reasons end with their own remedy.
@@ -140,7 +140,8 @@ def _granted(board: Board, task: Task) -> Board:
     return replace(board, grants=[*board.grants, grant])
 
 
-def _code(wait: Wait) -> str:
+def _reason_code(wait: Wait) -> str:
+    """Return the reason code that scripts see for a wait."""
     if wait.code or not wait.status:
         return wait.code or "OUTAGE"
     return (

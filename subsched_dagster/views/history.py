@@ -1,4 +1,4 @@
-"""What one task's events add up to."""
+"""Sums up each task's events, for the metrics."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,9 +16,11 @@ _FAILED = (Verdict.FAILURE, Verdict.TIMEOUT)
 
 @dataclass
 class History:
+    """The counts and times of one task, built up from its events in order."""
+
     attempted: bool = False
     inferred: bool = False
-    """An imported task with a result, and no record of having started."""
+    """Whether it counts as attempted only because it was imported with a result."""
     implemented: bool = False
     autonomous: bool = False
     needed_human: bool = False
@@ -28,15 +30,19 @@ class History:
     switches: int = 0
     failure_switches: int = 0
     limits: int = 0
+    """Calls that a quota limit ended."""
     failovers: int = 0
+    """Calls that followed one of those."""
     continuations: int = 0
-    other_rests: list[str] = field(default_factory=list)
+    """Failovers after which a call succeeded."""
+    other_cooldowns: list[str] = field(default_factory=list)
+    """The causes of its cooldowns other than quota."""
     stages: list[tuple[str, float]] = field(default_factory=list)
     waits: list[tuple[datetime, datetime]] = field(default_factory=list)
     _waiting: bool = False
     _undecided_failovers: int = 0
     _last_calls: dict[int | None, Event] = field(default_factory=dict)
-    """By slot, as a competition's calls interleave."""
+    """The last agent call of each slot, because a competition's calls interleave."""
 
     def add(self, event: Event) -> None:
         if self._waiting and event.kind in ("started", "agent_call", "cancelled", "needs_human", "completed"):
@@ -60,9 +66,11 @@ class History:
             self._add_stage(event)
 
     def _deliver(self) -> None:
+        """Note that the work was delivered, and whether that took a person."""
         self.implemented, self.autonomous = True, self.autonomous or not self.needed_human
 
     def _add_stage(self, event: Event) -> None:
+        """Note a finished stage's time, and the result of the task's first gate."""
         stage, passed = event.data["stage"], event.data["passed"]
         self.stages.append((stage, event.data["seconds"]))
         failed = event.kind == "gate_failed" or event.data.get("hold") == HoldCode.GATE_FAILED
@@ -70,6 +78,7 @@ class History:
             self.first_gate = passed
 
     def _add_call(self, event: Event) -> None:
+        """Note an agent call's tokens and limit, and whether it took over from another call."""
         call, last = event.data, self._last_calls.get(event.data.get("slot"))
         self._last_calls[call.get("slot")] = event
         if call["tokens"] is not None:
@@ -87,10 +96,10 @@ class History:
             self.waits.append((event.at, datetime.fromisoformat(call["until"]) if call["until"] else event.at))
             self._waiting = True
         elif call.get("rest"):
-            self.other_rests.append(call["rest"])
+            self.other_cooldowns.append(call["rest"])
 
     def _add_imported(self, event: Event) -> None:
-        """Counted as agent-scheduler counts, so that the figures survive the move."""
+        """Take over agent-scheduler's counts for the task, by its rules, so that the figures survive the move."""
         old = event.data
         has_result = bool(old["pr"]) or old["status"] == "COMPLETE"
         self.attempted, self.inferred = old["attempted"] or has_result, has_result and not old["attempted"]
@@ -104,6 +113,7 @@ class History:
 
 
 def histories(events: Iterable[Event]) -> dict[str, History]:
+    """Return the history of each task that has an event, by key."""
     found: dict[str, History] = defaultdict(History)
     for event in events:
         if event.key:

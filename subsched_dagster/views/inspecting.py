@@ -1,4 +1,4 @@
-"""All that is known of one task, under the names that agent-scheduler's task record has."""
+"""Shows all that is known of one task, under the names that agent-scheduler's task record has."""
 
 from datetime import datetime
 from pathlib import Path
@@ -59,11 +59,13 @@ class TaskRecord(TaskSummary):
 
 
 def summary(status: TaskStatus) -> TaskSummary:
+    """Add the ids that agent-scheduler's clients expect to a task's status."""
     number = int(status.key) if status.key.isdecimal() else None
     return TaskSummary(**dict(status), task_id=f"github-{number}" if number else status.key, issue_number=number)
 
 
 def inspect(project: Project, key: str) -> TaskRecord:
+    """Return a task's status, counters, handoff and latest commits."""
     project.task(key)  # refuses an unknown one
     view = next(each for each in overview(project.board()) if each.task.key == key)
     task, status, counters = view.task, task_status(view), view.task.counters
@@ -109,12 +111,13 @@ def inspect(project: Project, key: str) -> TaskRecord:
 
 
 def handoff(project: Project, key: str) -> str | None:
+    """Return the notes that the task's last agent left for the next, or None."""
     text = read_handoff(project.workspace(project.task(key).key).path, key)
     return text and printable(text)
 
 
 def _recent_commits(project: Project, task: Task) -> list[str]:
-    """From the bare repository, because the host runs no git in a workspace."""
+    """Return the last five commits' ids and subjects, from the bare repository: the host runs no git in a workspace."""
     if not (base := task.commits.base):
         return []
     tip = task.commits.head or task_ref(task.key, "checkpoint")

@@ -1,4 +1,4 @@
-"""A task's stage logs: the agents' transcripts and the gate's output."""
+"""Reads a task's stage logs: the agents' transcripts and the gate's output."""
 
 import time
 from collections.abc import Iterator
@@ -16,12 +16,12 @@ _MAX_LINE_BYTES = 1 << 20
 @dataclass(frozen=True)
 class LogLine:
     log: str
-    """The pass's number and the stage, and for a competition the slot."""
+    """The log's name: the pass's number, the stage, and in a competition the slot."""
     text: str
 
 
 def log_lines(project: Project, key: str, *, follow: bool) -> Iterator[LogLine]:
-    """Following ends once the task is delivered, or waits for a person."""
+    """Yield the lines of a task's logs in order. With `follow`, go on until it is delivered or waits for a person."""
     read: dict[Path, int] = {}
     while True:
         task = project.task(key)

@@ -1,4 +1,4 @@
-"""How well a project's queue has gone, from its events. docs/metrics.md defines each key."""
+"""Measures how well a project's queue has gone, from its events. docs/metrics.md defines each key."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -56,6 +56,7 @@ class Metrics(BaseModel):
 
 
 def metrics(project: Project) -> Metrics:
+    """Return the metrics of all the tasks that have been attempted."""
     with project.store.read() as ledger:
         events, tasks, now = ledger.events(project.name), ledger.tasks(project.name), ledger.now
     tried = {key: history for key, history in histories(events).items() if history.attempted and key in tasks}
@@ -69,7 +70,7 @@ def metrics(project: Project) -> Metrics:
 
 
 def _merged(task: Task, history: History) -> bool:
-    """An imported task may have only its pull request's number."""
+    """Return whether the task's pull request was merged. An imported task may have only its number."""
     return task.pr.state == "merged" if task.pr else task.complete and bool(history.prs)
 
 
@@ -102,7 +103,7 @@ def _reliability(tried: Mapping[str, History], tasks: Mapping[str, Task]) -> Rel
 
 def _capacity(tried: Collection[History], merged: Iterable[History], now: datetime) -> CapacityUse:
     failovers, continuations = sum(each.failovers for each in tried), sum(each.continuations for each in tried)
-    excluded = Counter(state for each in tried for state in each.other_rests)
+    excluded = Counter(state for each in tried for state in each.other_cooldowns)
     counts = [each.tokens for each in tried if each.tokens is not None]
     measured_merges = sum(each.tokens is not None for each in merged)
     return CapacityUse(
@@ -112,7 +113,7 @@ def _capacity(tried: Collection[History], merged: Iterable[History], now: dateti
         excluded_events=excluded.total(),
         failover_success_rate=_rate(continuations, failovers),
         exclusion_reasons=sorted(excluded),
-        quota_wait_seconds=_covered((start, min(end, now)) for each in tried for start, end in each.waits),
+        quota_wait_seconds=_seconds_covered((start, min(end, now)) for each in tried for start, end in each.waits),
         tokens=sum(counts) if counts else None,
         tokens_per_merged_pr=round(sum(counts) / measured_merges) if measured_merges else None,
     )
@@ -129,8 +130,8 @@ def _stages(tried: Collection[History]) -> dict[str, StageTime]:
     }
 
 
-def _covered(spans: Iterable[tuple[datetime, datetime]]) -> float:
-    """In seconds. Tasks that wait together count once."""
+def _seconds_covered(spans: Iterable[tuple[datetime, datetime]]) -> float:
+    """Return how many seconds the spans cover. Tasks that wait at the same time count once."""
     seconds, reached = 0.0, None
     for start, end in sorted(spans):
         seconds += max((end - max(start, reached or start)).total_seconds(), 0)

@@ -1,4 +1,4 @@
-"""The metrics in words: for the terminal, and as Markdown with a timeline."""
+"""Puts the metrics in words: for the terminal, and as Markdown with a timeline."""
 
 from datetime import timedelta
 from itertools import groupby
@@ -12,8 +12,9 @@ _BOOKKEEPING = ("updated", "dispatched", "agent_call")
 
 
 def sections(found: Metrics) -> dict[str, dict[str, str]]:
+    """Return each section's rows by its title, as names and values that a person can read."""
     groups = found.model_dump(exclude={"stages"})
-    worded = {name.capitalize(): dict(_worded(*item) for item in group.items()) for name, group in groups.items()}
+    worded = {name.capitalize(): dict(_row(*item) for item in group.items()) for name, group in groups.items()}
     stages = {
         stage: f"{_duration(time.total_seconds)} in {time.runs} runs, {_duration(time.mean_seconds)} each"
         for stage, time in found.stages.items()
@@ -22,6 +23,7 @@ def sections(found: Metrics) -> dict[str, dict[str, str]]:
 
 
 def markdown(project: Project, found: Metrics) -> str:
+    """Return the metrics as tables, followed by the latest events day by day."""
     parts = [f"# Metrics of {project.name}"]
     for title, rows in sections(found).items():
         table = ["| Measure | Value |", "|---|---|", *(f"| {name} | {value} |" for name, value in rows.items())]
@@ -39,7 +41,7 @@ def markdown(project: Project, found: Metrics) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _worded(key: str, value: float | list[str] | None) -> tuple[str, str]:
+def _row(key: str, value: float | list[str] | None) -> tuple[str, str]:
     name = key.removesuffix("_seconds").replace("_", " ")
     if value is None:
         return name, "n/a"

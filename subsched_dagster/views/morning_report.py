@@ -1,4 +1,4 @@
-"""Words the morning report: what a night has delivered, and what waits for a person."""
+"""Writes the morning report: what a night has delivered, and what waits for a person."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,12 +16,14 @@ MAX_WAITING = 50
 
 
 def latest_report(project: Project) -> str:
+    """Return the last report that the daemon has stored."""
     if not (reports := sorted(project.folder.glob("reports/*.md"))):
         raise SubschedError("there is no morning report yet; the daemon writes one when a `schedule` window ends")
     return reports[-1].read_text(encoding="utf-8")
 
 
 def morning_report(board: Board, events: Sequence[Event], start: datetime, end: datetime) -> str:
+    """Return the report, as Markdown, of the window from `start` to `end`, whose events are given."""
     views = overview(board)
 
     def after(kind: str) -> list[TaskView]:
@@ -61,6 +63,7 @@ def _line(view: TaskView, detail: str | None = None) -> str:
 
 
 def _quota(board: Board, events: Iterable[Event]) -> Iterable[str]:
+    """Yield each agent's calls, time and tokens in these events, and the state of its quota."""
     calls = defaultdict(list)
     for event in events:
         if event.kind == "agent_call":

@@ -1,4 +1,4 @@
-"""`subsched plan`: a plan and its schedule, from a file or from the project's backlog. It queues nothing."""
+"""Plans a backlog from a file or from the project, and forecasts its schedule. It queues nothing."""
 
 import json
 import time
@@ -39,8 +39,10 @@ DEFAULT_SLOTS = 4
 
 @dataclass(frozen=True)
 class Backlog:
+    """The tasks to plan, which need not be queued."""
+
     tasks: Mapping[str, Task]
-    """The finished ones only teach durations and meet dependencies."""
+    """Finished ones are not planned, but they meet dependencies and their durations inform the estimates."""
     settings: Settings
 
     @classmethod
@@ -48,6 +50,7 @@ class Backlog:
         return cls({key: Task(project="", key=key, spec=spec) for key, spec in specs.items()}, settings)
 
     def plan(self, orders: Sequence[Sequence[str]] = ()) -> Plan:
+        """Plan the unfinished tasks. `orders` say how to run the members of cycles, as `dependencies.order` does."""
         orders = [*orders_of(self.tasks, self.settings), *orders]
         over = {key for key, task in self.tasks.items() if task.complete or task.spec.closed}
         over -= with_whole_orders(self.tasks.keys() - over, self.tasks, orders)
@@ -64,6 +67,7 @@ def from_manifest(manifest: Manifest, base: Tree, settings: Settings, traces: Ma
 
 
 def from_issue_list(path: Path, settings: Settings) -> Backlog:
+    """Return the backlog in a file that `gh issue list --json` printed."""
     issues = load_issue_list(path)
     if repeated := [number for number, count in Counter(issue.number for issue in issues).items() if count > 1]:
         raise InvalidInput(f"{path}: #{repeated[0]} is listed twice; a plan takes one repository's issues, each once")
@@ -79,7 +83,7 @@ def from_issue_list(path: Path, settings: Settings) -> Backlog:
 
 
 def from_project(project: Project, warn: Callable[[str], None]) -> Backlog:
-    """The queue, and the issues that the settings select as they are on GitHub now."""
+    """Return the queue, together with the issues that the settings select as they are on the forge now."""
     board, settings = project.board(), project.settings
     tasks = dict(board.tasks)
     try:
@@ -101,11 +105,13 @@ def from_project(project: Project, warn: Callable[[str], None]) -> Backlog:
 
 @dataclass(frozen=True)
 class Forecast:
+    """A plan, and how it would run with `slots` tasks at once under the barrier `gate`."""
+
     plan: Plan
     slots: int
     gate: Barrier
     tasks: Mapping[str, Task] = field(default_factory=dict)
-    """For what their text says; without them nothing is `unread`."""
+    """The tasks, for their titles and text. Without them, `unread` is empty."""
 
     @cached_property
     def schedule(self) -> list[Span]:
@@ -113,6 +119,7 @@ class Forecast:
 
     @property
     def needs_operator(self) -> bool:
+        """Whether a dependency cycle holds tasks until a person breaks it."""
         return bool(self.plan.held)
 
     @cached_property
@@ -125,17 +132,18 @@ class Forecast:
 
     @property
     def worth_competing(self) -> list[str]:
-        """A failure on the critical path delays everything. A fallback that stands by has no duration."""
+        """The tasks on the critical path, where a failure delays everything, less the fallbacks that stand by."""
         return [key for key in self.plan.critical_path() if self.plan.nodes[key].duration_ms]
 
     @property
     def external(self) -> list[tuple[str, str]]:
+        """Each task that needs something outside the plan, paired with what it needs."""
         nodes = self.plan.nodes
         return [(key, display(ref)) for key, node in nodes.items() for ref in node.depends_on if ref not in nodes]
 
     @cached_property
     def unread(self) -> list[tuple[str, str]]:
-        """Each task's sentences that look like a dependency and gave none."""
+        """Each sentence that looks like a dependency but was not read as one, after its task's key."""
         specs = {key: self.tasks[key].spec for key in self.plan.nodes if key in self.tasks}
         return [(key, sentence) for key, spec in specs.items() for sentence in unread_dependencies(key, spec)]
 
@@ -143,6 +151,7 @@ class Forecast:
         return json.dumps(self.as_dict())
 
     def as_dict(self) -> dict[str, Any]:
+        """Return what `subsched plan --json` prints."""
         plan, edges = self.plan, [_edge(edge) for edge in self.plan.edges]
         return {
             "generated_at": round(time.time() * 1000),
@@ -186,6 +195,7 @@ class Forecast:
 def forecast(
     backlog: Backlog, slots: int | None, gate: Barrier | None, orders: Sequence[Sequence[str]] = ()
 ) -> Forecast:
+    """Plan a backlog. Where `slots` or `gate` is None, it comes from the settings."""
     plan, execution = backlog.plan(orders), backlog.settings.execution
     source = next((node.base for node in plan.nodes.values()), "manifest")
     default_slots = execution.concurrency if "execution" in backlog.settings.model_fields_set else DEFAULT_SLOTS

@@ -1,4 +1,4 @@
-"""The `status` report. Its JSON is an interface that scripts rely on."""
+"""Builds the `status` report. Its JSON is an interface that scripts rely on."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,9 +38,11 @@ class WaveView(BaseModel):
 
 
 class Outlook(BaseModel):
+    """What lies ahead: the waves, the ETA and the critical path."""
+
     waves: list[WaveView]
     estimated_completion_at: datetime | None
-    """If no task had to wait for quota or a merge."""
+    """When the last task would end, if none had to wait for quota or a merge."""
     critical_path: list[str]
 
 
@@ -53,6 +55,7 @@ class StatusReport(Outlook):
 
 
 def status(project: Project) -> StatusReport:
+    """Return the project's report, and keep it for the next `status` command."""
     glance, board = Glance(project.home, project.checkout.root), project.board()
     views = overview(board)
     report = StatusReport(
@@ -69,14 +72,17 @@ def status(project: Project) -> StatusReport:
 
 
 def keep_status(project: Project) -> None:
-    """So that the next `status` finds its report ready."""
+    """Prepare the report that the next `status` command shows, unless a current one is kept."""
     if not project.store.shared and not Glance(project.home, project.checkout.root).recall():
         with suppress(SubschedError):  # `status` itself says what is wrong
             status(Project.named(project.home, project.name, project.store))
 
 
 def _next_change(board: Board, views: Sequence[TaskView], report: StatusReport) -> datetime:
-    """When time alone could change the report: stragglers and the ETA while work runs, a window under a grant."""
+    """Return when time alone could change the report.
+
+    That is soon while work runs (stragglers, the ETA) or a grant is live (the window), and else when a wait ends.
+    """
     lasts = timedelta(seconds=10 if board.running else 60 if board.grants else 86400)
     ends = [
         *(each.wait.until for each in views if each.wait),
@@ -91,6 +97,7 @@ def _next_change(board: Board, views: Sequence[TaskView], report: StatusReport) 
 
 
 def outlook(board: Board, views: Sequence[TaskView]) -> Outlook:
+    """Return the waves, the ETA and the critical path of these tasks."""
     shown, moving = (
         {each.task.key for each in views},
         {each.wave for each in views if each.status in _UNDER_WAY},

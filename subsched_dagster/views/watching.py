@@ -21,19 +21,22 @@ _QUIET_REFRESH_SECONDS = 3
 
 @dataclass(frozen=True)
 class Progress:
+    """The selected tasks at one moment, and the events since the last one."""
+
     events: list[Event]
     views: list[TaskView]
     grants: frozenset[str]
-    """Those that were live when the standings were read."""
+    """The ids of the grants that were live when the views were read."""
     outlook: Outlook
     problem: str | None
     """What is wrong with the settings now. Nothing starts until it is mended."""
     blind: bool = False
-    """The problem is that the store cannot be reached, so the rest is as it was last seen."""
+    """Whether the problem is that the store cannot be reached. The other fields are then as last seen."""
     full_disk: str | None = None
 
     @property
     def outage(self) -> str | None:
+        """The reason why a task waits for a service that is down, if one does."""
         return next((view.reason for view in self.views if view.wait and view.wait.outage), None)
 
     @property
@@ -41,6 +44,7 @@ class Progress:
         return any(view.task.claim for view in self.views)
 
     def can_move(self, *, watch: bool) -> bool:
+        """Return whether any task runs or soon will. With `watch`, any wait with a known end counts too."""
         return any(view.moving or (watch and _ends_by_itself(view)) for view in self.views)
 
 
@@ -49,6 +53,7 @@ def _ends_by_itself(view: TaskView) -> bool:
 
 
 def selected_views(board: Board, selection: Selection | None) -> list[TaskView]:
+    """Return the views of the tasks that the selection, or else the settings, select."""
     chosen = selection or board.settings.forge.selection
     return [view for view in overview(board) if selects(chosen, view.task)]
 
@@ -56,7 +61,10 @@ def selected_views(board: Board, selection: Selection | None) -> list[TaskView]:
 def watch_progress(
     project: Project, selection: Selection | None, after: int, grant_id: str | None = None
 ) -> Iterator[Progress]:
-    """Yields twice a second, for ever. The selection follows that of the named grant."""
+    """Yield the progress twice a second, for ever, with the events whose ids are above `after`.
+
+    With `grant_id`, the selection follows that grant's.
+    """
     last = None
     while True:
         try:
@@ -99,6 +107,7 @@ def describe_event(event: Event) -> str | None:
 
 
 def progress_events(project: Project, *, follow: bool) -> Iterator[Event]:
+    """Yield the project's progress events from the first. With `follow`, wait for more for ever."""
     after = 0
     while True:
         with project.store.read() as ledger:
