@@ -41,8 +41,10 @@ def test_a_plan_is_the_commands_plan_and_queues_nothing(site, scheduler):
     printed = json.loads(site.cli("plan", "--manifest", path, "--json").out)
     dumped = plan.model_dump(exclude={"generated_at"})
     assert dumped == {key: printed[key] for key in dumped}
-    assert (waves(plan), plan.dependency_graph[0].from_) == ([["a"], ["b"]], "a")
-    assert (scheduler.validate(plan), scheduler.state().tasks) == ([], [])
+    assert waves(plan) == [["a"], ["b"]]
+    assert plan.dependency_graph[0].from_ == "a"
+    assert scheduler.validate(plan) == []
+    assert scheduler.state().tasks == []
 
 
 def test_without_a_manifest_the_selected_issues_are_planned(hub, github):
@@ -91,7 +93,9 @@ def test_nothing_is_queued_without_consent_or_from_a_foreign_plan(site, schedule
 def test_a_pause_holds_work_and_execute_says_so(site, scheduler):
     scheduler.pause()
     result = scheduler.execute(scheduler.plan({"tasks": [{"id": "a"}]}), allow_native=True)
-    assert (result.succeeded, scheduler.state().paused, site.calls("a")) == (False, True, [])
+    assert result.succeeded is False
+    assert scheduler.state().paused is True
+    assert site.calls("a") == []
     assert "paused" in result.tasks[0].reason
     scheduler.resume()
     site.allow_tasks("a")
@@ -175,16 +179,19 @@ def test_a_running_execution_is_replanned_and_then_aborted(site, scheduler):
         finally:
             scheduler.abort("enough")
     result = running.result()
-    assert (result.aborted, result.succeeded) == ("enough", False)
+    assert result.aborted == "enough"
+    assert result.succeeded is False
     assert {task.key: task.status for task in result.tasks} == {"a": "READY", "new": "COMPLETE"}
-    assert (is_alive(agent), site.daemon_pid) == (False, None)
+    assert is_alive(agent) is False
+    assert site.daemon_pid is None
     assert Path(site.cli("checkout", "a").out.strip(), "work.txt").read_text() == "begun\n"
 
 
 def test_the_example_runs(site):
     example = Path(__file__).parents[2] / "examples/waves.py"
     done = subprocess.run([sys.executable, example], cwd=site.root, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == ""
     lines = done.stdout.splitlines()
     assert lines[:2] == ["Wave 0: hello, world", "Wave 1: greeting"]
     assert lines[-2:] == ["greeting: success", "shout: success"]

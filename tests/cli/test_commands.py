@@ -94,4 +94,6 @@ def test_two_checkouts_with_one_name_are_two_projects(site, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     other = Site(tmp_path / "elsewhere")
     site.allow_tasks("a")
-    assert (site.project.name, other.project.name, other.tasks()) == ("app", "app_2", {})
+    assert site.project.name == "app"
+    assert other.project.name == "app_2"
+    assert other.tasks() == {}

@@ -32,10 +32,8 @@ def test_explain_names_every_obstacle_and_what_lifts_it(site):
         ["NO_GRANT"],
     ]
     site.cli("pause")
-    assert (explained(site, "a")["dispatchable"], explained(site, "a")["reason_codes"]) == (
-        False,
-        ["PAUSED", "NO_GRANT"],
-    )
+    assert explained(site, "a")["dispatchable"] is False
+    assert explained(site, "a")["reason_codes"] == ["PAUSED", "NO_GRANT"]
     assert "To do: Run `subsched resume`." in site.cli("explain", "a").out
     site.cli("resume")
     site.allow("--manifest", manifest)
@@ -152,7 +150,8 @@ def test_rediscovery_works_again_on_an_issue_whose_pull_request_was_merged_long_
         assert hub.drain() == {"1": expected}
     github.merge(3)
     hub.poll()
-    assert (hub.status(1), github.read("main", "work.txt")) == ("COMPLETE", "1\n2\n")
+    assert hub.status(1) == "COMPLETE"
+    assert github.read("main", "work.txt") == "1\n2\n"
 
 
 def test_the_dashboard_serves_the_ui_and_grants_nothing(site):
@@ -163,4 +162,5 @@ def test_the_dashboard_serves_the_ui_and_grants_nothing(site):
         assert "dagster_version" in json.load(reply)
     assert "no grant" in site.reason("a")
     dashboard.send_signal(signal.SIGINT)
-    assert (dashboard.wait(60), site.daemon_pid) == (0, None)
+    assert dashboard.wait(60) == 0
+    assert site.daemon_pid is None

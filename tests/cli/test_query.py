@@ -35,7 +35,8 @@ from tests.rig.site import CONSENT
 )
 def test_what_is_understood(query, selection, repo):
     reading = read_query(query, ["ai-ready"])
-    assert (str(reading.selection), reading.repo) == (selection, repo)
+    assert str(reading.selection) == selection
+    assert reading.repo == repo
 
 
 @pytest.mark.parametrize(

@@ -67,11 +67,13 @@ def test_an_older_client_gets_only_protocol_on_stdout_and_its_hang_up_ends_the_s
         send(method="notifications/initialized")
         queued = send(id=2, method="tools/call", params={"name": "subsched_queue_issues", "arguments": {}})
         assert json.loads(queued["content"][0]["text"])["queued"] == 1
-        assert (server.communicate()[0], server.returncode) == ("", 0)
+        assert server.communicate()[0] == ""
+        assert server.returncode == 0
 
 
 def test_without_the_sdk_the_command_names_the_remedy():
     script = "import sys; sys.modules['mcp'] = None; from subsched_dagster.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "mcp"], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (1, "")
+    assert done.returncode == 1
+    assert done.stdout == ""
     assert "[mcp] extra" in done.stderr

@@ -35,7 +35,8 @@ def test_queueing_planning_and_steering(hub, github, mcp):
     assert hub.reserve() == []
 
     status = mcp.call("get_status")
-    assert (status["paused"], status["task_counts"]) == (False, {"READY": 1, "WAITING_DEPENDENCY": 1})
+    assert status["paused"] is False
+    assert status["task_counts"] == {"READY": 1, "WAITING_DEPENDENCY": 1}
     assert "tasks" not in status
     assert [task["issue_number"] for task in mcp.call("get_status", verbose=True)["tasks"]] == [1, 2]
     assert [task["title"] for task in json.loads(mcp.read("queue"))["tasks"]] == ["First", "Second"]
@@ -49,7 +50,9 @@ def test_queueing_planning_and_steering(hub, github, mcp):
     assert mcp.call("control", action="resume") == {"paused": False}
     assert mcp.call("cancel_task", issue_number=1)["status"] == hub.status(1) == "CANCELLED"
     reset = mcp.call("reset_task", issue_number=1)
-    assert (reset["issue_number"], reset["status"], reset["worktree_preserved"]) == (1, "READY", True)
+    assert reset["issue_number"] == 1
+    assert reset["status"] == "READY"
+    assert reset["worktree_preserved"] is True
 
 
 def test_a_question_is_inspected_and_answered_and_the_merge_reconciled(hub, github, mcp):
@@ -87,7 +90,9 @@ def test_a_question_is_inspected_and_answered_and_the_merge_reconciled(hub, gith
     foreseen = mcp.call("reconcile", dry_run=True)
     assert hub.status(1) == "READY_FOR_REVIEW"
     assert mcp.call("reconcile", repo="acme/app") == foreseen | {"dry_run": False}
-    assert (foreseen["reconciled_complete"], foreseen["items"][0]["pr"], hub.status(1)) == (1, pr, "COMPLETE")
+    assert foreseen["reconciled_complete"] == 1
+    assert foreseen["items"][0]["pr"] == pr
+    assert hub.status(1) == "COMPLETE"
     assert mcp.call("inspect_task", issue_number=1)["completion_kind"] == "merged"
     assert mcp.call("get_metrics") == json.loads(hub.cli("metrics", "--json").out)
 
@@ -97,7 +102,8 @@ def test_init_acts_on_the_named_repository(tmp_path, mcp):
     git(other := tmp_path / "other", "remote", "add", "origin", "git@github.com:acme/other.git")
     (other / "go.mod").touch()
     made = mcp.call("init_repo", repository_path=str(other), generate_agent_instructions=False)
-    assert (made["stack"].lower(), made["repo"]) == ("go", "acme/other")
+    assert made["stack"].lower() == "go"
+    assert made["repo"] == "acme/other"
     assert made["written"] == [str(other / "subsched.yaml")]
     assert "exists" in mcp.error("init_repo", repository_path=str(other))
     assert len(mcp.call("init_repo", repository_path=str(other), force=True)["written"]) == 3
@@ -133,13 +139,18 @@ def test_errors_carry_their_cause(hub, github, mcp):
 def test_a_dispatch_without_consent_only_queues_and_a_failed_one_says_why(hub, github, mcp):
     github.add_issue("A task")
     started = mcp.call("trigger_dispatch")
-    assert (started["status"], started["allow_native"]) == ("accepted", False)
+    assert started["status"] == "accepted"
+    assert started["allow_native"] is False
     run = ended(mcp, started["run_id"])
-    assert (run["status"], run["pid"], hub.status(1), hub.calls(1)) == ("succeeded", started["pid"], "READY", [])
+    assert run["status"] == "succeeded"
+    assert run["pid"] == started["pid"]
+    assert hub.status(1) == "READY"
+    assert hub.calls(1) == []
     assert "dry run" in Path(started["log_path"]).read_text()
 
     run = ended(mcp, mcp.call("trigger_dispatch", issues="9", allow_native=True)["run_id"])
-    assert (run["status"], run["exit_code"]) == ("failed", 1)
+    assert run["status"] == "failed"
+    assert run["exit_code"] == 1
     assert "not an open issue" in run["output"]
     assert json.loads(hub.cli("dispatch-status", run["run_id"], "--json").out) == run
     assert "failed, with exit code 1" in hub.cli("dispatch-status", run["run_id"]).out
@@ -166,4 +177,7 @@ def test_a_dispatch_outlives_the_server_and_opens_the_pull_request(hub, github):
     assert state() == "running"
     (hub.scratch / "go").touch()
     until(lambda: state() != "running")
-    assert (state(), hub.status(1), len(github.pulls), hub.daemon_pid) == ("succeeded", "READY_FOR_REVIEW", 1, None)
+    assert state() == "succeeded"
+    assert hub.status(1) == "READY_FOR_REVIEW"
+    assert len(github.pulls) == 1
+    assert hub.daemon_pid is None
