@@ -55,6 +55,8 @@ def closed_with_its_base(task: Task, why: str, feedback: Mapping[str, str]) -> M
 
 def _orphaned(task: Task, why: str) -> Move:
     stage = Stage.VERIFICATION if task.stage in (Stage.MERGE, Stage.PULL_REQUEST) else task.stage
+    if stage is Stage.VERIFICATION and not task.commits.head:  # an adopted pull request has left no work to gate
+        stage = Stage.IMPLEMENTATION
     return Move(task.but(pr=None, stage=stage, finished_at=None), "restack", f"{why}; it gets a new pull request")
 
 

@@ -37,9 +37,10 @@ Step = Callable[[Task], Move]
 def escalate(task: Task, code: HoldCode, reason: str, covers: Hold | None = None) -> Move:
     """Hold the task until a person acts. After a failure, it may be skipped or replaced instead."""
     task = task.but(hold=Hold(code=code, reason=reason, covers=covers))
-    if task.skipped:
+    held = task.but(cancellation=None)  # a cancellation hides the hold, but the event says what kind it is
+    if held.skipped:
         return Move(task, "skipped", f"skipped, as it is optional: {reason}")
-    if task.replaced:
+    if held.replaced:
         return Move(task, "failed", f"failed, so {display(task.spec.policy.fallback or '')} stands in: {reason}")
     return Move(task, "needs_human", f"needs a human: {reason}")
 

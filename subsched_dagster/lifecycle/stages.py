@@ -59,7 +59,7 @@ STAGES: Mapping[Stage, StageRow] = {
         progress=0,
         waiting=Status.READY,
         running=Status.PLANNING,
-        leads_to={Stage.PLAN_REVIEW: "planned"},
+        leads_to={Stage.PLAN_REVIEW: "planned", Stage.MERGE: "it has a pull request already"},
         is_on=lambda settings: settings.workflow.plans,
     ),
     Stage.PLAN_REVIEW: StageRow(
@@ -77,7 +77,12 @@ STAGES: Mapping[Stage, StageRow] = {
         progress=20,
         waiting=Status.READY,
         running=Status.IN_PROGRESS,
-        leads_to={Stage.VERIFICATION: "done", Stage.REVISION: "conflict", COMPLETE: "a command changed nothing"},
+        leads_to={
+            Stage.VERIFICATION: "done",
+            Stage.REVISION: "conflict",
+            Stage.MERGE: "it has a pull request already",
+            COMPLETE: "a command changed nothing, or it only added tasks",
+        },
     ),
     Stage.REVISION: StageRow(
         "An agent acts on a review, failed CI or a conflict.",
@@ -85,7 +90,7 @@ STAGES: Mapping[Stage, StageRow] = {
         progress=50,
         waiting=Status.REVISING,
         running=Status.REVISING,
-        leads_to={Stage.VERIFICATION: "done"},
+        leads_to={Stage.VERIFICATION: "done", COMPLETE: "it only added tasks"},
         on_request=True,
     ),
     Stage.VERIFICATION: StageRow(
@@ -128,6 +133,7 @@ STAGES: Mapping[Stage, StageRow] = {
             COMPLETE: "merged",
             Stage.REVISION: "comments, or failed CI",
             Stage.VERIFICATION: "it cannot be merged, or its stack has changed",
+            Stage.IMPLEMENTATION: "an adopted one is lost with its stack",
         },
     ),
 }

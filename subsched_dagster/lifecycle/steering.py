@@ -98,9 +98,11 @@ def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
     if spec.unread_blockers:  # those that were known stay
         known = tuple(dict.fromkeys([*task.spec.depends_on, *spec.depends_on]))
         spec = spec.but(depends_on=known, closed_blockers=task.spec.closed_blockers)
-    if task.approvals.plan and task.awaits_implementation and not task.claim and spec.digest != task.spec.digest:
+    # A pass reads its issue again while the task is only reserved for it, so a reservation is given up.
+    running = task.claim and task.claim.run_id
+    if task.approvals.plan and task.awaits_implementation and not running and spec.digest != task.spec.digest:
         feedback = "The task has changed since this plan was approved."
-        task = task.but(stage=Stage.PLAN, feedback=feedback).approving(plan=False)
+        task = task.but(stage=Stage.PLAN, feedback=feedback, claim=None).approving(plan=False)
     cures = ("command", "body", "depends_on", "policy") if task.failed else ("command", "body")
     mended = not task.is_issue and any(getattr(spec, name) != getattr(task.spec, name) for name in cures)
     task = _without_distrust(task).but(spec=spec)  # it may have been labelled again
