@@ -6,7 +6,7 @@ from subsched_dagster.lifecycle.record import Record
 
 
 class Claim(Record):
-    """The right to work on a task. `dispatch` reserves it, and a run takes it over."""
+    """The dispatch sensor reserves it with no `run_id`, and the run that it starts takes it over."""
 
     expires_at: datetime
     run_id: str | None = None
@@ -15,17 +15,17 @@ class Claim(Record):
     agent: str | None = None
     """The agent leased for the current stage."""
     competitors: tuple[str, ...] = ()
-    """Those leased for a competition's running slots."""
+    """The agents leased for a competition's running slots."""
     width: int = 1
     """How much of the concurrency it takes."""
     contained: bool = False
     """Its commands run in containers, which outlive a killed worker."""
     doubted: bool = False
-    """It has expired, and been given a little longer in case its machine has only slept."""
+    """It has expired, and has been given a little longer in case its machine was only asleep."""
     stop: bool = False
     """Asks the worker to stop and keep the work."""
     integrating: bool = False
-    """This task's turn at the integration branch, from its rebase until its delivery."""
+    """The task has the integration branch to itself, from its rebase until its delivery."""
 
     @property
     def leases(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A competition's candidates, and the choice among them."""
+"""A competition: several attempts at one task, each in a numbered slot, and the choice of the best."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -14,6 +14,8 @@ from subsched_dagster.lifecycle.spec import Policy, Spec
 
 
 class Candidate(Record):
+    """The attempt in one slot."""
+
     slot: int
     state: Literal["open", "succeeded", "failed", "stopped"] = "open"
     agent: str | None = None
@@ -23,7 +25,7 @@ class Candidate(Record):
     changed: tuple[str, ...] = ()
     added: dict[str, Spec] = Field(default_factory=dict)
     outcome: Outcome | None = None
-    """While it is still open, the agent's part is done and only its gate is left."""
+    """How its call ended. If the slot is still open, only its gate is left to run."""
     passes_gate: bool | None = None
     score: float | None = None
     """Higher is better."""
@@ -35,11 +37,13 @@ class Candidate(Record):
     finished_at: datetime | None = None
 
     def reopened(self) -> "Candidate":
-        """An agent goes on from the workspace."""
+        """Return the slot as open again, for an agent to go on from its workspace."""
         return Candidate(slot=self.slot, agent=self.agent, seeded=self.seeded)
 
 
 class Contest(Record):
+    """What is stored of a competition."""
+
     strategy: Strategy
     base_name: str
     base: str
@@ -48,7 +52,9 @@ class Contest(Record):
     lost: bool = False
     """Every slot of the last round failed."""
     winner: int | None = None
+    """The winner's slot."""
     why: str = ""
+    """Why it has won."""
 
     @property
     def open(self) -> list[Candidate]:
@@ -60,16 +66,17 @@ class Contest(Record):
 
     @property
     def contenders(self) -> list[Candidate]:
-        """One that fails the gate can win only if all do, and is then sent back like any other work."""
+        """The candidates that can win. One that fails the gate can only if all do, and is then sent back as usual."""
         return [candidate for candidate in self.successes if candidate.passes_gate] or self.successes
 
     @property
     def cut_short(self) -> bool:
+        """Whether there is a winner already, so that the open slots can stop."""
         return self.strategy == "first_success" and any(candidate.passes_gate for candidate in self.successes)
 
     @property
     def renewable(self) -> bool:
-        """No work would be lost by starting on a newer base."""
+        """Whether it can start again on a newer base, with no work lost."""
         return self.lost or not any(candidate.seeded for candidate in self.candidates)
 
     def slot(self, number: int) -> Candidate:
@@ -83,7 +90,7 @@ class Contest(Record):
         return self.updated(*(candidate.reopened() for candidate in self.candidates))
 
     def choice(self) -> tuple[Candidate, str]:
-        """Where the strategy has no score for every contender, it has failed, and the first success wins."""
+        """Return the winner, and why. If any contender lacks a score, the first to succeed wins."""
         contenders = sorted(self.contenders, key=lambda candidate: (candidate.finished_at, candidate.slot))
         if self.strategy == "first_success":
             return contenders[0], "it succeeded first"
@@ -96,6 +103,7 @@ class Contest(Record):
 
 
 def format_of(policy: Policy, defaults: Competition) -> tuple[Strategy, int]:
+    """Return how a task's winner is chosen, and how many slots it has."""
     strategy = policy.strategy or defaults.winner_selection
     least = MIN_VOTERS if strategy == "voting" else 2
     return strategy, policy.slots or max(defaults.slots or least, least)
@@ -104,7 +112,10 @@ def format_of(policy: Policy, defaults: Competition) -> tuple[Strategy, int]:
 def voted(
     candidates: Sequence[Candidate], trees: Mapping[int, str], lines: Mapping[int, frozenset[str]]
 ) -> list[Candidate]:
-    """Each is compared with each. The distance is a metric, so a change that most made always scores highest."""
+    """Score each candidate by how like the others its change is. `trees` and the changed `lines` are by slot.
+
+    The distance is a metric, so a change that most of them made always scores highest.
+    """
     if len(candidates) < MIN_VOTERS:
         return [each.but(score=None, verdict=f"fewer than {MIN_VOTERS} slots succeeded") for each in candidates]
 

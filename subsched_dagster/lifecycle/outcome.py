@@ -9,13 +9,16 @@ from subsched_dagster.lifecycle.record import Record
 
 
 class Verdict(StrEnum):
+    """How a call ended."""
+
     SUCCESS = "pass"
     FAILURE = "failure"
     NEEDS_HUMAN = "needs_human"
     TIMEOUT = "timeout"
     STOPPED = "stopped"
+    """Ended by subsched, as after a cancellation."""
     KILLED = "killed"
-    """By something outside, which is no failure of the agent."""
+    """Ended by something outside, which is no failure of the agent."""
     UNAVAILABLE = "unavailable"
     """The agent cannot work now, which is no fault of the task."""
 
@@ -38,6 +41,8 @@ QUOTA_LIMITS = (AgentState.COOLDOWN_SESSION, AgentState.COOLDOWN_WEEKLY, AgentSt
 
 
 class Cooldown(Record):
+    """A time in which an agent gets no work."""
+
     state: AgentState
     reason: str
     until: datetime | None = None
@@ -47,6 +52,8 @@ class Cooldown(Record):
 
 
 class Window(Record):
+    """One of a subscription's quotas, for five hours or for a week."""
+
     weekly: bool
     used: float
     """In percent."""
@@ -58,6 +65,8 @@ class Window(Record):
 
 
 class Reading(Record):
+    """What a provider has said of a login's quotas."""
+
     at: datetime
     windows: tuple[Window, ...] = ()
     can_overflow: bool = False
@@ -66,12 +75,14 @@ class Reading(Record):
 
 
 class Review(Record):
+    """A reviewing agent's answer on a plan, a change or a competition's candidate."""
+
     approves: bool
     summary: str
     findings: tuple[str, ...] = ()
     by: str | None = None
     marks: dict[str, int] = Field(default_factory=dict)
-    """A judge's, each out of 10."""
+    """The marks of a competition's judge, each out of 10."""
 
     def as_feedback(self, subject: str) -> str:
         return "\n".join(
@@ -87,7 +98,7 @@ class Outcome(Record):
     model: str | None = None
     tokens: int | None = None
     permanent: bool = False
-    """It has said NO_RETRY."""
+    """It has said NO_RETRY: no further attempt can help."""
 
 
 def unavailable(cooldown: Cooldown) -> Outcome:

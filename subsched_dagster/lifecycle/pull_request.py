@@ -18,11 +18,12 @@ class PullRequest(Record):
 
 
 class Followup(Record):
-    """What has been seen and said on GitHub."""
+    """What subsched has seen and said on the forge about one task."""
 
     heard: frozenset[str] = frozenset()
     """The reviews and comments that have been acted on."""
     owes_reply: bool = False
+    """A revision is under way, and the pull request gets a comment once that is pushed."""
     revised: bool = False
     """Commits have been pushed that the reply has yet to mention."""
     description: dict[str, str] = Field(default_factory=dict)
@@ -32,14 +33,16 @@ class Followup(Record):
     troubles: dict[str, str] = Field(default_factory=dict)
     """What the last poll could not do for this one issue or pull request, and why."""
     rediscovered: bool = False
-    """A pull request that was merged before it was queued has not delivered it."""
+    """The operator wants the task done although a pull request for it was merged before it was queued."""
     merged_aside: bool = False
-    """A pull request of its was merged into a branch of the stack, which may or may not have reached the base."""
+    """One of its pull requests was merged into a branch of the stack, which may or may not have reached the base."""
     pushed_at: datetime | None = None
     ci: str | None = None
+    """The state of CI, in words."""
     repaired: tuple[str, ...] = ()
     """The head commits whose failed CI has gone to revision."""
     unmergeable: str | None = None
     """The head and base that were last rebased for a conflict."""
     comment_id: int | None = None
     comment_digest: str | None = None
+    """A hash of the issue's status comment as last written."""

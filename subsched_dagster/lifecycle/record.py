@@ -1,4 +1,4 @@
-"""The base of everything that is stored."""
+"""The base class of everything that is stored. A record never changes: `but` makes a changed copy."""
 
 from typing import Any, Self
 
@@ -9,5 +9,6 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     def but(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed."""
         assert changes.keys() <= type(self).model_fields.keys(), changes.keys()
         return self.model_copy(update=changes)

@@ -12,16 +12,20 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import one_line
 
 MAX_ERRORS = 3
+"""Passes in a row that may end in an unexpected error before a person is asked."""
 MAX_KILLS = 10
+"""The same for passes that something outside has killed."""
 MAX_CUT_OFF_CALLS = 5
 LASTING_DELAYS = 9
-"""After this many in a row, which take about five minutes, a `run` without `--watch` stops waiting."""
-_JITTER, _MAX_BACKOFF_SECONDS = 1.5, 60
+"""After this many delays in a row, which take about five minutes, a `run` without `--watch` stops waiting."""
+MAX_BACKOFF_SECONDS = 300
+"""The longest wait after an outage."""
+_JITTER, _MAX_RETRY_SECONDS = 1.5, 60
 
 
 def backoff(task: Task, attempt: int) -> timedelta:
     """Return the wait before a retry. Its jitter is seeded by the task, so tasks that fail together return apart."""
-    least = min(2 ** min(attempt - 1, 10), _MAX_BACKOFF_SECONDS / _JITTER)
+    least = min(2 ** min(attempt - 1, 10), _MAX_RETRY_SECONDS / _JITTER)
     return timedelta(seconds=least * Random(f"{task.project}/{task.key}/{task.dispatches}").uniform(1, _JITTER))
 
 
@@ -81,6 +85,7 @@ def after_cut_off_call(move: Move) -> Move:
 
 
 def _retry(task: Task, code: HoldCode, why: str, outcome: Outcome, settings: Settings, now: datetime) -> Move:
+    """Retry after a back-off, or hold the task with `code` once its retries are spent."""
     stated, spent = task.spec.policy.max_retries, task.counters.retries
     limit = settings.execution.max_retries if stated is None else stated
     if outcome.permanent or spent >= limit:
@@ -94,6 +99,3 @@ def willing_agents(task: Task, settings: Settings) -> list[str]:
     agents, limit = settings.enabled_agents, settings.execution.max_agent_failures
     names = [name for name in agents if task.counters.agent_failures.get(name, 0) < limit]
     return sorted(names, key=lambda name: (-agents[name].priority, name))
-
-
-MAX_BACKOFF_SECONDS = 300

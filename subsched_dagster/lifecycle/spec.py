@@ -11,10 +11,12 @@ from subsched_dagster.lifecycle.record import Record
 
 
 class Policy(Record):
-    """How hard it is tried, and what its failure means. What is none comes from the settings."""
+    """How hard a task is tried, and what its failure means. A field that is none comes from the settings."""
 
     optional: bool = False
+    """If it fails, it is skipped, and what depends on it goes on."""
     fallback: str | None = None
+    """The task that stands in if this one fails."""
     max_retries: int | None = None
     timeout_ms: int | None = None
     competitive: bool = False
@@ -23,7 +25,7 @@ class Policy(Record):
 
 
 class Spec(Record):
-    """What the forge says of a task. A sync replaces it whole."""
+    """A task's issue or manifest entry, as last read. A sync replaces it whole."""
 
     source: Literal["issue", "manifest"]
     title: str
@@ -32,6 +34,7 @@ class Spec(Record):
     labels: tuple[str, ...] = ()
     closed: Literal["completed", "not_planned"] | None = None
     command: str | None = None
+    """For a shell task. With none, an agent does the work."""
     priority: int = 0
     depends_on: tuple[str, ...] = ()
     """Task keys, or issues that need not be queued: `7`, or `owner/repo#7` elsewhere."""
@@ -42,6 +45,7 @@ class Spec(Record):
     conditions: dict[str, str] = Field(default_factory=dict)
     """For a dependency, the path that it must write in order to stand."""
     cycle_order: tuple[str, ...] = ()
+    """The order that the operator has confirmed for a dependency cycle that it is in."""
     reads: dict[str, float] = Field(default_factory=dict)
     """Files, folders and globs, each with a confidence."""
     writes: dict[str, float] = Field(default_factory=dict)
@@ -49,11 +53,12 @@ class Spec(Record):
     """Those of its reads that the base had when it was queued."""
     estimate_ms: int | None = None
     position: int = 0
-    """In its manifest."""
+    """Its place in its manifest."""
     origin: str | None = None
     """The manifest task that added it, directly or not."""
     policy: Policy = Policy()
 
     @property
     def digest(self) -> str:
+        """A hash of the title and the body, which is what an approval of the text covers."""
         return hashlib.sha256(json.dumps([self.title, self.body]).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Which open pull requests a task is stacked on."""
+"""Stacks: a task may build on its blockers' open pull requests, which are then called its parents."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,7 +8,7 @@ from subsched_dagster.lifecycle.task import Task
 
 
 def can_carry(blocker: Task | None, task: Task, settings: Settings) -> bool:
-    """Whether the task may go on before this blocker is merged."""
+    """Return whether the task may go on before this blocker is merged."""
     if settings.dependencies.start != "stacked" or not (blocker and blocker.pr and task.is_issue):
         return False
     return (
@@ -17,7 +17,7 @@ def can_carry(blocker: Task | None, task: Task, settings: Settings) -> bool:
 
 
 def parents_of(needs: Iterable[str], tasks: Mapping[str, Task]) -> dict[str, Task]:
-    """The unmerged pull requests among the needs. One that was merged into its own parent is found in that parent."""
+    """Return the needed tasks that have an unmerged pull request. One merged into its parent counts as that parent."""
     parents, pending, seen = {}, list(needs), set()
     while pending:
         if (key := pending.pop()) not in seen and (task := tasks.get(key)) and task.pr:
@@ -30,6 +30,7 @@ def parents_of(needs: Iterable[str], tasks: Mapping[str, Task]) -> dict[str, Tas
 
 
 def signature(parents: Mapping[str, Task]) -> dict[str, str]:
+    """Return each parent's head commit, to be compared with `Task.stack`."""
     return {key: parent.pr.head for key, parent in parents.items() if parent.pr}
 
 
@@ -42,6 +43,6 @@ def chosen_base(task: Task, default: str) -> str | None:
     if not (task.pr and task.pr.base):
         return None
     current, written = task.pr.base, task.followup.base
-    # GitHub itself moves a pull request down its stack.
+    # The forge itself moves a pull request down its stack.
     in_stack = is_stack_branch(current) and (written is None or is_stack_branch(written))
     return None if in_stack or current == (written or default) else current

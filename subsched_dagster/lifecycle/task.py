@@ -17,26 +17,32 @@ from subsched_dagster.text import display
 
 
 class Counters(Record):
-    """What a task has spent since a person last looked at it."""
+    """What a task has spent towards its limits. `resolve` and `uncancel` start them again."""
 
     agent_failures: dict[str, int] = Field(default_factory=dict)
     verification_failures: int = 0
     empty_results: int = 0
     interruptions: int = 0
+    """Passes in a row that were killed or have crashed."""
     retries: int = 0
     regates: int = 0
+    """How often the base has moved between the gate and the push."""
     plan_rejections: int = 0
     review_cycles: int = 0
     ci_repairs: int = 0
     comment_rounds: int = 0
     delays: int = 0
+    """Passes in a row that an outage has delayed."""
     cut_off_calls: int = 0
     """Agent calls in a row that an outage, or trouble that only this task meets, has cut off."""
     idle_switches: int = 0
+    """Changes of agent after which the next one met its quota too, with nothing done."""
     runtime_seconds: float = 0
 
 
 class Commits(Record):
+    """Where a task's work stands in git."""
+
     seed: str | None = None
     """What the workspace was cloned at."""
     head: str | None = None
@@ -44,6 +50,7 @@ class Commits(Record):
     base: str | None = None
     """The base commit that `head` builds on."""
     verified: str | None = None
+    """The commit that has passed the gate. No other is published."""
     pushed: str | None = None
     """The remote branch's tip, as last seen or written."""
     seen: str | None = None
@@ -101,6 +108,7 @@ class Task(Record):
     notes: tuple[str, ...] = ()
     """The operator's answers; part of every prompt."""
     summary: str = ""
+    """What the agents have said of the accepted work, for the pull request."""
     last_summary: str = ""
     brief: Brief | None = None
     """An issue's text as it was last found to be trusted. A poll never changes it."""
@@ -127,6 +135,7 @@ class Task(Record):
     lost_blockers: tuple[str, ...] = ()
     """Delivered blockers that the base no longer has. The operator has been told, and may go on without them."""
     worked_ms: int = 0
+    """All its time inside stages. Unlike the counters, this and `retries` never start again."""
     retries: int = 0
     setback: str | None = None
     """Why its next pass is a retry."""
@@ -150,6 +159,7 @@ class Task(Record):
 
     @property
     def needs_human(self) -> bool:
+        """Whether it is held for a person, and has been neither skipped nor replaced."""
         return self.given_up and not self.skipped and not self.replaced
 
     @property
@@ -159,6 +169,7 @@ class Task(Record):
 
     @property
     def failed(self) -> bool:
+        """Whether a failure holds it. Once it has a pull request, a failure always waits for a person instead."""
         return self.hold_code in FAILURES and self.pr is None
 
     @property
@@ -189,6 +200,7 @@ class Task(Record):
 
     @property
     def begun(self) -> bool:
+        """Whether it has a plan, a workspace, a competition or a pull request."""
         return self.commits.seed is not None or bool(self.plan) or self.pr is not None or self.contest is not None
 
     @property
@@ -210,6 +222,7 @@ class Task(Record):
 
     @property
     def text(self) -> Brief:
+        """What agents may be told of it. For an issue whose text is not yet trusted, that is only its number."""
         if self.brief is None and self.is_issue:
             return Brief(title=self.name, body="")
         return self.brief or Brief(title=self.spec.title, body=self.spec.body)
@@ -227,6 +240,7 @@ class Task(Record):
         return f"subsched/{self.slug}"
 
     def counting(self, **changes: Any) -> Self:
+        """Change `counters`, as `following` changes `followup`, `approving` `approvals` and `at` `commits`."""
         return self.but(counters=self.counters.but(**changes))
 
     def told(self, feedback: str) -> Self:
