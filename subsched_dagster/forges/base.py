@@ -1,6 +1,6 @@
 """The protocols of a forge: its issue tracker, its code host, its people and its CI. Any method may raise `Outage`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -62,7 +62,14 @@ class Comment(Protocol):
     def is_ours(self) -> bool: ...
 
 
+IssueReader = Callable[[], Spec | None]
+"""Finishes reading one listed issue, as `IssueTracker.read` would."""
+
+
 class IssueTracker(Protocol):
+    def listing(self, selection: Selection) -> dict[str, IssueReader]:
+        """Return a reader for each issue of a selection, by key. An issue that is malformed fails in its own reader."""
+
     def selected(self, selection: Selection) -> dict[str, Spec]:
         """Return the open issues of a selection, by key."""
 

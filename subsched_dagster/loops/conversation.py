@@ -7,6 +7,7 @@ from subsched_dagster.forges.markup import visible
 from subsched_dagster.lifecycle import following, holds, steering
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.loops.reading import working_board
 from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
 from subsched_dagster.project import Project
 
@@ -14,19 +15,19 @@ _COMMAND = re.compile(r"/subsched\s+(resolve|approve)\b(.*)", re.DOTALL | re.IGN
 
 
 def hear_commands(project: Project) -> None:
-    tasks = project.board().tasks
-    held = [key for key, task in tasks.items() if task.is_issue and task.given_up and not task.spec.closed]
+    """Act on what people have said on each open issue whose task waits for a person."""
+    tasks = working_board(project).tasks.values()
+    held = [task for task in tasks if task.is_issue and task.given_up and not task.spec.closed]
 
-    def hear(key: str) -> None:
-        seen = tasks[key]
-        listen = _notice_label if seen.hold and seen.hold.code is HoldCode.UNTRUSTED else _hear
-        unless_forbidden(project, "comments", lambda: listen(project, seen))
+    def hear(seen: Task) -> None:
+        listen = _notice_label if seen.hold and seen.hold.code is HoldCode.UNTRUSTED else _obey_commands
+        unless_forbidden(project.store, project.name, "comments", lambda: listen(project, seen))
 
-    for_each_task(project, "read its comments", tasks.values(), held, hear)
+    for_each_task(project, "read its comments", tasks, held, hear)
 
 
 def _notice_label(project: Project, seen: Task) -> None:
-    """An outsider's text is approved by labelling, whose time GitHub records. The next pass judges who did it."""
+    """Lift the hold on an outsider's text once the issue has been labelled again. The next pass judges who did that."""
     labelled = project.forge.people.last_labelled(seen.key) if seen.spec.labels else None
     if labelled and (name := f"label:{labelled.isoformat()}") not in seen.followup.heard:
         with project.store.write() as ledger:
@@ -34,7 +35,8 @@ def _notice_label(project: Project, seen: Task) -> None:
                 ledger.apply(following.labelled(task, name))
 
 
-def _hear(project: Project, seen: Task) -> None:
+def _obey_commands(project: Project, seen: Task) -> None:
+    """Carry out the first new `/subsched` command that fits the hold, and answer those before it that do not."""
     assert seen.hold
     for comment in project.forge.people.comments(seen.key):
         command, name = _COMMAND.match(visible(comment.body or "")), f"comment:{comment.id}"
@@ -57,6 +59,7 @@ def _hear(project: Project, seen: Task) -> None:
 
 
 def _refusal(hold: HoldCode, note: str | None, *, approves: bool) -> str | None:
+    """Return why a command does not fit the hold, or None if it does."""
     if approves:
         return None if hold in holds.APPROVABLE else "this task waits for no approval."
     if note is None and hold in holds.NEED_A_NOTE:

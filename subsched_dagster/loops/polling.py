@@ -11,6 +11,7 @@ from threading import Lock
 
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.registry import kind_of, repo_setting
+from subsched_dagster.loops.reading import working_board
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS
 from subsched_dagster.store.outages import record_outage, record_recovery
@@ -99,7 +100,6 @@ def _read(project: Project, poll: Callable[[Project], None], memo: str, now: dat
     record_recovery(project.store, project.name, polling=True)
     with project.store.write() as ledger:
         ledger.put_memo(memo, now.isoformat(), project=project.name)
-    with project.store.read() as ledger:
-        tasks = ledger.tasks(project.name).values()
+    tasks = working_board(project).tasks.values()
     troubles = [f"{task.name}: cannot {what}: {why}" for task in tasks for what, why in task.followup.troubles.items()]
     return "\n".join([f"{kind_of(project.settings).name} was read just now.", *troubles[:10]])

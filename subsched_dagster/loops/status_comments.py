@@ -2,13 +2,15 @@
 
 import hashlib
 import re
+from contextlib import suppress
+from functools import partial
 
 from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.comments import MARKER, quoted
 from subsched_dagster.lifecycle import holds
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
+from subsched_dagster.loops.troubles import Troubles, unless_forbidden
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.board import Status
 from subsched_dagster.scheduling.overview import TaskView, overview
@@ -33,39 +35,36 @@ _HEADLINES = {
 
 
 def update_status_comments(project: Project) -> None:
+    """Write the status comments whose text has changed."""
     if not project.settings.forge.status_comments:
         return
-    board = project.board()
-    texts = {each.task.key: _status_text(each) for each in overview(board) if each.task.is_issue and each.task.brief}
-    stale = [
-        board.tasks[key] for key, text in texts.items() if board.tasks[key].followup.comment_digest != _digest(text)
-    ]
+    board = project.board()  # the whole of it, as a task that finished long ago may still lack its last comment
+    troubles, stale = Troubles(project, "write its status comment"), []
+    for view in overview(board):
+        if (task := view.task).is_issue and task.brief:
+            with troubles.isolating(task.key):
+                if task.followup.comment_digest != _digest(text := _status_text(view)):
+                    stale.append((task, text))
     # Those that failed last time go last, so that they cannot use up the poll's writes.
-    keys = [task.key for task in sorted(stale, key=lambda task: bool(task.followup.troubles))[:MAX_WRITES]]
-
-    def update(key: str) -> None:
-        seen = board.tasks[key]
-        posted = unless_forbidden(project, "comments", lambda: _post(project, seen, texts[key]))
-        with project.store.write() as ledger:  # one that is forbidden is tried again when its text changes
-            written = {"comment_id": posted or seen.followup.comment_id, "comment_digest": _digest(texts[key])}
-            ledger.save(ledger.task(project.name, key).following(**written))
-
-    for_each_task(project, "write its status comment", board.tasks.values(), keys, update)
+    for task, text in sorted(stale, key=lambda each: bool(each[0].followup.troubles))[:MAX_WRITES]:
+        with troubles.isolating(task.key):
+            unless_forbidden(project.store, project.name, "comments", partial(_post, project, task, text))
+            with project.store.write() as ledger:  # one that is forbidden is tried again when its text changes
+                ledger.save(ledger.task(project.name, task.key).following(comment_digest=_digest(text)))
+    troubles.store(board.tasks.values())
 
 
-def _post(project: Project, task: Task, text: str) -> int | None:
+def _post(project: Project, task: Task, text: str) -> None:
     """Edit the newest status comment, unless a person has: then that one stays, and a new one takes over."""
     people, text = project.forge.people, without_credentials(text, known_secrets(project, task))
     sealed = text.replace(STATUS_MARKER, f"{STATUS_MARKER}\n{MARKER} digest {_digest(text)} -->", 1)
-    try:
+    with suppress(NotFound):  # the issue has been deleted
         ours = [each for each in people.comments(task.key) if (each.body or "").startswith(STATUS_MARKER)]
-        return people.post(task.key, sealed, ours[-1].id if ours and _is_unedited(ours[-1].body or "", task) else None)
-    except NotFound:  # the issue has been deleted
-        return None
+        people.post(task.key, sealed, ours[-1].id if ours and _is_unedited(ours[-1].body or "", task) else None)
 
 
 def _is_unedited(body: str, task: Task) -> bool:
-    """A comment carries its own digest, which holds even if a kill kept that from the store."""
+    """Say whether a comment is as subsched wrote it. It carries its digest, which a kill may keep from the store."""
     seal = _SEAL.search(body)
     return _digest(_SEAL.sub("", body, 1)) == (seal[1] if seal else task.followup.comment_digest)
 

@@ -30,8 +30,10 @@ def discover(project: Project, request: Request, *, dry_run: bool) -> Discovery:
     if not project.repo_slug:
         setting = repo_setting(project.settings)
         raise InvalidInput(f"name a repository with {setting} in {project.checkout.settings_file}")
-    found, known = project.forge.tracker.selected(request.effective_selection), project.board().tasks.keys()
-    refuse_missing(project, request.effective_selection, found.keys() | known)
+    found = project.forge.tracker.selected(request.effective_selection)
+    with project.store.read() as ledger:
+        known = set(ledger.keys(project.name))
+    refuse_missing(project.repo_slug, request.effective_selection, found.keys() | known)
     excluding = {key: request.settings.forge.excluding(found[key].labels) for key in sorted(found, key=int)}
     eligible = [key for key, label in excluding.items() if not label]
     if not dry_run:
@@ -45,5 +47,5 @@ def discover(project: Project, request: Request, *, dry_run: bool) -> Discovery:
             if label
         ],
         dry_run=dry_run,
-        new=len(eligible - known),
+        new=len(set(eligible) - known),
     )

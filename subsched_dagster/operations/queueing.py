@@ -43,21 +43,24 @@ def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
 
 
 def queue_issues(project: Project, selection: Selection, *, revive: bool) -> list[str]:
-    """The operator's own request: a named issue must be open."""
-    found = project.forge.tracker.selected(selection)
-    named = selection.keys if selection.mode == "list" else frozenset()
+    """Queue the issues that the operator asks for, and return notices for them.
+
+    An issue that is named by its number must be open and readable. With `revive`, its cancellation ends.
+    """
+    tracker = project.forge.tracker
+    named, readers = (tracker.selected(selection), {}) if selection.mode == "list" else ({}, tracker.listing(selection))
     with project.store.read() as ledger:
-        known = ledger.tasks(project.name)
-    refuse_missing(project, selection, found.keys() | known.keys())
-    store_issues(project, found, [selection], known.values())
+        known = set(ledger.keys(project.name))
+    refuse_missing(project.repo_slug, selection, named.keys() | known)
+    found, notices = store_issues(project, [selection], readers, already_read=named)
     with project.store.write() as ledger:
-        for key in named & found.keys() & known.keys() if revive else ():
+        for key in named.keys() & known if revive else ():
             if (task := ledger.task(project.name, key)).cancelled:
                 ledger.apply(steering.uncancel(task, project.settings))
     excluded = {key: project.settings.forge.excluding(found[key].labels) for key in sorted(found, key=key_order)}
-    return [f"#{key} is left out: it has the label {label}" for key, label in excluded.items() if label]
+    return notices + [f"#{key} is left out: it has the label {label}" for key, label in excluded.items() if label]
 
 
-def refuse_missing(project: Project, selection: Selection, present: set[str]) -> None:
+def refuse_missing(repo: str | None, selection: Selection, present: set[str]) -> None:
     if selection.mode == "list" and (missing := sorted(selection.keys - present, key=key_order)):
-        raise SubschedError(f"not an open issue of {project.repo_slug}: {', '.join(f'#{key}' for key in missing)}")
+        raise SubschedError(f"not an open issue of {repo}: {', '.join(f'#{key}' for key in missing)}")

@@ -188,3 +188,18 @@ def test_what_a_run_ends_on_gets_out_before_it_returns(site, receiver, monkeypat
     site.agent(ask())
     assert site.start("run", "--manifest", site.manifest("a"), *CONSENT).wait() == 0
     assert [each["title"] for each in receiver.at()] == ["app: a needs a human: a"]
+
+
+def test_an_event_that_cannot_be_put_in_words_is_its_tasks_trouble_and_holds_up_no_other(site, receiver, caplog):
+    site.configure(notifications={"enabled": True, "urls": receiver.url()})
+    site.agent(ask())
+    site.allow_tasks("a", "b")
+    with site.project.store.write() as ledger:
+        ledger.record("app", "login_dead", "it names no agent", "a")
+    site.drain()
+    for _ in range(3):
+        tick(site)
+    assert [each["title"] for each in receiver.at()] == ["app: a needs a human: a", "app: b needs a human: b"]
+    assert "cannot write its notification: KeyError" in site.reason("a")
+    assert len(site.events("trouble")) == 1
+    assert "Traceback" in caplog.text

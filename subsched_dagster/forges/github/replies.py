@@ -1,8 +1,8 @@
 """The fields of GitHub's replies that subsched reads."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from subsched_dagster.lifecycle.pull_request import PullRequest
 
@@ -58,6 +58,23 @@ class Issue(BaseModel):
         if self.pull_request:
             return "completed" if self.pull_request.merged_at else "not_planned"
         return "not_planned" if self.state_reason in ("not_planned", "duplicate") else "completed"
+
+
+class Malformed(BaseModel):
+    """An entry of a list of issues that is no valid `Issue`. It keeps the others on its page readable."""
+
+    number: int
+
+    @field_validator("number")
+    @classmethod
+    def _only_as_sent(cls, number: int, info: ValidationInfo) -> int:
+        """Refuse a cached entry, so that its page is asked for again: it may only lack a field that was not kept."""
+        if info.mode != "json":
+            raise ValueError("cached")
+        return number
+
+
+ListedIssue = Annotated[Issue | Malformed, Field(union_mode="left_to_right")]
 
 
 class Tip(BaseModel):

@@ -1,14 +1,15 @@
 """Reads issues, their native blockers and their sub-issues."""
 
 import time
+from functools import partial
 from typing import Literal
 
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
-from subsched_dagster.forges.base import NotFound, Rejected
+from subsched_dagster.forges.base import IssueReader, NotFound, Rejected
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.replies import Issue
+from subsched_dagster.forges.github.replies import Issue, ListedIssue, Malformed
 from subsched_dagster.forges.github.repo import GitHubRepo
 from subsched_dagster.forges.specs import issue_policy, issue_spec
 from subsched_dagster.lifecycle.spec import Spec
@@ -21,22 +22,26 @@ class GitHubTracker:
     def __init__(self, client: Client, repo: GitHubRepo, settings: Settings) -> None:
         self._client, self._repo, self._settings = client, repo, settings
 
-    def selected(self, selection: Selection) -> dict[str, Spec]:
-        """The open issues of a selection, by key."""
+    def listing(self, selection: Selection) -> dict[str, IssueReader]:
         if selection.mode == "list":
-            return {key: spec for key in selection.keys if (spec := self.read(key)) and not spec.closed}
+            return {key: partial(self.read, key) for key in selection.keys}
         # By update time, any change shows on the first page, so no cached page can hide a new last one.
         query = {"state": "open", "sort": "updated", "direction": "desc"}
         query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
         try:
-            issues = self._client.pages(f"{self._repo.path}/issues", Issue, query)
+            pages = self._client.each_page(f"{self._repo.path}/issues", list[ListedIssue], query)
         except NotFound as error:
             raise Outage(FORGE, f"{error}; are issues turned on?", lasting=True) from None
-        return {
-            str(issue.number): self._spec(issue, _version_of_blockers(issue))
-            for issue in issues
-            if not issue.pull_request and selection.admits(str(issue.number))
-        }
+        readers: dict[str, IssueReader] = {}
+        for issue in (issue for page in pages for issue in page if selection.admits(str(issue.number))):
+            if isinstance(issue, Malformed):
+                readers[str(issue.number)] = partial(self.read, str(issue.number))
+            elif not issue.pull_request:
+                readers[str(issue.number)] = partial(self._spec, issue, _version_of_blockers(issue))
+        return readers
+
+    def selected(self, selection: Selection) -> dict[str, Spec]:
+        return {key: spec for key, read in self.listing(selection).items() if (spec := read()) and not spec.closed}
 
     def read(self, key: str) -> Spec | None:
         """None for a pull request, and for an issue that was deleted or transferred."""

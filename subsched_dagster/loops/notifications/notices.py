@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.outcome import AgentState
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.loops.troubles import Troubles
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.board import Status
 from subsched_dagster.scheduling.overview import TaskView, overview
@@ -35,22 +37,45 @@ class Notice(Record):
         return f"{self.text}\n{self.link}"
 
 
-def notices(project: Project, events: Sequence[Event], told: Container[str]) -> tuple[list[Notice], set[str]]:
-    """Leaves out what has been dealt with since. Also returns the tasks at a dead end, to be `told` next time."""
-    writer = _Writer(project)
-    stuck = writer.dead_ends()
-    found = [*map(writer.write, events), *(writer.asking(each) for each in stuck if each.task.key not in told)]
-    return list(dict.fromkeys(filter(None, found))), {each.task.key for each in stuck}
+class Written(NamedTuple):
+    notices: list[Notice]
+    told: set[str]
+    """The tasks at a dead end that have had their notice."""
+    unwritten: list[int]
+    """The events whose notice could not be written."""
+
+
+def write_notices(project: Project, events: Sequence[Event], told: Container[str]) -> Written:
+    """Write a notice for each event that still needs a person, and for each task at a dead end that was not `told`.
+
+    A notice that cannot be written becomes its task's trouble, and holds up no other.
+    """
+    writer, troubles = _Writer(project), Troubles(project, "write its notification")
+    notices: list[Notice | None] = []
+    unwritten, now_told = {event.id for event in events}, set()
+    for event in events:
+        with troubles.isolating(event.key or f"event {event.id}"):
+            notices.append(writer.write(event))
+            unwritten.remove(event.id)
+    for view in writer.dead_ends():
+        with troubles.isolating(view.task.key):
+            if view.task.key not in told:
+                notices.append(writer.asking(view))
+            now_told.add(view.task.key)
+    troubles.store(view.task for view in writer.views.values())
+    return Written(list(dict.fromkeys(filter(None, notices))), now_told, sorted(unwritten))
 
 
 class _Writer:
     def __init__(self, project: Project) -> None:
         self._project, self._ui = project, project.settings.notifications.ui_url
+        self._board = project.board()
+        self.views = {view.task.key: view for view in overview(self._board)}
 
     def write(self, event: Event) -> Notice | None:
         match event.kind:
             case "needs_human":
-                view = self._views[event.key or ""]
+                view = self.views[event.key or ""]
                 return self.asking(view) if view.status is Status.NEEDS_HUMAN else None
             case "pr_opened":
                 return self._pr_opened(event)
@@ -60,12 +85,10 @@ class _Writer:
                 names_cure = "`subsched login" in event.message and expired
                 text = event.message if names_cure else f"{event.message}; 'subsched {remedy}' lets it work again"
                 return self._notice(event.kind, f"{agent}'s login needs you", text, self._capacity_page())
-            case "paused" if (
-                pause := self._project.board().project.paused
-            ) and pause.output:  # the operator's own has none
+            case "paused" if (pause := self._board.project.paused) and pause.output:  # the operator's own has none
                 return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
             case "morning_report":
-                counts = Counter(view.status for view in self._views.values()).most_common()
+                counts = Counter(view.status for view in self.views.values()).most_common()
                 text = ", ".join(f"{count} {status}" for status, count in counts) or "No tasks"
                 link = f"{self._ui}/assets/{self._project.name}/morning_report"
                 return self._notice(event.kind, "the morning report", f"{text}. 'subsched report' prints it.", link)
@@ -73,7 +96,7 @@ class _Writer:
 
     def dead_ends(self) -> list[TaskView]:
         """They need a human with no event to say so, such as for a blocker that was dropped. One stands for a cycle."""
-        views = self._views.values()
+        views = self.views.values()
         cycles = {each.reason: each for each in reversed(views) if each.wait and each.wait.code == "DEPENDENCY_CYCLE"}
         return [
             *(each for each in views if each.status is Status.NEEDS_HUMAN and not each.task.needs_human),
@@ -89,7 +112,7 @@ class _Writer:
         )
 
     def _pr_opened(self, event: Event) -> Notice | None:
-        task, number = self._views[event.key or ""].task, event.data.get("pr")
+        task, number = self.views[event.key or ""].task, event.data.get("pr")
         if not task.pr or task.pr.state != "open" or self._first_seen.get(number) != event.id:
             return None
         text = f"Pull request #{task.pr.number} is ready for review."
@@ -98,10 +121,6 @@ class _Writer:
     def _capacity_page(self) -> str:
         with self._project.store.read() as ledger:
             return f"{self._ui}/assets/{ledger.memo(CAPACITY_ASSET_MEMO) or 'capacity'}"
-
-    @cached_property
-    def _views(self) -> dict[str, TaskView]:
-        return {view.task.key: view for view in overview(self._project.board())}
 
     @cached_property
     def _first_seen(self) -> dict[int | None, int]:

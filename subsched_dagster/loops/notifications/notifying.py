@@ -9,8 +9,9 @@ from pydantic import BaseModel
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.loops.notifications.channels import Channel, channels
-from subsched_dagster.loops.notifications.notices import Notice, notices
+from subsched_dagster.loops.notifications.notices import Notice, write_notices
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.scheduling.project_state import NEVER
 from subsched_dagster.store.ledger import Ledger
 
@@ -33,6 +34,9 @@ class Outbox(BaseModel):
     """The last event that has been looked at."""
     queues: dict[str, ChannelQueue] = {}
     told: set[str] = set()
+    """The tasks at a dead end that have had their notice."""
+    unwritten: list[int] = []
+    """The events whose notice could not be written. They are tried again with the next new event."""
 
 
 def notify(project: Project, deadline: float) -> datetime | None:
@@ -50,7 +54,7 @@ def notify(project: Project, deadline: float) -> datetime | None:
         for channel in channels(project):
             queue = outbox.queues.get(channel.id, ChannelQueue())
             while queue.waiting and queue.due <= datetime.now(UTC) and time.monotonic() < deadline:
-                failure = _attempt(project, channel, queue)
+                failure = _send_next(channel, queue, project.settings.notifications.max_delivery_attempts)
                 with project.store.write() as ledger:
                     ledger.put_memo(_MEMO, outbox.model_dump_json(), project=project.name)
                     if failure:
@@ -73,11 +77,13 @@ def flush(project: Project) -> None:
 def _collect(project: Project) -> Outbox:
     with project.store.read() as ledger:
         stored = ledger.memo(_MEMO, project=project.name)
-        outbox = Outbox.model_validate_json(stored) if stored else Outbox(after=_start(project, ledger))
+        outbox = Outbox.model_validate_json(stored) if stored else Outbox(after=_first_cursor(ledger, project.checkout))
         events = ledger.events(project.name, outbox.after)
+        again = [event for each in outbox.unwritten for event in ledger.events(project.name, each - 1, limit=1)]
     if events or not stored:
         outbox.after = events[-1].id if events else outbox.after
-        new, outbox.told = notices(project, events, outbox.told)
+        kept = [event for event in again if event.id in outbox.unwritten]  # old events are trimmed
+        new, outbox.told, outbox.unwritten = write_notices(project, [*kept, *events], outbox.told)
         for channel in channels(project):
             outbox.queues.setdefault(channel.id, ChannelQueue()).waiting += new
         with project.store.write() as ledger:
@@ -85,22 +91,22 @@ def _collect(project: Project) -> Outbox:
     return outbox
 
 
-def _start(project: Project, ledger: Ledger) -> int:
+def _first_cursor(ledger: Ledger, checkout: Checkout) -> int:
     """History is not replayed, but what has just happened, since the settings were saved, is not history."""
-    saved = datetime.fromtimestamp(project.checkout.settings_file.stat().st_mtime, UTC)
-    recent = ledger.events(project.name, since=max(saved, ledger.now - _RECENT))
+    saved = datetime.fromtimestamp(checkout.settings_file.stat().st_mtime, UTC)
+    recent = ledger.events(checkout.name, since=max(saved, ledger.now - _RECENT))
     restores = [event.id for event in recent if event.kind == "restored"]  # a restore drops the outbox
     return max([recent[0].id - 1, *restores]) if recent else ledger.last_event_id()
 
 
-def _attempt(project: Project, channel: Channel, queue: ChannelQueue) -> str | None:
+def _send_next(channel: Channel, queue: ChannelQueue, max_attempts: int) -> str | None:
     """Returns what is worth recording of a failure: the first, and the last."""
     notice, failure = queue.waiting[0], None
     try:
         channel.send(notice)
     except SubschedError as error:
         queue.attempts += 1
-        if queue.attempts < project.settings.notifications.max_delivery_attempts:
+        if queue.attempts < max_attempts:
             queue.due = datetime.now(UTC) + min(_FIRST_BACKOFF * 4 ** min(queue.attempts - 1, 10), _MAX_BACKOFF)
             return f"a notification to {channel.name} will be tried again: {error}" if queue.attempts == 1 else None
         failure = f"gave up sending “{notice.title}” to {channel.name}: {error}"

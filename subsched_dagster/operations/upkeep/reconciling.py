@@ -62,7 +62,7 @@ def _reconcile(project: Project, view: TaskView, *, dry_run: bool) -> Item:
     if (pr := project.forge.host.pull_request(known)).state == known.state:
         return item("UNCHANGED", f"{pr.url} is still {pr.state}")
     step = on_state_change(project, task, pr)
-    if not dry_run and apply_step(project, task, step).version == task.version:
+    if not dry_run and apply_step(project.store, task, step).version == task.version:
         return item("UNCHANGED", "something else changed it meanwhile")
     move = step(task)
     return item(
