@@ -135,6 +135,7 @@ def test_the_lineage_view_draws_the_backlog_and_launches_from_it(site, page):
         {"id": "page", "description": "Show order history", "depends_on": ["api"]},
     ]
     late = {"id": "docs", "description": "Write the guide", "depends_on": ["api", "csv"]}
+    site.configure(execution={"concurrency": 2})
     site.cli("pause")
     site.allow_tasks(*tasks)
     for task in tasks:

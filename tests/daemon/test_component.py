@@ -51,7 +51,9 @@ class Team:
         self.defs = self.root / "team/defs"
         shutil.copytree(EXAMPLE, self.root)
         self.storage.mkdir()
-        (self.storage / "dagster.yaml").write_text("telemetry: {enabled: false}")
+        (self.storage / "dagster.yaml").write_text(
+            "telemetry: {enabled: false}\nrun_queue: {dequeue_interval_seconds: 1}"
+        )
 
     def name(self, *paths, folder="app"):
         kind = "subsched_dagster.SubschedComponent"

@@ -1,15 +1,13 @@
 """A night without anyone's help, under the real daemon."""
 
-import signal
 from datetime import UTC, datetime, timedelta
 
-from dagster import AssetKey, DagsterInstance
+from dagster import AssetKey, DagsterInstance, build_sensor_context
 
+from subsched_dagster import definitions
 from tests.rig.model import bash, text
 from tests.rig.quota import HOUR, claude_limit, claude_use, codex_limit, codex_use, is_codex, serve_codex_usage, soon
-from tests.rig.site import CONSENT, WRITE_A_FILE, free_port, is_alive, until
-
-REST_SECONDS = 55
+from tests.rig.site import CONSENT, WRITE_A_FILE, is_alive, until
 
 
 def materializations(site, *path):
@@ -20,8 +18,21 @@ def materializations(site, *path):
         ]
 
 
+def bring_reset_near(site, agent, stated):
+    """Move the reset that the provider has stated to a moment from now, and return that."""
+    with site.project.store.write() as ledger:
+        capacity, near = ledger.capacity(agent), ledger.now + timedelta(seconds=2)
+        cooldown, reading = capacity.cooldowns[""], capacity.reading
+        assert cooldown.until == stated
+        windows = tuple(each.but(resets_at=near) if each.resets_at == stated else each for each in reading.windows)
+        ledger.put_capacity(
+            capacity.but(cooldowns={"": cooldown.but(until=near)}, reading=reading.but(windows=windows))
+        )
+    return near
+
+
 def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monkeypatch):
-    resets, resumed = [], []
+    stated_reset = soon(HOUR)
 
     def script(request):
         first = "Task #1" in request.prompt
@@ -30,9 +41,7 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monke
         if is_codex(request):
             return codex_limit(soon(2 * HOUR)) if request.turn else bash("echo codex >> two.txt")
         if first and request.turn:
-            resets.append(soon(REST_SECONDS))
-            return claude_limit(resets[0])
-        resumed.append(soon(0))
+            return claude_limit(stated_reset)
         if not first:  # dispatch goes by the clock, so the run could end before the sensor's next tick
             until(lambda: boxed.events("capacity_reset"))
         step = text("Done.") if request.turn else bash(f"echo claude >> {'one' if first else 'two'}.txt")
@@ -48,7 +57,10 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monke
     github.add_issue("One")
     github.add_issue("Two")
     run = boxed.start("run", *CONSENT, "--watch")
-    assert run.wait(400) == 0
+    until(lambda: len(boxed.events("agent_unavailable")) == 2, timeout=400)
+    until(lambda: 100.0 in [facts.get("claude five-hour %") for facts in materializations(boxed, "capacity")])
+    reset = bring_reset_near(boxed, "claude", datetime.fromtimestamp(stated_reset, UTC))
+    assert run.wait(240) == 0
 
     assert github.read("subsched/issue-1", "one.txt") == "claude\ncodex\n"
     assert github.read("subsched/issue-2", "two.txt") == "codex\nclaude\n"
@@ -56,18 +68,15 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monke
         *("claude: unavailable", "codex: pass", "codex: unavailable", "claude: pass")
     ]
     assert "written by the scheduler" in next(call.prompt for call in model.calls if is_codex(call))
-    reset, waiting_since = datetime.fromtimestamp(resets[0], UTC), boxed.events("agent_unavailable")[-1].at
-    woken = boxed.events("dispatched")[-1].at
-    assert reset <= woken <= max(reset, waiting_since) + timedelta(seconds=15)
+    assert reset <= boxed.events("dispatched")[-1].at <= reset + timedelta(seconds=15)
     assert boxed.events("capacity_reset")
-    print(f"waited {reset - waiting_since}; first model call {resumed[1] - resets[0]} s after the reset")
 
-    # A reading from the run's last seconds is plotted by the next daemon.
-    service = boxed.start("serve", "--port", free_port())
-    until(lambda: "The UI is at" in service.output())
-    until(lambda: {100.0, 12.0} <= {facts.get("claude five-hour %") for facts in materializations(boxed, "capacity")})
-    service.send_signal(signal.SIGINT)
-    service.wait(60)
+    # A reading from the run's last seconds is left for the next daemon's first tick.
+    loaded = definitions.pipeline()
+    (plot,) = loaded.resolve_sensor_def("capacity_resets")(
+        build_sensor_context(resources=loaded.resources)
+    ).asset_events
+    assert plot.metadata["claude five-hour %"].value == 12.0
 
 
 def test_a_schedule_opens_the_window_keeps_the_machine_awake_and_reports(site, monkeypatch):
@@ -77,13 +86,15 @@ def test_a_schedule_opens_the_window_keeps_the_machine_awake_and_reports(site, m
     monkeypatch.setenv("PATH", str(site.scratch), prepend=":")
     site.agent(f'until [ -s "$OUT/inhibitor" ]; do sleep 0.2; done; {WRITE_A_FILE}')
     site.configure(schedule={"cron": "0 0 1 1 *", "timezone": "UTC", "window": "1s"})
-    up = site.start("up", "--allow-native", "--manifest", site.manifest("a"), "--port", free_port())
-    until(lambda: "The UI is at" in up.output())
-    assert "the window opens at" in until(lambda: "no grant" not in (reason := site.reason("a")) and reason)
+    site.allow_tasks("a")
+    service = site.start("serve", "--only", "daemon")
+    until((site.home.daemon / "pipeline.sock").exists)
+    assert "the window opens at" in site.reason("a")
 
-    site.configure(schedule={"cron": "* * * * *", "window": "30s"})  # which reloads the definitions
+    # This reloads the definitions. The window is always open, and at each full minute one ends and the next begins.
+    site.configure(schedule={"cron": "* * * * *", "window": "1m"})
     until(lambda: site.status("a") == "COMPLETE" and site.events("window_opened"), timeout=200)
     until(lambda: not is_alive(int((site.scratch / "inhibitor").read_text())))
     until(lambda: any("## Quota used" in facts["report"] for facts in materializations(site, "app", "morning_report")))
-    up.send_signal(signal.SIGINT)
-    assert up.wait(60) == 130
+    service.terminate()
+    assert service.wait(60) == 0

@@ -70,7 +70,7 @@ def test_run_returns_at_a_limit_and_watch_waits_for_its_reset(site):
     with site.project.store.write() as ledger:  # brings the reset near, where a test can wait for it
         capacity = ledger.capacity("scripted")
         ledger.put_capacity(
-            capacity.but(cooldowns={"": capacity.cooldowns[""].but(until=ledger.now + timedelta(seconds=8))})
+            capacity.but(cooldowns={"": capacity.cooldowns[""].but(until=ledger.now + timedelta(seconds=4))})
         )
     site.cli(*command, "--watch")
     assert site.status("a") == "COMPLETE"
