@@ -48,7 +48,10 @@ _opening, _reporting = Lock(), Lock()
 
 
 def sensors(subsched: SubschedResource, names: Names, job: UnresolvedAssetJobDefinition) -> list[SensorDefinition]:
-    """Return a project's sensors. Each takes its name and its description from the function that it calls."""
+    """Return a project's sensors. Each takes its name and its description from the function that it calls.
+
+    They hold the resource, and do not ask Dagster for it, which would open a new instance for each tick.
+    """
 
     def define(tick: Tick, job: UnresolvedAssetJobDefinition | None = None) -> SensorDefinition:
         @sensor(
