@@ -9,7 +9,7 @@ import time
 from importlib import import_module
 from typing import Any
 
-from subsched_dagster.runtime.dagster_cli import collect_rarely
+from subsched_dagster.runtime.dagster_cli import before_dagster
 from subsched_dagster.runtime.internals import DAEMON_MODULE, SENSOR_LOOP_MODULE
 
 TICK_AGAIN = "tick again at once"
@@ -28,7 +28,7 @@ def is_too_soon(state: Any, sensor: Any) -> bool:
 
 
 def main() -> None:
-    collect_rarely()
+    before_dagster()
     from subsched_dagster.runtime.daemon import PIPELINE_SOCKET
 
     vars(import_module(SENSOR_LOOP_MODULE)).update(

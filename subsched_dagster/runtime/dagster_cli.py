@@ -1,8 +1,9 @@
-"""Runs Dagster's command line, as `python -m dagster` does, with less time spent on collecting garbage."""
+"""Runs Dagster's command line, as `python -m dagster` does, but with less work as it starts and ends."""
 
 import atexit
 import gc
 import runpy
+from importlib import import_module
 
 
 def collect_rarely() -> None:
@@ -14,8 +15,15 @@ def collect_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def main() -> None:
+def before_dagster() -> None:
+    """Do what makes a process start sooner, if it is done before Dagster is imported."""
     collect_rarely()
+    # To find a model's docstrings, pydantic looks through every loaded module, and Dagster loads over a thousand.
+    import_module("subsched_dagster.config.settings")
+
+
+def main() -> None:
+    before_dagster()
     runpy.run_module("dagster", run_name="__main__")
 
 

@@ -3,11 +3,11 @@
 import logging
 import sys
 
-from subsched_dagster.runtime.dagster_cli import collect_rarely
+from subsched_dagster.runtime.dagster_cli import before_dagster
 
 
 def main(host: str, port: int) -> None:
-    collect_rarely()  # before the imports, which it speeds up
+    before_dagster()
     import uvicorn
     from dagster import DagsterInstance, __version__
 
