@@ -72,10 +72,7 @@ def test_claude_fails_over_to_codex_and_resumes_at_its_reset(boxed, model, monke
     assert boxed.events("capacity_reset")
 
     # A reading from the run's last seconds is left for the next daemon's first tick.
-    loaded = definitions.pipeline()
-    (plot,) = loaded.resolve_sensor_def("capacity_resets")(
-        build_sensor_context(resources=loaded.resources)
-    ).asset_events
+    (plot,) = definitions.pipeline().resolve_sensor_def("capacity_resets")(build_sensor_context()).asset_events
     assert plot.metadata["claude five-hour %"].value == 12.0
 
 
