@@ -25,9 +25,13 @@ def test_site(site): pass
 def test_declared(daemon, site): pass
 def test_contained(contained): pass
 """,
-    "suite/daemon/test_other.py": "def test_in_the_folder(site): pass\n",
+    "suite/daemon/test_other.py": """
+import pytest
+@pytest.mark.parametrize("case", [1])
+def test_in_the_folder(site, case): pass
+""",
 }
-DAEMON = ["test_in_the_folder", "test_declared"]
+DAEMON = ["test_in_the_folder[1]", "test_declared"]
 
 
 def passed(folder, *options, **variables):
@@ -54,7 +58,7 @@ def test_a_plain_run_skips_only_the_daemons_tests(tmp_path):
 
 
 def test_a_daemon_test_that_is_named_runs(tmp_path):
-    assert passed(tmp_path, "suite/daemon") == ["test_in_the_folder"]
+    assert passed(tmp_path, "suite/daemon") == DAEMON[:1]
 
 
 def test_a_strict_run_runs_everything_with_the_slowest_first(tmp_path):

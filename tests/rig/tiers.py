@@ -22,9 +22,9 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{tier}: {meaning}")
 
 
-def pytest_generate_tests(metafunc):
-    if metafunc.definition.path.parent.name == "daemon" and "daemon" not in metafunc.fixturenames:
-        metafunc.fixturenames.insert(0, "daemon")
+def pytest_collectstart(collector):
+    if isinstance(collector, pytest.Directory) and collector.name == "daemon":
+        collector.add_marker(pytest.mark.usefixtures("daemon"))
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
