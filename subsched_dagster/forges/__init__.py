@@ -1,1 +1,1 @@
-"""Where tasks come from and results go."""
+"""Reads issues from, and delivers work to, a forge: GitHub or its like, or a local branch for a manifest."""

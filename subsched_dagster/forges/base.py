@@ -28,7 +28,7 @@ class ForeignCommit(SubschedError):
 
 
 class NotFound(SubschedError):
-    pass
+    """The forge has no such thing, or hides it from the token."""
 
 
 class Rejected(SubschedError):
@@ -37,16 +37,20 @@ class Rejected(SubschedError):
 
 @dataclass(frozen=True)
 class Base:
+    """The branch and the commit that a task's work is built on."""
+
     name: str
     commit: str
     stack: Mapping[str, str] = field(default_factory=dict)
     """The open pull requests that it consists of, by task."""
     is_ours: bool = False
-    """A merge of several of them, which has to be pushed as a branch of its own."""
+    """It is a merge of several of those, which has to be pushed as a branch of its own."""
 
 
 @dataclass(frozen=True)
 class CiCheck:
+    """One CI result of a commit. It is `void` if it ended without a verdict, as when it was cancelled."""
+
     name: str
     state: Literal["pending", "passed", "failed", "void"]
     detail: str
@@ -89,7 +93,8 @@ class Destination(Protocol):
     fast_forwards: bool
     """Delivery moves the base itself, so only a commit gated on its very tip can be delivered."""
 
-    def fetch_base(self) -> Base: ...
+    def fetch_base(self) -> Base:
+        """Fetch the base branch, and return its tip."""
 
     def fetch_branch(self, task: Task) -> str | None:
         """Fetch the task's branch, to which people can push too, and return its tip."""
@@ -123,9 +128,10 @@ class People(Protocol):
     """What people with write access have said on issues and pull requests. No one else steers an agent."""
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
-        """Whether all of an issue's text is a writer's own, or was there when a writer gave it one of these labels."""
+        """Say whether all of an issue's text is a writer's own, or was there when a writer gave it one of `labels`."""
 
-    def last_labelled(self, key: str) -> datetime | None: ...
+    def last_labelled(self, key: str) -> datetime | None:
+        """Return when an issue last got a label."""
 
     def comments(self, number: int | str) -> Sequence[Comment]:
         """Return the writers' comments, and subsched's own, oldest first."""
@@ -146,6 +152,8 @@ class Ci(Protocol):
 
 
 class Forge(Protocol):
+    """A connection to one repository on a forge."""
+
     @property
     def tracker(self) -> IssueTracker: ...
 
@@ -165,7 +173,7 @@ class Forge(Protocol):
         """Use one connection for all the requests inside."""
 
     def is_isolated(self, outage: Outage) -> bool:
-        """Whether a failure is that of one issue or pull request, while the rest of the repository answers."""
+        """Say whether a failure is that of one issue or pull request, while the rest of the repository answers."""
 
     def check_access(self) -> str:
         """Say what the token may do. Raises `SubschedError` if that is too little, and `Caution` if it is unknown."""

@@ -1,4 +1,4 @@
-"""The local forge: tasks come from a manifest, and go to a branch of the operator's repository."""
+"""Delivers a manifest's tasks to the integration branch of the operator's repository, with no server."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +20,7 @@ _RECEIVE_PACK = "git -c receive.denyCurrentBranch=refuse -c core.hooksPath=/dev/
 
 
 def refuse_shallow(checkout: Path) -> None:
+    """Refuse a checkout that is shallow, or no git repository, as commits cannot be exchanged with it."""
     shallow = Git(checkout, as_operator=True).attempt("rev-parse", "--is-shallow-repository")
     if shallow.returncode:
         raise InvalidInput(f"{checkout} is not a git repository, so a manifest's work has nowhere to go")
@@ -34,6 +35,7 @@ def fetch_from_checkout(checkout: Checkout, repository: Repository, commit: str)
 
 
 def start_integration_branch(checkout: Path) -> None:
+    """Make the integration branch at the checkout's HEAD, unless it exists."""
     refuse_shallow(checkout)
     git = Git(checkout, {"core.filesRefLockTimeout": "10000"}, as_operator=True)
     if git.resolve(REF) is None:
@@ -80,6 +82,7 @@ class IntegrationBranch:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
+        """Turn a failure to read the branch into an outage that the operator has to end."""
         try:
             yield
         except GitError as error:

@@ -1,4 +1,4 @@
-"""Removes from Markdown what a person reading it on GitHub would not have seen."""
+"""Removes from Markdown what a person reading it on the forge would not have seen."""
 
 import re
 import unicodedata
@@ -17,6 +17,7 @@ _JOINERS = "\u200c\u200d"  # part of ordinary words and emoji
 
 
 def visible(markdown: str) -> str:
+    """Return text without its comments, attributes and invisible characters, which could hide orders to an agent."""
     text = "".join(c for c in markdown if unicodedata.category(c) != "Cf" or c in _JOINERS)
     lines, found = re.split(r"\r\n|\r|\n", text), {"references": {}, "duplicate_refs": []}  # type: ignore[var-annotated]
     tokens = MarkdownIt().parse("\n".join(lines), found)
@@ -36,6 +37,7 @@ def visible(markdown: str) -> str:
 
 
 def _kept(match: re.Match[str]) -> str:
+    """Return the part of a match that a reader sees: code, an address, or a bare tag."""
     if match["tag"]:
         address = re.search(r"""\b(?:src|href)=["']https?://[^"'\s]+["']""", match[0])
         return f"<{match['tag']} {address[0]}>" if address else f"<{match['tag']}>"

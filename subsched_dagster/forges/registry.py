@@ -22,6 +22,7 @@ def kind_of(settings: Settings) -> ForgeKind:
 
 
 def connect(checkout: Checkout, settings: Settings, store: Store, repository: Repository) -> Forge:
+    """Return the project's forge. Nothing is requested until it is used."""
     if not (slug := repo_of(checkout, settings)):
         reason = f"no repository is named; set {repo_setting(settings)}, or pass --repo owner/name"
         raise Outage(FORGE, reason, lasting=True)

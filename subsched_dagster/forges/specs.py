@@ -21,6 +21,7 @@ _read_issue = lru_cache(maxsize=16384)(read_issue)  # each poll brings every ope
 def issue_spec(
     key: str, title: str, body: str | None, url: str | None, labels: Iterable[str], repo: str | None
 ) -> Spec:
+    """Return an issue's spec, with the dependencies and the files that its text names."""
     text = _read_issue(body or "", repo, urlsplit(url or "").netloc or "github.com")
     return Spec(
         source="issue",
@@ -43,12 +44,13 @@ def unread_dependencies(key: str, spec: Spec) -> list[str]:
         return []
     url = urlsplit(spec.url or "")
     repo = "/".join(url.path.split("/")[-4:-2]) or None
-    edges = {key, *spec.depends_on, *spec.blocks, *spec.closed_blockers}  # GitHub's own links count too
+    edges = {key, *spec.depends_on, *spec.blocks, *spec.closed_blockers}  # the forge's own links count too
     unread = _read_issue(spec.body, repo, url.netloc or "github.com").unread
     return [inert(one_line(sentence, 160)) for sentence, refs in unread if not (refs and edges.issuperset(refs))]
 
 
 def issue_policy(key: str, labels: Iterable[str], settings: Settings) -> Policy:
+    """Return how an issue is to be run, from its labels and the settings."""
     names = {label.casefold() for label in labels}
     return Policy(
         optional=settings.dependencies.optional_label.casefold() in names,
@@ -58,6 +60,7 @@ def issue_policy(key: str, labels: Iterable[str], settings: Settings) -> Policy:
 
 
 def with_text_of(issue: Spec, entry: Spec) -> Spec:
+    """Return a manifest entry's spec with the title and the text of the issue that it names."""
     from subsched_dagster.forges.markup import visible  # `status` and `plan` have no use for its parser
 
     body = "\n\n".join(filter(None, [entry.body, visible(issue.body)]))
@@ -65,7 +68,7 @@ def with_text_of(issue: Spec, entry: Spec) -> Spec:
 
 
 def manifest_specs(manifest: Manifest, base: Tree, traces: Mapping[str, Access]) -> dict[str, Spec]:
-    """`traces` are by command."""
+    """Return the spec of each manifest entry, by id. `traces` has what each command was seen to read and write."""
     task_of_issue = {str(entry.github_issue): entry.id for entry in manifest.tasks if entry.github_issue}
     orders = {order[0]: order for order in manifest.order}
     specs = {}
@@ -108,6 +111,7 @@ def manifest_specs(manifest: Manifest, base: Tree, traces: Mapping[str, Access])
 
 
 def _access(entry: ManifestTask, base: Tree, traces: Mapping[str, Access]) -> Access:
+    """Return the files that an entry reads and those that it writes, each with how certain that is."""
     found: Access = {}, {}
     if entry.in_shell:
         # A trace shows one path through the command, so it adds to what reading the command shows.

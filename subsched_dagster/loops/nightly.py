@@ -1,4 +1,4 @@
-"""The nightly window's opening, and the morning report at its end."""
+"""Opens the nightly window, and writes the morning report at its end."""
 
 from zoneinfo import ZoneInfo
 
@@ -12,6 +12,7 @@ from subsched_dagster.views.morning_report import morning_report
 
 
 def open_window(project: Project) -> str:
+    """Record that the window is open, sync with the forge, and say how that went."""
     with project.store.write() as ledger:
         ledger.record(project.name, "window_opened", "the nightly window is open")
         down = ledger.project(project.name).down(FORGE, ledger.now)
@@ -27,7 +28,7 @@ def open_window(project: Project) -> str:
 
 
 def write_due_report(project: Project) -> str | None:
-    """The report on the last window that has ended, once, however late the daemon sees that."""
+    """Write and return the report on the last window that has ended, however long ago. None if it has been written."""
     if not (schedule := project.settings.schedule):
         return None
     with project.store.read() as ledger:

@@ -1,4 +1,4 @@
-"""Reads GitHub when it is time, and spreads the projects' polls over their interval."""
+"""Polls the forge when it is time, and spreads the projects' polls over their interval."""
 
 import math
 from collections import defaultdict
@@ -28,28 +28,35 @@ _FEW_PROJECTS = 5
 
 @dataclass
 class _Poll:
+    """A project's latest poll of one kind, which runs in a thread."""
+
     started: datetime
     outcome: Future[str]
     first: bool
-    """A first sync, among many projects."""
+    """It is the project's first sync, in a home with many projects."""
     told: bool = False
+    """Its outcome has been returned."""
 
     def has_turn(self, now: datetime) -> bool:
+        """Say whether it still counts among the polls that may run at once."""
         longest = _ROUND_SECONDS - 1 if self.outcome.done() else _LONGEST_TURN_SECONDS
         return abs(now - self.started).total_seconds() < longest
 
     def is_heavy(self, now: datetime) -> bool:
-        """A first sync is followed by the first plan and the first runs, so it gets the next round as well."""
+        """Say whether the others must wait for it. A first sync is followed by the first plan and the first runs."""
         return self.first and abs(now - self.started).total_seconds() < _LONGEST_TURN_SECONDS
 
 
 _latest: dict[tuple[Path, str], dict[str, _Poll]] = defaultdict(dict)
-"""By home and kind, then by project."""
+"""The latest polls, by home and kind, then by project."""
 _starting = Lock()
 
 
 def poll_forge(project: Project, name: str, poll: Callable[[Project], None], patience: float | None = None) -> str:
-    """Returns what happened, in words. A poll that outlasts `patience` goes on, and a later call has its outcome."""
+    """Run `poll` if it is due, and say what happened.
+
+    A poll that outlasts `patience` seconds goes on, and a later call returns its outcome.
+    """
     polls = _latest[project.home.path, name]
     if (project.name not in polls or polls[project.name].told) and (why_not := _start(project, name, poll, polls)):
         return why_not
@@ -64,7 +71,7 @@ poll_github = poll_forge  # the name that tests/github imports
 
 
 def _start(project: Project, name: str, poll: Callable[[Project], None], polls: dict[str, _Poll]) -> str | None:
-    """Returns why not, if it does not."""
+    """Start a poll in a thread, or return why it does not start now."""
     if not project.repo_slug:
         return f"{repo_setting(project.settings)} is not set."
     memo = f"poll:{name}"
@@ -85,12 +92,13 @@ def _start(project: Project, name: str, poll: Callable[[Project], None], polls: 
             return "Other repositories are being read; this one follows."
         thread = ThreadPoolExecutor(1)
         first = not last and name == "issues" and projects > _FEW_PROJECTS
-        polls[project.name] = _Poll(now, thread.submit(_read, project, poll, memo, now), first)
+        polls[project.name] = _Poll(now, thread.submit(_run, project, poll, memo, now), first)
         thread.shutdown(wait=False)
     return None
 
 
-def _read(project: Project, poll: Callable[[Project], None], memo: str, now: datetime) -> str:
+def _run(project: Project, poll: Callable[[Project], None], memo: str, now: datetime) -> str:
+    """Run a poll, record the outage or the recovery that it meets, and say how it went."""
     try:
         with project.forge.connected():
             poll(project)

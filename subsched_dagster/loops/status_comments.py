@@ -19,7 +19,7 @@ from subsched_dagster.workspace.guards import without_credentials
 
 STATUS_MARKER = f"{MARKER} status -->"
 MAX_WRITES = 10
-"""In one poll, to stay clear of the forge's limit on creating content."""
+"""The most comments that one poll writes, to stay clear of the forge's limit on creating content."""
 _SEAL = re.compile(rf"\n{MARKER} digest (\w+) -->")
 _HEADLINES = {
     Status.NEEDS_HUMAN: "needs a human",

@@ -1,1 +1,1 @@
-"""What an operator can do. Every front end calls these."""
+"""Does what an operator asks for. Every front end calls these functions."""

@@ -1,4 +1,4 @@
-"""The backlog as a graph to draw, and what launching one of its nodes does."""
+"""Moves tasks to the head of the queue, which is what launching a node of the backlog in the UI does."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ from subsched_dagster.text import display
 
 
 def put_first(project: Project, keys: Collection[str]) -> list[str]:
-    """Puts the tasks, and all that they still need, at the head of the queue. Returns lines for the operator."""
+    """Put tasks, and all that they still need, at the head of the queue. Return lines for the operator."""
     for key in keys:
         project.task(key)  # refuses an unknown one
     lines = _queue_missing_issues(project, keys)
@@ -41,7 +41,10 @@ def put_first(project: Project, keys: Collection[str]) -> list[str]:
 
 
 def _with_ancestors(board: Board, keys: Collection[str]) -> list[str]:
-    """Also those outside the queue. A task that only goes first, for a shared file's sake, is not needed."""
+    """Return these keys and those of all the open work that they need, even outside the queue.
+
+    A task that only goes first, for a shared file's sake, is not needed.
+    """
 
     def is_open(key: str) -> bool:
         task = board.tasks.get(key)
@@ -57,7 +60,7 @@ def _with_ancestors(board: Board, keys: Collection[str]) -> list[str]:
 
 
 def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
-    """In rounds, as each issue that is read may name more."""
+    """Queue the needed issues that are not queued yet, in rounds, as each one that is read may name more."""
     lines: list[str] = []
     asked: set[str] = set()
     while True:
@@ -76,6 +79,7 @@ def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
 
 
 def _request(ledger: Ledger, board: Board, task: Task) -> bool:
+    """Mark a task to go first, and end its cancellation. Return whether it now waits for a pass."""
     if task.complete or task.spec.closed or (task.is_issue and board.settings.forge.excluding(task.spec.labels)):
         return False
     if task.cancelled:

@@ -1,4 +1,4 @@
-"""The agents' quota: show it, keep it up to date, and lift a rest."""
+"""Ends an agent's cooldowns, at the operator's word or after a new login."""
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.outcome import AgentState
@@ -7,7 +7,7 @@ from subsched_dagster.scheduling.capacity import Capacity, project_scope
 
 
 def clear(project: Project, agent: str) -> None:
-    """Forgets the agent's rests and readings, in every project. The next call finds out how things are."""
+    """Forget an agent's cooldowns and quota readings, in every project. The next call finds out how things are."""
     with project.store.write() as ledger:
         if agent not in ledger.capacities() and agent not in project.settings.agents:
             raise SubschedError(f"there is no agent {agent}; the settings have {', '.join(project.settings.agents)}")
@@ -16,7 +16,7 @@ def clear(project: Project, agent: str) -> None:
 
 
 def logged_in(project: Project, agent: str) -> None:
-    """Lifts what a bad credential caused. A limit, or a stop for paid usage, stays."""
+    """End the cooldowns that a bad credential caused. One for a limit, or for paid usage, stays."""
     with project.store.write() as ledger:
         capacity, here = ledger.capacity(agent), project_scope(project.name)
         mended = [

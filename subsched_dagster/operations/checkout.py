@@ -1,4 +1,4 @@
-"""A copy of a task's work that is safe to open: made from commits, with none of the agent's git config."""
+"""Makes a copy of a task's work that is safe to open, from commits and with none of the agent's git config."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ COPIED = "refs/subsched/copied"
 
 
 def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path, str | None]:
-    """The copy's path, and a notice if it may lack the very latest changes."""
+    """Make or update the copy. Return its path, and a notice if it may lack the very latest changes."""
     task = project.task(key)
     commit, notice = (_candidate(task, slot), None) if slot else _latest_work(project, task)
     target = copy_path(project, task, slot)
@@ -45,6 +45,7 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
 
 
 def _candidate(task: Task, slot: int) -> str:
+    """Return the commit of one slot of a competition."""
     heads = {candidate.slot: candidate.head for candidate in (task.contest.candidates if task.contest else ())}
     if not (head := heads.get(slot)):
         raise SubschedError(f"{task.name} has no work in slot {slot}")
@@ -52,6 +53,7 @@ def _candidate(task: Task, slot: int) -> str:
 
 
 def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
+    """Return the commit with a task's newest work, and a notice if it is less than that."""
     workspace, commits = project.workspace(task.key), task.commits
     checkpoint = project.repository.git.resolve(task_ref(task.key, "checkpoint"))
     if commits.seed and commits.head in (None, commits.seed) and workspace.path.exists():

@@ -26,7 +26,7 @@ class Discovery(BaseModel):
 
 
 def discover(project: Project, request: Request, *, dry_run: bool) -> Discovery:
-    """Unlike that of `run`, this dry run queues nothing."""
+    """Queue the selected issues, and report on them. A dry run queues nothing, unlike that of `run`."""
     if not project.repo_slug:
         setting = repo_setting(project.settings)
         raise InvalidInput(f"name a repository with {setting} in {project.checkout.settings_file}")

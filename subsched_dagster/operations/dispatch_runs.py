@@ -1,4 +1,4 @@
-"""A `subsched run` that outlives whatever started it, and the record of how it is going."""
+"""Starts a `subsched run` that outlives its caller, and keeps a record of how it is going."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _OUTPUT_BYTES = 2000
 class DispatchRun(Record):
     run_id: str
     status: Literal["starting", "running", "succeeded", "failed", "stale"] = "starting"
-    """Stale is a process that has gone without an exit code."""
+    """`stale` means that its process has gone without an exit code."""
     arguments: tuple[str, ...]
     log_path: Path
     created_at: datetime
@@ -40,8 +40,9 @@ class DispatchRun(Record):
 
 
 def start(project: Project, flags: Sequence[str]) -> DispatchRun:
+    """Start `subsched run` with these flags, as a detached process."""
     run_id = uuid.uuid4().hex[:16]
-    path, arguments = _path(project, run_id), ("--repository", str(project.checkout.root), "run", *flags)
+    path, arguments = _path(project.folder, run_id), ("--repository", str(project.checkout.root), "run", *flags)
     run = DispatchRun(run_id=run_id, arguments=arguments, log_path=path.with_suffix(".log"), created_at=_now())
     # The child inherits the lock, so there is no moment at which a live run looks stale.
     with locks.holding(path.with_suffix(".lock")) as lock, run.log_path.open("wb") as log:
@@ -60,7 +61,7 @@ def start(project: Project, flags: Sequence[str]) -> DispatchRun:
 
 
 def begin(path: Path) -> DispatchRun:
-    """Called by the run's own process, which is the record's only writer from then on."""
+    """Record that the run has started. Its own process calls this, and is the record's only writer from then on."""
     run = DispatchRun.model_validate_json(path.read_bytes()).but(status="running", pid=os.getpid(), started_at=_now())
     run.save()
     return run
@@ -71,7 +72,8 @@ def end(run: DispatchRun, exit_code: int) -> None:
 
 
 def dispatch_run(project: Project, run_id: str) -> DispatchRun:
-    if not re.fullmatch("[0-9a-f]{16}", run_id) or not (path := _path(project, run_id)).exists():
+    """Return a run's record as it is now, with the end of its log."""
+    if not re.fullmatch("[0-9a-f]{16}", run_id) or not (path := _path(project.folder, run_id)).exists():
         raise SubschedError(f"there is no dispatch run {one_line(run_id, 80)!r} in {project.checkout.root}")
     alive = locks.is_held(path.with_suffix(".lock"))  # asked first, because a run saves its end before it lets go
     run = DispatchRun.model_validate_json(path.read_bytes())
@@ -86,8 +88,8 @@ def _end_of(log: Path) -> str:
         return printable(file.read(_OUTPUT_BYTES).decode(errors="replace"))
 
 
-def _path(project: Project, run_id: str) -> Path:
-    return project.folder / "dispatch-runs" / f"{run_id}.json"
+def _path(folder: Path, run_id: str) -> Path:
+    return folder / "dispatch-runs" / f"{run_id}.json"
 
 
 def _now() -> datetime:

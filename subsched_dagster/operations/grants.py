@@ -1,4 +1,4 @@
-"""Gives and ends grants."""
+"""Gives and ends grants. A grant is the operator's permission to start work on a selection of tasks."""
 
 import uuid
 from collections.abc import Iterator
@@ -9,7 +9,9 @@ from threading import Event, Thread
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.lifecycle.steering import told_to_stop
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
+from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.ledger import Ledger
 
@@ -18,11 +20,11 @@ _FORGOTTEN_AFTER = timedelta(days=7)  # longer than a laptop sleeps with a `run`
 
 
 class Aborted(Exception):
-    """Raised while a grant is held, it ends the grant as Ctrl-C does."""
+    """Ends the grant that is being held, as Ctrl-C does."""
 
 
 def allow(project: Project, consents: Consents, selection: Selection | None, lasts: timedelta | None) -> Grant:
-    """A standing grant, for a daemon that something else runs. It replaces the one before."""
+    """Store a standing grant, for a daemon that something else runs. It replaces the one before."""
     with project.store.write() as ledger:
         grant = Grant(
             id=f"standing-{project.name}",
@@ -38,6 +40,7 @@ def allow(project: Project, consents: Consents, selection: Selection | None, las
 
 
 def revoke(project: Project) -> bool:
+    """End the standing grant, and return whether there was one."""
     with project.store.write() as ledger:
         standing = [grant for grant in ledger.grants(project.name) if grant.holder == "allow"]
         for grant in standing:
@@ -47,6 +50,7 @@ def revoke(project: Project) -> bool:
 
 
 def reselect(project: Project, grant_id: str, selection: Selection | None) -> None:
+    """Change which tasks a grant selects."""
     with project.store.write() as ledger:
         for grant in ledger.grants(project.name):
             if grant.id == grant_id and grant.selection != selection:
@@ -63,7 +67,7 @@ def holding_grant(
     poll_seconds: int = DEFAULT_POLL_SECONDS,
     grant_id: str | None = None,
 ) -> Iterator[Grant]:
-    """A grant that lapses if this process is killed. An interrupt also stops the work that it alone allowed."""
+    """Hold a grant that lapses if this process is killed. An interrupt also stops the work that it alone allowed."""
     with project.store.write() as ledger:
         for stale in ledger.grants():
             if not stale.live(ledger.now - _FORGOTTEN_AFTER):
@@ -79,7 +83,7 @@ def holding_grant(
         )
         ledger.put_grant(grant)
     over, interrupted = Event(), False
-    renewer = Thread(target=_renew, args=(project, grant, over), daemon=True)
+    renewer = Thread(target=_renew, args=(project.store, grant, over), daemon=True)
     renewer.start()
     try:
         yield grant
@@ -92,19 +96,20 @@ def holding_grant(
         with project.store.write() as ledger:
             ledger.drop_grant(grant.id)
             if interrupted:
-                _stop_ungranted(ledger, project)
+                _stop_ungranted(ledger, ledger.board(project.name, project.settings))
 
 
-def _renew(project: Project, grant: Grant, over: Event) -> None:
+def _renew(store: Store, grant: Grant, over: Event) -> None:
+    """Put off the grant's expiry every few seconds, until `over` is set."""
     while not over.wait(5):
-        with suppress(StoreError), project.store.write() as ledger:
-            stored = next((held for held in ledger.grants(project.name) if held.id == grant.id), grant)
+        with suppress(StoreError), store.write() as ledger:
+            stored = next((held for held in ledger.grants(grant.project) if held.id == grant.id), grant)
             ledger.put_grant(stored.but(expires_at=ledger.now + LEASE))
 
 
-def _stop_ungranted(ledger: Ledger, project: Project) -> None:
-    board = ledger.board(project.name, project.settings)
-    selections = [grant.selecting(project.settings) for grant in board.grants if grant.consents.native]
+def _stop_ungranted(ledger: Ledger, board: Board) -> None:
+    """Tell each running task that no remaining grant selects to stop."""
+    selections = [grant.selecting(board.settings) for grant in board.grants if grant.consents.native]
     for task in board.tasks.values():
         if task.claim and not any(selects(selection, task) for selection in selections):
             ledger.save(told_to_stop(task))

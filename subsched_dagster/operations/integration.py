@@ -12,7 +12,7 @@ from subsched_dagster.workspace.git import Git
 
 
 def prepare_integration_branch(project: Project) -> Iterator[str]:
-    """Start the branch at the checkout's HEAD, and again once it has been merged. Yields notices for the operator."""
+    """Start the branch at the checkout's HEAD, and again once it has been merged. Yield notices for the operator."""
     checkout = Git(project.checkout.root, as_operator=True)
     tip, head = checkout.resolve(REF), checkout.resolve("HEAD")
     start_integration_branch(project.checkout.root)
@@ -23,7 +23,10 @@ def prepare_integration_branch(project: Project) -> Iterator[str]:
 
 
 def _after_deletion(project: Project, head: str) -> Iterator[str]:
-    """The operator may have meant to discard the work, so it is not brought back."""
+    """Yield a notice if the branch was deleted with unmerged work.
+
+    The operator may have meant to discard that work, so it is not brought back.
+    """
     with project.store.read() as ledger:
         tasks = ledger.tasks(project.name).values()
     delivered = [
@@ -43,6 +46,7 @@ def _after_deletion(project: Project, head: str) -> Iterator[str]:
 
 
 def _catch_up(project: Project, head: str) -> str:
+    """Move the branch to HEAD if HEAD has all of its work, and say what was done."""
     repository, forge = project.repository, IntegrationBranch(project.checkout.git_dir, project.repository)
     tip = forge.fetch_base().commit
     if not history.has_landed(repository, fetch_from_checkout(project.checkout, project.repository, head), tip):

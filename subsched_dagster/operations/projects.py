@@ -23,7 +23,7 @@ IMPORTED = "queue_imported"
 
 
 def describe(directory: Path, settings_path: Path | None = None, repo: str | None = None) -> ProjectState:
-    """The project as its checkout and these flags define it. Stores nothing."""
+    """Return the project as its checkout and these flags define it. Nothing is stored."""
     if not directory.is_dir():
         raise InvalidInput(f"{directory} is not a directory")
     git = Git(directory, as_operator=True)
@@ -50,7 +50,10 @@ def refuse_sha256(checkout: Path) -> None:
 
 
 def open_project(home: Home, directory: Path, *, config: Path | None = None, repo: str | None = None) -> Project:
-    """As it was last configured. `config` and `repo` hold for the caller alone, so a daemon's stay as they are."""
+    """Return a directory's project as it was last configured, and register it on first use.
+
+    `config` and `repo` hold for the caller alone, so a daemon's stay as they are.
+    """
     described, store = describe(directory), Store(home)
     with store.read() as ledger:
         state = ledger.project_at(described.root)
@@ -63,7 +66,7 @@ def open_project(home: Home, directory: Path, *, config: Path | None = None, rep
 
 
 def configure_project(home: Home, described: ProjectState) -> Project:
-    """For commands that queue or start work, whose flags the daemon must see too."""
+    """Store a command's flags in its project, where the daemon sees them too, and return the project."""
     settings_of(described)
     refuse_sha256(described.root)
     store = Store(home)
@@ -80,22 +83,24 @@ def configure_project(home: Home, described: ProjectState) -> Project:
 
 
 def _with_old_queue(project: Project) -> Project:
-    if not (path := project.checkout.root / OLD_STATE).exists() or _has_imported(project):
+    """Import agent-scheduler's queue, if the checkout has one that has not been imported, and return the project."""
+    if not (path := project.checkout.root / OLD_STATE).exists() or _has_imported(project.store, project.name):
         return project
     from subsched_dagster.operations.takeover.importing import import_queue  # needed once in a repository's life
 
     with FileLock(project.home.lock(f"import-{project.name}")):
-        if not _has_imported(project):
+        if not _has_imported(project.store, project.name):
             import_queue(project, path, IMPORTED)
     return Project.named(project.home, project.name, project.store)
 
 
-def _has_imported(project: Project) -> bool:
-    with project.store.read() as ledger:
-        return bool(ledger.events(project.name, kind=IMPORTED, limit=1))
+def _has_imported(store: Store, project: str) -> bool:
+    with store.read() as ledger:
+        return bool(ledger.events(project, kind=IMPORTED, limit=1))
 
 
 def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:
+    """Refuse another settings file or repository than those under which work is granted."""
     advice = "end that grant first (stop its `run` or `up`, or run `subsched allow --revoke`)"
     if described.settings_path and described.settings_file != state.settings_file:
         raise InvalidInput(f"work is granted here under {state.settings_file}; {advice}")
@@ -104,6 +109,7 @@ def _refuse_other_flags(state: ProjectState, described: ProjectState) -> None:
 
 
 def _register(home: Home, ledger: Ledger, described: ProjectState) -> ProjectState:
+    """Store a new project, under a name that no other has had."""
     taken = {project.name for project in ledger.projects()}
     names = itertools.chain([described.name], (f"{described.name}_{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken and not is_retired(home, name))

@@ -51,7 +51,10 @@ class ParsedQuery:
 
 
 def read_query(query: str, known_labels: Iterable[str]) -> ParsedQuery:
-    """A label needs the word "label" beside it, unless it is one of `known_labels`."""
+    """Return the selection and the repository that a sentence names.
+
+    A label needs the word "label" beside it, unless it is one of `known_labels`.
+    """
     if len(query) > MAX_LENGTH:
         raise _refusal(query, f"it is longer than {MAX_LENGTH:,} characters")
     text = " ".join(re.sub("[\u201c\u201d]", '"', unicodedata.normalize("NFKC", query)).split())
@@ -79,7 +82,7 @@ def read_query(query: str, known_labels: Iterable[str]) -> ParsedQuery:
 
 
 def _take(pattern: str, text: str, unless_before: str = "(?!)") -> tuple[str | None, str]:
-    """The first group of the pattern's match, and the text without the match."""
+    """Return the first group of a pattern's match, and the text without the match."""
     if not (found := re.search(f"{pattern}(?!{unless_before})", text, _FLAGS)):
         return None, text
     return found[1], text[: found.start()] + text[found.end() :]
@@ -99,7 +102,7 @@ def _selection(query: str, parts: dict[str, str], left_out: str | None) -> Selec
 
 
 def _numbers(query: str, text: str) -> tuple[frozenset[str], bool]:
-    """Those in a list, and whether it has a range."""
+    """Return the issue numbers in a list, and whether it has a range."""
     items, numbers = list(re.finditer(_ITEM, text, _FLAGS)), set[int]()
     for item in items:
         first, last = int(item[1]), int(item[2] or item[1])

@@ -1,4 +1,4 @@
-"""Brings tasks into the store, from a manifest or from GitHub."""
+"""Brings tasks into the store, from a manifest or from the forge."""
 
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.manifest import Manifest, bare_task_warnings
@@ -18,9 +18,11 @@ from subsched_dagster.workspace.tree import Tree
 
 
 def queue_manifest(project: Project, manifest: Manifest) -> list[str]:
-    """Returns notices for the operator."""
+    """Queue a manifest's tasks, and return notices for the operator."""
     specs = manifest_specs(
-        manifest, Tree.first_of(project.checkout.root, REF, "HEAD"), recorded_traces(project, manifest)
+        manifest,
+        Tree.first_of(project.checkout.root, REF, "HEAD"),
+        recorded_traces(project.store, project.name, manifest),
     )
     for entry in manifest.tasks:
         if entry.github_issue:
@@ -62,5 +64,6 @@ def queue_issues(project: Project, selection: Selection, *, revive: bool) -> lis
 
 
 def refuse_missing(repo: str | None, selection: Selection, present: set[str]) -> None:
+    """Refuse a selection that names an issue which is not `present`."""
     if selection.mode == "list" and (missing := sorted(selection.keys - present, key=key_order)):
         raise SubschedError(f"not an open issue of {repo}: {', '.join(f'#{key}' for key in missing)}")

@@ -1,4 +1,4 @@
-"""What `run`, `up` and `allow` share: flags become a checked project and selection."""
+"""Turns the flags of `run`, `up` and `allow` into a checked project and selection."""
 
 import re
 from collections.abc import Callable
@@ -27,10 +27,12 @@ from subsched_dagster.scheduling.project_state import ProjectState
 
 @dataclass(frozen=True)
 class Request:
+    """What the operator has asked to have worked on."""
+
     described: ProjectState
     settings: Settings
     selection: Selection | None
-    """With none, the settings select."""
+    """None if the settings select the tasks."""
     manifest: Manifest | None
 
     @property
@@ -44,7 +46,10 @@ class Request:
     def admit(
         self, home: Home, consents: Consents | None, say: Callable[[str], None], *, needs_tasks: bool = True
     ) -> Project:
-        """Without consents nothing will start, so nothing has to be ready for it."""
+        """Configure the project, check that it is ready for this work, and return it.
+
+        Without consents nothing will start, so nothing has to be ready.
+        """
         project = configure_project(home, self.described)
         if needs_tasks and not self.manifest and not project.repo_slug:
             setting = repo_setting(project.settings)
@@ -58,7 +63,7 @@ class Request:
         return project
 
     def queue(self, project: Project, *, dry: bool) -> list[str]:
-        """Returns notices for the operator."""
+        """Queue the requested tasks, and return notices for the operator."""
         if self.manifest:
             return queue_manifest(project, self.manifest)
         # Naming a cancelled issue revives it, unless a dry run would start it that way under another's grant.
@@ -78,7 +83,7 @@ def read_request(
     manifest: Path | None = None,
     query: str | None = None,
 ) -> Request:
-    """Reads and checks every input, and changes nothing."""
+    """Read and check every input. Nothing is changed."""
     if sum(flag is not None for flag in (labels, issues, manifest)) > 1:
         raise InvalidInput("choose one of --label, --issues and --manifest")
     check_repo_flag(repo)

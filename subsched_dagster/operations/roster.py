@@ -1,4 +1,4 @@
-"""All the projects of a home: list them, report on them together, forget one, or follow its checkout."""
+"""Lists the projects of a home, reports on them together, forgets one, or follows its checkout to a new place."""
 
 import os
 from collections.abc import Sequence
@@ -60,7 +60,10 @@ def entries(home: Home) -> list[Entry]:
 
 
 def status_of_all(home: Home) -> Report:
-    """Quota is a login's, so each agent is shown once, as the first project that enables it sees it."""
+    """Return the status of every project.
+
+    Quota belongs to a login, so each agent is shown once, as the first project that enables it sees it.
+    """
     reports = [_report(project) for project in _projects(home)]
     capacities: dict[str, Report] = {}
     for report in reports:
@@ -70,6 +73,7 @@ def status_of_all(home: Home) -> Report:
 
 
 def forget(home: Home, name_or_path: str) -> Forgotten:
+    """Remove a project from the store. Its folder stays on disk."""
     project = _find(_projects(home), name_or_path)
     with project.store.write() as ledger:
         _refuse_while_working(ledger, project.name)
@@ -86,6 +90,7 @@ def forget(home: Home, name_or_path: str) -> Forgotten:
 
 
 def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
+    """Point a project at its checkout's new directory."""
     project, there = _find(_projects(home), name_or_path), describe(directory)
     if not there.git_dir.is_dir():
         raise InvalidInput(f"{there.root} is not a git checkout")
@@ -108,7 +113,7 @@ def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
 
 
 def _projects(home: Home) -> list[Project]:
-    """Registers nothing."""
+    """Return every project of a home, without making a store or registering one."""
     if not (home.database_url or was_made(home)):
         return []
     with (store := Store(home)).read() as ledger:

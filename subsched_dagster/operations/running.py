@@ -16,6 +16,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.scheduling.project_state import BRIEF_OUTAGE
+from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.outages import record_outage
 from subsched_dagster.views.watching import Progress, watch_progress
@@ -26,6 +27,8 @@ _MENDING_SECONDS = 10
 
 @dataclass(frozen=True)
 class Patience:
+    """How long a `run` waits, and how often it polls the forge."""
+
     watch: bool = False
     timeout: float | None = None
     poll_seconds: int = DEFAULT_POLL_SECONDS
@@ -35,9 +38,9 @@ class Patience:
 def drive(
     project: Project, selection: Selection | None, consents: Consents, patience: Patience, grant_id: str | None = None
 ) -> Iterator[Iterator[Progress]]:
-    """Progress until nothing can move. At the timeout the grant ends, and running work finishes.
+    """Hold a grant, and yield progress until nothing can move.
 
-    A caller that names the grant can `reselect` it meanwhile.
+    At the timeout the grant ends, and running work finishes. A caller that names the grant can `reselect` it.
     """
     daemon = Daemon(project.home, project.store)
     deadline = time.monotonic() + (patience.timeout or float("inf"))
@@ -66,8 +69,8 @@ def drive(
             with suppress(Unreachable):
                 daemon.ensure(project.name)
 
-    updates = watch_progress(project, selection, _last_event(project), grant_id)
-    with daemon.in_use(), _awaiting_stops(project), ExitStack() as grant:
+    updates = watch_progress(project, selection, _last_event(project.store), grant_id)
+    with daemon.in_use(), _awaiting_stops(project.store), ExitStack() as grant:
         held = grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds, grant_id))
         yield until_done(grant, held.id)
 
@@ -76,7 +79,7 @@ def drive(
 def serve(
     project: Project, selection: Selection | None, consents: Consents, port: int, poll_seconds: int
 ) -> Iterator[Iterator[Progress]]:
-    """Progress for ever, with the UI up."""
+    """Hold a grant, keep the UI up, and yield progress for ever."""
     daemon = Daemon(project.home, project.store)
 
     def for_ever() -> Iterator[Progress]:
@@ -85,10 +88,10 @@ def serve(
             yield progress  # which says when the database is away
             service.tend()
 
-    updates = watch_progress(project, selection, _last_event(project))
+    updates = watch_progress(project, selection, _last_event(project.store))
     with (
         daemon.in_use(),
-        _awaiting_stops(project),
+        _awaiting_stops(project.store),
         daemon.serving_ui(port) as ui,
         holding_grant(project, "up", consents, selection, poll_seconds),
     ):
@@ -96,33 +99,34 @@ def serve(
 
 
 def _sign_off(project: Project) -> None:
-    """What the sensors would do at their next tick, which the daemon may not live to see."""
+    """Do what the sensors would do at their next tick, which the daemon may not live to see."""
     settle(project)
     with suppress(Outage):
         update_status_comments(project)
     flush(project)
 
 
-def _last_event(project: Project) -> int:
-    with project.store.read() as ledger:
+def _last_event(store: Store) -> int:
+    with store.read() as ledger:
         return ledger.last_event_id()
 
 
 @contextmanager
-def _awaiting_stops(project: Project) -> Iterator[None]:
+def _awaiting_stops(store: Store) -> Iterator[None]:
+    """On leaving, wait a while for the passes that have been told to stop."""
     try:
         yield
     finally:
         deadline = time.monotonic() + _STOP_SECONDS
         while time.monotonic() < deadline:
-            with project.store.read() as ledger:
+            with store.read() as ledger:
                 if not any(task.claim and task.claim.stop for task in ledger.claimed_tasks()):
                     break
             time.sleep(0.2)
 
 
 def outlasting_outages(project: Project, action: Callable[[], list[str]], tell: Callable[[str], None]) -> list[str]:
-    """Tries again for as long as the outage is a brief one."""
+    """Return the result of `action`, trying it again for as long as an outage is a brief one."""
     while True:
         try:
             return action()

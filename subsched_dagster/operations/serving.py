@@ -24,10 +24,10 @@ class Service:
     daemon: Daemon | None
     ui: "Popen[bytes] | None"
     project: str | None = None
-    """Whose daemon may be one that something else runs."""
+    """The project that is served. Something else may be running a daemon for it."""
 
     def tend(self) -> str | None:
-        """Starts a daemon that has stopped. Returns why the database is away, which is waited out."""
+        """Start the daemon again if it has stopped. Return why the database is away, if it is: that is waited out."""
         if self.ui and self.ui.poll() is not None:
             raise SubschedError(f"the UI has stopped; see {self.home.daemon / 'ui.log'}")
         try:
@@ -49,7 +49,7 @@ class Service:
 
 
 def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say: Say) -> None:
-    """For every project, until interrupted. `ui` is a host and a port."""
+    """Serve every project of a home until interrupted. `ui` is a host and a port."""
     if with_daemon and ui:
         _require_loopback(*ui)
     daemon = Daemon(home, store := Store(home))
@@ -67,7 +67,7 @@ def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say
 
 
 def serve_dashboard(project: Project, host: str, port: int, interval: float, *, ready: Say, say: Say) -> None:
-    """Until interrupted. `ready` gets the address."""
+    """Serve the daemon and the UI until interrupted. `ready` is given the UI's address."""
     if not interval > 0:
         raise InvalidInput("--interval: expected a positive number of seconds")
     _require_loopback(host, port)

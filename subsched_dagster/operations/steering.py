@@ -1,4 +1,4 @@
-"""A `run` that other threads can revise or abort."""
+"""Drives a `run` that other threads can revise or abort."""
 
 import uuid
 from collections import deque
@@ -26,7 +26,10 @@ class SteeredRun:
         self._project: Project | None = None
 
     def work(self, home: Home, catch_up: Callable[[], None]) -> list[TaskView]:
-        """`catch_up` is the observers' last chance to revise it."""
+        """Run until nothing can move, and return the selected tasks.
+
+        `catch_up` is called before the end, as the observers' last chance to revise the request.
+        """
         with self._turn:
             self._project = project = self._queue(home, self.request)
         while True:
@@ -44,6 +47,7 @@ class SteeredRun:
         self.aborted = reason
 
     def revise(self, change: Callable[[Request], Request]) -> Request:
+        """Change the request. If the run is under way, queue and grant what it now selects."""
         with self._turn:
             request = change(self.request)
             if self._project and request is not self.request:
@@ -58,7 +62,7 @@ class SteeredRun:
         return project
 
     def _drive(self, project: Project) -> Progress | None:
-        """The progress on which it ended, or none if it was aborted."""
+        """Run under a grant, and return the progress on which it ended. None if it was aborted."""
         with (
             suppress(Aborted),
             drive(project, self.request.selection, self._consents, self._patience, self._grant_id) as updates,

@@ -1,1 +1,1 @@
-"""GitHub: issues in, pull requests out."""
+"""Implements the forge protocols for GitHub and GitHub Enterprise."""

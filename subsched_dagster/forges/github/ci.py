@@ -1,4 +1,4 @@
-"""A commit's CI: its check runs and its statuses, which GitHub keeps apart."""
+"""Reads a commit's CI from GitHub, which keeps check runs and statuses apart."""
 
 from pydantic import BaseModel
 
@@ -39,7 +39,7 @@ class _Status(BaseModel):
 
 
 class _Statuses(BaseModel):
-    """Its own `state` is left out: that says `pending` where there are no statuses at all."""
+    """A commit's statuses. The reply's own `state` is left out, as it says `pending` where there are none."""
 
     statuses: list[_Status]
 

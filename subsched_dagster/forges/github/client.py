@@ -1,4 +1,4 @@
-"""GitHub's REST API: conditional requests, paging, and every kind of refusal as a typed error."""
+"""Calls GitHub's API, with cached replies and paging, and turns each refusal into a typed error."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -36,6 +36,8 @@ _adapters: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class _Page(BaseModel):
+    """A reply as the store caches it."""
+
     etag: str | None
     next: str | None
     body: Any
@@ -59,7 +61,7 @@ class Client:
 
     @contextmanager
     def connected(self) -> Iterator[None]:
-        """One connection for all the requests inside. Making one costs more than a request."""
+        """Use one connection for all the requests inside, as making one costs more than a request."""
         if getattr(self._thread, "stack", None):
             yield
             return
@@ -74,7 +76,7 @@ class Client:
     def pages(
         self, path: str, model: type[Reply], query: Mapping[str, str] | None = None, version: str | None = None
     ) -> list[Reply]:
-        """A reply that was kept under the same `version` is taken without asking."""
+        """Return the items of every page of a list. A page cached under the same `version` is not asked for again."""
         pages: list[list[Reply]] = self.each_page(path, list[model], query, version)  # type: ignore[valid-type]
         return [item for page in pages for item in page]
 
@@ -93,12 +95,15 @@ class Client:
         return self._request("GET", self._api_url + path, {}).text
 
     def query(self, query: str, variables: Mapping[str, object], model: type[Reply]) -> Reply:
-        """GraphQL answers 200 to a failure too; that reply does not fit the model, which makes it an outage."""
+        """Run a GraphQL query.
+
+        GraphQL answers 200 to a failure too. That reply does not fit the model, which makes it an outage.
+        """
         url = f"{self._api_url.removesuffix('/v3')}/graphql"
         return _parse(self._request("POST", url, {}, {"query": query, "variables": variables}).content, _adapter(model))
 
     def scopes(self) -> list[str] | None:
-        """None for a fine-grained or an App's token, which has no scopes."""
+        """Return the token's scopes. None for a fine-grained or an App's token, which has no scopes."""
         header = self._request("GET", f"{self._api_url}/user", {}).headers.get("x-oauth-scopes")
         return None if header is None else header.replace(",", " ").split()
 
@@ -106,17 +111,18 @@ class Client:
         return _parse(self._request(method, self._api_url + path, {}, body).content, _adapter(model))
 
     def _page(self, url: str, adapter: TypeAdapter[Parsed], version: str | None = None) -> tuple[Parsed, str | None]:
+        """Return one page and the address of the next, from the cache if GitHub says that it is unchanged."""
         with self._store.read() as ledger:
             memo = ledger.memo(url)
         page = _Page.model_validate_json(memo) if memo else None
-        if page and version and page.version == version and (value := _revive(page, adapter)) is not None:
+        if page and version and page.version == version and (value := _parse_cached(page, adapter)) is not None:
             return value, page.next
         if page and page.etag:
             response = self._request("GET", url, {"If-None-Match": page.etag})
             # A reply kept by another version may lack a field that this one reads.
-            if response.status_code == 304 and (value := _revive(page, adapter)) is not None:
+            if response.status_code == 304 and (value := _parse_cached(page, adapter)) is not None:
                 if version:
-                    self._keep(url, page.model_copy(update={"version": version}))
+                    self._cache(url, page.model_copy(update={"version": version}))
                 return value, page.next
         if not (page and page.etag) or response.status_code == 304:
             response = self._request("GET", url, {})
@@ -128,10 +134,10 @@ class Client:
             body=adapter.dump_python(value, mode="json"),
             version=version,
         )
-        self._keep(url, page)
+        self._cache(url, page)
         return value, page.next
 
-    def _keep(self, url: str, page: _Page) -> None:
+    def _cache(self, url: str, page: _Page) -> None:
         with self._store.write() as ledger:
             ledger.put_memo(url, page.model_dump_json())
 
@@ -154,7 +160,8 @@ def _adapter(shape: type[Parsed]) -> TypeAdapter[Parsed]:
     return _adapters(shape)
 
 
-def _revive(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:
+def _parse_cached(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:
+    """Parse a cached page. None if it does not fit the model."""
     try:
         return adapter.validate_python(page.body)
     except ValidationError:
@@ -170,6 +177,7 @@ def _parse(content: bytes, adapter: TypeAdapter[Parsed]) -> Parsed:
 
 
 def _refusal(response: httpx.Response) -> SubschedError:
+    """Return the error that a failed reply stands for, with what the operator can do about it."""
     try:
         reply = response.json()
         said = " ".join([reply["message"], *(json.dumps(error) for error in reply.get("errors", []))])

@@ -1,4 +1,4 @@
-"""A pull request's title and text."""
+"""Writes a pull request's title and text, and updates that text without undoing a person's edits."""
 
 import re
 import textwrap
@@ -14,7 +14,7 @@ MAX_BODY = 65_536
 
 
 def opening_line(task: Task) -> str:
-    """With the branch's name, this identifies the scheduler's own pull requests."""
+    """Return the text's first line. With the branch's name, it identifies subsched's own pull requests."""
     return f"Implements work for #{task.key}."
 
 
@@ -24,7 +24,7 @@ def title(task: Task) -> str:
 
 
 def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
-    """The text's parts by name and in order. One that does not apply is empty."""
+    """Return the text's parts, by name and in order. One that does not apply is empty."""
     lines = head(task.summary, 2 * MAX_QUOTE).splitlines()
     summary = "\n".join(textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines)
     stack, review = ", ".join(f"#{key}" for key in task.stack), ""
@@ -65,13 +65,16 @@ def updated(text: str, written: Mapping[str, str], new: Mapping[str, str]) -> st
 
 
 def _find(part: str, text: str) -> re.Match[str] | None:
-    """GitHub's editor saves the whole text with Windows line ends. A part that stands twice has been copied."""
+    """Find a part in the text, unless it stands there twice, which means that a person has copied it.
+
+    GitHub's editor saves the whole text with Windows line ends, so both kinds match.
+    """
     found = list(re.finditer("\r?\n".join(map(re.escape, part.split("\n"))), text)) if part else []
     return found[0] if len(found) == 1 else None
 
 
 def _recognized(text: str, new: Mapping[str, str]) -> dict[str, str]:
-    """With no record of what was written, only the parts that have a fixed form are known to be ours."""
+    """Return the parts that are known to be ours by their fixed form, for a text of which there is no record."""
     commands = new["verification"].partition("\n\n")[2]
     forms = {
         "stack": r"Stacked on #\d+(, #\d+)*\. Merge that work first\.",

@@ -65,11 +65,9 @@ class GitHubHost:
             return known.but(state="closed")
 
     def fetch_named(self, branch: str) -> str | None:
-        """The tip of any branch, or none if it is gone."""
         return self._fetch(branch, "refs/bases/probe")
 
     def fetch_commit(self, task: Task, commit: str) -> bool:
-        """Fetch a pull request's last head, which GitHub keeps after its branch is deleted. False if it is gone."""
         url = self._repo.details.clone_url
         try:
             self._bare.fetch(url, commit, task_ref(task.key, "remote"), self._authorization())
@@ -88,7 +86,6 @@ class GitHubHost:
         self._push(task.branch, commits.verified, commits.pushed)
 
     def publish(self, task: Task, base: Base, found: PullRequest | None) -> Task:
-        """Open the pull request for the pushed commit, or update `found`. Returns the task with what was written."""
         assert task.commits.base
         assert task.commits.verified
         diff_stat = self._bare.diff_stat(task.commits.base, task.commits.verified)
@@ -109,7 +106,7 @@ class GitHubHost:
         return task.but(pr=pr).following(description=parts, base=task.followup.base if stays else base.name)
 
     def _update(self, task: Task, pr: PullRequest, parts: Mapping[str, str], base: str) -> PullRequest:
-        """Writes only what is ours and unchanged since we wrote it."""
+        """Update an open pull request's text and base, but only where they are as subsched left them."""
         path = f"{self._repo.path}/pulls/{pr.number}"
         pull = self._client.get(path, Pull)
         text = description.updated(pull.body or "", task.followup.description, parts)
@@ -120,6 +117,7 @@ class GitHubHost:
         return pr.but(head=task.commits.verified, base=base, mergeable=None)
 
     def _reply(self, task: Task, pr: PullRequest) -> None:
+        """Answer people's review comments once, saying whether the work was revised."""
         mark = f"{MARKER} reply {pr.head} {len(task.followup.heard)} -->"
         if not task.followup.owes_reply or any(mark in (each.body or "") for each in self._people.comments(pr.number)):
             return
@@ -131,11 +129,13 @@ class GitHubHost:
                 raise
 
     def _delivers(self, pull: Pull, task: Task) -> bool:
+        """Say whether a merged pull request is this task's own, so that its merge completes the task."""
         if task.pr and task.pr.number == pull.number:
             return True
         return description.opening_line(task) in (pull.body or "") and not task.followup.rediscovered
 
     def _push_merged_blockers(self, task: Task, branch: str, commit: str) -> None:
+        """Push the branch that merges a task's blockers, unless that would erase a person's commit."""
         tip = self._fetch(branch, task_ref(task.key, "merged-blockers"))
         # A pull request of its that was merged into this branch is being replaced, and so loses nothing.
         if tip and not is_merge_of_blockers(self._bare, tip) and not task.followup.merged_aside:
@@ -143,6 +143,7 @@ class GitHubHost:
         self._push(branch, commit, tip)
 
     def _push(self, branch: str, commit: str, expected: str | None) -> None:
+        """Push a commit to a branch, if the branch is still at `expected`."""
         force = f"--force-with-lease=refs/heads/{branch}:{expected or ''}"
         git = Git(self._bare.path, self._authorization())
         result = git.attempt(
@@ -157,6 +158,7 @@ class GitHubHost:
             raise Outage(FORGE, f"cannot push to GitHub: {said}", lasting="error: 403" in said)
 
     def _fetch(self, branch: str, ref: str) -> str | None:
+        """Fetch a branch into `ref`, and return its tip. None if there is no such branch."""
         try:
             url = self._repo.details.clone_url
             return self._bare.fetch(url, f"refs/heads/{branch}", ref, self._authorization())
@@ -166,5 +168,6 @@ class GitHubHost:
             raise Outage(FORGE, f"cannot fetch from GitHub: {error}") from None
 
     def _authorization(self) -> dict[str, str]:
+        """Return the git config that sends the token to this repository alone."""
         basic = base64.b64encode(f"x-access-token:{self._client.token}".encode()).decode()
         return {f"http.{self._repo.details.clone_url}.extraHeader": f"Authorization: Basic {basic}"}

@@ -1,4 +1,7 @@
-"""Who may steer an agent, and what they have said. Only write access counts; `author_association` does not prove it."""
+"""Reads what people have said on GitHub, and posts comments.
+
+Only those with write access may steer an agent. GitHub's `author_association` does not prove that access.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -77,10 +80,10 @@ class GitHubPeople:
         self._may_write = cache(self._ask_permission)
 
     def trusted(self, user: User | None) -> bool:
+        """Say whether a user has write access."""
         return user is not None and self._may_write(user.login)
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
-        """Whether all of the text is a writer's own, or was there when a writer gave the issue one of these labels."""
         owner, name = self._repo.details.full_name.split("/")
         variables = {"owner": owner, "name": name, "number": int(key)}
         issue = self._client.query(_HISTORY, variables, _HistoryReply).data["repository"]["issue"]
@@ -110,14 +113,12 @@ class GitHubPeople:
         return self._client.pages(f"{self._repo.path}/issues/{key}/events", _Event)
 
     def comments(self, number: int | str) -> list[Comment]:
-        """By writers, and so also subsched's own."""
         found = self._client.pages(f"{self._repo.path}/issues/{number}/comments", Comment)
         return [
-            comment for comment in found if (comment.is_ours and self._is_own(comment)) or self.trusted(comment.user)
+            comment for comment in found if (comment.is_ours and self._is_by_bot(comment)) or self.trusted(comment.user)
         ]
 
     def review_feedback(self, number: int) -> dict[str, str]:
-        """By an id that tells whether it has been heard."""
         path, feedback = f"{self._repo.path}/pulls/{number}", {}
         # On their own pull request, which one opened with their token is, a person can only "Comment".
         reviews = self._client.pages(f"{path}/reviews", _Review)
@@ -134,7 +135,7 @@ class GitHubPeople:
         return feedback
 
     def post(self, number: int | str, text: str, known: int | None = None) -> int:
-        """Edits the `known` comment, unless someone has deleted it."""
+        """Edit the `known` comment, or add one if there is none or someone has deleted it. Return its id."""
         if known:
             try:
                 return self._client.send(
@@ -144,8 +145,8 @@ class GitHubPeople:
                 pass
         return self._client.send("POST", f"{self._repo.path}/issues/{number}/comments", {"body": text}, Comment).id
 
-    def _is_own(self, comment: Comment) -> bool:
-        """An App's token comments as a bot, which has no permission of its own to show."""
+    def _is_by_bot(self, comment: Comment) -> bool:
+        """Say whether a bot wrote a comment. An App's token comments as one, and a bot has no permission to show."""
         return comment.user is not None and comment.user.login.endswith("[bot]")
 
     def _ask_permission(self, login: str) -> bool:

@@ -1,4 +1,4 @@
-"""The fields of GitHub's replies that subsched reads."""
+"""Models the fields of GitHub's replies that subsched reads."""
 
 from typing import Annotated, Literal
 

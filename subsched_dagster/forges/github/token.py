@@ -9,6 +9,7 @@ from subsched_dagster.errors import FORGE, Outage
 
 
 def find_token(api_url: str) -> str:
+    """Return the token from `GH_TOKEN`, from `GITHUB_TOKEN`, or else from `gh auth token`."""
     if token := (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip():
         return token
     host = urlsplit(api_url).netloc.removeprefix("api.")

@@ -44,7 +44,6 @@ class GitHubTracker:
         return {key: spec for key, read in self.listing(selection).items() if (spec := read()) and not spec.closed}
 
     def read(self, key: str) -> Spec | None:
-        """None for a pull request, and for an issue that was deleted or transferred."""
         try:
             issue = self._client.get(f"{self._repo.path}/issues/{key}", Issue)
         except NotFound:
@@ -55,7 +54,6 @@ class GitHubTracker:
         return self.read(task.key) or task.spec.but(closed="not_planned")
 
     def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
-        """Of an issue or pull request, here or elsewhere. None while it is open."""
         repo, _, number = ref.rpartition("#")
         try:
             return self._client.get(f"{f'/repos/{repo}' if repo else self._repo.path}/issues/{number}", Issue).closed
@@ -67,6 +65,7 @@ class GitHubTracker:
             return "forbidden" if outage.lasting else None
 
     def _spec(self, issue: Issue, version: str | None = None) -> Spec:
+        """Return an issue's spec, with its native blockers. If those cannot be read, the spec says why."""
         try:
             related, unread = [*self._blockers(issue, version), *self._children(issue)], None
         except (NotFound, Rejected, Outage) as error:
@@ -87,7 +86,7 @@ class GitHubTracker:
         )
 
     def _children(self, issue: Issue) -> list[Issue]:
-        """A parent waits for those that are open."""
+        """Return an issue's open sub-issues, which it waits for."""
         if not (summary := issue.sub_issues_summary) or summary.completed >= summary.total:
             return []
         children = self._client.pages(f"{self._repo.path}/issues/{issue.number}/sub_issues", Issue)
@@ -107,13 +106,15 @@ class GitHubTracker:
             return []  # a server without issue dependencies
 
     def _ref(self, issue: Issue) -> str:
+        """Return how a dependency names an issue: `7` in this repository, and `owner/repo#7` in another."""
         here = issue.repo.casefold() == self._repo.details.full_name.casefold()
         return str(issue.number) if here else f"{issue.repo}#{issue.number}"
 
 
 def _version_of_blockers(issue: Issue) -> str | None:
-    """Even a 304 counts against GitHub's limit a minute, so open blockers are not asked for at every poll.
+    """Return a version under which an issue's open blockers can be cached. None if they must be asked for.
 
+    Even a 304 counts against GitHub's limit a minute, so they are not asked for at every poll.
     Closing, adding or removing one changes the counts. A swap may not, so each issue's are also read now and then.
     """
     summary = issue.issue_dependencies_summary

@@ -1,4 +1,4 @@
-"""Where notifications go: Apprise URLs, or a file if there is none. A URL is a secret, and is never shown."""
+"""Sends notifications to Apprise URLs, or to a file if there is none. A URL is a secret, and is never shown."""
 
 import hashlib
 import logging

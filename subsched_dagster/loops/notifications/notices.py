@@ -1,4 +1,4 @@
-"""Which events a person is told of, and in what words."""
+"""Chooses the events that a person is told of, and writes the notice for each."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ from subsched_dagster.text import one_line, printable
 from subsched_dagster.workspace.guards import BLANK, without_credentials
 
 CAPACITY_ASSET_MEMO = "capacity-asset"
-"""The asset's key, which has a prefix in a team's own deployment."""
+"""The memo that holds the capacity asset's key, which has a prefix in a team's own deployment."""
 # Every service has a markup of its own, and some render it even in plain text, so no escape would suit them all.
 _LOOKALIKES = str.maketrans("<>[]`*~|", "\u2039\u203a()'\u2217\u223c\u00a6")
 
@@ -73,6 +73,7 @@ class _Writer:
         self.views = {view.task.key: view for view in overview(self._board)}
 
     def write(self, event: Event) -> Notice | None:
+        """Return the notice for an event. None if it needs none, or has been dealt with since."""
         match event.kind:
             case "needs_human":
                 view = self.views[event.key or ""]
@@ -95,7 +96,10 @@ class _Writer:
         return None
 
     def dead_ends(self) -> list[TaskView]:
-        """They need a human with no event to say so, such as for a blocker that was dropped. One stands for a cycle."""
+        """Return the tasks that need a person with no event to say so, as when a blocker was dropped.
+
+        One member stands for each dependency cycle.
+        """
         views = self.views.values()
         cycles = {each.reason: each for each in reversed(views) if each.wait and each.wait.code == "DEPENDENCY_CYCLE"}
         return [
@@ -104,6 +108,7 @@ class _Writer:
         ]
 
     def asking(self, view: TaskView) -> Notice:
+        """Return the notice that a task needs a person."""
         task = view.task
         in_ui = f"{self._ui}/assets/{self._project.name}/{task.stage}?view=partitions&partition={task.key}"
         link = task.pr.url if task.pr else task.spec.url or in_ui
@@ -124,7 +129,7 @@ class _Writer:
 
     @cached_property
     def _first_seen(self) -> dict[int | None, int]:
-        """Each later push to a pull request is a `pr_opened` too."""
+        """The id of the first event of each pull request, by number. Each later push is a `pr_opened` too."""
         with self._project.store.read() as ledger:
             found = [
                 each for kind in ("imported", "pr_opened") for each in ledger.events(self._project.name, kind=kind)
@@ -140,7 +145,7 @@ class _Writer:
 
 
 def _plain(text: str, secrets: Sequence[str], limit: int) -> str:
-    """One line without markup, pings, links or credentials."""
+    """Return text as one line without markup, pings, links or credentials."""
     text = re.sub(r"(?<=://)[^\s/]+(?=@)", BLANK, without_credentials(printable(text), secrets))
     text = re.sub(r"(?<![A-Za-z0-9])_", "\uff3f", one_line(text, limit).translate(_LOOKALIKES))
     return text.replace("@", "@\u200b").replace("://", ":\u200b//")

@@ -22,7 +22,7 @@ _MEMO = "outbox"
 
 
 class ChannelQueue(BaseModel):
-    """One channel's. Only its head is tried, so the order is kept and an outage costs one message at a time."""
+    """The notices that wait for one channel. Only the first is tried, which keeps their order through an outage."""
 
     waiting: list[Notice] = []
     attempts: int = 0
@@ -40,7 +40,7 @@ class Outbox(BaseModel):
 
 
 def notify(project: Project, deadline: float) -> datetime | None:
-    """Sends what is due, and starts no send after the monotonic deadline. Returns when the next is due."""
+    """Send the notices that are due, and return when the next one is. No send starts after the monotonic `deadline`."""
     with project.store.read() as ledger:
         stored = ledger.memo(_MEMO, project=project.name)
     if not project.settings.notifications.enabled:
@@ -64,7 +64,7 @@ def notify(project: Project, deadline: float) -> datetime | None:
 
 
 def flush(project: Project) -> None:
-    """For the end of a `run`, which the daemon may not outlive. What still fails waits for the next daemon."""
+    """Send what is waiting at the end of a `run`, which the daemon may not outlive. What fails stays in the outbox."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     with suppress(SubschedError, Timeout):
         while due := notify(Project.named(project.home, project.name, project.store), deadline):
@@ -75,6 +75,7 @@ def flush(project: Project) -> None:
 
 
 def _collect(project: Project) -> Outbox:
+    """Add the notices for new events to the stored outbox, and return it."""
     with project.store.read() as ledger:
         stored = ledger.memo(_MEMO, project=project.name)
         outbox = Outbox.model_validate_json(stored) if stored else Outbox(after=_first_cursor(ledger, project.checkout))
@@ -92,7 +93,10 @@ def _collect(project: Project) -> Outbox:
 
 
 def _first_cursor(ledger: Ledger, checkout: Checkout) -> int:
-    """History is not replayed, but what has just happened, since the settings were saved, is not history."""
+    """Return the event after which a new outbox starts.
+
+    History is not replayed, except what has just happened since the settings were saved.
+    """
     saved = datetime.fromtimestamp(checkout.settings_file.stat().st_mtime, UTC)
     recent = ledger.events(checkout.name, since=max(saved, ledger.now - _RECENT))
     restores = [event.id for event in recent if event.kind == "restored"]  # a restore drops the outbox
@@ -100,7 +104,7 @@ def _first_cursor(ledger: Ledger, checkout: Checkout) -> int:
 
 
 def _send_next(channel: Channel, queue: ChannelQueue, max_attempts: int) -> str | None:
-    """Returns what is worth recording of a failure: the first, and the last."""
+    """Try to send a queue's first notice. Return a message to record at its first failure and at its last."""
     notice, failure = queue.waiting[0], None
     try:
         channel.send(notice)

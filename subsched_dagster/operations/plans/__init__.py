@@ -1,1 +1,1 @@
-"""`subsched plan` and replanning: where the tasks come from, their traces, and the forecast."""
+"""Gathers the tasks and the traces for `subsched plan`, and revises a plan that is running."""

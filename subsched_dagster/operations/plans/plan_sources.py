@@ -1,4 +1,4 @@
-"""What a plan of a file takes from its surroundings where they exist: settings, the base commit and traces."""
+"""Gathers what a plan of a file can take from its surroundings: settings, the base commit and traces."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +20,7 @@ from subsched_dagster.workspace.tree import Tree
 
 
 def settings_here(directory: Path, warn: Callable[[str], None]) -> Settings:
+    """Return a directory's settings, or warn and return the defaults."""
     try:
         return settings_of(describe(directory))
     except InvalidInput as error:
@@ -28,19 +29,22 @@ def settings_here(directory: Path, warn: Callable[[str], None]) -> Settings:
 
 
 def manifest_backlog(directory: Path, path: Path, warn: Callable[[str], None], *, trace: bool) -> Backlog:
+    """Return a manifest's tasks, ready to plan. With `trace`, run its commands first to see which files they use."""
     manifest, settings = load_manifest(path), settings_here(directory, warn)
     for warning in bare_task_warnings(manifest.tasks):
         warn(warning)
     base = Tree.first_of(directory, REF, "HEAD")
     project = open_project(Home.locate(), directory) if trace else _known_if_reachable(directory, warn)
     if project and trace:
-        record_traces(project, _trace(project, manifest, base, warn))
-    backlog = from_manifest(manifest, base, settings, recorded_traces(project, manifest) if project else {})
-    return _with_history(backlog, project) if project else backlog
+        record_traces(project.store, project.name, _trace(project, manifest, base, warn))
+    if not project:
+        return from_manifest(manifest, base, settings, {})
+    backlog = from_manifest(manifest, base, settings, recorded_traces(project.store, project.name, manifest))
+    return _with_history(backlog, project.store, project.name)
 
 
 def known_project(directory: Path) -> Project | None:
-    """Registers nothing, and makes no home."""
+    """Return a directory's project, if it has one, without registering it or making a home."""
     home = Home.named()
     if not was_made(home):
         return None
@@ -57,10 +61,10 @@ def _known_if_reachable(directory: Path, warn: Callable[[str], None]) -> Project
         return None
 
 
-def _with_history(backlog: Backlog, project: Project) -> Backlog:
-    """The whole manifest is planned, but with what earlier runs changed, and how long they took."""
-    with project.store.read() as ledger:
-        stored = ledger.tasks(project.name)
+def _with_history(backlog: Backlog, store: Store, project: str) -> Backlog:
+    """Add which files earlier runs changed, and how long they took. The whole manifest is still planned."""
+    with store.read() as ledger:
+        stored = ledger.tasks(project)
     tasks = {
         key: task.but(changed=stored[key].changed) if key in stored else task for key, task in backlog.tasks.items()
     }
@@ -72,6 +76,7 @@ def _with_history(backlog: Backlog, project: Project) -> Backlog:
 
 
 def _trace(project: Project, manifest: Manifest, base: Tree, say: Callable[[str], None]) -> dict[str, Access]:
+    """Trace a manifest's shell commands in their planned order, and return what each used, by command."""
     if not base.commit:
         raise InvalidInput("--trace needs a git repository with a commit")
     refuse_sha256(project.checkout.root)

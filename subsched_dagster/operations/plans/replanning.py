@@ -26,7 +26,7 @@ from subsched_dagster.workspace.tree import Tree
 
 
 def manifest_of(content: Mapping[str, Any]) -> Manifest:
-    """By way of text, so that it meets the same checks and messages as a file."""
+    """Return the manifest that a mapping describes. It goes by way of text, to meet the same checks as a file."""
     return document.parse(Path("manifest"), json.dumps(dict(content), indent=1, default=str), Manifest, is_json=True)
 
 
@@ -36,6 +36,7 @@ def with_manifest(request: Request, manifest: Manifest, keys: Set[str] | None = 
 
 
 def what_is_left(request: Request, warn: Callable[[str], None]) -> Forecast:
+    """Return the forecast for those of a request's tasks that are not finished."""
     if request.manifest:
         tasks = _tasks(request, request.manifest)
     else:
@@ -48,6 +49,7 @@ def what_is_left(request: Request, warn: Callable[[str], None]) -> Forecast:
 
 
 def obstacles(left: Forecast) -> list[str]:
+    """Return a line for each thing in a forecast that the plan cannot get past by itself."""
     cycles = [cycle for cycle in left.plan.cycles if cycle.resolution == "user_required"]
     return [
         *(f"the cycle {' → '.join(map(display, each.path))} needs an order, or one edge less" for each in cycles),
@@ -56,7 +58,10 @@ def obstacles(left: Forecast) -> list[str]:
 
 
 def revised(request: Request, remaining: Set[str] | None, new_tasks: Sequence[Mapping[str, Any]]) -> Request:
-    """Changes nothing. A task that is running or complete stays, as does the fallback of one that stays."""
+    """Return the request with only the `remaining` tasks, and with the new ones. Nothing is stored.
+
+    A task that is running or complete stays, as does the fallback of one that stays.
+    """
     if not (before := request.manifest):
         if remaining is not None or new_tasks:
             raise InvalidInput("the settings select this plan's issues; label or cancel an issue to change it")
@@ -81,6 +86,7 @@ def revised(request: Request, remaining: Set[str] | None, new_tasks: Sequence[Ma
 
 
 def split_wave(project: Project, wave: int, key: str) -> None:
+    """Let the tasks that do not need this one pass its wave's barrier without it."""
     with project.store.write() as ledger:
         task, board = ledger.task(project.name, key), ledger.board(project.name, project.settings)
         if task.complete:
@@ -93,11 +99,11 @@ def split_wave(project: Project, wave: int, key: str) -> None:
 
 
 def _tasks(request: Request, manifest: Manifest) -> dict[str, Task]:
-    """The queue as it would be with the manifest in it."""
+    """Return the queue as it would be with the manifest in it."""
     root, stored = request.described.root, {}
     if project := known_project(root):
         with project.store.read() as ledger:
             stored = ledger.tasks(project.name)
-    traces = recorded_traces(project, manifest) if project else {}
+    traces = recorded_traces(project.store, project.name, manifest) if project else {}
     listed = from_manifest(manifest, Tree.first_of(root, REF, "HEAD"), request.settings, traces).tasks
     return stored | {key: stored.get(key, task).but(spec=task.spec) for key, task in listed.items()}

@@ -30,7 +30,10 @@ _TOOLS_OWN = re.compile("|".join(fnmatch.translate(name.strip("/")) for name in 
 def trace_commands(
     project: Project, commit: str, commands: Mapping[str, str], say: Callable[[str], None]
 ) -> dict[str, tuple[dict[str, float], dict[str, float]]]:
-    """Each task's reads and writes. The commands share one clone, so a later one finds what earlier ones made."""
+    """Run each task's command, and return the files that it read and wrote.
+
+    The commands share one clone, so a later one finds what earlier ones made.
+    """
     if not commands:
         return {}
     sandbox, scratch, owner = project.sandbox, project.folder / "trace", owner_of(project.name, "-trace")
@@ -98,7 +101,7 @@ def _trace(bench: Bench, key: str, line: str) -> tuple[dict[str, float], dict[st
 
 
 def _listing(checkout: Path) -> set[str]:
-    """Files and links, without following any."""
+    """Return the paths of a checkout's files and links, without following any link."""
     found, pending = set(), [] if checkout.is_symlink() else [""]
     while pending:
         folder = pending.pop()

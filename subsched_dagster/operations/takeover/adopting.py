@@ -22,14 +22,19 @@ class Adopter:
         self._git = Git(project.checkout.root, as_operator=True)
 
     def worktree(self, task: Task) -> Path | None:
-        """The state file's own path is stale once the checkout has moved, and could name any folder."""
+        """Return a task's old worktree, if there is one.
+
+        The path in the state file is not used: it is stale once the checkout has moved, and could name any folder.
+        """
         path = self._project.checkout.worktrees / task.slug
         return path if path.is_dir() and not path.is_symlink() else None
 
     def pushed(self, task: Task) -> str | None:
+        """Return the commit of a task's branch on `origin`, as the checkout last saw it."""
         return self._refs.get(f"refs/remotes/origin/{task.branch}")
 
     def adopt(self, old: OldTask, task: Task) -> Task:
+        """Copy a task's old commits, changes and notes into a workspace, and return the task with them."""
         worktree, pushed = self.worktree(task), self.pushed(task)
         tip = self._refs.get(f"refs/heads/{task.branch}")
         # A leftover folder is no checkout, and one in the middle of a rebase lacks commits of its branch.
@@ -68,7 +73,7 @@ class Adopter:
 
     @cached_property
     def _ignores(self) -> str:
-        """The operator's own lists, which held in the old worktree, and which a clone knows nothing of."""
+        """The operator's own ignore rules. They held in the old worktree, and a clone knows nothing of them."""
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
         stated = self._git.attempt("config", "--path", "core.excludesFile").stdout.strip()
         lists = (self._project.checkout.root / (stated or usual), self._project.checkout.git_dir / "info/exclude")
@@ -81,7 +86,7 @@ class Adopter:
 
     @cached_property
     def _heads(self) -> dict[str, str]:
-        """By folder name. Git has them in the checkout's own `.git`."""
+        """The commit of each old worktree, by folder name, as the checkout's own `.git` records it."""
         listing = self._git.attempt("worktree", "list", "--porcelain", "-z").stdout
         entries = (dict(line.partition(" ")[::2] for line in each.split("\0")) for each in listing.split("\0\0"))
         return {
@@ -102,6 +107,7 @@ class Adopter:
 
 
 def _with_notes(old: OldTask, task: Task, worktree: Path, workspace: Path) -> Task:
+    """Copy the handoff, the plan and the reviews to the workspace, and return the task with what they say."""
     reviews = sorted((worktree / notes.REVIEWS).glob(f"{task.key}-r*.md"), key=lambda path: (len(path.name), path))
     paths = [notes.handoff_path(task.key), notes.plan_path(task.key), *(f"{notes.REVIEWS}/{r.name}" for r in reviews)]
     _, plan, *verdicts = texts = [files.read_text(worktree, path) for path in paths]

@@ -22,7 +22,10 @@ from subsched_dagster.text import one_line
 
 
 def import_queue(project: Project, path: Path, event: str) -> None:
-    """The workspaces are made first, and then one transaction stores everything, `event` included."""
+    """Import the tasks and capacities of an old state file, and record `event`.
+
+    The workspaces are made first, and then one transaction stores everything.
+    """
     state, settings = load_old_state(path), Settings()
     with suppress(InvalidInput):  # they only give hints here, and the next command that needs them complains
         settings = project.settings

@@ -1,4 +1,4 @@
-"""What agent-scheduler's tasks and capacities become."""
+"""Translates agent-scheduler's tasks and capacities into subsched's."""
 
 from datetime import timedelta
 
@@ -18,7 +18,7 @@ _CI = {"PASS": "passed", "FAIL": "failed", "PENDING": "pending"}
 
 
 def carried_over(old: OldTask, task: Task) -> Task:
-    """`task` has the spec, the pull request and whatever work was adopted."""
+    """Give a task the old one's stage, hold and counters. It has its spec, pull request and adopted work already."""
     hold = _hold(old)
     stage = _stage(old, task, hold)
     return task.but(
@@ -73,7 +73,10 @@ def _hold(old: OldTask) -> Hold | None:
 
 
 def informed(capacity: Capacity, old: OldCapacity) -> Capacity:
-    """Another repository may share the login, and what is known from there stays."""
+    """Add an old reading and cooldown to an agent's capacity.
+
+    Another repository may share the login, so what is newer or lasts longer stays.
+    """
     if capacity.reading and capacity.reading.at > old.observed_at:
         return capacity
     if old.used_percentage is not None:

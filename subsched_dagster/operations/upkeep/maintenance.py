@@ -1,4 +1,4 @@
-"""Frees the room that finished work takes."""
+"""Frees the disk space that finished work takes."""
 
 from pydantic import BaseModel
 

@@ -19,7 +19,7 @@ _IN_USE = "a daemon is using the store; stop `subsched run`, `up` or `dagster de
 
 
 def restore(home: Home, backup: Path, *, dry: bool) -> tuple[Draft, str | None]:
-    """Also returns where the former store is kept."""
+    """Replace the store with a backup. Return what the backup holds, and where the former store is kept."""
     if not backup.is_file():
         raise SubschedError(f"there is no file {backup}; `subsched restore-state` lists the backups")
     if backup.suffix == ".json":
@@ -41,6 +41,7 @@ def move_to_postgres(home: Home) -> moving.MovedStore:
 
 @contextmanager
 def _alone(home: Home) -> Iterator[None]:
+    """Hold the home's locks, or refuse if a daemon is using the store."""
     with ExitStack() as stack:
         try:
             for lock in (home.daemon_lock, home.users_lock):
@@ -56,7 +57,7 @@ def _alone(home: Home) -> Iterator[None]:
 
 
 def _end_passes(home: Home, *, contained: bool) -> None:
-    """Workers and sandboxes outlive their daemon. Their work stays in the workspaces."""
+    """End the workers and sandboxes that have outlived their daemon. Their work stays in the workspaces."""
     for worker in workers(home):
         worker.remove()
     if contained:
