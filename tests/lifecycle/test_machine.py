@@ -44,7 +44,8 @@ HABITS = [
     ("cancel", "the run is killed"),
     ("a writer edits", "an outsider edits"),
     ("an outsider labels", "a writer labels"),
-    ("flip review", "the base moves"),
+    ("flip review", "flip plan_review"),
+    ("approve", "the base moves"),
     ("launch in the backlog", "launch a run"),
 ]
 """Acts that matter most when they come together, in the middle of a pass."""
@@ -86,6 +87,7 @@ class Lifecycle(RuleBasedStateMachine):
         invariants.cancellation_is_kept(self.world)
         if self.world.task is not self.checked:
             invariants.every_way_out_works(self.world)
+            invariants.a_question_outlasts_a_cancellation(self.world)
         self.checked = self.world.task
 
     def do(self, act):
@@ -104,7 +106,7 @@ class Lifecycle(RuleBasedStateMachine):
 
     def forecast(self, seed, troubles, odds):
         """Choose the troubles of the time ahead, for a new task if the last is complete."""
-        seed = f"{seed} {self.reached.total()}"  # Hypothesis draws the same seeds often
+        seed = f"{seed} {self.world.random.random()}"  # Hypothesis draws the same seeds often
         if self.world.task.complete:
             self.queue(seed)
         world = self.world
@@ -220,13 +222,15 @@ def tour(reached):
             each.do(event)
     for seed, (acts, steps) in enumerate(product(HABITS, range(26))):
         with machine("issue", everything, seed) as each:
-            each.world.troubles, each.world.odds = ["protected", "patch shifts"], 0.5
+            each.world.troubles, each.world.odds = ["protected", "patch shifts"], 1
             for _ in range(steps):
                 if not each.work():
                     people.answer(each.world, itemgetter(0))
             for act in acts:
                 each.do(act)
                 polls.poll(each.world)
+            while each.work():
+                pass
 
 
 @pytest.fixture(scope="module")

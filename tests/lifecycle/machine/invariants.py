@@ -8,6 +8,8 @@ from subsched_dagster.lifecycle import steering
 from subsched_dagster.lifecycle.stages import COMPLETE, STAGES, Stage
 from tests.lifecycle.machine.world import KEY, change_of, patch_of
 
+_QUESTIONS = ("agent_asked", "unusable", "rejected", "ci_failed", "plan_approval", "protected", "untrusted", "pick")
+
 
 def may_start(world):
     assert not world.model.cancelled, "a cancelled task starts"
@@ -88,6 +90,14 @@ def every_way_out_works(world):
         assert not moved.cancelled
         # Only a cancellation and a closed pull request have another hold beneath them.
         assert name == "uncancel" or not moved.hold, f"`{name}` does not lift: {shown}"
+
+
+def a_question_outlasts_a_cancellation(world):
+    if world.task.hold_code in _QUESTIONS:
+        cancelled = steering.cancel(world.task, "by the operator").task
+        hold = steering.uncancel(cancelled, world.settings).task.hold
+        assert hold, "cancel and uncancel have answered a question"
+        assert hold.reason == world.task.hold.reason
 
 
 def _is_on(stage, task, switches):
