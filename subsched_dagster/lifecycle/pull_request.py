@@ -43,6 +43,5 @@ class Followup(Record):
     """The head commits whose failed CI has gone to revision."""
     unmergeable: str | None = None
     """The head and base that were last rebased for a conflict."""
-    comment_id: int | None = None
     comment_digest: str | None = None
     """A hash of the issue's status comment as last written."""
