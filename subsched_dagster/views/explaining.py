@@ -1,6 +1,7 @@
 """Explains why a task is or is not running, and what would change that. It asks the dispatcher's own function."""
 
 from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -113,7 +114,7 @@ def _prospects(board: Board, view: TaskView) -> tuple[list[Wait | None], Dispatc
     """
     task, waits, paused = view.task, [view.wait], bool(board.pause)
     if paused:
-        waits.append(decide(resumed := replace(board, project=board.project.but(paused=None))).waits.get(task.key))
+        waits.append(decide(resumed := _changed(board, project=board.project.but(paused=None))).waits.get(task.key))
         if _lacks_at_most_a_grant(waits[-1]):
             waits.append(decide(_granted(resumed, task)).waits.get(task.key))
     if not _lacks_at_most_a_grant(view.wait):
@@ -137,7 +138,14 @@ def _granted(board: Board, task: Task) -> Board:
     consents = Consents(native=True, billing_verified=True)
     selection = Selection(mode="list", keys=frozenset({task.key}))
     grant = Grant(id="supposed", project=task.project, holder="run", consents=consents, selection=selection)
-    return replace(board, grants=[*board.grants, grant])
+    return _changed(board, grants=[*board.grants, grant])
+
+
+def _changed(board: Board, **changes: Any) -> Board:
+    """Return the board with other grants or another pause. Neither bears on the plan, so that is not made again."""
+    changed = replace(board, **changes)
+    vars(changed).update(plan=board.plan, fallbacks=board.fallbacks)
+    return changed
 
 
 def _reason_code(wait: Wait) -> str:

@@ -87,9 +87,7 @@ def test_tokens_of_unmerged_work_are_part_of_a_merge_s_cost(hub, github):
     with (project := hub.project).store.write() as ledger:  # a command agent reports neither tokens nor a dead login
         call = {"agent": "claude", "seconds": 1}
         ledger.record(project.name, "agent_call", "", "1", **call, outcome="pass", tokens=700)
-        ledger.record(
-            project.name, "agent_call", "", "2", **call, outcome="unavailable", tokens=300, rest="AUTH_ERROR"
-        )
+        ledger.record(project.name, "agent_call", "", "2", **call, outcome="unavailable", tokens=300, rest="AUTH_ERROR")
     has(hub, tokens=1000, tokens_per_merged_pr=None, excluded_events=1, exclusion_reasons=["AUTH_ERROR"])
     github.merge(hub.tasks()["1"]["pr"])
     hub.poll()
