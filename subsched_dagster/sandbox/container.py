@@ -16,6 +16,7 @@ from docker.types import Mount
 from filelock import FileLock, Timeout
 
 from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.config.providers import BUILT_IN
 from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox import attestation, engine
@@ -33,7 +34,7 @@ HOME = "/home/sandbox"
 QUEUED_FRAMES = 64
 STRAY_SECONDS = 2 * 3600
 # An image's own variables set up its toolchain, but these could give an agent an API key or another server.
-_STEERS_AN_AGENT = re.compile(r"ANTHROPIC_|CLAUDE_|OPENAI_|CODEX_(?!CA_CERTIFICATE)")
+_STEERS_AN_AGENT = re.compile("|".join(each.variables for each in BUILT_IN.values()))
 
 
 class ContainerSandbox:
