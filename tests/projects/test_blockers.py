@@ -33,7 +33,8 @@ def test_a_stacked_blocker_must_reach_the_base(hub, github, lib, lib_github):
     lib_github.merge(lib.tasks()["2"]["pr"])
     lib.poll()
     hub.allow()
-    assert (lib.status(2), hub.drain()) == ("COMPLETE", {"1": "WAITING_DEPENDENCY"})
+    assert lib.status(2) == "COMPLETE"
+    assert hub.drain() == {"1": "WAITING_DEPENDENCY"}
     lib_github.merge(lib.tasks()["1"]["pr"])
     lib.poll()
     hub.poll()
@@ -52,4 +53,5 @@ def test_a_repository_of_the_same_name_on_another_server_releases_nothing(hub, g
         enterprise.merge(2)
         namesake.poll()
     hub.allow()
-    assert (namesake.status(1), hub.drain()) == ("COMPLETE", {"1": "WAITING_DEPENDENCY"})
+    assert namesake.status(1) == "COMPLETE"
+    assert hub.drain() == {"1": "WAITING_DEPENDENCY"}

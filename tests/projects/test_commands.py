@@ -48,7 +48,9 @@ def test_all_projects_are_shown_together_and_a_broken_one_is_reported(hub, githu
     assert app | {"estimated_completion_at": None} == heading | own | {"estimated_completion_at": None}
     assert "moved or deleted" in deleted["problem"]
     assert "concurrency" in misconfigured["problem"]
-    assert (deleted.keys(), deleted["tasks"], last["paused"]) == (app.keys(), [], True)
+    assert deleted.keys() == app.keys()
+    assert deleted["tasks"] == []
+    assert last["paused"] is True
     assert listed(hub)["gone"] == {key: deleted[key] for key in heading} | {
         "tasks": 1,
         "unfinished": 1,
@@ -81,11 +83,14 @@ def test_forgetting_keeps_the_work_and_leaves_nothing_to_inherit(either_database
     assert (project.workspace("1").path / "file-1.txt").exists()
     with project.store.read() as ledger:
         memos = [name for name in ledger.connection.scalars(select(tables.memos.c.name)) if "://" not in name]
-        assert (memos, [grant.project for grant in ledger.grants()]) == (["app_lib/note"], ["app_lib"])
+        assert memos == ["app_lib/note"]
+        assert [grant.project for grant in ledger.grants()] == ["app_lib"]
     assert not list(hub.home.path.rglob("status-app.json"))
 
     shutil.rmtree(project.folder)
-    assert (hub.statuses(), hub.events(), hub.project.name) == ({}, [], "app_2")
+    assert hub.statuses() == {}
+    assert hub.events() == []
+    assert hub.project.name == "app_2"
     assert other.drain() == {"a": "COMPLETE"}
 
 
@@ -148,4 +153,5 @@ def test_a_restore_undoes_neither_forgetting_nor_a_move(either_database, site):
     site.cli("projects", "move", "lib", other.root)
     site.cli("restore-state", backups.listed(site.home)[0])
     assert list(listed(site)) == ["app_2", "lib"]
-    assert (list(site.statuses()), list(other.statuses())) == (["new"], ["old"])
+    assert list(site.statuses()) == ["new"]
+    assert list(other.statuses()) == ["old"]

@@ -36,13 +36,16 @@ def test_a_blocker_releases_its_dependents_beside_a_deleted_checkout(hub, github
         site.allow()
     lib.cli("run", *CONSENT)  # the standing grants keep its daemon
     daemon = hub.daemon_pid
-    assert (lib.status(1), set(hub.statuses().values())) == ("READY_FOR_REVIEW", {"WAITING_DEPENDENCY"})
+    assert lib.status(1) == "READY_FOR_REVIEW"
+    assert set(hub.statuses().values()) == {"WAITING_DEPENDENCY"}
     assert "moved or deleted" in until(lambda: ticks(hub.home).get("gone__dispatch", [])[1:])[0].skip_reason
 
     hub.cli("projects", "forget", "gone")
     lib_github.merge(2)
     until(lambda: set(hub.statuses().values()) == {"READY_FOR_REVIEW"}, timeout=240)
-    assert (lib.status(1), lib_github.issues[1].state, hub.daemon_pid) == ("COMPLETE", "open", daemon)
+    assert lib.status(1) == "COMPLETE"
+    assert lib_github.issues[1].state == "open"
+    assert hub.daemon_pid == daemon
     found = ticks(hub.home)
     assert {"capacity_resets", "notifications"} <= found.keys()
     errors = [tick.error.to_string() for each in found.values() for tick in each if tick.error]

@@ -42,4 +42,5 @@ def test_a_slow_poll_outlasts_its_tick_and_is_not_started_twice(hub, github):
     assert ["is being read" in poll_forge(hub.project, "issues", slowly, 0) for _ in range(2)] == [True, True]
     answered.set()
     until(hub.statuses)
-    assert (poll_forge(hub.project, "issues", slowly), polls) == ("GitHub was read just now.", [True])
+    assert poll_forge(hub.project, "issues", slowly) == "GitHub was read just now."
+    assert polls == [True]

@@ -46,8 +46,11 @@ def test_reasons_notes_counters_the_pause_and_capacities_are_kept(site):
         ("COOLDOWN_WEEKLY", reset)
     ]
     assert site.reason(3).startswith("pick a schema (instruction_conflict)")
-    assert (stored.spec.body, stored.spec.depends_on, stored.notes) == ("日本語\r\nline 2", ("90",), ("Use v2",))
-    assert (stored.counters.agent_failures, stored.counters.verification_failures) == ({"codex": 2}, 1)
+    assert stored.spec.body == "日本語\r\nline 2"
+    assert stored.spec.depends_on == ("90",)
+    assert stored.notes == ("Use v2",)
+    assert stored.counters.agent_failures == {"codex": 2}
+    assert stored.counters.verification_failures == 1
     assert [event.data for event in site.events("imported")] == [
         {"status": "NEEDS_HUMAN", "attempted": True, "pr": None, "capacity_events": 3, "agent_switches": 4},
         {"status": "WAITING_CAPACITY", "attempted": False, "pr": None, "capacity_events": 0, "agent_switches": 0},
@@ -150,7 +153,8 @@ def test_a_revision_goes_to_the_pull_request_that_is_open(hub, github, recorded)
     hub.allow()
     assert hub.drain() == {"1": "READY_FOR_REVIEW"}
     assert "Add a test" in hub.prompt(1)
-    assert (hub.tasks()["1"]["pr"], open_pulls(hub)) == (pr, 1)
+    assert hub.tasks()["1"]["pr"] == pr
+    assert open_pulls(hub) == 1
     assert git(github.bare, "rev-parse", "subsched/issue-1^") == pushed
 
 

@@ -32,7 +32,9 @@ def test_reconcile_records_merges_and_closings_but_not_in_a_dry_run(hub, github)
     dry = json.loads(hub.cli("reconcile", "--dry-run", "--json").out)
     assert set(hub.statuses().values()) == {"READY_FOR_REVIEW"}
     assert json.loads(hub.cli("reconcile", "--json").out) == dry | {"dry_run": False}
-    assert (dry["reconciled_complete"], dry["reconciled_needs_human"], dry["unchanged"]) == (1, 1, 1)
+    assert dry["reconciled_complete"] == 1
+    assert dry["reconciled_needs_human"] == 1
+    assert dry["unchanged"] == 1
     assert [(item["issue_number"], item["pr"], item["action"]) for item in dry["items"]] == [
         (1, pulls[0], "COMPLETE"),
         (2, pulls[1], "NEEDS_HUMAN"),
@@ -113,7 +115,8 @@ def test_logs_reports_and_cached_replies_are_bounded(site):
     assert [project.workspace(key).path.exists() for key in ("done", "held")] == [False, True]
     assert min(project.folder.glob("reports/*")).name == "002.md"
     with project.store.read() as ledger:
-        assert (ledger.memo("https://github.invalid/page"), ledger.memo("traces", project="app")) == (None, "{}")
+        assert ledger.memo("https://github.invalid/page") is None
+        assert ledger.memo("traces", project="app") == "{}"
     (log,) = project.folder.glob("logs/held/*.log")
     os.truncate(log, retention.MAX_LOG_BYTES + 1)
     site.cli("maintenance", "--apply")
