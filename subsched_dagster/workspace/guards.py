@@ -1,7 +1,11 @@
 """Inspects a change before it is published, for credentials, closing keywords, protected paths and size."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from subsched_dagster.text import closing_reference
 from subsched_dagster.workspace import diffs
@@ -15,6 +19,9 @@ _CREDENTIAL = re.compile(
 BLANK = "[credential]"
 _NOT_ADDED = re.compile(r"^(?:-|@@).*", re.MULTILINE)
 _LONGEST_SECRET = 64 << 10
+_FOLDERS = "\0"  # stands for gitignore's `/**/`, while other runs of stars are shortened to one
+# A setting's `**` crosses folders even inside a name, as in `src/**.py`. In gitignore's syntax that takes two patterns.
+_DOUBLE_STARS = {"**/": ("", f"?*{_FOLDERS}"), "**": ("?*", f"*{_FOLDERS}*")}
 
 
 def without_credentials(text: str, secrets: Iterable[str]) -> str:
@@ -70,7 +77,18 @@ class Change:
 
 
 def covers(pattern: str, path: str) -> bool:
-    """The path, or a folder above it, matches. Case is ignored, as macOS ignores it."""
-    expression = re.escape(pattern.rstrip("/")).replace(r"\*\*/", "(?:[^/]+/)*").replace(r"\*\*", ".+")
-    expression = expression.replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
-    return re.match(f"{expression}(?:/|$)", path, re.IGNORECASE) is not None
+    """Return whether a glob from the settings matches the path, or a folder above it.
+
+    The glob starts at the repository's root. Only `*`, `**` and `?` are special. Case is ignored, as macOS ignores it.
+    """
+    return any(expression.search(f"{path}/") for expression in _compiled(pattern))
+
+
+@cache
+def _compiled(pattern: str) -> list[re.Pattern[str]]:
+    parts = re.split(r"(\*\*/|\*\*(?!\*/))", pattern.rstrip("/").replace("[", r"\["))
+    spellings = itertools.product(*(_DOUBLE_STARS.get(part, (part,)) for part in parts))
+    globs = (re.sub(r"\*+", "*", "".join(each)).replace(_FOLDERS, "/**/") for each in spellings)
+    translated = (GitIgnoreBasicPattern.pattern_to_regex(f"/{glob}/**")[0] for glob in globs)
+    # DOTALL, or a line break in a folder's name would hide the files beneath it.
+    return [re.compile(expression, re.IGNORECASE | re.DOTALL) for expression in translated if expression]
