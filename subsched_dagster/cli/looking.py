@@ -25,7 +25,7 @@ def status(
     everywhere: Annotated[bool, Option("--all", help="Show every registered repository.")] = False,
 ) -> None:
     """Show each task, why it waits, and each agent's capacity."""
-    from subsched_dagster.operations.roster import status_of_all
+    from subsched_dagster.views.projects import status_of_all
     from subsched_dagster.views.status import status as read_status
 
     if everywhere:

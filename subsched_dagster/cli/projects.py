@@ -18,11 +18,11 @@ Which = Annotated[str, Argument(metavar="NAME|PATH", help="A project's name, or 
 @app.callback(invoke_without_command=True)
 def show(context: Context, as_json: options.Json = False) -> None:
     """List the registered repositories, or forget or move one."""
-    from subsched_dagster.operations import roster
+    from subsched_dagster.views import projects
 
     if context.invoked_subcommand:
         return
-    found = [entry.model_dump(mode="json") for entry in roster.entries(Home.locate())]
+    found = [entry.model_dump(mode="json") for entry in projects.entries(Home.locate())]
     if as_json:
         print(json.dumps({"projects": found}, indent=2))
         return

@@ -67,9 +67,6 @@ def poll_forge(project: Project, name: str, poll: Callable[[Project], None], pat
     return current.outcome.result()
 
 
-poll_github = poll_forge  # the name that tests/github imports
-
-
 def _start(project: Project, name: str, poll: Callable[[Project], None], polls: dict[str, _Poll]) -> str | None:
     """Start a poll in a thread, or return why it does not start now."""
     if not project.repo_slug:

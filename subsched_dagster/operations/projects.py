@@ -29,7 +29,10 @@ def describe(directory: Path, settings_path: Path | None = None, repo: str | Non
     git = Git(directory, as_operator=True)
     found = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
     root, git_dir = found.stdout.splitlines() if found.returncode == 0 else (directory, directory / ".git")
-    configured = {field: git.attempt("config", f"user.{field}").stdout.strip() for field in ("name", "email")}
+    entries = git.attempt("config", "--null", "--get-regexp", r"^user\.(name|email)$").stdout.split("\0")
+    configured = {
+        key.removeprefix("user."): value.strip() for key, _, value in (each.partition("\n") for each in entries)
+    }
     return ProjectState(
         name=re.sub(r"[^a-z0-9]+", "_", Path(root).resolve().name.lower()).strip("_")[:40] or "project",
         root=Path(root).resolve(),

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.lifecycle import following
 from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.pull_request import PullRequest
@@ -16,7 +17,7 @@ def on_state_change(project: Project, seen: Task, pr: PullRequest) -> Step:
         return partial(following.merged_aside, pr=pr)
     if stacked and pr.state == "closed" and host.fetch_named(pr.base) is None:
         feedback = project.forge.people.review_feedback(pr.number)
-        why = f"GitHub closed {pr.url} with the branch beneath it"
+        why = f"{kind_of(project.settings).name} closed {pr.url} with the branch beneath it"
         return partial(following.closed_with_its_base, why=why, feedback=feedback)
     return partial(following.pull_request_changed, pr=pr)
 

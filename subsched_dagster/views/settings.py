@@ -1,12 +1,13 @@
 """Shows the settings that are in force."""
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.forges.registry import kind_of
 
 
 def effective_settings(settings: Settings, repo: str | None) -> dict[str, object]:
     """Return the settings with their defaults and `--repo`, less those of disabled agents and unused backends."""
     effective = settings.model_dump(mode="json", exclude_none=True)
-    effective["github"] |= {"repo": repo} if repo else {}
+    effective[kind_of(settings).section] |= {"repo": repo} if repo else {}
     effective["agents"] = {name: effective["agents"][name] for name in settings.enabled_agents}
     if settings.isolation.backend != "container":
         effective["isolation"] = {"backend": settings.isolation.backend}

@@ -90,6 +90,7 @@ def test_nothing_is_queued_without_consent_or_from_a_foreign_plan(site, schedule
     assert site.tasks() == {}
 
 
+@pytest.mark.usefixtures("daemon")
 def test_a_pause_holds_work_and_execute_says_so(site, scheduler):
     scheduler.pause()
     result = scheduler.execute(scheduler.plan({"tasks": [{"id": "a"}]}), allow_native=True)
@@ -163,6 +164,7 @@ def test_handlers_hear_events_until_they_unsubscribe_and_outlive_their_own_error
     assert "ZeroDivisionError" in caplog.text
 
 
+@pytest.mark.usefixtures("daemon")
 def test_a_running_execution_is_replanned_and_then_aborted(site, scheduler):
     site.configure(execution={"concurrency": 2})
     hang = 'echo begun > work.txt; echo $$ > "$OUT/pid"; sleep 600'
@@ -187,6 +189,7 @@ def test_a_running_execution_is_replanned_and_then_aborted(site, scheduler):
     assert Path(site.cli("checkout", "a").out.strip(), "work.txt").read_text() == "begun\n"
 
 
+@pytest.mark.usefixtures("daemon")
 def test_the_example_runs(site):
     example = Path(__file__).parents[2] / "examples/waves.py"
     done = subprocess.run([sys.executable, example], cwd=site.root, capture_output=True, text=True)

@@ -154,6 +154,7 @@ def test_rediscovery_works_again_on_an_issue_whose_pull_request_was_merged_long_
     assert github.read("main", "work.txt") == "1\n2\n"
 
 
+@pytest.mark.usefixtures("daemon")
 def test_the_dashboard_serves_the_ui_and_grants_nothing(site):
     site.cli("run", "--dry-run", "--manifest", site.manifest("a"))
     dashboard = site.start("dashboard", "--no-browser", "--port", port := free_port())

@@ -4,7 +4,7 @@ import pytest
 
 from subsched_dagster.errors import FORGE
 from subsched_dagster.loops.following import follow_pull_requests
-from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.polling import poll_forge
 from tests.review.scripts import settle
 from tests.rig.scripts import ask, later
 from tests.rig.site import WRITE_A_FILE
@@ -60,7 +60,7 @@ def test_a_pull_request_that_cannot_be_read_says_so_and_the_others_are_followed(
     hub.drain()
     github.merge(4)
     github.fail(502, times=None, match="/pulls/3")
-    assert "#1: cannot follow its pull request" in poll_github(hub.project, "pulls", follow_pull_requests)
+    assert "#1: cannot follow its pull request" in poll_forge(hub.project, "pulls", follow_pull_requests)
     assert settle(hub) == {"1": "READY_FOR_REVIEW", "2": "COMPLETE"}
     assert "502" in hub.reason(1)
     assert len(hub.events("trouble")) == 1

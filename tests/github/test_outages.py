@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from subsched_dagster.errors import FORGE
-from subsched_dagster.loops.polling import poll_github
+from subsched_dagster.loops.polling import poll_forge
 from subsched_dagster.loops.syncing import sync_issues
 from tests.rig.scripts import later
 
@@ -60,17 +60,17 @@ def test_d7_an_error_delays_the_task_and_costs_it_nothing(queued, github, status
 )
 def test_d7_a_rate_limit_is_obeyed_by_polls_and_stages(queued, github, status, fault, seconds):
     github.fail(status, match="/issues", **fault())
-    assert "rate limit" in poll_github(queued.project, "issues", sync_issues)
+    assert "rate limit" in poll_forge(queued.project, "issues", sync_issues)
     assert outage_left(queued) == pytest.approx(seconds, abs=20)
     github.requests.clear()
-    poll_github(queued.project, "issues", sync_issues)
+    poll_forge(queued.project, "issues", sync_issues)
     assert queued.drain() == {"1": "READY"}
     assert github.requests == []
 
 
 def test_lost_access_is_not_read_as_deleted_issues(queued, github):
     github.fail(404, times=None, match="/repos/")
-    assert "no repository acme/app" in poll_github(queued.project, "issues", sync_issues)
+    assert "no repository acme/app" in poll_forge(queued.project, "issues", sync_issues)
     assert queued.drain() == {"1": "READY"}
 
 

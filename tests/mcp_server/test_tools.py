@@ -165,6 +165,7 @@ def test_a_killed_dispatch_is_stale(mcp):
     until(lambda: mcp.call("get_dispatch_run", run_id=started["run_id"])["status"] == "stale")
 
 
+@pytest.mark.usefixtures("daemon")
 def test_a_dispatch_outlives_the_server_and_opens_the_pull_request(hub, github):
     def state():
         return json.loads(hub.cli("dispatch-status", run_id, "--json").out)["status"]

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from dagster import DagsterInstance, build_sensor_context, instance_for_test
 
 from subsched_dagster.defs.backlog import backlog_definitions
@@ -26,6 +27,7 @@ def ticks(home):
         }
 
 
+@pytest.mark.usefixtures("daemon")
 def test_a_blocker_releases_its_dependents_beside_a_deleted_checkout(hub, github, lib, lib_github, tmp_path):
     deleted_checkout(tmp_path)
     lib_github.add_issue("Blocker")

@@ -182,6 +182,7 @@ def test_a_missing_extra_and_an_unknown_scheme_are_named_without_the_url(site, m
     assert "hunter2" not in said
 
 
+@pytest.mark.usefixtures("daemon")
 def test_what_a_run_ends_on_gets_out_before_it_returns(site, receiver, monkeypatch):
     monkeypatch.setenv("SUBSCHED_NOTIFY_URLS", receiver.url())
     site.configure(notifications={"enabled": True})

@@ -35,7 +35,7 @@ def listeners(port):
 
 
 @pytest.fixture
-def service(site):
+def service(daemon, site):
     """The unit's command as a plain process, started as systemd starts it: in `/`, with a bare environment."""
     site.cli("status")  # registers the project
     unit, port = ConfigParser(), free_port()

@@ -186,6 +186,7 @@ def test_a_worker_whose_claim_expires_stops_its_agent_and_the_work_is_kept(in_po
 
 
 @pytest.mark.parametrize(("shared", "kept"), [(False, True), (True, False)])
+@pytest.mark.usefixtures("postgres")
 def test_a_lock_on_this_machine_keeps_an_expired_claim_only_with_sqlite(request, tmp_path, shared, kept):
     if shared:
         request.getfixturevalue("in_postgres")
@@ -254,6 +255,7 @@ def test_a_database_seats_one_daemon(in_postgres, site):
         until(second.hold)
 
 
+@pytest.mark.usefixtures("postgres")
 def test_a_pass_outlasts_a_restart_of_the_server(tmp_path, monkeypatch):
     with Postgres() as server:
         monkeypatch.setenv(VARIABLE, server.new_database())

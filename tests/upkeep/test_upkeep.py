@@ -143,6 +143,7 @@ def test_old_runs_go_with_their_files_and_delivered_partitions_stay_green(site):
     assert [(home.dagster / f"history/runs/{run.run_id}.db").exists() for run in runs] == [False, False, True]
 
 
+@pytest.mark.usefixtures("daemon")
 def test_the_daemon_trims_once_a_day(site):
     write(site.project.folder, {"logs/setup.log": "old"})
     age(log := site.project.folder / "logs/setup.log", 31)

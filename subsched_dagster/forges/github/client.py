@@ -57,7 +57,14 @@ class Client:
     @cached_property
     def _github(self) -> GitHub[Any]:
         # The ETags live in the store, because each run and each command is a process of its own.
-        return GitHub(self.token, base_url=self._api_url, http_cache=False, auto_retry=False, timeout=TIMEOUT_SECONDS)
+        return GitHub(
+            self.token,
+            base_url=self._api_url,
+            http_cache=False,
+            auto_retry=False,
+            timeout=TIMEOUT_SECONDS,
+            ssl_verify=httpx.create_ssl_context(),  # or each connection would load the authorities again
+        )
 
     @contextmanager
     def connected(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.errors import Caution, SubschedError
 from subsched_dagster.forges.local import fetch_from_checkout
+from subsched_dagster.forges.registry import kind_of, repo_setting
 from subsched_dagster.loops.notifications.channels import channels
 from subsched_dagster.operations.preflight import check_login, missing_logins
 from subsched_dagster.operations.projects import refuse_sha256
@@ -44,7 +45,7 @@ def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     yield (settings := _run_check("settings", lambda: _settings(project)))
     if settings.result == "failed":
         return
-    yield _run_check("GitHub", lambda: _forge(project))
+    yield _run_check(kind_of(project.settings).name, lambda: _forge(project))
     yield _run_check("repository", lambda: _repository(project))
     yield from examine_isolation(project)
     for provider in project.settings.providers:
@@ -90,7 +91,7 @@ def _settings(project: Project) -> str:
 
 def _forge(project: Project) -> str:
     if not project.repo_slug:
-        raise Caution("github.repo is not set, so only manifests can run")
+        raise Caution(f"{repo_setting(project.settings)} is not set, so only manifests can run")
     return project.forge.check_access()
 
 

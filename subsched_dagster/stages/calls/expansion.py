@@ -6,6 +6,7 @@ from subsched_dagster.config.manifest import parse_added_tasks
 from subsched_dagster.config.waves import is_issue_ref
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.base import Base
+from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.forges.specs import manifest_specs
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.stages.context import Context
@@ -29,7 +30,7 @@ def added_tasks(context: Context, base: Base) -> dict[str, Spec]:
     if any(entry.github_issue for entry in manifest.tasks) or any(
         is_issue_ref(ref) for spec in specs.values() for ref in spec.depends_on
     ):
-        raise InvalidInput(f"{NEW_TASKS} may not name GitHub issues")
+        raise InvalidInput(f"{NEW_TASKS} may not name {kind_of(project.settings).name} issues")
     limit = project.settings.waves.max_added_tasks
     if len(specs) + sum(task.spec.origin == origin for task in queued.values()) > limit:
         raise InvalidInput(f"{NEW_TASKS} would take {origin} past {limit} added tasks (waves.max_added_tasks)")
