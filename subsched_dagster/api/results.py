@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.operations.request import Request
-from subsched_dagster.scheduling.board import Status
 from subsched_dagster.views.planning import Forecast
 from subsched_dagster.views.status import TaskStatus
 

@@ -17,20 +17,9 @@ from dagster import (
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
-from subsched_dagster.lifecycle.stages import PASS_STAGES, REVIEWS, STAGES, Stage, stages_before
-from subsched_dagster.stages.calls.consulting import VERDICT
-from subsched_dagster.stages.gate.guards import GUARDS
+from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES, Stage, stages_before
+from subsched_dagster.stages.registry import BLOCKING_CHECKS, checks_of
 from subsched_dagster.stages.runner.running import Pass, run_stage
-from subsched_dagster.stages.verification import GATE, check_names
-from subsched_dagster.text import code_span
-
-
-def _checks(stage: Stage, commands: Sequence[str]) -> dict[str, str]:
-    """Return the names and descriptions of a stage's asset checks."""
-    if stage is Stage.VERIFICATION:
-        each = {name: code_span(command) for name, command in zip(check_names(commands), commands, strict=True)}
-        return {GATE: "`verification.commands` pass on a clean checkout of the rebased commit.", **each}
-    return GUARDS if stage is Stage.PULL_REQUEST else {VERDICT: "The reviewer approves."} if stage in REVIEWS else {}
 
 
 def stage_spec(names: Names, stage: Stage) -> AssetSpec:
@@ -59,9 +48,9 @@ def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDe
     key = names.asset(stage)
     checks = [
         AssetCheckSpec(
-            name, asset=key, description=description, blocking=name in (GATE, VERDICT), partitions_def=names.partitions
+            name, asset=key, description=description, blocking=name in BLOCKING_CHECKS, partitions_def=names.partitions
         )
-        for name, description in _checks(stage, commands).items()
+        for name, description in checks_of(stage, commands).items()
     ]
 
     # A subsettable multi-asset may yield nothing: downstream is then skipped, and the run stays green.

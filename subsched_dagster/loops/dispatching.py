@@ -23,7 +23,7 @@ _saved_plans: dict[Path, Plan] = {}
 
 def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     """Reserve each task that may start now. Return the reservations, or the reason why there are none."""
-    decision = decide(board := project.board())
+    decision = decide(board := project.board(whole=False))
     _note_demand(project, board, decision)
     if settling(board, decision.live)[1]:
         settle(project)
@@ -32,7 +32,7 @@ def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.store.write() as ledger:
-        board = under_way(ledger.board(project.name, project.settings))
+        board = under_way(ledger.working_board(project.name, project.settings))
         return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
 
 
@@ -65,7 +65,7 @@ def _save_plan(project: Project, board: Board) -> None:
 def settle(project: Project) -> None:
     """Record the progress events for the tasks, waves and execution that have ended."""
     with project.store.write() as ledger:
-        board = ledger.board(project.name, project.settings)
+        board = ledger.working_board(project.name, project.settings)
         execution, signals = settling(board, decide(board).live)
         ledger.put_project(board.project.but(execution=execution))
         ledger.signal(project.name, signals)

@@ -9,10 +9,10 @@ from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.comments import MARKER, quoted
 from subsched_dagster.lifecycle import holds
 from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import Troubles, unless_forbidden
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Status
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.stages.gate.guards import known_secrets
 from subsched_dagster.workspace.guards import without_credentials

@@ -12,7 +12,7 @@ from docker.types import LogConfig, Mount
 
 from subsched_dagster.config.schedule import local_zone
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.github.token import find_token
+from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.home import HOME_VARIABLE, WORKER_VARIABLE, Home
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
@@ -46,7 +46,8 @@ class WorkerContainer:
         database = worker_database.route(project.home)
         hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | database.variables
         hidden["TZ"] = local_zone()
-        hidden |= {"GH_TOKEN": find_token(project.settings.forge.api_url)} if task and task.is_issue else {}
+        if task and task.is_issue:
+            hidden |= kind_of(project.settings).token_environment(project.settings.forge.api_url)
         operators_home = str(Path.home())  # not mounted; it makes `~` in the settings mean the same inside
         mounts = [*_mounts(project, task, storage, database.paths), Mount(SOCKET, str(socket), type="bind")]
         with engine.outages():

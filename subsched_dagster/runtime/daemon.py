@@ -14,7 +14,7 @@ from pathlib import Path
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import locks
-from subsched_dagster.runtime.environment import GITHUB, NOTIFICATIONS, SUPERVISED_VARIABLE, environment
+from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, SUPERVISED_VARIABLE, environment
 from subsched_dagster.runtime.ui_hosts import listed_hosts
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store
@@ -100,7 +100,7 @@ class Daemon:
             self._started = subprocess.Popen(
                 [sys.executable, "-m", "subsched_dagster.runtime.supervisor"],
                 cwd=self.home.daemon,
-                env=self._environment(*GITHUB, *NOTIFICATIONS) | {SUPERVISED_VARIABLE: "1"},
+                env=self._environment(*FORGE_ACCESS, *NOTIFICATIONS) | {SUPERVISED_VARIABLE: "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

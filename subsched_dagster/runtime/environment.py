@@ -4,6 +4,7 @@ import os
 from fnmatch import fnmatchcase
 
 from subsched_dagster.config.notifications import URLS_VARIABLE
+from subsched_dagster.forges.registry import TOKEN_VARIABLES
 from subsched_dagster.home import Home
 from subsched_dagster.runtime import storage
 
@@ -19,12 +20,11 @@ _BASIC = (
     *("DAGSTER_HOME", "DAGSTER_GRPC_*", SUPERVISED_VARIABLE, "SUBSCHED_WORKER_NETWORK", "SUBSCHED_UI_HOSTS"),
 )
 _POSTGRES = ("PG[A-Z]*", "KRB5*")
-GITHUB = (
-    *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
-    *("GH_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS"),  # `gh auth token` may ask the desktop's keyring
+FORGE_ACCESS = (
+    *TOKEN_VARIABLES,
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 )
-"""The variables that give access to GitHub. The proxies count, as a proxy's address may hold a password."""
+"""The variables that give access to a forge. The proxies count, as a proxy's address may hold a password."""
 NOTIFICATIONS = (URLS_VARIABLE, "DISPLAY", "WAYLAND_DISPLAY")
 
 

@@ -13,7 +13,7 @@ from subsched_dagster.lifecycle import moves
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import locks, worker_image
-from subsched_dagster.runtime.environment import GITHUB, PASS_VARIABLE
+from subsched_dagster.runtime.environment import FORGE_ACCESS, PASS_VARIABLE
 from subsched_dagster.runtime.internals import (
     DOCKER_IMAGE_TAG,
     PARTITION_NAME_TAG,
@@ -28,7 +28,7 @@ from subsched_dagster.store.database import Store
 from subsched_dagster.store.outages import record_outage
 
 # By the end of the job's name. The last is a launch from an asset graph, such as the backlog's.
-_JOBS_THAT_READ_GITHUB = ("__pass", "__queue", "__open_window", "__ASSET_JOB")
+_JOBS_THAT_READ_THE_FORGE = ("__pass", "__queue", "__open_window", "__ASSET_JOB")
 
 
 class HardenedDockerRunLauncher(DockerRunLauncher):
@@ -49,7 +49,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         arguments = ["api", "execute_run", serialize_value(command)]
         project = _project_of(run, home)
         if project is None or project.settings.isolation.backend != "container":
-            needs = GITHUB if project or run.job_name.endswith(_JOBS_THAT_READ_GITHUB) else ()
+            needs = FORGE_ACCESS if project or run.job_name.endswith(_JOBS_THAT_READ_THE_FORGE) else ()
             HostWorker(home, run.run_id).start(arguments, needs, _variables(run, project))
             return
         with project.store.read() as ledger:
@@ -64,7 +64,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
     def _launch_pass(self, run: DagsterRun, project: Project, task: Task | None, arguments: Sequence[str]) -> None:
         variables = _variables(run, project)
         if not worker_image.is_wanted(project.settings.isolation, engine.connect()):
-            HostWorker(project.home, run.run_id).start(arguments, GITHUB, variables)
+            HostWorker(project.home, run.run_id).start(arguments, FORGE_ACCESS, variables)
             return
         worker = ContainerWorker(project.home, run.run_id)
         with locks.holding(worker.record):

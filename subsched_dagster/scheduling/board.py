@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.graph.plan import Plan
-from subsched_dagster.lifecycle.status import Status as Status
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.backlog import plan_backlog
 from subsched_dagster.scheduling.capacity import Capacity

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 from subsched_dagster.config.forge import ALWAYS_EXCLUDED, Selection
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.specs import HOW_TO_DEPEND, unread_dependencies
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board, Status, Wait
+from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.grant import Consents, Grant, selects
 from subsched_dagster.scheduling.overview import TaskView, overview

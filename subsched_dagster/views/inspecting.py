@@ -5,9 +5,9 @@ from pathlib import Path
 
 from subsched_dagster.lifecycle.holds import APPROVABLE, HoldCode
 from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Status
 from subsched_dagster.scheduling.overview import overview
 from subsched_dagster.text import printable
 from subsched_dagster.views.copies import copy_path

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board, Status
+from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import code_span

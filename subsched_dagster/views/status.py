@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.glance import Glance
 from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board, Status
+from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.views.capacity import CapacityStatus, capacities

@@ -219,7 +219,11 @@ class Site:
     @property
     def worker_pids(self):
         files = self.home.daemon.glob("workers/*.pid")
-        return [int(file.read_text()) for file in files if locks.is_held(file.with_suffix(".lock"))]
+        pids = []
+        for file in files:
+            with contextlib.suppress(FileNotFoundError, ValueError):  # its worker has just ended, or is just starting
+                pids += [int(file.read_text())] if locks.is_held(file.with_suffix(".lock")) else []
+        return pids
 
     @property
     def project(self):

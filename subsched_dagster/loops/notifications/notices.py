@@ -10,10 +10,10 @@ from typing import NamedTuple
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.outcome import AgentState
 from subsched_dagster.lifecycle.record import Record
+from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import Troubles
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Status
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.stages.gate.guards import known_secrets
 from subsched_dagster.store.ledger import Event
