@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from subsched_dagster.graph.issue_text import read_issue
 from subsched_dagster.lifecycle import reviewing
 from subsched_dagster.lifecycle.outcome import Verdict
 from subsched_dagster.stages.calls.call import unfinished
@@ -13,6 +12,9 @@ from subsched_dagster.workspace import notes
 
 
 def plan(context: Context) -> Result:
+    # Most passes plan nothing, and need no parser of issue text.
+    from subsched_dagster.graph.issue_text import read_issue
+
     base = supported_base(context)
     outcome, text = consult(context, base, base.commit)
     if outcome.verdict is Verdict.SUCCESS and not text:

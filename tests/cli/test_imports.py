@@ -42,5 +42,12 @@ def test_looking_imports_neither_dagster_nor_a_network_client(hub, github, words
     assert imported & SERVICES == set()
 
 
+def test_a_pass_starts_without_the_libraries_that_only_some_passes_use():
+    argv = [sys.executable, "-c", "import sys, subsched_dagster.defs.passes; print(*sys.modules)"]
+    imported = set(subprocess.check_output(argv, text=True).split())
+    assert "subsched_dagster.stages.verification" in imported
+    assert imported & {"docker", "githubkit", "markdown_it", "subsched_dagster.config.manifest"} == set()
+
+
 def test_the_poll_interval_that_help_shows_is_a_grants_default():
     assert options.DEFAULT_POLL_SECONDS == grant.DEFAULT_POLL_SECONDS

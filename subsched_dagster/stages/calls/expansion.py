@@ -2,12 +2,10 @@
 
 import os
 
-from subsched_dagster.config.manifest import parse_added_tasks
 from subsched_dagster.config.waves import is_issue_ref
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.base import Base
 from subsched_dagster.forges.registry import kind_of
-from subsched_dagster.forges.specs import manifest_specs
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.stages.context import Context
 from subsched_dagster.workspace import files
@@ -21,6 +19,10 @@ def added_tasks(context: Context, base: Base) -> dict[str, Spec]:
     workspace = context.workspace.path
     if (text := files.read_text(workspace, NEW_TASKS)) is None:
         return {}
+    # These take a tenth of a run's start to import, and few tasks add any.
+    from subsched_dagster.config.manifest import parse_added_tasks
+    from subsched_dagster.forges.specs import manifest_specs
+
     if os.lstat(workspace / NEW_TASKS).st_size > files.MAX_READ_BYTES:
         raise InvalidInput(f"{NEW_TASKS} is larger than {files.MAX_READ_BYTES >> 10} KiB")
     queued, origin = project.board().tasks, parent.spec.origin or parent.key

@@ -1,6 +1,5 @@
 """Decides which of an issue's text may reach an agent."""
 
-from subsched_dagster.forges.markup import visible
 from subsched_dagster.lifecycle.task import Brief, Task
 from subsched_dagster.project import Project
 from subsched_dagster.text import head
@@ -11,6 +10,9 @@ MAX_COMMENTS, MAX_COMMENT = 30, 10_000
 
 def vet(project: Project, task: Task) -> Brief | None:
     """Return the issue's text and comments for an agent. None unless a writer wrote or approved this very text."""
+    # A manifest's pass has no use for the Markdown parser.
+    from subsched_dagster.forges.markup import visible
+
     people, spec = project.forge.people, task.spec
     if task.approvals.text != spec.digest:
         labels = {*project.settings.forge.include_labels}
