@@ -47,12 +47,12 @@ def backlog_definitions(home: Home) -> Definitions:
     return Definitions.merge(location_defaults(SubschedResource(home=home, store=store)), Definitions(assets=assets))
 
 
-def deliveries(project: Project, tasks: Sequence[Task]) -> list[AssetMaterialization]:
+def deliveries(store: Store, tasks: Sequence[Task]) -> list[AssetMaterialization]:
     """Return the materializations that turn delivered tasks' nodes green.
 
     They belong to an asset key, which has the task's title in it. So that title is stored, and outlasts a renaming.
     """
-    with project.store.write() as ledger:
+    with store.write() as ledger:
         for task in tasks:
             ledger.put_memo(_title_memo(task), _title_in_key(ledger, task), project=task.project)
         return [AssetMaterialization(_key(ledger, task), metadata=metadata(links(task))) for task in tasks]

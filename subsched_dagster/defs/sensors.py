@@ -102,7 +102,7 @@ def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorR
         )
         for event, task in completed
     ]
-    nodes = deliveries(project, [task for _, task in completed])
+    nodes = deliveries(project.store, [task for _, task in completed])
     return SensorResult(asset_events=[*merges, *nodes], cursor=str(events[-1].id))
 
 

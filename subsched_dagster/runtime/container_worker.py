@@ -11,6 +11,7 @@ from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
 from subsched_dagster.config.schedule import local_zone
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.home import HOME_VARIABLE, WORKER_VARIABLE, Home
@@ -76,7 +77,7 @@ class WorkerContainer:
                 working_dir="/tmp",
                 mounts=mounts,
                 tmpfs={"/tmp": "nosuid,nodev,size=256m,mode=1777"},
-                network_mode=_network(project, task, database.host),
+                network_mode=_network(project.settings, task, database.host),
                 **options,
             )
             attestation.check_container(
@@ -127,9 +128,9 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
     ]
 
 
-def _network(project: Project, task: Task | None, database: str | None) -> str:
+def _network(settings: Settings, task: Task | None, database: str | None) -> str:
     """Return the worker's network mode. It has no network unless it needs the forge or a database server."""
-    urls = [project.settings.forge.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
+    urls = [settings.forge.api_url, *(os.environ.get(name, "") for name in _PROXIES)]
     hosts = [database, *(urlsplit(url).hostname for url in urls if task and task.is_issue)]
     if not any(hosts):
         return "none"

@@ -12,13 +12,15 @@ from subsched_dagster.graph.plan import Plan
 from subsched_dagster.scheduling.order import Rank, patience_ms, rank
 
 
-class Span(NamedTuple):
+class TimedTask(NamedTuple):
     key: str
     start_ms: int
     end_ms: int
 
 
-def simulate(plan: Plan, concurrency: int, barrier: Barrier, left_ms: Mapping[str, int] | None = None) -> list[Span]:
+def simulate(
+    plan: Plan, concurrency: int, barrier: Barrier, left_ms: Mapping[str, int] | None = None
+) -> list[TimedTask]:
     """Return when each task starts and ends. `left_ms` gives the tasks still to do and their times; by default, all."""
     left = {key: plan.nodes[key].duration_ms for key in plan.tasks} if left_ms is None else left_ms
     unmet = Counter(after for key in left for after in plan.successors[key])
@@ -47,7 +49,7 @@ def simulate(plan: Plan, concurrency: int, barrier: Barrier, left_ms: Mapping[st
             key = heapq.heappop(ready)[2]
             running[plan.waves[key]][key] = now
             heapq.heappush(ends, (now + left[key], key))
-            schedule.append(Span(key, now, now + left[key]))
+            schedule.append(TimedTask(key, now, now + left[key]))
         opens = barrier_opens(ready[0][0]) if ready and len(ends) < concurrency else math.inf
         now = math.ceil(min(ends[0][0], opens))
         while ends and ends[0][0] == now:
@@ -63,5 +65,5 @@ def simulate(plan: Plan, concurrency: int, barrier: Barrier, left_ms: Mapping[st
     return schedule
 
 
-def makespan(schedule: list[Span]) -> int:
-    return max((span.end_ms for span in schedule), default=0)
+def makespan(schedule: list[TimedTask]) -> int:
+    return max((timed.end_ms for timed in schedule), default=0)

@@ -14,7 +14,7 @@ from subsched_dagster.views.copies import copy_path
 from subsched_dagster.views.history import histories
 from subsched_dagster.views.status import TaskStatus, task_status
 from subsched_dagster.workspace.notes import read_handoff
-from subsched_dagster.workspace.repository import task_ref
+from subsched_dagster.workspace.repository import Repository, task_ref
 
 _CI = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
 _DECISIONS = (HoldCode.AGENT_ASKED, HoldCode.PICK, *APPROVABLE)
@@ -106,7 +106,7 @@ def inspect(project: Project, key: str) -> TaskRecord:
         effective_model=agent.models.of(role) if agent and role else None,
         effective_effort=agent.effort.of(role) if agent and role else None,
         handoff=handoff(project, key),
-        recent_commits=_recent_commits(project, task),
+        recent_commits=_recent_commits(project.repository, task),
     )
 
 
@@ -116,11 +116,9 @@ def handoff(project: Project, key: str) -> str | None:
     return text and printable(text)
 
 
-def _recent_commits(project: Project, task: Task) -> list[str]:
+def _recent_commits(repository: Repository, task: Task) -> list[str]:
     """Return the last five commits' ids and subjects, from the bare repository: the host runs no git in a workspace."""
     if not (base := task.commits.base):
         return []
     tip = task.commits.head or task_ref(task.key, "checkpoint")
-    return printable(
-        project.repository.git.attempt("log", "-5", "--format=%h %s", f"{base}..{tip}").stdout
-    ).splitlines()
+    return printable(repository.git.attempt("log", "-5", "--format=%h %s", f"{base}..{tip}").stdout).splitlines()

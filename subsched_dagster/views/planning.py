@@ -30,7 +30,7 @@ from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.backlog import nodes_of, orders_of, with_whole_orders
-from subsched_dagster.scheduling.simulation import Span, makespan, simulate
+from subsched_dagster.scheduling.simulation import TimedTask, makespan, simulate
 from subsched_dagster.text import display
 from subsched_dagster.workspace.tree import Tree
 
@@ -114,7 +114,7 @@ class Forecast:
     """The tasks, for their titles and text. Without them, `unread` is empty."""
 
     @cached_property
-    def schedule(self) -> list[Span]:
+    def schedule(self) -> list[TimedTask]:
         return simulate(self.plan, self.slots, self.gate)
 
     @property

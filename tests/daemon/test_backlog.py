@@ -93,7 +93,7 @@ def test_a_delivered_node_keeps_its_key(site):
     site.allow_tasks({"id": "a", "description": "Before"})
     site.drain()
     project = site.project
-    [green] = deliveries(project, [task := project.task("a")])
+    [green] = deliveries(project.store, [task := project.task("a")])
     with project.store.write() as ledger:
         ledger.put_specs(project.name, {"a": task.spec.but(title="After")})
     assert nodes()["a"].key == green.asset_key == AssetKey(["app", "task_a", "a_before"])

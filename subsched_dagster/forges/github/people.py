@@ -28,7 +28,7 @@ class User(BaseModel):
     login: str
 
 
-class Comment(BaseModel):
+class GitHubComment(BaseModel):
     id: int
     body: str | None = None
     user: User | None = None
@@ -39,11 +39,11 @@ class Comment(BaseModel):
         return (self.body or "").startswith(MARKER)
 
 
-class _Review(Comment):
+class _Review(GitHubComment):
     state: str
 
 
-class _LineComment(Comment):
+class _LineComment(GitHubComment):
     path: str
     pull_request_review_id: int | None = None
     line: int | None = None
@@ -112,8 +112,8 @@ class GitHubPeople:
     def _events(self, key: str) -> list[_Event]:
         return self._client.pages(f"{self._repo.path}/issues/{key}/events", _Event)
 
-    def comments(self, number: int | str) -> list[Comment]:
-        found = self._client.pages(f"{self._repo.path}/issues/{number}/comments", Comment)
+    def comments(self, number: int | str) -> list[GitHubComment]:
+        found = self._client.pages(f"{self._repo.path}/issues/{number}/comments", GitHubComment)
         return [
             comment for comment in found if (comment.is_ours and self._is_by_bot(comment)) or self.trusted(comment.user)
         ]
@@ -139,13 +139,15 @@ class GitHubPeople:
         if known:
             try:
                 return self._client.send(
-                    "PATCH", f"{self._repo.path}/issues/comments/{known}", {"body": text}, Comment
+                    "PATCH", f"{self._repo.path}/issues/comments/{known}", {"body": text}, GitHubComment
                 ).id
             except NotFound:
                 pass
-        return self._client.send("POST", f"{self._repo.path}/issues/{number}/comments", {"body": text}, Comment).id
+        return self._client.send(
+            "POST", f"{self._repo.path}/issues/{number}/comments", {"body": text}, GitHubComment
+        ).id
 
-    def _is_by_bot(self, comment: Comment) -> bool:
+    def _is_by_bot(self, comment: GitHubComment) -> bool:
         """Say whether a bot wrote a comment. An App's token comments as one, and a bot has no permission to show."""
         return comment.user is not None and comment.user.login.endswith("[bot]")
 

@@ -21,6 +21,7 @@ from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.probe import probe
+from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.stages.calls.readiness import check_cli
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.workspace.git import Git
@@ -41,7 +42,7 @@ def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     except StoreError as error:
         yield Finding(check="store", result="failed", detail=str(error))
         return
-    yield _run_check("git", lambda: _git(project))
+    yield _run_check("git", lambda: _git(project.checkout))
     yield (settings := _run_check("settings", lambda: _settings(project)))
     if settings.result == "failed":
         return
@@ -76,8 +77,8 @@ def _run_check(check: str, attempt: Callable[[], str]) -> Finding:
         return Finding(check=check, result="warning" if isinstance(error, Caution) else "failed", detail=str(error))
 
 
-def _git(project: Project) -> str:
-    version = Git(project.checkout.root)("--version")
+def _git(checkout: Checkout) -> str:
+    version = Git(checkout.root)("--version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_GIT:
         raise SubschedError(f"{version} is too old; install git 2.39 or newer")
     return version

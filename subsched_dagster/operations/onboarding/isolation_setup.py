@@ -8,6 +8,7 @@ import platformdirs
 from pydantic import ValidationError
 
 from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.settings_file import update_section
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.onboarding.baking import with_dependencies
@@ -48,7 +49,7 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     if rebuild:
         say("Building the sandbox's image")
         values["image"] = _sandbox_image(builder, project.checkout.root, isolation)
-    values["auth"] = auth_folders(project, project.settings.providers, say)
+    values["auth"] = auth_folders(project.settings, project.settings.providers, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
         update_section(path, "isolation", {"image": with_dependencies(project, builder, _updated(isolation, values))})
@@ -95,9 +96,9 @@ def _sandbox_image(builder: Builder, root: Path, isolation: Isolation) -> str:
     return builder.shipped("sandbox", {"BASE": base_image(root, toolchain), "TOOLS": tools})
 
 
-def auth_folders(project: Project, providers: list[str], say: Callable[[str], None]) -> dict[str, str]:
+def auth_folders(settings: Settings, providers: list[str], say: Callable[[str], None]) -> dict[str, str]:
     """Make these providers' auth folders, and return what `isolation.auth` should be."""
-    folders = project.settings.isolation.auth.model_dump(exclude_none=True)
+    folders = settings.isolation.auth.model_dump(exclude_none=True)
     for provider in providers:
         folder = folders.setdefault(provider, platformdirs.user_config_path("subsched") / "auth" / provider)
         if not folder.exists():

@@ -50,7 +50,7 @@ def _save_login(project: Project, agent: str, obtain: Callable[[], str], say: Ca
     if isolation.backend != "container":
         raise InvalidInput(f"{agent} runs only in a container; run `subsched isolation setup` first")
     try:
-        folders = auth_folders(project, [agent], say)
+        folders = auth_folders(project.settings, [agent], say)
     except OSError as error:
         raise InvalidInput(f"cannot make the auth folder {error.filename}: {error.strerror}") from None
     path = Path(folders[agent]).expanduser() / provider.login_file

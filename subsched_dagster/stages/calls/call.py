@@ -58,7 +58,7 @@ def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Pa
 def unfinished(context: Context, outcome: Outcome, *, progressed: bool, switched: bool) -> Result:
     """Return the stage's result for a call that has not succeeded."""
     name, idle_switch = context.claim.agent, switched and not progressed
-    settings = context.project.settings.without_agents(agents_without_login(context.project))
+    settings = context.project.settings.without_agents(agents_without_login(context.project.settings))
     cut_off = outcome.cooldown is not None and outcome.cooldown.state not in (*QUOTA_LIMITS, *_PRESSURES)
     return Result(
         lambda task: recovery.call_failed(task, outcome, name, settings, datetime.now(UTC), idle_switch=idle_switch),

@@ -6,6 +6,7 @@ from subsched_dagster.agents.base import Agent, Metered
 from subsched_dagster.agents.command import CommandAgent, Shell
 from subsched_dagster.agents.providers import PROVIDERS, fresh_credential, read_credential, usable_credentials
 from subsched_dagster.agents.reply import JudgeReply, ReplyType, ReviewReply, WorkerReply
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.lifecycle.stages import REVIEWS
@@ -46,10 +47,10 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
     return pressure or PROVIDERS[name].agent(login, settings.models.of(stage), settings.effort.of(stage), reply)
 
 
-def agents_without_login(project: Project) -> list[str]:
+def agents_without_login(settings: Settings) -> list[str]:
     """Return the enabled providers with no usable login. A task that the others have failed must not wait for these."""
-    usable = usable_credentials(project.settings)
-    return [name for name in project.settings.providers if name not in usable]
+    usable = usable_credentials(settings)
+    return [name for name in settings.providers if name not in usable]
 
 
 def check_cli(project: Project, name: str, owner: str) -> str:

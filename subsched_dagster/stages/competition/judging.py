@@ -23,7 +23,7 @@ def judge(context: Context) -> bool:
     A judge that fails leaves the candidate without a score.
     """
     project, contest = context.project, stored_contest(context)
-    settings = project.settings.without_agents(agents_without_login(project))
+    settings = project.settings.without_agents(agents_without_login(project.settings))
     retries = settings.execution.max_retries
     while pending := [each for each in stored_contest(context).contenders if each.score is None]:
         candidate = pending[0]

@@ -35,7 +35,7 @@ def competition(context: Context) -> Result:
             if context.claim.must_stop()
             else partial(competing.undecided, why="its candidates wait for a judge")
         )
-    settings = project.settings.without_agents(agents_without_login(project))
+    settings = project.settings.without_agents(agents_without_login(project.settings))
     decide = partial(competing.decided, settings=settings, now=datetime.now(UTC))
     task = decide(project.task(context.task.key)).task
     facts: Facts | None = None

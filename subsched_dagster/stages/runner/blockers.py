@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable
 
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.waves import is_issue_ref
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
@@ -27,7 +28,7 @@ def read_blockers(
         return
     with project.store.read() as ledger:
         before = ledger.project(project.name).closed_refs
-        delivered = _delivered_elsewhere(project, ledger, needs)
+        delivered = _delivered_elsewhere(project.settings, ledger, needs)
         needs -= {
             ref
             for ref in needs
@@ -45,12 +46,12 @@ def read_blockers(
             ledger.record(project.name, "updated", "a blocker outside the queue has changed")
 
 
-def _delivered_elsewhere(project: Project, ledger: Ledger, refs: Iterable[str]) -> set[str]:
+def _delivered_elsewhere(settings: Settings, ledger: Ledger, refs: Iterable[str]) -> set[str]:
     """Return the blockers that another project of this home has delivered. A merge need not close the issue."""
     owners = [
         (state.issues_from.casefold(), state.name)
         for state in ledger.projects()
-        if state.issues_from and state.issues_api == project.settings.forge.api_url
+        if state.issues_from and state.issues_api == settings.forge.api_url
     ]
     return {
         ref
