@@ -81,7 +81,7 @@ class Glance:
                 digest = hashlib.sha256(repr([state, live, saved, time.tzname, full_disk(home.path)]).encode())
                 rows = (
                     "SELECT ifnull(group_concat(data), '') FROM tasks WHERE project = ? "
-                    "UNION ALL SELECT data FROM tasks WHERE claimed = 1 UNION ALL SELECT data FROM capacities "
+                    "UNION ALL SELECT data FROM tasks WHERE has_claim = 1 UNION ALL SELECT data FROM capacities "
                     "UNION ALL SELECT version_num FROM alembic_version"
                 )
                 for (row,) in store.execute(rows, [name]):

@@ -21,7 +21,7 @@ def decided(task: Task, settings: Settings, now: datetime) -> Move:
         slots = ", ".join(str(candidate.slot) for candidate in successes)
         return moves.escalate(task, HoldCode.PICK, f"its candidates wait for your choice (slots {slots})")
     winner, why = task.contest.choice()
-    return won(task, winner.slot, why)
+    return won(task, winner.slot, why, settings)
 
 
 def undecided(task: Task, why: str) -> Move:
@@ -29,7 +29,7 @@ def undecided(task: Task, why: str) -> Move:
     return Move(task, "agent_unavailable", why)
 
 
-def won(task: Task, slot: int, why: str) -> Move:
+def won(task: Task, slot: int, why: str, settings: Settings) -> Move:
     """Make a slot's commit the task's work, to be rebased and gated like any other."""
     assert task.contest
     winner = task.contest.slot(slot)
@@ -41,7 +41,7 @@ def won(task: Task, slot: int, why: str) -> Move:
         changed=winner.changed,
         added=winner.added,
     )
-    move = working.implemented(task, winner.outcome, winner.head if winner.changed else None)
+    move = working.implemented(task, winner.outcome, winner.head if winner.changed else None, settings)
     return Move(move.task, move.event, f"slot {slot} wins ({why}); {move.message}")
 
 

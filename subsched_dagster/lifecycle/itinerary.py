@@ -33,8 +33,8 @@ def staged(task: Task, settings: Settings) -> Task:
         # A plan comes to its human approval only by way of the review that it was waiting for.
         awaits_person = settings.workflow.plan_approval == "human" and is_on(Stage.PLAN, task, settings)
         stage = stage if awaits_person else Stage.IMPLEMENTATION
-    elif stage is Stage.PR_REVIEW and not is_on(stage, task, settings):
-        stage = Stage.PULL_REQUEST if is_on(Stage.PULL_REQUEST, task, settings) else Stage.VERIFICATION
+    elif stage and STAGES[stage].is_on and not is_on(stage, task, settings):
+        stage = next(iter(stages_after(stage, task, settings)), Stage.VERIFICATION)  # with none left, the gate ends it
     elif stage is Stage.PULL_REQUEST and not task.reviewed and is_on(Stage.PR_REVIEW, task, settings):
         stage = Stage.PR_REVIEW
     return task if stage is task.stage else task.but(stage=stage)

@@ -38,7 +38,7 @@ def out_of_time(task: Task) -> Move:
 
 
 def with_result(task: Task, step: Step, *, broke_off: bool = False, cut_off: bool = False, worked: bool = True) -> Move:
-    """Apply a stage's result, and end the runs of bad luck that it breaks.
+    """Apply a stage's result, and reset the counts of kills, delays and cut-off calls in a row.
 
     `broke_off`: its command was killed. `cut_off`: its agent spent quota, and was then refused with nothing done.
     `worked`: it was not merely turned away by an agent that is unavailable.

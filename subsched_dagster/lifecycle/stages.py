@@ -133,7 +133,7 @@ STAGES: Mapping[Stage, StageRow] = {
             COMPLETE: "merged",
             Stage.REVISION: "comments, or failed CI",
             Stage.VERIFICATION: "it cannot be merged, or its stack has changed",
-            Stage.IMPLEMENTATION: "an adopted one is lost with its stack",
+            Stage.IMPLEMENTATION: "the branch beneath it is gone, and no work is kept here",
         },
     ),
 }

@@ -71,12 +71,12 @@ def named(task: Task) -> Task:
     return _without_distrust(task).approving(text=task.spec.digest)
 
 
-def pick(task: Task, slot: int) -> Move:
+def pick(task: Task, slot: int, settings: Settings) -> Move:
     if not (task.contest and task.hold_code is HoldCode.PICK):
         raise SubschedError(f"{task.name} waits for no choice; {_SEE_STATUS}")
     if slot not in (slots := [candidate.slot for candidate in task.contest.successes]):
         raise SubschedError(f"slot {slot} has no finished work; choose one of {', '.join(map(str, slots))}")
-    return won(task, slot, "the operator chose it")
+    return won(task, slot, "the operator chose it", settings)
 
 
 def resolve(task: Task, note: str | None = None) -> Move:
@@ -103,11 +103,14 @@ def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
     if task.approvals.plan and task.awaits_implementation and not running and spec.digest != task.spec.digest:
         feedback = "The task has changed since this plan was approved."
         task = task.but(stage=Stage.PLAN, feedback=feedback, claim=None).approving(plan=False)
-    cures = ("command", "body", "depends_on", "policy") if task.failed else ("command", "body")
-    mended = not task.is_issue and any(getattr(spec, name) != getattr(task.spec, name) for name in cures)
+    held = task.but(cancellation=None)  # an edit answers the hold beneath a cancellation too
+    cures = ("command", "body", "depends_on", "policy") if held.failed else ("command", "body")
+    cured = not task.is_issue and any(getattr(spec, name) != getattr(task.spec, name) for name in cures)
     task = _without_distrust(task).but(spec=spec)  # it may have been labelled again
-    if mended and task.given_up and not stood_in_for:
-        return Move(_revived(task), "resolved", "queued again, as its manifest entry has changed")
+    if cured and held.given_up and not stood_in_for:
+        task = _revived(task)
+        if not task.cancelled:
+            return Move(task, "resolved", "queued again, as its manifest entry has changed")
     return Move(task, "updated", "the issue has changed" if task.is_issue else "its entry has changed")
 
 

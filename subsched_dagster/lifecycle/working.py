@@ -22,15 +22,15 @@ def advance(task: Task, done: Stage, settings: Settings, event: str, message: st
     return complete(task, f"{message}; not pushed, see `subsched checkout {task.key}`")
 
 
-def implemented(task: Task, outcome: Outcome, head: str | None) -> Move:
+def implemented(task: Task, outcome: Outcome, head: str | None, settings: Settings) -> Move:
     """Accept a call that has succeeded. `head` is its work, or none if it has left the base as it was."""
     task = task.but(last_summary=outcome.summary)
     if head:
         summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
         task = task if head == task.commits.verified else task.unapproved()
         task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0)
-        task = task.but(stage=Stage.VERIFICATION, feedback="", summary=summary)
-        return Move(task, "implemented", f"implemented: {one_line(outcome.summary)}".removesuffix(": "))
+        message = f"implemented: {one_line(outcome.summary)}".removesuffix(": ")
+        return advance(task.but(feedback="", summary=summary), Stage.IMPLEMENTATION, settings, "implemented", message)
     if task.added:
         return complete(task, f"complete: it added {len(task.added)} tasks")
     if task.spec.command is not None:

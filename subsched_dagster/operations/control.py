@@ -70,7 +70,7 @@ def rediscover(project: Project, selection: Selection) -> None:
 
 def pick(project: Project, key: str, slot: int) -> None:
     with project.store.write() as ledger:
-        ledger.apply(steering.pick(ledger.task(project.name, key), slot))
+        ledger.apply(steering.pick(ledger.task(project.name, key), slot, project.settings))
 
 
 def approve(project: Project, key: str) -> None:

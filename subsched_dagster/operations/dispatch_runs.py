@@ -11,11 +11,11 @@ from pathlib import Path
 from threading import Thread
 from typing import Literal
 
+from subsched_dagster import locks
 from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.project import Project
-from subsched_dagster.runtime import locks
 from subsched_dagster.text import one_line, printable
 
 _OUTPUT_BYTES = 2000

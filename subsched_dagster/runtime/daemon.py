@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from subsched_dagster import locks
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, SUPERVISED_VARIABLE, environment
 from subsched_dagster.runtime.ui_hosts import listed_hosts
 from subsched_dagster.sandbox.tether import tethered

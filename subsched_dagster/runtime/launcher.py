@@ -7,12 +7,13 @@ from typing import Any
 from dagster import DagsterRun, serialize_value
 from dagster_docker import DockerRunLauncher
 
+from subsched_dagster import locks
 from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
 from subsched_dagster.lifecycle import moves
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.runtime import locks, worker_image
+from subsched_dagster.runtime import worker_image
 from subsched_dagster.runtime.environment import FORGE_ACCESS, PASS_VARIABLE
 from subsched_dagster.runtime.internals import (
     DOCKER_IMAGE_TAG,

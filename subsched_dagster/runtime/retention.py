@@ -8,8 +8,8 @@ from filelock import FileLock
 from pydantic import BaseModel
 from sqlalchemy import delete, func, select
 
+from subsched_dagster import locks
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import locks
 from subsched_dagster.store import tables
 from subsched_dagster.store.database import Store
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import yaml
 
+from subsched_dagster import locks
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project, shape_of
-from subsched_dagster.runtime import daemon_entry, dagster_cli, locks, retention, storage
+from subsched_dagster.runtime import daemon_entry, dagster_cli, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import BACKLOG_SOCKET, PIPELINE_SOCKET, UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, environment

@@ -13,8 +13,9 @@ from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
 
+from subsched_dagster import locks
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import dagster_cli, locks
+from subsched_dagster.runtime import dagster_cli
 from subsched_dagster.runtime.environment import environment
 from subsched_dagster.text import tail
 

@@ -130,7 +130,8 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
             return Wait(f"not needed: it is only the fallback of {primaries}", Status.SKIPPED)
         return Wait(f"runs only if {primaries} fails", Status.WAITING_DEPENDENCY)
     if hold and task.skipped:
-        return Wait(f"{hold.reason}; it is optional, and `subsched resolve {task.key}` tries again", Status.SKIPPED)
+        remedy = f"`subsched resolve {task.key} --note TEXT` tries again"
+        return Wait(f"{hold.reason}; it is optional, and {remedy}", Status.SKIPPED)
     if hold and task.replaced:
         if (fallback := task.spec.policy.fallback or "") not in board.tasks:
             return Wait(

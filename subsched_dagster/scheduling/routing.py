@@ -18,7 +18,7 @@ def lacks_an_agent(task: Task, settings: Settings) -> Wait | None:
     doubtful = task.counters.agent_failures or "agents" not in settings.model_fields_set
     if doubtful and task.needs_agent and not willing_agents(task, settings):
         return Wait(
-            f"no enabled agent can take it; enable one, or `subsched resolve {task.key}`",
+            f"no enabled agent can take it; enable one, or `subsched resolve {task.key} --note TEXT`",
             Status.BLOCKED,
             code="NO_CAPACITY",
         )

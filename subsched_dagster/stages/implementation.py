@@ -46,7 +46,7 @@ def _work(context: Context) -> Result:
     if made.outcome.verdict is not Verdict.SUCCESS:
         return unfinished(context, made.outcome, progressed=made.progressed, switched=switched)
     if not made.changed:
-        return Result(partial(working.implemented, outcome=made.outcome, head=None))
+        return Result(partial(working.implemented, outcome=made.outcome, head=None, settings=context.project.settings))
     return left_unresolved(context, made.head) or _accept(context, made)
 
 
@@ -63,4 +63,6 @@ def _accept(context: Context, made: Attempt) -> Result:
         "summary": Verbatim(made.outcome.summary),
         "diff stat": Verbatim(made.diff_stat),
     }
-    return Result(partial(working.implemented, outcome=made.outcome, head=head), facts)
+    return Result(
+        partial(working.implemented, outcome=made.outcome, head=head, settings=context.project.settings), facts
+    )

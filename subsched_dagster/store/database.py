@@ -7,6 +7,7 @@ from functools import cached_property
 
 from filelock import FileLock
 
+from subsched_dagster import locks
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.scheduling.checkout import Checkout
@@ -88,9 +89,21 @@ class Store:
                     raise DamagedStore(self.database, "it does not name its revision")
                 if not schema.is_known(revision):
                     raise StoreError(f"a newer subsched wrote the store at {self.database}; upgrade this one")
+                _refuse_while_older_runs(self._home)
                 backups.take(self._home, self.database, "migration")
                 with self.database.migrating():
                     pass
+
+
+def _refuse_while_older_runs(home: Home) -> None:
+    """Refuse to convert the store under the daemon or the workers of an earlier version, which could not go on."""
+    if home.daemon_lock.exists() and locks.is_held(home.daemon_lock):
+        raise StoreError(
+            "an earlier subsched is still running, so its store cannot be converted; stop its `run`, `up` or `serve`, "
+            f"or end its daemon with `kill {home.daemon_lock.read_text().strip()}`, and run this again"
+        )
+    if any(map(locks.is_held, home.daemon.glob("workers/*.lock"))):
+        raise StoreError("a pass of an earlier subsched is still running; run this again once it has ended")
 
 
 def database_of(home: Home, patience: float = 0) -> Sqlite | Postgres:

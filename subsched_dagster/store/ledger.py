@@ -118,7 +118,7 @@ class Ledger:
 
     def claimed_tasks(self) -> list[Task]:
         """Return the claimed tasks of every project."""
-        return [_task_of(data) for data in self._select(tables.tasks, claimed=True)]
+        return [_task_of(data) for data in self._select(tables.tasks, has_claim=True)]
 
     def find_task(self, project: str, key: str) -> Task | None:
         return next(map(Task.model_validate_json, self._select(tables.tasks, project=project, key=key)), None)
@@ -256,7 +256,7 @@ def task_columns(task: Task) -> dict[str, object]:
     settled = settled_at(task)
     return {
         "version": task.version,
-        "claimed": task.claim is not None,
+        "has_claim": task.claim is not None,
         "settled_at": settled and _instant(settled),
         "data": task.model_dump_json(),
     }

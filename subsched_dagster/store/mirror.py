@@ -25,10 +25,10 @@ def following(home: Home, ledger: Ledger) -> Iterator[None]:
     """
     events, tasks, run = tables.events.c, tables.tasks.c, ledger.connection.execute
     states = select(tasks.project, tasks.key, tasks.data)
-    last_event, claimed = ledger.last_event_id(), set(run(states.filter_by(claimed=True)))
+    last_event, claimed = ledger.last_event_id(), set(run(states.filter_by(has_claim=True)))
     yield
     news = select(events.project, events.key).where(events.id > last_event)
-    changed = {*run(states.filter_by(claimed=True)), *run(states.where(tuple_(tasks.project, tasks.key).in_(news)))}
+    changed = {*run(states.filter_by(has_claim=True)), *run(states.where(tuple_(tasks.project, tasks.key).in_(news)))}
     try:
         _write(home, ledger, {(project, key): data for project, key, data in changed - claimed})
     except OSError as error:

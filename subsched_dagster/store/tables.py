@@ -47,7 +47,7 @@ tasks = Table(
     Column("project", Text, ForeignKey("projects.name"), primary_key=True),
     Column("key", Text, primary_key=True),
     Column("version", Integer, nullable=False),
-    Column("claimed", Boolean, nullable=False, index=True),
+    Column("has_claim", Boolean, nullable=False, index=True),
     Column("data", Text, nullable=False),
     Column("settled_at", Text),  # see `scheduling.horizon`
     Index("ix_tasks_settled", "project", "settled_at", "key"),

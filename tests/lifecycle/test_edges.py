@@ -1,11 +1,13 @@
 """Orders of events that few tasks meet, each as a plain example."""
 
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle import following, moves, steering
 from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.pull_request import PullRequest
-from subsched_dagster.lifecycle.spec import Policy
+from subsched_dagster.lifecycle.spec import Policy, Spec
 from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.task import Task
 from tests.scheduling.boards import NOW, issue
 
 
@@ -38,3 +40,11 @@ def test_an_optional_task_that_fails_as_it_is_cancelled_asks_for_no_human():
     move = moves.escalate(task, HoldCode.AGENT_FAILED, "it failed")
     assert move.event == "skipped"
     assert move.task.cancelled
+
+
+def test_an_entry_that_is_edited_while_cancelled_stays_cancelled_and_then_starts_afresh():
+    task = Task(project="app", key="a", spec=Spec(source="manifest", title="A task"))
+    task = steering.cancel(moves.escalate(task, HoldCode.AGENT_ASKED, "Which?").task, "by hand").task
+    task = steering.respecified(task, task.spec.but(body="This one")).task
+    assert task.cancelled
+    assert steering.uncancel(task, Settings()).task.hold is None

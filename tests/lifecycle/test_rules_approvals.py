@@ -2,6 +2,7 @@
 
 import pytest
 
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle import following, moves, steering, working
 from subsched_dagster.lifecycle.holds import Hold, HoldCode
 from subsched_dagster.lifecycle.itinerary import staged
@@ -17,7 +18,7 @@ HUMAN_PLANS = {"workflow": {"mode": "multi-stage", "plan_approval": "human"}}
 def test_an_approval_past_the_guards_ends_with_a_new_commit(head, stands):
     gated = issue(1).at(head="approved", verified="approved", patch="the same lines")
     task = steering.approve(moves.escalate(gated, HoldCode.PROTECTED, "why").task).task
-    assert working.implemented(task, Outcome(verdict=Verdict.SUCCESS), head).task.waived is stands
+    assert working.implemented(task, Outcome(verdict=Verdict.SUCCESS), head, Settings()).task.waived is stands
 
 
 @pytest.mark.parametrize(

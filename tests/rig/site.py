@@ -15,20 +15,23 @@ from unittest import mock
 
 import yaml
 
+from subsched_dagster import locks
 from subsched_dagster.cli import main
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.home import Home
-from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES
 from subsched_dagster.loops.dispatching import reserve_next
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.syncing import sync_issues
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.project import Project
-from subsched_dagster.runtime import locks
 from subsched_dagster.stages.runner.running import Pass, run_stage
 from tests.rig.model import codex_login
 
 CONSENT = ("--allow-native", "--subscription-billing-verified")
-STANDARD = (Stage.IMPLEMENTATION, Stage.VERIFICATION, Stage.PULL_REQUEST)
+STANDARD = tuple(
+    stage for stage in PASS_STAGES if not (row := STAGES[stage]).on_request and (not row.is_on or row.is_on(Settings()))
+)
 CLAUDE_TOKEN = "made-up-claude-token"
 WRITE_A_FILE = 'echo "$SUBSCHED_TASK" > "file-$SUBSCHED_TASK.txt"'
 NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")

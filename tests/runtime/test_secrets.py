@@ -6,7 +6,7 @@ from dagster._core.remote_representation.external_data import RepositorySnap
 
 from subsched_dagster import definitions
 from subsched_dagster.home import Home
-from subsched_dagster.runtime.environment import GITHUB, environment
+from subsched_dagster.runtime.environment import FORGE_ACCESS, environment
 
 
 @pytest.mark.parametrize("location", [definitions.pipeline, definitions.backlog], ids=["pipeline", "backlog"])
@@ -48,4 +48,4 @@ def test_a_process_gets_what_it_needs(tmp_path, monkeypatch):
     needed = {"GITHUB_TOKEN": "made-up", "PGPASSWORD": "made-up", "TZ": "Asia/Tokyo"}
     for name, value in needed.items():
         monkeypatch.setenv(name, value)
-    assert needed.items() <= environment(Home(tmp_path, "postgresql:///subsched"), *GITHUB).items()
+    assert needed.items() <= environment(Home(tmp_path, "postgresql:///subsched"), *FORGE_ACCESS).items()

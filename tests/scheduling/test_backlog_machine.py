@@ -97,7 +97,7 @@ class Backlog(RuleBasedStateMachine):
             move = competing.decided(task.but(contest=contest), settings, now)
             assert (move.event == "implemented") == (SUCCESS in outcomes)
         elif outcomes[0] is SUCCESS:
-            move = working.implemented(task, SUCCESS, "c")
+            move = working.implemented(task, SUCCESS, "c", settings)
         else:
             move = recovery.call_failed(task.at(seed="b"), outcomes[0], agent, settings, now)
         if move.event == "implemented" and not before.cancelled:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from subsched_dagster import locks
 from subsched_dagster.errors import FORGE
 from subsched_dagster.lifecycle.task import Approvals
 from subsched_dagster.store import mirror, tables
@@ -84,3 +85,22 @@ def test_a_mirror_that_was_written_before_it_still_restores_cancellations_and_ap
     (old.project.folder / "mirror/tasks/5.json").write_text(json.dumps(record))
     ((_, (task,)),) = mirror.read(old.home)
     assert task == old.project.task("5")
+
+
+@pytest.mark.parametrize(("lock", "remedy"), [("daemon.lock", "`kill 4242`"), ("workers/a.lock", "once it has ended")])
+def test_it_waits_until_the_earlier_version_has_stopped(old, lock, remedy):
+    with locks.holding(old.home.daemon / lock) as file:
+        print(4242, file=file, flush=True)
+        assert remedy in old.cli("status", code=1).err
+        with closing(sqlite3.connect(old.home.store)) as store:
+            assert store.execute("SELECT version_num FROM alembic_version").fetchall() == [("0001",)]
+    assert old.status(5) == "CANCELLED"
+
+
+def test_an_earlier_version_that_had_the_store_open_can_no_longer_write_a_task(old):
+    with closing(sqlite3.connect(old.home.store, isolation_level=None)) as store:
+        as_it_saves = "UPDATE tasks SET version = version, claimed = 0, data = data WHERE key = '5'"
+        store.execute(as_it_saves)
+        old.cli("status")
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            store.execute(as_it_saves)

@@ -10,10 +10,9 @@ from datetime import timedelta
 import pytest
 from dagster import DagsterInstance
 
-from subsched_dagster import definitions
+from subsched_dagster import definitions, locks
 from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.stages import Stage
-from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.cleanup import reclaim
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.workers import HostWorker

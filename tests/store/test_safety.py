@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from subsched_dagster.runtime import locks
+from subsched_dagster import locks
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.store import backups, schema, sqlite
 from subsched_dagster.store.database import database_of

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from subsched_dagster import locks
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import locks
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.store import moving, restoring

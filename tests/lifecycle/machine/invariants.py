@@ -69,7 +69,9 @@ def command(world, name, *, note=False):
             return world.step(steering.approve)
         case "pick":
             slots = re.search(r"\(slots (.*?)\)", world.shown())
-            return world.step(steering.pick, int(world.random.choice(slots[1].split(", "))) if slots else 1)
+            return world.step(
+                steering.pick, int(world.random.choice(slots[1].split(", "))) if slots else 1, world.settings
+            )
     raise AssertionError(f"there is no command {name}")
 
 

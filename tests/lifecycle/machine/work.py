@@ -130,13 +130,13 @@ def _implementation(world, run, settings):
     added = {"more": run.task.spec} if fate == "adds tasks" else {}
     world.task = world.task.but(added=added)
     if fate == "changes nothing" or added:
-        return Result(world.step(working.implemented, SUCCESS, None), ("changes nothing",))
+        return Result(world.step(working.implemented, SUCCESS, None, world.settings), ("changes nothing",))
     if commits.conflicted and world.luck("conflict"):
         return Result(world.step(moves.escalate, HoldCode.CONFLICT, "the agent left the conflict unresolved"))
     is_same = fate == "same commit" and commits.head and not commits.squash
     head = commits.head if is_same else _new_commit(world, base)
     events = ("implemented", "slow") if fate == "slow" else ("implemented",)
-    return Result(world.step(working.implemented, SUCCESS, head), events, goes_on=True)
+    return Result(world.step(working.implemented, SUCCESS, head, world.settings), events, goes_on=True)
 
 
 def _competition(world, run, settings):

@@ -17,6 +17,11 @@ Json = dict[str, Any]
 
 
 def upgrade() -> None:
+    # A process of 1.0.0 that still has the store open would not see a cancellation, and would drop it as it writes.
+    # It needs this column for every write and every dispatch, so under another name it can only fail.
+    op.drop_index("ix_tasks_claimed", "tasks")
+    op.execute("ALTER TABLE tasks RENAME COLUMN claimed TO has_claim")
+    op.create_index("ix_tasks_has_claim", "tasks", ["has_claim"])
     op.add_column("tasks", Column("settled_at", Text().with_variant(Text(collation="C"), "postgresql")))
     op.create_index("ix_tasks_settled", "tasks", ["project", "settled_at", "key"])
     _rewrite("tasks", ["project", "key"], _task)
