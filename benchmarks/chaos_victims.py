@@ -17,6 +17,7 @@ _SIGNS = {
     "agent": "\0chaos-agent\0",
     "gate": "\0chaos-gate\0",
     "worker": "\0execute_run\0",
+    "fork server": ".runtime.fork_server\0",
     "code server": "\0grpc\0",
     "daemon": ".runtime.daemon_entry\0",
     "supervisor": ".runtime.supervisor\0",
@@ -49,8 +50,13 @@ def processes(folder):
                 parents[pid] = int((entry / "stat").read_text().rpartition(")")[2].split()[1])
                 kind = next((kind for kind, sign in _SIGNS.items() if sign in command), "other")
                 found[pid] = Process(pid, kind, command)
-    # A child shows its parent's command line between its fork and its exec.
+    # A child shows its parent's command line between its fork and its exec. A host worker shows it for good.
     forks = {pid for pid in found if parents[pid] in found and found[parents[pid]].command == found[pid].command}
+    for file in folder.glob("*/daemon/workers/*.pid"):
+        with suppress(OSError, ValueError):  # its worker has just ended, or is just starting
+            if (pid := int(file.read_text())) in found:
+                found[pid] = Process(pid, "worker", command=file.stem)  # the run's id
+                forks.discard(pid)
     return [process for pid, process in sorted(found.items()) if pid not in forks]
 
 

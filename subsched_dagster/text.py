@@ -27,6 +27,11 @@ def display(key: str) -> str:
     return f"#{key}" if key.isdecimal() else key
 
 
+def count(number: int, noun: str) -> str:
+    """Return "1 task" or "2 tasks"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def clock(moment: datetime) -> str:
     """Return the weekday and the time of day, in the local zone."""
     return moment.astimezone().strftime("%a %H:%M:%S %Z")

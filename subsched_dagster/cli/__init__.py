@@ -18,7 +18,7 @@ def main() -> None:
     """Run the command in `sys.argv`. An error that a person is meant to read becomes one line and an exit code."""
     interrupts.exit_at_once()
     gc.set_threshold(50_000)  # imports and a large backlog make many objects, and hardly any garbage
-    atexit.register(_collect_once)
+    atexit.register(gc.freeze)  # or Python walks all of them several times as it exits
     if isinstance(sys.stdout, TextIOWrapper):  # an accent must not crash a terminal that is not UTF-8
         sys.stdout.reconfigure(errors="backslashreplace")
     from subsched_dagster.cli import quick
@@ -41,9 +41,3 @@ def main() -> None:
         if not is_disk_full(error):
             raise
         sys.exit(f"error: the disk is full; make room, and run this again ({printable(str(error))})")
-
-
-def _collect_once() -> None:
-    """Collect the garbage, which closes the store, and spare Python its several passes over all objects at exit."""
-    gc.collect()
-    gc.freeze()

@@ -9,7 +9,7 @@ from subsched_dagster.lifecycle.moves import Move, complete, escalate
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.text import head, one_line
+from subsched_dagster.text import count, head, one_line
 
 MAX_COMMENT_ROUNDS = 10  # a review bot could answer every push, all night
 
@@ -96,7 +96,7 @@ def commented(task: Task, feedback: Mapping[str, str]) -> Move:
     if task.counters.comment_rounds > MAX_COMMENT_ROUNDS:
         reason = f"it has been revised for {MAX_COMMENT_ROUNDS} rounds of comments"
         return escalate(task, HoldCode.REVIEW_LIMIT, reason)
-    return Move(task, "review_comments", f"{len(feedback)} review comments, back to the agent")
+    return Move(task, "review_comments", f"{count(len(feedback), 'review comment')}, back to the agent")
 
 
 def ci_failed(task: Task, commit: str, names: Sequence[str], logs: str, settings: Settings) -> Move:

@@ -9,7 +9,7 @@ from subsched_dagster.lifecycle.moves import Move, complete, escalate
 from subsched_dagster.lifecycle.outcome import Outcome
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Commits, Task
-from subsched_dagster.text import one_line
+from subsched_dagster.text import count, one_line
 
 MAX_EMPTY_RESULTS = 2
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
@@ -32,7 +32,7 @@ def implemented(task: Task, outcome: Outcome, head: str | None, settings: Settin
         message = f"implemented: {one_line(outcome.summary)}".removesuffix(": ")
         return advance(task.but(feedback="", summary=summary), Stage.IMPLEMENTATION, settings, "implemented", message)
     if task.added:
-        return complete(task, f"complete: it added {len(task.added)} tasks")
+        return complete(task, f"complete: it added {count(len(task.added), 'task')}")
     if task.spec.command is not None:
         return complete(task, "complete: the command changed nothing")
     task = task.counting(empty_results=task.counters.empty_results + 1).but(feedback=NOTHING_CHANGED)

@@ -11,7 +11,7 @@ from subsched_dagster.scheduling.project_state import Pause
 def pause(project: Project) -> None:
     with project.store.write() as ledger:
         state = ledger.project(project.name)
-        if not state.paused or state.paused.mender:
+        if not state.paused or state.paused.except_for:
             ledger.put_project(state.but(paused=Pause(reason="the project is paused")))
             ledger.record(project.name, "paused", "paused; running work goes on")
 
@@ -28,7 +28,7 @@ def resume(project: Project, only: str | None = None) -> None:
         if (task := ledger.task(project.name, only)).complete:
             raise SubschedError(f"{task.name} is complete, so it can mend nothing")
         output = state.paused.output if state.paused else ""
-        pause = Pause(reason=f"paused until {task.name} is complete", output=output, mender=only)
+        pause = Pause(reason=f"paused until {task.name} is complete", output=output, except_for=only)
         ledger.put_project(state.but(paused=pause))
         ledger.record(project.name, "resumed", pause.reason)
 

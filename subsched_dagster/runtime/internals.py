@@ -6,6 +6,8 @@ A name is imported when it is first asked for: the supervisor does without Dagst
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+CLI_MODULE = "dagster._cli"
+"""The module of the `dagster` program, which the fork server imports ahead of its workers."""
 DAEMON_MODULE = "dagster._daemon"
 """The module that the `dagster-daemon` program runs. That program need not be on PATH."""
 SENSOR_LOOP_MODULE = "dagster._daemon.sensor"

@@ -2,30 +2,22 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING
 
 from subsched_dagster import locks
 from subsched_dagster.home import Home
-from subsched_dagster.runtime import dagster_cli
 from subsched_dagster.runtime.environment import environment
+from subsched_dagster.runtime.fork_server import fork_worker
 from subsched_dagster.text import tail
 
 if TYPE_CHECKING:
     from subsched_dagster.runtime.container_worker import WorkerContainer
-
-
-# The worker writes its own id, so no kill of the daemon leaves it unknown. The outer shell ends what a killed worker
-# leaves running, such as a git that is still writing the workspace.
-_SCRIPT = """/bin/sh -c 'echo $$ > "$0" && exec "$@"' "$@"; kill -s TERM 0"""
 
 
 @dataclass(frozen=True)
@@ -42,19 +34,9 @@ class HostWorker(_Record):
 
     def start(self, arguments: Sequence[str], needs: Sequence[str] = (), variables: Mapping[str, str] = {}) -> None:
         """Run `dagster`. Beyond the basic variables, it inherits those that `needs` names, and gets `variables`."""
-        argv = [sys.executable, "-m", dagster_cli.__name__, *arguments]
         with locks.holding(self._file("lock")) as lock, self._file("log").open("ab") as log:
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", _SCRIPT, "sh", self._file("pid"), *argv],
-                cwd=self.home.daemon,
-                env=environment(self.home, *needs) | dict(variables),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[lock.fileno()],
-                start_new_session=True,
-            )
-        Thread(target=process.wait, daemon=True).start()
+            env = environment(self.home, *needs)
+            fork_worker(arguments, env=env, extra=variables, pid_file=self._file("pid"), lock=lock, log=log)
 
     def death(self) -> str | None:
         """Return how the worker ended, or none while it lives."""

@@ -83,7 +83,7 @@ class Board:
     def pause(self) -> Pause | None:
         """The project's pause, if it is in force. One from `resume --only KEY` ends when that task is complete."""
         pause = self.project.paused
-        return None if pause and pause.mender and self.tasks[pause.mender].complete else pause
+        return None if pause and pause.except_for and self.tasks[pause.except_for].complete else pause
 
     @cached_property
     def lacking_consents(self) -> dict[str, list[str]]:

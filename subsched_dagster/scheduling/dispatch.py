@@ -161,7 +161,7 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
 
 
 def _project_wait(board: Board, task: Task) -> Wait | None:
-    if board.pause and board.pause.mender != task.key:
+    if board.pause and board.pause.except_for != task.key:
         return Wait(f"{board.pause.reason}; `subsched resume` goes on", code="PAUSED")
     if board.settings.isolation.backend == "disabled":
         return Wait(

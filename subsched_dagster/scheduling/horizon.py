@@ -26,7 +26,7 @@ def with_those_named(
     """Add the settled tasks that these tasks, the project or its settings name. `read` gets tasks by their keys."""
     found, extra = {task.key: task for task in tasks}, settings.dependencies.extra
     wanted = {*state.execution.tasks, *(key for order in settings.dependencies.order for key in order)}
-    wanted |= {state.paused.mender} if state.paused and state.paused.mender else set()
+    wanted |= {state.paused.except_for} if state.paused and state.paused.except_for else set()
     for task in found.values():
         spec = task.spec
         wanted.update(spec.depends_on, spec.cycle_order, task.stack, extra.get(task.key, ()))

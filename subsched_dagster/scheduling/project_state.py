@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from subsched_dagster.errors import Outage
 from subsched_dagster.graph.model import key_order
@@ -37,8 +37,8 @@ class Downtime(Record):
 class Pause(Record):
     reason: str
     output: str = ""
-    mender: str | None = None
-    """The one task that may run, in order to mend the cause."""
+    except_for: str | None = Field(None, validation_alias=AliasChoices("except_for", "mender"))  # as 1.0.0 stored it
+    """The one task that may still run, because it fixes the cause of the pause."""
 
 
 class Demand(Record):

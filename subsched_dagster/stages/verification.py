@@ -13,7 +13,7 @@ from subsched_dagster.stages.branches.conflicts import on_conflict
 from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.gate.bench import OUTPUT_TAIL, Trial
-from subsched_dagster.stages.gate.checkouts import GateRun, is_mender, run_gate, setup_outage
+from subsched_dagster.stages.gate.checkouts import GateRun, is_fixing_base, run_gate, setup_outage
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.diffs import patch_id, start_of_diff
 from subsched_dagster.workspace.repository import task_ref
@@ -64,7 +64,7 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
     output = start_of_diff(repository.git, head, mended)[:OUTPUT_TAIL]
     checks = [Check(GATE, False, {"commit": head, "gate output": Verbatim(f"{what}\n{output}")})]
     others = set(files) - set(repository.changed_files(base.commit, head))
-    if others and not is_mender(context):  # what it would mend in the base is no part of this task
+    if others and not is_fixing_base(context):  # what it would mend in the base is no part of this task
         on_base = run_gate(context, base.commit, base).rewritten
         if context.claim.must_stop():
             return Result(moves.stopped)
@@ -110,7 +110,7 @@ def _verdict(context: Context, head: str, base: Base, trials: Sequence[Trial]) -
 
 
 def _same_failure_on_base(context: Context, base: Base, failed: Trial) -> Trial | None:
-    if is_mender(context):
+    if is_fixing_base(context):
         return None
     context.journal.say(f"Running the gate on {base.name}, to see whether the change is at fault")
     control = run_gate(context, base.commit, base).trials[-1]

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
@@ -27,6 +28,7 @@ class Sqlite:
         self._patience = 0.0
         pool = {"poolclass": QueuePool, "pool_size": 32, "max_overflow": -1}  # so that no sensor waits for another
         self._engine = create_engine("sqlite://", creator=lambda: connect(path), **pool)
+        weakref.finalize(self, self._engine.dispose)  # closes the file as the process exits, at the latest
 
     def __str__(self) -> str:
         return str(self.path)

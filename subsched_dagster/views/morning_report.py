@@ -10,7 +10,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.store.ledger import Event
-from subsched_dagster.text import code_span
+from subsched_dagster.text import code_span, count
 from subsched_dagster.views.capacity import capacities
 
 MAX_WAITING = 50
@@ -74,4 +74,4 @@ def _quota(board: Board, events: Iterable[Event]) -> Iterable[str]:
         tokens, minutes = sum(call["tokens"] or 0 for call in made), sum(call["seconds"] for call in made) / 60
         windows = "".join(f"; {window.name} window at {window.used_percentage:.0f}%" for window in status.windows)
         cooldown = f"; {code_span(status.reason, 400)}" if status.reason else ""
-        yield f"{status.agent}: {len(made)} calls, {minutes:.0f} min, {tokens:,} tokens{windows}{cooldown}"
+        yield f"{status.agent}: {count(len(made), 'call')}, {minutes:.0f} min, {tokens:,} tokens{windows}{cooldown}"

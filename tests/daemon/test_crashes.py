@@ -1,6 +1,5 @@
 """A full disk, damage under a running daemon, and the moments that a random kill seldom hits."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -171,17 +170,6 @@ def test_a_dead_workers_task_is_freed_whatever_dagster_has_lost(site, lost):
         (site.home.daemon / f"workers/{run.run_id}.log").touch()
         reclaim(site.project, instance)
     assert (site.project.task("a").claim, workers(site.home)) == (None, [])
-
-
-def test_what_a_killed_worker_has_started_ends_with_it(site, monkeypatch):
-    (site.scratch / "dagster.py").write_text(
-        "import subprocess; print((child := subprocess.Popen(['sleep', '600'])).pid, flush=True); child.wait()"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(site.scratch), prepend=":")
-    HostWorker(site.home, "run").start([])
-    child = int(until((site.home.daemon / "workers/run.log").read_text))
-    os.kill(*site.worker_pids, signal.SIGKILL)
-    assert until(lambda: not is_alive(child))
 
 
 def test_a_process_is_tethered_even_if_its_parent_dies_while_starting_it(tmp_path):

@@ -53,7 +53,7 @@ def test_a_foreign_page_achieves_nothing_and_each_process_has_only_its_secrets(s
         assert "LaunchRunSuccess" in script.post("/graphql", json={"query": launch_mutation("pause")}).text
         if Path("/proc").exists():
             until(lambda: site.worker_pids)
-            assert secrets_of(site, "execute_run") == set()
+            assert secrets_of(site, "fork_server") == set()
     if Path("/proc").exists():
         assert secrets_of(site, "ui_server") == set()
         assert secrets_of(site, "grpc", "\0backlog\0") == set()

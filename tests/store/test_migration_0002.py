@@ -72,6 +72,11 @@ def test_an_outage_of_the_forge_is_kept(old):
     assert old.project.board().project.down(FORGE, datetime.now(UTC)).reason == "down"
 
 
+def test_the_task_that_a_pause_excepts_is_kept(old):
+    edit(old, "projects", "name = 'app'", lambda project: project.update(paused={"reason": "red", "mender": "2"}))
+    assert old.project.board().project.paused.except_for == "2"
+
+
 def test_the_tasks_that_it_marks_as_settled_are_those_that_a_save_would(old):
     with old.project.store.read() as ledger:
         marks = {row.key: row.settled_at for row in ledger.connection.execute(tables.tasks.select())}

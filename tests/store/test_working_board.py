@@ -76,7 +76,9 @@ def test_it_decides_as_the_whole_board_does(site):
             begun = frozenset(map(str, random.sample(KEYS, 2)))
             going_on = ExecutionProgress(started_at=NOW - 9 * HOUR, done=False, tasks=begun, waves={0: NOW})
             state = {"execution": random.choice([going_on, ExecutionProgress()])}
-            state["paused"] = Pause(reason="broken", mender=str(random.choice(KEYS))) if random.random() < 0.2 else None
+            state["paused"] = (
+                Pause(reason="broken", except_for=str(random.choice(KEYS))) if random.random() < 0.2 else None
+            )
             whole, part = map(under_way, both_boards(ledger, tasks, settings, **state))
 
             decision = decide(whole)

@@ -17,7 +17,7 @@ from subsched_dagster.stages.calls.call import call
 from subsched_dagster.stages.calls.expansion import added_tasks
 from subsched_dagster.stages.calls.readiness import ready_agent
 from subsched_dagster.stages.context import Context
-from subsched_dagster.stages.gate.checkouts import is_mender, set_up, setup_outage, task_bench
+from subsched_dagster.stages.gate.checkouts import is_fixing_base, set_up, setup_outage, task_bench
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.clone import Snapshot
@@ -84,7 +84,7 @@ def attempt(context: Context, place: Workplace) -> Attempt | Cooldown:
 
 
 def _is_untouched(context: Context, place: Workplace, base: Base) -> bool:
-    return not (is_mender(context) or context.claim.must_stop()) and place.snapshot(base).tip == base.commit
+    return not (is_fixing_base(context) or context.claim.must_stop()) and place.snapshot(base).tip == base.commit
 
 
 def _take_over(context: Context, place: Workplace, start: Start, reported: Outcome, handoff: str | None) -> Attempt:

@@ -10,7 +10,7 @@ from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle.contest import Candidate, Contest, voted
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate.bench import Bench, Trial
-from subsched_dagster.stages.gate.checkouts import clean_bench, is_mender, setup_outage, unless_killed
+from subsched_dagster.stages.gate.checkouts import clean_bench, is_fixing_base, setup_outage, unless_killed
 from subsched_dagster.workspace import diffs, files
 from subsched_dagster.workspace.guards import covers
 from subsched_dagster.workspace.repository import Repository
@@ -62,7 +62,7 @@ def _failed_setup(bench: Bench) -> Trial | None:
 
 def _without_setup(context: Context, candidate: Candidate, base: Base, failed: Trial) -> Candidate:
     with clean_bench(context, base.commit, base) as control:
-        if (on_base := _failed_setup(control)) and not is_mender(context) and not context.claim.must_stop():
+        if (on_base := _failed_setup(control)) and not is_fixing_base(context) and not context.claim.must_stop():
             raise setup_outage(on_base, base)
     return candidate.but(passes_gate=False, score=_LOWEST, verdict=f"fails the gate: {failed}")
 

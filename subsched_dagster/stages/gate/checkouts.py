@@ -40,11 +40,11 @@ def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", 
     )
 
 
-def is_mender(context: Context) -> bool:
-    """Whether this is the one task that may run while the project is paused, in order to mend the base."""
+def is_fixing_base(context: Context) -> bool:
+    """Say whether this is the one task that may run while the project is paused, because it fixes the base."""
     with context.project.store.read() as ledger:
         pause = ledger.project(context.project.name).paused
-    return pause is not None and pause.mender == context.task.key
+    return pause is not None and pause.except_for == context.task.key
 
 
 def setup_outage(failed: Trial, base: Base) -> Outage:
