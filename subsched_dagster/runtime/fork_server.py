@@ -62,7 +62,7 @@ def fork_worker(
                 [sys.executable, "-m", __name__],
                 cwd=pid_file.parent.parent,
                 env=env,
-                stdin=far_end,
+                stdin=far_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
@@ -75,9 +75,8 @@ def _serve() -> list[int]:
     with socket.socket(fileno=os.dup(0)) as channel:
         while True:
             if not select.select([channel], [], [], IDLE_SECONDS)[0]:
-                channel.shutdown(
-                    socket.SHUT_RD
-                )  # an order that has just come is still read, and a later one is refused
+                # An order that has just come is still read, and a later one is refused.
+                channel.shutdown(socket.SHUT_RD)
             if not (files := socket.recv_fds(channel, 1, 3)[1]):
                 sys.exit()
             if not os.fork():
@@ -97,7 +96,7 @@ def _become_worker(order_file: int, log: int) -> None:
     if worker := os.fork():
         # This parent ends what a killed worker leaves running, such as a git that is still writing the workspace.
         os.waitpid(worker, 0)
-        os.killpg(0, signal.SIGTERM)
+        os.killpg(0, signal.SIGKILL)  # SIGTERM may have been inherited as ignored
     Path(order["pid_file"]).write_text(str(os.getpid()))
     os.environ.update(order["extra"])
     sys.argv[1:] = order["arguments"]

@@ -1,5 +1,6 @@
 """Opens the store, brings its schema up to date, and hands out transactions."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -97,10 +98,11 @@ class Store:
 
 def _refuse_while_older_runs(home: Home) -> None:
     """Refuse to convert the store under the daemon or the workers of an earlier version, which could not go on."""
-    if home.daemon_lock.exists() and locks.is_held(home.daemon_lock):
+    holder = home.daemon_lock.read_text().strip() if home.daemon_lock.exists() else None
+    if holder not in (None, str(os.getpid())) and locks.is_held(home.daemon_lock):  # `move-store` holds it itself
         raise StoreError(
             "an earlier subsched is still running, so its store cannot be converted; stop its `run`, `up` or `serve`, "
-            f"or end its daemon with `kill {home.daemon_lock.read_text().strip()}`, and run this again"
+            f"or end its daemon with `kill {holder}`, and run this again"
         )
     if any(map(locks.is_held, home.daemon.glob("workers/*.lock"))):
         raise StoreError("a pass of an earlier subsched is still running; run this again once it has ended")

@@ -40,7 +40,9 @@ def start(site):
 
 def test_workers_share_a_server_and_nothing_else(start, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "made-up-token")
+    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)  # as under a daemon that a script started with `&`
     first, one = start("first", "GH_TOKEN", ONLY_FIRST="yes")
+    signal.signal(signal.SIGTERM, handler)
     second, two = start("second", "GH_TOKEN")
     _, job = start("job")
     assert one["server"] == two["server"] != job["server"]

@@ -66,7 +66,8 @@ AS_THE_OPERATOR = """
 import pathlib, sys
 from subsched_dagster.home import Home
 from subsched_dagster.operations.projects import open_project
-from subsched_dagster.stages.runner.running import STAGES, Pass, run_stage
+from subsched_dagster.lifecycle.stages import STAGES
+from subsched_dagster.stages.runner.running import Pass, run_stage
 project = open_project(Home.locate(), pathlib.Path(sys.argv[1]))
 stages = [stage for stage in STAGES if stage in ("implementation", "verification", "pull_request")]
 for stage in stages:

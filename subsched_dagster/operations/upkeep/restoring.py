@@ -1,6 +1,7 @@
 """Brings a backup of the store back, or moves the store to PostgreSQL, once nothing else uses the home."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -50,6 +51,7 @@ def _alone(home: Home) -> Iterator[None]:
             # A damaged store may refuse to revoke the grant that keeps the daemon up.
             process = f", or end process {lock.read_text().strip()}" if lock == home.daemon_lock else ""
             raise SubschedError(_IN_USE + process) from None
+        home.daemon_lock.write_text(str(os.getpid()))
         with suppress(StoreError):  # no daemon can work with a store that cannot be read
             if database_of(home).exists() and Daemon(home, Store(home)).foreign:
                 raise SubschedError(_IN_USE)
