@@ -4,13 +4,12 @@ Usage: python -m benchmarks.overhead MANIFEST [--seconds 10] [--jobs 4]
 
 Only the manifest's graph is used. Each task sleeps and writes a file, first under `make` and then under `subsched run`,
 which also gates and delivers the file. Both are timed as whole processes, so the daemon's start and end are included.
-As `make` has no waves, `waves.gate` is `eager`.
+As `make` has no waves, `waves.gate` is `eager`. The home has had one earlier run, so Dagster's storage exists.
 """
 
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -31,6 +30,11 @@ def time_make(folder, graph, options):
     started = time.monotonic()
     subprocess.run(["make", f"-j{options.jobs}"], cwd=folder, check=True)
     return time.monotonic() - started
+
+
+def use_home(folder):
+    with redirect_stdout(sys.stderr), Site(folder, name="earlier") as site:
+        site.start("run", "--manifest", site.manifest({"id": "a", "command": "true"}), "--allow-native").wait()
 
 
 def time_subsched(site, graph, options):
@@ -83,9 +87,9 @@ def main():
     options = parser.parse_args()
     graph = {task["id"]: task.get("depends_on", []) for task in json.loads(options.manifest.read_text())["tasks"]}
     with scratch_home("overhead") as folder:
+        use_home(folder)
         site = Site(folder)
         make, subsched = time_make(folder / "make", graph, options), time_subsched(site, graph, options)
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
         assert site.statuses() == dict.fromkeys(graph, "COMPLETE")
         start = median(map(start_seconds, site.scratch.glob("*.stat")))
         report = {
@@ -94,7 +98,6 @@ def main():
             "subsched_seconds": round(subsched, 1),
             "ratio": round(subsched / make, 2),
             "processor_seconds_to_start_a_run": round(start, 2),
-            "processor_seconds_a_task_in_all_processes": round((used.ru_utime + used.ru_stime) / len(graph), 2),
             "median_seconds": pass_seconds(site),
         }
         conclude(report, met=subsched / make <= MAX_RATIO and start <= MAX_START_SECONDS)

@@ -26,6 +26,7 @@ IDLE_SECONDS = 60
 """A server that has had no order for this long ends, so an idle daemon does not keep its memory."""
 _EVERY_WORKER_IMPORTS = (
     CLI_MODULE,
+    "upath.core",  # for the default IO manager
     *(f"subsched_dagster.{name}" for name in ("definitions", "defs.passes", "runtime.ticks")),
 )
 _channels: dict[frozenset[tuple[str, str]], socket.socket] = {}
@@ -55,18 +56,23 @@ def fork_worker(
                 socket.send_fds(_channels[key], [b"."], files)
                 return
             _channels.pop(key).close()
-        _channels[key], far_end = socket.socketpair()
-        with far_end:
-            socket.send_fds(_channels[key], [b"."], files)
-            server = subprocess.Popen(
-                [sys.executable, "-m", __name__],
-                cwd=pid_file.parent.parent,
-                env=env,
-                stdin=far_end.fileno(),
-                stdout=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-        Thread(target=server.wait, daemon=True).start()
+        start_server(env, pid_file.parent.parent)
+        socket.send_fds(_channels[key], [b"."], files)
+
+
+def start_server(env: Mapping[str, str], folder: Path) -> None:
+    """Start the server for an environment. Orders wait in its socket while it imports."""
+    _channels[frozenset(env.items())], far_end = socket.socketpair()
+    with far_end:
+        server = subprocess.Popen(
+            [sys.executable, "-m", __name__],
+            cwd=folder,
+            env=env,
+            stdin=far_end.fileno(),
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    Thread(target=server.wait, daemon=True).start()
 
 
 def _serve() -> list[int]:

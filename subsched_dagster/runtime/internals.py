@@ -12,6 +12,8 @@ DAEMON_MODULE = "dagster._daemon"
 """The module that the `dagster-daemon` program runs. That program need not be on PATH."""
 SENSOR_LOOP_MODULE = "dagster._daemon.sensor"
 """The module that ticks the sensors. `daemon_entry` replaces two of its names."""
+QUEUE_LOOP_MODULE = "dagster._daemon.run_coordinator.queued_run_coordinator_daemon"
+"""The module that launches queued runs. `daemon_entry` wraps a method of each of two of its classes."""
 
 SOURCES = {
     "CheckRunHealthResult": "dagster._core.launcher.base",

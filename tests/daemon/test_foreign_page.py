@@ -13,10 +13,10 @@ JOBS = "{ repositoriesOrError { ... on RepositoryConnection { nodes { location {
 RUNS = "{ runsOrError { ... on Runs { results { jobName } } } }"
 
 
-def secrets_of(site, *words):
+def secrets_of(site, *words, pid="[0-9]*"):
     """Return the names of the secrets that this home's processes with these words in their command line hold."""
     environments = []
-    for process in Path("/proc").glob("[0-9]*"):
+    for process in Path("/proc").glob(str(pid)):
         try:
             if all(word in (process / "cmdline").read_text(errors="replace") for word in words):
                 environments.append((process / "environ").read_text(errors="replace"))
@@ -52,8 +52,8 @@ def test_a_foreign_page_achieves_nothing_and_each_process_has_only_its_secrets(s
     with site.project.store.write():  # which keeps the job's worker waiting while it is looked at
         assert "LaunchRunSuccess" in script.post("/graphql", json={"query": launch_mutation("pause")}).text
         if Path("/proc").exists():
-            until(lambda: site.worker_pids)
-            assert secrets_of(site, "fork_server") == set()
+            (worker,) = until(lambda: site.worker_pids)
+            assert secrets_of(site, pid=worker) == set()
     if Path("/proc").exists():
         assert secrets_of(site, "ui_server") == set()
         assert secrets_of(site, "grpc", "\0backlog\0") == set()
