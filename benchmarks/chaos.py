@@ -1,8 +1,9 @@
-"""Works through a backlog with the real daemon, under seeded random kills and GitHub errors. Linux only.
+"""Works through a backlog with the real daemon, under seeded random kills and errors of the forge. Linux only.
 
-Usage: python -m benchmarks.chaos [--seed N] [--kills N] [--backend host|container]
+Usage: python -m benchmarks.chaos [--seed N] [--kills N] [--backend host|container] [--forge github|gitea]
 
 The container backend needs root and the test engine (`.ci/engine up`), which it kills too.
+The forge is the double of GitHub, or a real Gitea, which it also kills.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
+from threading import Lock, Thread
 
 import docker
 
@@ -23,14 +25,16 @@ from benchmarks import chaos_checks
 from benchmarks.chaos_victims import processes, restart_engine
 from benchmarks.scratch import conclude, scratch_home
 from tests.rig.engine import Engine, inside
+from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.github import GitHubDouble
 from tests.rig.site import Site
 
-# A "busy worker" has claimed its task, and a "delivering" one waits for GitHub's reply to a write that took effect.
+# A "busy worker" has claimed its task, and a "delivering" one waits for the forge's reply to a write that took effect.
 DECK = ["cli", "supervisor", "daemon", "code server", "worker", "busy worker", "agent", "delivering worker", "gate"]
 DECK += ["cli", "cli", "daemon", "code server", "busy worker", "busy worker", "agent", "gate"]
 WRITES = ("POST /repos/acme/app/pulls", "git-receive-pack")
 REQUESTS = (*WRITES, "git-upload-pack", "GET /repos/acme/app/issues", "GET /repos/acme/app/pulls", "")
+SERVER_KILLS = ["server", "writing server"]  # the second dies while it handles one of WRITES
 MAX_WAITING = 8
 MERCY = 5
 """A task goes to a person at its tenth kill in a row, by design, so after this many the passes are left alone."""
@@ -40,14 +44,16 @@ CALM_SECONDS = 420
 
 class Chaos:
     def __init__(self, site, seed, kills, *, engine=None, gap=3.0, backlog=8):
-        self.site, self.github, self.engine = site, site.github, engine
+        self.site, self.forge, self.engine = site, site.forge, engine
         self.gap, self.backlog = gap, backlog
         self.schedule, self.choice, self.graph = (random.Random(f"{seed} {use}") for use in ("when", "who", "what"))
-        deck = DECK + ["engine"] * 2 * bool(engine)
+        self.server = getattr(self.forge, "server", None)
+        self.server_up = Lock()  # held while it is down, and while the person is using it
+        deck = DECK + ["engine"] * 2 * bool(engine) + SERVER_KILLS * bool(self.server)
         self.ahead = [kind for _ in range(kills) for kind in self.schedule.sample(deck, len(deck))][:kills]
         self.waiting, self.killed, self.stages = [], Counter(), Counter()
-        self.alive, self.claimed = [], []
-        self.issues, self.cli, self.ambush = [], None, None
+        self.alive, self.claimed, self.dependencies = [], [], 0
+        self.issues, self.cli, self.ambushes = [], None, {}
         self.started = self.struck_at = time.monotonic()
         if engine:
             site.configure(isolation={"backend": "container", "image": engine.image, "proxy_image": engine.proxy_image})
@@ -65,7 +71,8 @@ class Chaos:
             self._storm()
             stormed = time.monotonic()
             self._calm()
-            return self._report(stormed)
+            with self.server_up:
+                return self._report(stormed)
         finally:
             for process in processes(self.site.folder):
                 process.kill()
@@ -75,8 +82,7 @@ class Chaos:
         with ThreadPoolExecutor(1) as self.mechanic:
             self.repair = self.mechanic.submit(lambda: None)
             while self.ahead or self.waiting:
-                self._file_issues()
-                self._keep_going()
+                self._keep_going(filing=True)
                 if self.ahead and len(self.waiting) < MAX_WAITING and time.monotonic() > due:
                     self.waiting.append(self.ahead.pop(0))
                     self._plan_an_error()
@@ -95,7 +101,7 @@ class Chaos:
             self.repair.result()
 
     def _calm(self):
-        self.github.heal()
+        self.forge.heal()
         deadline = time.monotonic() + CALM_SECONDS
         while time.monotonic() < deadline:
             tasks = self.project.board().tasks
@@ -112,19 +118,24 @@ class Chaos:
 
     def _file_issues(self):
         """Another backlog whenever the last is merged, so that the kills never run out of victims."""
-        if sum(pull.merged for pull in list(self.github.pulls.values())) < len(self.issues):
+        if sum(pull.merged for pull in list(self.forge.pulls.values())) < len(self.issues):
             return
         batch = []
         for _ in range(self.backlog):
             blockers = self.graph.sample(batch, min(len(batch), self.graph.choice([0, 0, 1, 2])))
-            batch.append(self.github.add_issue(f"Task {len(self.issues) + len(batch) + 1}", blocked_by=blockers))
+            batch.append(self.forge.add_issue(f"Task {len(self.issues) + len(batch) + 1}", blocked_by=blockers))
+            self.dependencies += len(blockers)
         self.issues += batch
 
-    def _keep_going(self):
-        """All that a person does: merge, and give the same command again."""
-        for number, pull in list(self.github.pulls.items()):
-            if pull.state == "open":
-                self.github.merge(number)
+    def _keep_going(self, *, filing=False):
+        """All that a person does: file issues, merge, and give the same command again."""
+        if self.server_up.acquire(blocking=False):
+            if filing:
+                self._file_issues()
+            for number, pull in list(self.forge.pulls.items()):
+                if pull.state == "open":
+                    self.forge.try_merge(number)
+            self.server_up.release()
         if self.cli is None or self.cli.poll() is not None:
             self.cli = self.site.start("run", "--allow-native", "--watch", "--watch-poll-seconds", 2)
 
@@ -132,7 +143,7 @@ class Chaos:
         status, match = self.schedule.choice([500, 502, 503, 429]), self.schedule.choice(REQUESTS)
         if self.schedule.random() < 0.2:
             headers = {"retry-after": 1} if status == 429 else None
-            self.github.fail(status, match=match, headers=headers, after_effect=match in WRITES and status != 429)
+            self.forge.fail(status, match=match, headers=headers, after_effect=match in WRITES and status != 429)
 
     def _strike(self, kind):
         worst = max((task.counters.interruptions for task in self.claimed), default=0)
@@ -146,18 +157,32 @@ class Chaos:
                 state = Path(os.environ["SUBSCHED_TEST_ENGINE"])
                 self.repair = self.mechanic.submit(restart_engine, state, self.choice.uniform(1, 4))
             return ready
-        if kind == "delivering worker":
-            return self._lie_in_wait()
+        if kind == "server":
+            return self._kill_server()
+        if kind in ("delivering worker", "writing server"):
+            return self._lie_in_wait(kind)
         return any(kind.endswith(each.kind) for each in self.alive) and self._kill(kind)
 
-    def _lie_in_wait(self):
-        if self.ambush is None:
-            self.ambush = outcome = []
-            self.github.on(self.choice.choice(WRITES), lambda: outcome.append(self._kill("delivering worker")))
-        if not self.ambush:
-            return False
-        (hit,), self.ambush = self.ambush, None
-        return hit
+    def _lie_in_wait(self, kind):
+        """Plan a kill for the next write, and return whether an earlier plan has struck."""
+        if kind not in self.ambushes:
+            self.ambushes[kind], write = (outcome := []), self.choice.choice(WRITES)
+            if kind == "writing server":
+                self.forge.during(write, self.choice.uniform(0, 0.6), lambda: outcome.append(self._kill_server()))
+            else:
+                self.forge.on(write, lambda: outcome.append(self._kill(kind)))
+        return bool(self.ambushes[kind]) and self.ambushes.pop(kind)[0]
+
+    def _kill_server(self):
+        def restart():
+            time.sleep(self.choice.uniform(1, 4))
+            self.server.start()
+            self.server_up.release()
+
+        if killed := self.server_up.acquire(timeout=0.5):
+            self.server.kill()
+            Thread(target=restart).start()
+        return killed
 
     def _kill(self, kind):
         victims = [each for each in processes(self.site.folder) if kind.endswith(each.kind)]
@@ -179,10 +204,10 @@ class Chaos:
             "kills": self.killed.total(),
             "victims": dict(self.killed),
             "stages of the killed workers": dict(self.stages),
-            "GitHub errors": sum(each.status == 429 or each.status >= 500 for each in self.github.requests),
+            "errors of the forge": sum(each.status == 429 or each.status >= 500 for each in self.forge.requests),
             "tasks": len(self.issues),
-            "dependencies": sum(len(self.github.issues[number].blocked_by) for number in self.issues),
-            "pull requests": len(self.github.pulls),
+            "dependencies": self.dependencies,
+            "pull requests": len(self.forge.pulls),
             "commits": len(chaos_checks.commits(self.site)),
             "seconds of kills": round(stormed - self.started),
             "seconds after": round(time.monotonic() - stormed),
@@ -209,15 +234,20 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--backend", choices=["host", "container"], default="host")
+    parser.add_argument("--forge", choices=["github", "gitea"], default="github")
     parser.add_argument("--gap", type=float, default=3.0, help="the mean seconds between two kills")
     options = parser.parse_args()
     if options.backend == "container" and "SUBSCHED_TEST_ENGINE" not in os.environ:
         parser.error("no test engine: as root, run `.ci/engine up` and source the file that it names")
     with scratch_home("chaos") as folder, ExitStack() as stack:
         engine = _test_engine(stack, folder) if options.backend == "container" else None
-        github = stack.enter_context(GitHubDouble(folder / "github", host=engine.address if engine else "127.0.0.1"))
-        os.environ["GH_TOKEN"] = github.token
-        report = Chaos(Site(folder, github), options.seed, options.kills, engine=engine, gap=options.gap).run()
+        host = engine.address if engine else "127.0.0.1"
+        if options.forge == "gitea":
+            forge = stack.enter_context(GiteaRepository(stack.enter_context(GiteaServer(host)), folder / "gitea"))
+        else:
+            forge = stack.enter_context(GitHubDouble(folder / "github", host=host))
+        os.environ[forge.token_variable] = forge.token
+        report = Chaos(Site(folder, forge), options.seed, options.kills, engine=engine, gap=options.gap).run()
         conclude(
             vars(options) | report, met=report["kills"] >= options.kills and not any(report["violations"].values())
         )

@@ -31,16 +31,16 @@ def commits(site):
 
 
 def lost_commits(site):
-    history = "\n".join(site.github.messages("main"))
+    history = "\n".join(site.forge.messages("main"))
     return [
         f"#{key}: {line}"
         for key, line in commits(site)
-        if line not in history or line not in (site.github.read("main", f"work-{key}.txt") or "")
+        if line not in history or line not in (site.forge.read("main", f"work-{key}.txt") or "")
     ]
 
 
 def duplicate_pull_requests(site):
-    return [head for head, count in Counter(pull.head for pull in site.github.pulls.values()).items() if count > 1]
+    return [head for head, count in Counter(pull.head for pull in site.forge.pulls.values()).items() if count > 1]
 
 
 def second_writers(site):
@@ -49,7 +49,7 @@ def second_writers(site):
 
 def stranded_tasks(site):
     tasks = site.tasks()
-    keys = [str(number) for number in site.github.issues if number not in site.github.pulls]
+    keys = [str(number) for number in site.forge.issues if number not in site.forge.pulls]
     return [
         f"#{key}: {tasks[key]['status']}, {tasks[key]['reason']}" if key in tasks else f"#{key}: never queued"
         for key in keys

@@ -1,4 +1,4 @@
-"""Labelled GitHub issues in, verified pull requests out. docs/python.md describes the names here."""
+"""Labelled issues in, verified pull requests out. docs/python.md describes the names here."""
 
 from typing import TYPE_CHECKING
 

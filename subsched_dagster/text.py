@@ -5,9 +5,10 @@ from datetime import datetime
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# On Gitea a commit can also reopen an issue, and `!7` names a pull request.
 _CLOSING_KEYWORD = re.compile(
-    r"(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z0-9])[\s:*_]*"
-    r"(?=[\[<]?(?:(?:[\w.-]+/[\w.-]+)?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d))",
+    r"(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?![a-z0-9])[\s:*_]*"
+    r"(?=[\[<(]?(?:(?:[\w.-]+/[\w.-]+)?[#!]\d|gh-\d|https?://\S+/(?:issues|pulls?)/\d))",
     re.IGNORECASE,
 )
 

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.github import GitHubDouble
 from tests.rig.site import WRITE_A_FILE, Site, isolated_environment
 
@@ -25,10 +26,14 @@ def site(tmp_path):
 
 
 @pytest.fixture
-def github(tmp_path, monkeypatch):
-    # The double speaks plain HTTP, and loading the machine's authorities for each connection is a third of a test.
+def _plain_http(tmp_path, monkeypatch):
+    """Spares each connection to a forge the machine's authorities, whose loading is a third of a test."""
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "no-authorities"))
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch, _plain_http):
     with GitHubDouble(tmp_path / "github") as github:
         monkeypatch.setenv("GH_TOKEN", github.token)
         yield github
@@ -38,6 +43,33 @@ def github(tmp_path, monkeypatch):
 def hub(tmp_path, github):
     """Like `site`, as a clone of the GitHub double's repository."""
     with Site(tmp_path, github) as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    with GiteaServer() as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(request, tmp_path, monkeypatch, gitea_server, _plain_http):
+    """A repository on the real Gitea. It is public, unless the test's parameter for this fixture is "private"."""
+    private = getattr(request, "param", None) == "private"
+    with GiteaRepository(gitea_server, tmp_path / "gitea", private=private) as gitea:
+        monkeypatch.setenv("GITEA_TOKEN", gitea.token)
+        yield gitea
+
+
+@pytest.fixture(params=["github", "gitea"])
+def forge(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def clone(tmp_path, forge):
+    """Like `hub`, once for each forge."""
+    with Site(tmp_path, forge) as site:
         yield site
 
 

@@ -42,7 +42,8 @@ services:
     command: [subsched, serve, --only, daemon]
     environment:
       <<: *environment
-      GH_TOKEN: ${GH_TOKEN:?set it in .env}
+      GH_TOKEN: ${GH_TOKEN:-}
+      GITEA_TOKEN: ${GITEA_TOKEN:-}
       DOCKER_HOST: unix://${DOCKER_SOCKET:?set it in .env}
       SUBSCHED_WORKER_NETWORK: subsched
       SUBSCHED_NOTIFY_URLS: ${SUBSCHED_NOTIFY_URLS:-}

@@ -13,16 +13,16 @@ MAX_SUMMARY = 20_000
 
 @dataclass(frozen=True)
 class Invocation:
-    """The command that starts one call, with the credential and the hosts that its sandbox gets."""
+    """The command that starts one call, with the credentials and the hosts that its sandbox gets."""
 
     argv: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
-    credential: Credential | None = None
+    credentials: tuple[Credential, ...] = ()
     hosts: tuple[str, ...] = ()
 
 
 class NotLoggedIn(InvalidInput):
-    """The provider's auth folder has no login."""
+    """The agent has no login, or lacks a secret."""
 
 
 class Metered(InvalidInput):

@@ -24,13 +24,13 @@ class _ResultLine(BaseModel):
 class Shell:
     """Runs a manifest task's command, which succeeds if it exits with 0."""
 
-    def __init__(self, argv: tuple[str, ...]) -> None:
-        self._argv = argv
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
         self._last_line = ""
         self._permanent = False
 
     def invocation(self) -> Invocation:
-        return Invocation(self._argv)
+        return self._invocation
 
     @property
     def finished(self) -> bool:
@@ -55,8 +55,8 @@ class Shell:
 class CommandAgent(Shell):
     """Runs any tool as an agent. Its last line of output may give a result, or the verdict of a review."""
 
-    def __init__(self, argv: tuple[str, ...], review: bool) -> None:
-        super().__init__(argv)
+    def __init__(self, invocation: Invocation, review: bool) -> None:
+        super().__init__(invocation)
         self._review = review
 
     @property

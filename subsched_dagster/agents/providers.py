@@ -6,6 +6,7 @@ from importlib import import_module
 
 from filelock import FileLock
 
+from subsched_dagster.agents.secrets import read_secrets, readable_secrets
 from subsched_dagster.agents.subscription import Provider, RefreshRequest
 from subsched_dagster.config.providers import BUILT_IN
 from subsched_dagster.config.settings import Settings
@@ -18,23 +19,26 @@ from subsched_dagster.store.database import Store
 PROVIDERS: dict[str, Provider] = {name: import_module(f"subsched_dagster.agents.{name}").PROVIDER for name in BUILT_IN}
 
 
-def read_credential(settings: Settings, name: str) -> Credential:
-    """Read a provider's credential from its auth folder, or raise `InvalidInput` with the remedy."""
-    return PROVIDERS[name].credential(settings.isolation.auth.of(name))
+def read_credentials(settings: Settings, name: str) -> tuple[Credential, ...]:
+    """Read a provider's login or a command agent's secrets, or raise `InvalidInput` with the remedy."""
+    if name in PROVIDERS:
+        return (PROVIDERS[name].credential(settings.isolation.auth.of(name)),)
+    return read_secrets(settings, name)
 
 
-def usable_credentials(settings: Settings) -> dict[str, Credential]:
-    """Return the credential of each enabled provider that has a subscription's login."""
+def usable_credentials(settings: Settings) -> dict[str, tuple[Credential, ...]]:
+    """Return the credentials of each enabled agent that needs some and has them all."""
     found = {}
-    for name in settings.providers:
+    for name in settings.agents_with_login:
         with suppress(InvalidInput):
-            found[name] = read_credential(settings, name)
+            found[name] = read_credentials(settings, name)
     return found
 
 
-def provider_secrets(settings: Settings) -> list[str]:
+def agent_secrets(settings: Settings) -> list[str]:
     """Return every secret that an agent's sandbox is given, and that must therefore never be published."""
-    return [secret for each in usable_credentials(settings).values() for secret in (each.value, *each.secrets)]
+    logins = [each for name, found in usable_credentials(settings).items() if name in PROVIDERS for each in found]
+    return [*(secret for each in logins for secret in (each.value, *each.secrets)), *readable_secrets(settings)]
 
 
 def login_lock(home: Home, name: str) -> FileLock:
@@ -47,7 +51,7 @@ def fresh_credential(
 ) -> Credential:
     """Return a credential that outlasts a call, after renewing the login and the stored reading if they need it."""
     if not (refresh := PROVIDERS[name].refresh):
-        return read_credential(settings, name)
+        return PROVIDERS[name].credential(settings.isolation.auth.of(name))
 
     def save_reading(reading: Reading) -> None:
         with store.write() as ledger:

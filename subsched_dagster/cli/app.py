@@ -25,7 +25,7 @@ from subsched_dagster.cli import (
 )
 
 app = Typer(
-    help="Turn labelled GitHub issues into verified pull requests, on flat-rate coding-agent subscriptions.",
+    help="Turn labelled GitHub or Gitea issues into verified pull requests, on flat-rate coding-agent subscriptions.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -31,7 +31,7 @@ def task_key(typed: str) -> str:
 Key = Annotated[str, Argument(metavar="KEY", parser=task_key, help="An issue's number, or a manifest task's id.")]
 Query = Annotated[str | None, Argument(help='A selection in words, such as "all open issues except #7".')]
 Config = Annotated[Path | None, Option(help="The settings file, instead of the repository's subsched.yaml.")]
-Repo = Annotated[str | None, Option(help="The GitHub repository, as owner/name.")]
+Repo = Annotated[str | None, Option(help="The repository on the forge, as owner/name.")]
 Labels = Annotated[str | None, Option("--label", help="Select the issues that have all these labels: a,b.")]
 Issues = Annotated[str | None, Option(help="Select these issues: 1,2 or all-open.")]
 Manifest = Annotated[Path | None, Option(help="Take the tasks from this JSON or YAML file.")]
@@ -40,7 +40,7 @@ Billing = Annotated[
     bool, Option("--subscription-billing-verified", help="You have checked that no login can be billed per token.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-PollSeconds = Annotated[int, Option(min=1, max=300, help="How often to read GitHub.")]
+PollSeconds = Annotated[int, Option(min=1, max=300, help="How often to read the forge.")]
 Port = Annotated[int, Option(min=1, max=65535, help="The UI's port on 127.0.0.1.")]
 
 

@@ -64,7 +64,7 @@ def setup(
 
 
 def doctor(context: Context, config: options.Config = None, as_json: options.Json = False) -> None:
-    """Check git, GitHub, the engine, the images, the network, the logins and the gate's commands."""
+    """Check git, the forge, the engine, the images, the network, the logins and the gate's commands."""
     from subsched_dagster.operations.onboarding.doctor import examine
 
     _report(examine(lambda: options.project_here(context, config)), as_json=as_json)

@@ -7,11 +7,28 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from subsched_dagster.config.faults import Misfit, suggest
-from subsched_dagster.config.fields import Positive, Score, Section, Text, matching
+from subsched_dagster.config.fields import HostName, Positive, Score, Section, Text, listed, matching
 from subsched_dagster.config.providers import BUILT_IN
 
 Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of letters, digits and ._:/-")]
 _SHARE_SCHEMA = {"type": ["number", "string"], "minimum": 0, "exclusiveMaximum": 1, "pattern": r"^ *[\d.]+ *%? *$"}
+# These give access to something of subsched's own, or set up the sandbox.
+_RESERVED = re.compile(
+    r"(GH|GITHUB|GITEA|GIT|SUBSCHED|DAGSTER|DOCKER|DBUS|SSL|XDG|LC|LD|DYLD)_.*|(PG|PYTHON|KRB5).*|.*_PROXY"
+    r"|PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|LANG|TZ|IFS"
+)
+
+
+def _variable_names(names: object) -> object:
+    """Refuse anything but names, without showing it, as it may be the secret itself."""
+    if not isinstance(names, list | tuple) or not all(
+        isinstance(name, str) and re.fullmatch(r"[A-Z][A-Z0-9_]{0,63}", name) for name in names
+    ):
+        where = "its value goes in the agent's auth folder or the daemon's environment, never in this file"
+        raise Misfit([], f"expected names of variables in capitals, such as [ACME_API_KEY]; {where}")
+    if reserved := next(filter(_RESERVED.fullmatch, names), None):
+        raise Misfit([], f"{reserved} is subsched's own or the sandbox's, so no agent may have it; use another name")
+    return tuple(dict.fromkeys(names))
 
 
 def _parse_share(value: object) -> object:
@@ -46,6 +63,10 @@ class AgentSettings(Section):
     """The higher one is asked first."""
     command: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     """The program and arguments of an agent that is not built in."""
+    hosts: Annotated[tuple[HostName, ...], BeforeValidator(listed)] = ()
+    """What such an agent may reach on port 443, besides `isolation.allow_hosts`."""
+    secrets: Annotated[tuple[str, ...], BeforeValidator(_variable_names), BeforeValidator(listed)] = ()
+    """The variables that only such an agent gets. Each is a file in its auth folder, or in the daemon's environment."""
     models: PerStage = PerStage()
     """The model for each stage."""
     effort: PerStage = PerStage()
@@ -68,6 +89,8 @@ def _check_agents(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
             raise Misfit([name], f"not a built-in agent, so it needs command: [...]; or {suggest(name, BUILT_IN)}")
         if agent.command and (idle := [key for key in ("models", "effort", "reserve") if _is_set(agent, key)]):
             raise Misfit([name, idle[0]], "would be ignored for a command agent; remove it")
+        if name in BUILT_IN and (own := [key for key in ("hosts", "secrets") if _is_set(agent, key)]):
+            raise Misfit([name, own[0]], f"is only for a command agent; {name} has its own login and hosts")
         for stage, effort in agent.effort:
             if effort and effort not in BUILT_IN[name].efforts:
                 raise Misfit([name, "effort", stage], f"expected one of {', '.join(BUILT_IN[name].efforts)}")

@@ -1,10 +1,10 @@
-"""The `github` section of `subsched.yaml`, and the selection of tasks that it or a flag makes."""
+"""The `forge` or `github` section of `subsched.yaml`, and the selection of tasks that it or a flag makes."""
 
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, field_validator, model_validator
 
 from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import BranchName, Label, Positive, RepoSlug, Section, matching
@@ -61,7 +61,7 @@ class GitHubSettings(Section):
     repo: RepoSlug | None = None
     """The repository, as `owner/name`."""
     api_url: ApiUrl = "https://api.github.com"
-    """The REST API's address; differs on GitHub Enterprise."""
+    """The REST API's address; differs on GitHub Enterprise and on Gitea."""
     base_branch: BranchName | None = None
     """What work starts from and pull requests target; by default the repository's default branch."""
     mode: Literal["label", "all-open", "list"] = "label"
@@ -97,3 +97,26 @@ class GitHubSettings(Section):
         """Return the first of these labels that keeps an issue out, if any."""
         excluded = {label.casefold() for label in (*self.exclude_labels, ALWAYS_EXCLUDED)}
         return next((label for label in labels if label.casefold() in excluded), None)
+
+
+class ForgeSettings(GitHubSettings):
+    kind: Literal["github", "gitea"] = "github"
+    """Which forge it is. For Forgejo, write `gitea`."""
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _forgejo_is_a_gitea(cls, kind: object) -> object:
+        if str(kind).lower() == "forgejo":
+            raise ValueError("Forgejo has Gitea's API, so write kind: gitea")
+        return kind
+
+    @model_validator(mode="after")
+    def _address_fits_the_kind(self) -> Self:
+        """Refuse a mismatch, which would send one forge's token to the other."""
+        is_gitea_api = self.api_url.endswith("/api/v1")
+        if self.kind == "github" and is_gitea_api:
+            raise Misfit(["kind"], "api_url is that of a Gitea; set kind: gitea")
+        if self.kind != "github" and not is_gitea_api:
+            given = self.api_url if "api_url" in self.model_fields_set else None
+            raise Misfit(["api_url"], "expected your server's API, such as https://git.example.com/api/v1", given)
+        return self

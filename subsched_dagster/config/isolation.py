@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, create_model, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, create_model, model_validator
 
 from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import AbsolutePath, HostName, Positive, Section, matching
@@ -26,8 +26,11 @@ _FOR_SETUP = {"allow_hosts", "toolchain", "dockerfile"}
 
 
 class _Folders(Section):
-    def of(self, provider: str) -> Path | None:
-        folder: Path | None = getattr(self, provider)
+    model_config = ConfigDict(extra="allow")  # a command agent's, by its name
+    __pydantic_extra__: dict[str, AbsolutePath | None]
+
+    def of(self, agent: str) -> Path | None:
+        folder: Path | None = dict(self).get(agent)
         return folder
 
 
@@ -60,7 +63,7 @@ class Isolation(Section):
     run_worker: Literal["container", "host"] | None = None
     """Where a pass's own code runs; by default in a container, except on Docker Desktop or a remote engine."""
     auth: AuthFolders = AuthFolders()
-    """Each provider's dedicated credential folder."""
+    """The dedicated folder of each provider's login, and of each command agent's secrets."""
     cpus: Annotated[float, Field(ge=0.01, allow_inf_nan=False)] = 4
     """Cores a sandbox may use, capped at what the engine has."""
     memory: Size = "8g"

@@ -25,7 +25,7 @@ def _safe_key(key: str) -> str:
             "starting with a letter or digit, without .. and not ending in . or .lock"
         )
     if key.isdecimal():
-        raise ValueError(f"a bare number names a GitHub issue; use an id such as task-{key}")
+        raise ValueError(f"a bare number names an issue; use an id such as task-{key}")
     return key
 
 

@@ -4,13 +4,13 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, Agents, AgentSettings
 from subsched_dagster.config.compatibility import WithFixedKeys
 from subsched_dagster.config.competition import Competition
-from subsched_dagster.config.faults import Misfit
+from subsched_dagster.config.faults import Misfit, suggest
 from subsched_dagster.config.fields import (
     Label,
     PlainCommand,
@@ -21,7 +21,7 @@ from subsched_dagster.config.fields import (
     Section,
     listed,
 )
-from subsched_dagster.config.forge import GitHubSettings
+from subsched_dagster.config.forge import ForgeSettings, GitHubSettings
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.config.notifications import Notifications
 from subsched_dagster.config.providers import BUILT_IN
@@ -33,6 +33,8 @@ FILE_NAME = "subsched.yaml"
 MAX_BYTES = 1 << 20
 PROTECTED_PATHS = (
     *(".github/workflows/", ".github/actions/", ".gitlab-ci.yml", ".circleci/"),
+    *(".gitea/workflows/", ".gitea/actions/", ".forgejo/workflows/", ".forgejo/actions/"),
+    *(".woodpecker/", ".woodpecker.y*ml", ".drone.yml"),
     *(FILE_NAME, "**/AGENTS.md"),
     *(path for provider in BUILT_IN.values() for path in provider.protected_paths),
     ".mcp.json",
@@ -94,7 +96,10 @@ class Verification(Section):
 
 
 class Settings(WithFixedKeys):
+    forge: ForgeSettings = ForgeSettings()
+    """Where the issues and pull requests are."""
     github: GitHubSettings = GitHubSettings()
+    """Another name for `forge`, with `kind: github`."""
     agents: Agents = DEFAULT_AGENTS
     execution: Execution = Execution()
     queue: Queue = Queue()
@@ -115,15 +120,43 @@ class Settings(WithFixedKeys):
     """Who tries first when a change conflicts with its base."""
 
     @property
-    def forge(self) -> GitHubSettings:
-        """The settings of the forge, which the file keeps under `github`."""
-        return self.github
+    def forge_section(self) -> str:
+        """The name under which the file has the forge's settings, for a message."""
+        return "forge" if "forge" in self.model_fields_set else "github"
+
+    @field_validator("github", mode="before")
+    @classmethod
+    def _github_has_no_kind(cls, section: object) -> object:
+        if isinstance(section, dict) and "kind" in section:
+            raise Misfit(["kind"], "only forge has a kind, so rename this section to forge")
+        return section
+
+    @model_validator(mode="after")
+    def _github_is_the_forge(self) -> Self:
+        if {"forge", "github"} <= self.model_fields_set:
+            raise Misfit(["github"], "forge and github are two names for one section; keep only forge")
+        if "github" in self.model_fields_set:
+            vars(self)["forge"] = ForgeSettings.model_construct(**dict(self.github))  # as the model is frozen
+        return self
 
     @model_validator(mode="after")
     def _providers_run_in_containers(self) -> Self:
         if self.isolation.backend == "host" and "agents" in self.model_fields_set and self.providers:
             message = f"{self.providers[0]} runs only in a container; set backend: container, or disable the agent"
             raise Misfit(["isolation", "backend"], message)
+        return self
+
+    @model_validator(mode="after")
+    def _hosts_and_folders_are_used(self) -> Self:
+        for name in (name for name, agent in self.agents.items() if agent.hosts):
+            if self.isolation.backend == "host":
+                raise Misfit(["agents", name, "hosts"], "would be ignored, because the host backend limits nothing")
+            if self.isolation.network:
+                message = "would be ignored, because your own proxy decides; allow the hosts there"
+                raise Misfit(["agents", name, "hosts"], message)
+        for name in self.isolation.auth.model_extra or ():
+            if name not in self.agents:
+                raise Misfit(["isolation", "auth", name], f"unknown key; {suggest(name, {**BUILT_IN, **self.agents})}")
         return self
 
     @property
@@ -141,6 +174,15 @@ class Settings(WithFixedKeys):
     def providers(self) -> list[str]:
         """The enabled agents that use a subscription."""
         return [name for name in self.enabled_agents if name in BUILT_IN]
+
+    @property
+    def agents_with_login(self) -> list[str]:
+        """The enabled agents that have a credential, and so an account that could be billed."""
+        return [name for name, agent in self.enabled_agents.items() if name in BUILT_IN or agent.secrets]
+
+    @property
+    def secret_variables(self) -> list[str]:
+        return [variable for agent in self.agents.values() for variable in agent.secrets]
 
 
 def load_settings(path: Path) -> Settings:

@@ -186,6 +186,17 @@ class Origin(NamedTuple):
     """As `owner/name`. None if the remote is on no known forge."""
     api_url: str | None = None
     """None where the settings' default is right."""
+    kind: str | None = None
+    """Likewise."""
+
+
+class RemoteAddress(NamedTuple):
+    """The parts of a git remote's address."""
+
+    host: str
+    site: str
+    """Where its web pages would be, such as `https://example.com:3000/git`."""
+    repo: str
 
 
 class ForgeKind(Protocol):
@@ -193,16 +204,14 @@ class ForgeKind(Protocol):
 
     name: str
     """As messages show it."""
-    section: str
-    """Its section of the settings file, as messages name it."""
     variables: tuple[str, ...]
     """The environment variables that a process needs to find the token."""
 
     def token_environment(self, api_url: str) -> dict[str, str]:
         """Return the variables that hand the token to a process which cannot look for it, such as a container."""
 
-    def recognize(self, host: str, repo: str) -> Origin | None:
-        """Return the origin of a git remote, if its host is a forge of this kind."""
+    def recognize(self, remote: RemoteAddress, *, ask: bool) -> Origin | None:
+        """Return a git remote's origin, if it is a forge of this kind. With `ask`, its server may be asked."""
 
     def issue_url(self, api_url: str, repo: str, number: int) -> str: ...
 

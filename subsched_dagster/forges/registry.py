@@ -4,21 +4,24 @@ import re
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, InvalidInput, Outage
-from subsched_dagster.forges.base import Forge, ForgeKind, Origin
+from subsched_dagster.forges.base import Forge, ForgeKind, Origin, RemoteAddress
+from subsched_dagster.forges.gitea.kind import Gitea
 from subsched_dagster.forges.github.kind import GitHub
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.repository import Repository
 
-KINDS: dict[str, ForgeKind] = {"github": GitHub()}
+KINDS: dict[str, ForgeKind] = {"github": GitHub(), "gitea": Gitea()}
 TOKEN_VARIABLES = tuple(name for kind in KINDS.values() for name in kind.variables)
 """The environment variables that a process needs to find the token of any forge."""
-_REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[\w.-]+)(?::\d+)?[:/]+(?P<repo>[\w-]+/[\w.-]+?)(?:\.git)?/?")
+_REMOTE = re.compile(
+    r"(?:(?P<scheme>\w+)://)?(?:[^@/]+@)?(?P<host>[\w.-]+)(?P<port>:\d+)?[:/]+"
+    r"(?P<folder>(?(scheme)(?:[\w.-]+/)*?))(?P<repo>[\w.-]+/[\w.-]+?)(?:\.git)?/?"
+)
 
 
 def kind_of(settings: Settings) -> ForgeKind:
-    """Return the kind of forge that the settings describe. They have a section for GitHub alone."""
-    return KINDS["github"]
+    return KINDS[settings.forge.kind]
 
 
 def connect(checkout: Checkout, settings: Settings, store: Store, repository: Repository) -> Forge:
@@ -30,17 +33,24 @@ def connect(checkout: Checkout, settings: Settings, store: Store, repository: Re
     return kind_of(settings).connect(slug, settings, store, repository)
 
 
-def recognize(remote_url: str) -> Origin:
-    """Return the repository and the API that a git remote's address names, without a request."""
-    if not (remote := _REMOTE.fullmatch(remote_url)):
+def recognize(remote_url: str, *, ask: bool = False) -> Origin:
+    """Return the repository and the API that a git remote's address names.
+
+    With `ask`, a server whose name says nothing is asked what it is, without any token.
+    """
+    if not (parts := _REMOTE.fullmatch(remote_url)) or parts["scheme"] == "file":
         return Origin()
-    origins = (kind.recognize(remote["host"].lower(), remote["repo"]) for kind in KINDS.values())
+    host = parts["host"].lower()
+    site = f"https://{host}"
+    if parts["scheme"] in ("http", "https"):
+        site = f"{parts['scheme']}://{host}{parts['port'] or ''}/{parts['folder']}".rstrip("/")
+    origins = (kind.recognize(RemoteAddress(host, site, parts["repo"]), ask=ask) for kind in KINDS.values())
     return next(filter(None, origins), Origin())
 
 
 def repo_setting(settings: Settings) -> str:
     """Return the name of the setting that holds the repository, for a message."""
-    return f"{kind_of(settings).section}.repo"
+    return f"{settings.forge_section}.repo"
 
 
 def repo_of(checkout: Checkout, settings: Settings) -> str | None:
@@ -54,5 +64,5 @@ def check_repo(checkout: Checkout, settings: Settings) -> None:
     if known and slug and known.casefold() != slug.casefold():
         raise InvalidInput(f"this checkout's queue holds issues of {known}; use another checkout for {slug}")
     if checkout.issues_api not in (None, settings.forge.api_url):
-        setting = f"{kind_of(settings).section}.api_url"
+        setting = f"{settings.forge_section}.api_url"
         raise InvalidInput(f"this checkout's queue holds issues from {checkout.issues_api}; set {setting} to it")

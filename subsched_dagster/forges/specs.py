@@ -22,7 +22,7 @@ def issue_spec(
     key: str, title: str, body: str | None, url: str | None, labels: Iterable[str], repo: str | None
 ) -> Spec:
     """Return an issue's spec, with the dependencies and the files that its text names."""
-    text = _read_issue(body or "", repo, urlsplit(url or "").netloc or "github.com")
+    text = _read_issue(body or "", repo, _site_of(url))
     return Spec(
         source="issue",
         title=title,
@@ -42,11 +42,16 @@ def unread_dependencies(key: str, spec: Spec) -> list[str]:
     """Return the sentences of an issue that look like a dependency and gave none, each as one inert line."""
     if spec.source != "issue":
         return []
-    url = urlsplit(spec.url or "")
-    repo = "/".join(url.path.split("/")[-4:-2]) or None
+    repo = "/".join(urlsplit(spec.url or "").path.split("/")[-4:-2]) or None
     edges = {key, *spec.depends_on, *spec.blocks, *spec.closed_blockers}  # the forge's own links count too
-    unread = _read_issue(spec.body, repo, url.netloc or "github.com").unread
+    unread = _read_issue(spec.body, repo, _site_of(spec.url)).unread
     return [inert(one_line(sentence, 160)) for sentence, refs in unread if not (refs and edges.issuperset(refs))]
+
+
+def _site_of(issue_url: str | None) -> str:
+    """Return the forge's host, with the folder that it is served from, if any."""
+    url = urlsplit(issue_url or "")
+    return "/".join([url.netloc or "github.com", *url.path.split("/")[1:-4]])
 
 
 def issue_policy(key: str, labels: Iterable[str], settings: Settings) -> Policy:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from subsched_dagster.graph.issue_outline import Cell, Span
 
-MAY_MENTION = re.compile(r"(?:#|gh-|/issues/|/pull/)[1-9]")
+MAY_MENTION = re.compile(r"(?:#|gh-|/issues/|/pulls?/)[1-9]")
 
 _NUMBER = r"[1-9][0-9]{0,9}(?!\w|\.\d)"
 _REPO = r"[\w.-]{1,100}/[\w.-]{1,100}"
@@ -15,7 +15,8 @@ _UP_TO = (
     r" [\u2013\u2014-] #(?=\d+(?! \w)(?!\d)|\d+ (?:and|are|must|should|first|to|in|land)\b))"
 )
 _MENTION = re.compile(
-    rf"https?://(?:www\.)?(?P<host>[^/\s]{{1,255}})/(?P<site>{_REPO})/(?:issues|pull)/(?P<page>{_NUMBER})"
+    rf"https?://(?:www\.)?(?P<host>[^/\s]{{1,255}}(?:/[\w.-]{{1,100}}){{0,3}}?)/(?P<site>{_REPO})"
+    rf"/(?:issues|pulls?)/(?P<page>{_NUMBER})"
     rf"(?:[/?#][\w/?#=&-]*)?|https?://\S+|(?<![\w/.#-])(?:(?P<repo>{_REPO})#|#|gh-)(?P<number>{_NUMBER})"
     rf"(?:{_UP_TO}(?P<last>{_NUMBER}))?"
     rf"(?P<more>(?:/#?{_NUMBER}){{0,20}})",

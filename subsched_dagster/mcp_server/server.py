@@ -79,7 +79,7 @@ def build_server(directory: Path) -> MCPServer:
     def bootstrap_repo() -> str:
         """Set a repository up for subsched."""
         return (
-            "Set this repository up for subsched. Call subsched_init_repo, without force. Check that github.repo and "
+            "Set this repository up for subsched. Call subsched_init_repo, without force. Check that the repo and "
             "verification.commands in subsched.yaml fit the project. Tell me to run `subsched isolation setup`, "
             "`subsched login` and `subsched doctor`. Then show me what subsched_queue_issues finds with dry_run. "
             "Start no work until I say so."

@@ -79,7 +79,7 @@ class Tools:
         dry_run: DryRun = False,
         repository_path: Where = None,
     ) -> Result:
-        """Queue GitHub issues, and grant nothing. Naming an issue approves its text, so name only the user's picks."""
+        """Queue issues, and grant nothing. Naming an issue approves its text, so name only the user's picks."""
         project = self.project(repository_path)
         found = discover(project, _request(project, issues, label), dry_run=dry_run)
         return found.model_dump(mode="json", exclude={"new"}) | {"would_queue" if dry_run else "queued": found.new}
@@ -151,7 +151,7 @@ class Tools:
 
     def reconcile(
         self,
-        repo: Annotated[str | None, Field(description="The GitHub repository, as owner/name.")] = None,
+        repo: Annotated[str | None, Field(description="The repository on the forge, as owner/name.")] = None,
         dry_run: DryRun = False,
         repository_path: Where = None,
     ) -> Result:

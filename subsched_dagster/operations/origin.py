@@ -1,4 +1,4 @@
-"""Reads a checkout's `origin` remote, without a network."""
+"""Reads a checkout's `origin` remote."""
 
 from pathlib import Path
 
@@ -11,6 +11,6 @@ def origin_url(root: Path) -> str:
     return Git(root, as_operator=True).attempt("remote", "get-url", "origin").stdout.strip()
 
 
-def forge_origin(root: Path) -> Origin:
-    """Return the repository that `origin` names on a forge, and that forge's API."""
-    return recognize(origin_url(root))
+def forge_origin(root: Path, *, ask: bool = False) -> Origin:
+    """Return the repository that `origin` names on a forge, and that forge's API. Only `ask` uses the network."""
+    return recognize(origin_url(root), ask=ask)

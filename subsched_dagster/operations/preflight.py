@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from subsched_dagster.agents.base import NotLoggedIn
-from subsched_dagster.agents.providers import read_credential
+from subsched_dagster.agents.providers import read_credentials
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput, Outage
@@ -12,17 +12,21 @@ from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.scheduling.grant import Consents
 from subsched_dagster.stages.calls.readiness import check_cli
 
-_MEANINGS = {
-    "--allow-native": "lets agents and commands run unattended",
-    "--subscription-billing-verified": "says that each login is a subscription without extra usage",
-}
-
 
 def check_consents(settings: Settings, consents: Consents) -> None:
     """Refuse to start work without the flags by which the operator consents to it."""
     if lacking := consents.lacking(settings):
-        needs = ", and ".join(f"{flag}, which {_MEANINGS[flag]}" for flag in lacking)
+        needs = ", and ".join(f"{flag}, which {_meaning(flag, settings)}" for flag in lacking)
         raise InvalidInput(f"starting work needs {needs}. `subsched run --dry-run` only queues.")
+
+
+def _meaning(flag: str, settings: Settings) -> str:
+    if flag == "--allow-native":
+        return "lets agents and commands run unattended"
+    claims = ["each login is a subscription without extra usage"] if settings.providers else []
+    if others := [name for name in settings.agents_with_login if name not in settings.providers]:
+        claims.append(f"you accept whatever is billed for {', '.join(others)}, which subsched cannot know")
+    return f"says that {' and that '.join(claims)}"
 
 
 def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str], None]) -> None:
@@ -47,22 +51,22 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
             raise InvalidInput(str(outage)) from None
 
 
-def check_login(project: Project, provider: str) -> None:
-    """Refuse a provider's login if it is missing, is no subscription's, or lies inside the repository."""
-    folder = project.settings.isolation.auth.of(provider)
+def check_login(project: Project, agent: str) -> None:
+    """Refuse an agent's login if it is missing, is no subscription's, or lies inside the repository."""
+    folder = project.settings.isolation.auth.of(agent)
     if folder and folder.resolve().is_relative_to(project.checkout.root):
         raise InvalidInput(f"{folder} is inside the repository, where it could be committed; use a folder outside it")
-    read_credential(project.settings, provider)
+    read_credentials(project.settings, agent)
 
 
 def missing_logins(project: Project) -> dict[str, str]:
-    """Return the message for each provider that has no login. This is an error only if no agent is left."""
+    """Return the message for each agent that has no login. This is an error only if no agent is left."""
     missing = {}
-    for provider in project.settings.providers:
+    for agent in project.settings.agents_with_login:
         try:
-            check_login(project, provider)
+            check_login(project, agent)
         except NotLoggedIn as error:
-            missing[provider] = str(error)
+            missing[agent] = str(error)
     if missing and missing.keys() == project.settings.enabled_agents.keys():
         raise NotLoggedIn("\n".join(missing.values()))
     return missing

@@ -45,7 +45,8 @@ class WorkerContainer:
             reason = "there is no run-worker image for this version of subsched; run `subsched isolation setup`"
             raise Outage("docker", reason, lasting=True)
         database = worker_database.route(project.home)
-        hidden = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | database.variables
+        passed_on = [*_PASSED_ON, *project.settings.secret_variables]
+        hidden = {name: os.environ[name] for name in passed_on if name in os.environ} | database.variables
         hidden["TZ"] = local_zone()
         if task and task.is_issue:
             hidden |= kind_of(project.settings).token_environment(project.settings.forge.api_url)
@@ -118,7 +119,7 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
     writable = [project.home.store.parent, storage, project.folder]
     writable += [project.checkout.git_dir] if task and not task.is_issue else []
     auth = project.settings.isolation.auth
-    readable = [project.checkout.settings_file, *more, *(getattr(auth, name) for name in project.settings.providers)]
+    readable = [project.checkout.settings_file, *more, *map(auth.of, project.settings.agents_with_login)]
     readable += [Path(os.environ[name]) for name in _AUTHORITIES if name in os.environ]
     modes = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
     return [

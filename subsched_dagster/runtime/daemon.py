@@ -14,7 +14,13 @@ from pathlib import Path
 from subsched_dagster import locks
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, SUPERVISED_VARIABLE, environment
+from subsched_dagster.runtime.environment import (
+    FORGE_ACCESS,
+    NOTIFICATIONS,
+    SUPERVISED_VARIABLE,
+    environment,
+    secret_variables,
+)
 from subsched_dagster.runtime.ui_hosts import listed_hosts
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store
@@ -96,11 +102,12 @@ class Daemon:
                 output = tail(self.log.read_text(errors="replace"), 2000)
                 raise SubschedError(f"the Dagster daemon does not stay up. The end of {self.log}:\n{output}")
         self._started_at = time.monotonic()
+        needs = (*FORGE_ACCESS, *NOTIFICATIONS, *secret_variables(self._store))
         with self.log.open("ab") as log:
             self._started = subprocess.Popen(
                 [sys.executable, "-m", "subsched_dagster.runtime.supervisor"],
                 cwd=self.home.daemon,
-                env=self._environment(*FORGE_ACCESS, *NOTIFICATIONS) | {SUPERVISED_VARIABLE: "1"},
+                env=self._environment(*needs) | {SUPERVISED_VARIABLE: "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

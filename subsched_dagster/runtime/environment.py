@@ -1,12 +1,16 @@
 """The environment variables that subsched's processes inherit. It is an allowlist, as a shell holds many secrets."""
 
 import os
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from subsched_dagster.config.notifications import URLS_VARIABLE
+from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.registry import TOKEN_VARIABLES
 from subsched_dagster.home import Home
+from subsched_dagster.project import settings_of
 from subsched_dagster.runtime import storage
+from subsched_dagster.store.database import Store
 
 SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
 """Set in every process under subsched's own supervisor, and not under another daemon, such as `dagster dev`."""
@@ -26,6 +30,17 @@ FORGE_ACCESS = (
 )
 """The variables that give access to a forge. The proxies count, as a proxy's address may hold a password."""
 NOTIFICATIONS = (URLS_VARIABLE, "DISPLAY", "WAYLAND_DISPLAY")
+
+
+def secret_variables(store: Store) -> list[str]:
+    """Return the variables that any project's settings name as an agent's secrets."""
+    with store.read() as ledger:
+        checkouts = ledger.projects()
+    names = []
+    for checkout in checkouts:
+        with suppress(InvalidInput):  # bad settings in one project leave the others running
+            names += settings_of(checkout).secret_variables
+    return names
 
 
 def environment(home: Home, *needs: str) -> dict[str, str]:

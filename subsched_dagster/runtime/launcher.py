@@ -50,7 +50,8 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         arguments = ["api", "execute_run", serialize_value(command)]
         project = _project_of(run, home)
         if project is None or project.settings.isolation.backend != "container":
-            needs = FORGE_ACCESS if project or run.job_name.endswith(_JOBS_THAT_READ_THE_FORGE) else ()
+            reads_forge = run.job_name.endswith(_JOBS_THAT_READ_THE_FORGE)
+            needs = _needs_of_a_pass(project) if project else FORGE_ACCESS if reads_forge else ()
             HostWorker(home, run.run_id).start(arguments, needs, _variables(run, project))
             return
         with project.store.read() as ledger:
@@ -65,7 +66,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
     def _launch_pass(self, run: DagsterRun, project: Project, task: Task | None, arguments: Sequence[str]) -> None:
         variables = _variables(run, project)
         if not worker_image.is_wanted(project.settings.isolation, engine.connect()):
-            HostWorker(project.home, run.run_id).start(arguments, FORGE_ACCESS, variables)
+            HostWorker(project.home, run.run_id).start(arguments, _needs_of_a_pass(project), variables)
             return
         worker = ContainerWorker(project.home, run.run_id)
         with locks.holding(worker.record):
@@ -107,6 +108,10 @@ def _project_of(run: DagsterRun, home: Home) -> Project | None:
     with store.read() as ledger:
         states = [state for state in ledger.projects() if state.name in names or run.job_name == f"{state.name}__pass"]
     return Project(home, store, states[0]) if states else None
+
+
+def _needs_of_a_pass(project: Project) -> tuple[str, ...]:
+    return (*FORGE_ACCESS, *project.settings.secret_variables)
 
 
 def _variables(run: DagsterRun, project: Project | None) -> dict[str, str]:

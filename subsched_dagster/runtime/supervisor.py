@@ -20,7 +20,7 @@ from subsched_dagster.project import Project, shape_of
 from subsched_dagster.runtime import daemon_entry, dagster_cli, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import BACKLOG_SOCKET, PIPELINE_SOCKET, UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
-from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, environment
+from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, environment, secret_variables
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
@@ -199,8 +199,9 @@ def _code_server(location: str, socket: Path) -> list[str]:
 
 def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
     """Start the children, and start each again when it dies or its definitions change, until nothing wants them."""
-    basic, for_runs = environment(daemon.home), environment(daemon.home, *FORGE_ACCESS)
-    for_sensors = environment(daemon.home, *FORGE_ACCESS, *NOTIFICATIONS)
+    secrets = (*FORGE_ACCESS, *secret_variables(store))  # the sensors blank an agent's out of what they publish
+    basic, for_runs = environment(daemon.home), environment(daemon.home, *secrets)
+    for_sensors = environment(daemon.home, *secrets, *NOTIFICATIONS)
     backlog = BacklogServer(Drawing(daemon.home, store), basic)
     # It has more workers than the sensors have threads.
     code = Child(*_code_server("pipeline", PIPELINE_SOCKET), "--max-workers", "40", env=for_sensors)

@@ -3,7 +3,7 @@
 import queue
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -19,11 +19,13 @@ class Credential:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     """Parts of the value that must be blanked out even where they appear alone."""
 
-    def blanked(self, text: str) -> str:
-        """Return the text with this secret replaced by a placeholder."""
-        for secret in filter(None, (self.value, *self.secrets)):
-            text = text.replace(secret, "[credential]")
-        return text
+
+def blanked(text: str, credentials: Iterable[Credential]) -> str:
+    """Return the text with each secret replaced by a placeholder, the longest first, as one may contain another."""
+    secrets = [secret for each in credentials for secret in (each.value, *each.secrets) if secret]
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[credential]")
+    return text
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Command:
     timeout: float
     stdin: bytes = b""
     env: Mapping[str, str] = field(default_factory=dict)
-    credential: Credential | None = None
+    credentials: tuple[Credential, ...] = ()
     hosts: tuple[str, ...] | None = None
     """The hosts that it may reach, on port 443 through the proxy. With `None`, a container has no network at all."""
     read_only: bool = False

@@ -20,7 +20,6 @@ INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
 
 class HostSandbox:
     def run(self, command: Command, listener: Listener) -> Exit:
-        assert command.credential is None, "a provider's credential never leaves a container"
         with (
             tempfile.TemporaryDirectory(prefix="subsched-", ignore_cleanup_errors=True) as home,
             tempfile.TemporaryFile() as stdin,
@@ -30,6 +29,7 @@ class HostSandbox:
             env = {name: os.environ[name] for name in INHERITED if name in os.environ}
             env |= cache_environment(str(command.cache), env.get("PATH", os.defpath)) if command.cache else {}
             env |= {"HOME": home, "TMPDIR": home, **command.env}
+            env |= {each.variable: each.value for each in command.credentials}
             deliveries, over = Deliveries(maxsize=64), threading.Event()
             pipes: dict[str, Any] = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
             with tethered(command.argv, cwd=command.workspace, env=env, **pipes) as process:

@@ -1,4 +1,4 @@
-"""Wraps a sandboxed command in a shell script that gives it its credential and reports its exit code."""
+"""Wraps a sandboxed command in a shell script that gives it its credentials and reports its exit code."""
 
 import re
 import secrets
@@ -6,15 +6,15 @@ import secrets
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.sandbox.base import Command
 
-# The credential is the first line of stdin, so neither the engine nor a process list ever shows it.
+# The credentials are the first lines of stdin, so neither the engine nor a process list ever shows them.
 #
 # Docker drops output that is still unread a few seconds after a container exits. So the script outlives the command:
 # it ends both streams with a mark and the exit code, and waits to be removed.
 SCRIPT = r"""
-mark=$1 variable=$2
+mark=$1 variables=$2
 shift 2
 (
-    if [ -n "$variable" ]; then IFS= read -r "$variable" && export "$variable" || exit 125; fi
+    for variable in $variables; do IFS= read -r "$variable" && export "$variable" || exit 125; done
     exec "$@"
 )
 code=$?
@@ -29,14 +29,12 @@ class Wrapper:
 
     def __init__(self, command: Command) -> None:
         self.mark = secrets.token_hex(16)
-        self.stdin = command.stdin
-        variable = ""
-        if credential := command.credential:
-            variable = credential.variable
+        for credential in command.credentials:
             if re.search(r"[\n\0]", credential.value):
-                raise InvalidInput(f"The credential for {variable} must be a single line of text.")
-            self.stdin = f"{credential.value}\n".encode() + command.stdin
-        self.entrypoint = ["/bin/sh", "-c", SCRIPT, "sandbox", self.mark, variable]
+                raise InvalidInput(f"The credential for {credential.variable} must be a single line of text.")
+        self.stdin = "".join(f"{each.value}\n" for each in command.credentials).encode() + command.stdin
+        variables = " ".join(each.variable for each in command.credentials)
+        self.entrypoint = ["/bin/sh", "-c", SCRIPT, "sandbox", self.mark, variables]
 
 
 class Output:

@@ -18,7 +18,7 @@ class Consents(Record):
 
     def lacking(self, settings: Settings) -> list[str]:
         flags = [] if self.native else ["--allow-native"]
-        if settings.providers and not self.billing_verified:
+        if settings.agents_with_login and not self.billing_verified:
             flags.append("--subscription-billing-verified")
         return flags
 

@@ -26,7 +26,7 @@ _DOUBLE_STARS = {"**/": ("", f"?*{_FOLDERS}"), "**": ("?*", f"*{_FOLDERS}*")}
 
 def without_credentials(text: str, secrets: Iterable[str]) -> str:
     """Return the text with these secrets, and anything shaped like a credential, blanked out."""
-    for secret in secrets:
+    for secret in sorted(secrets, key=len, reverse=True):  # one may contain another
         text = text.replace(secret, BLANK)
     return _CREDENTIAL.sub(BLANK, text)
 

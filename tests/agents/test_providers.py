@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from subsched_dagster.agents.base import NotLoggedIn
-from subsched_dagster.agents.providers import PROVIDERS, provider_secrets
+from subsched_dagster.agents.providers import PROVIDERS, agent_secrets
 from subsched_dagster.agents.reply import WorkerReply
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
@@ -55,8 +55,9 @@ def test_a_login_that_others_can_read_is_refused(name, folder):
 def test_a_call_gets_its_secret_only_as_a_credential_that_the_guards_know(name, folder, agent):
     image = "sha256:" + "0" * 64
     isolation = {"backend": "container", "image": image, "proxy_image": image, "auth": {name: folder}}
-    secrets, call = provider_secrets(Settings(isolation=isolation)), agent.invocation()
-    assert all(secret in secrets for secret in call.credential.secrets or [call.credential.value])
+    secrets, call = agent_secrets(Settings(isolation=isolation)), agent.invocation()
+    (credential,) = call.credentials
+    assert all(secret in secrets for secret in credential.secrets or [credential.value])
     assert not [secret for secret in secrets if secret in " ".join([*call.argv, *call.env.values()])]
 
 

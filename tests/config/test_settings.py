@@ -3,6 +3,8 @@ import json
 import pytest
 
 from subsched_dagster.config.settings import Settings, load_settings
+from subsched_dagster.errors import InvalidInput
+from subsched_dagster.views.settings import effective_settings
 
 CLEAN = """\
 github:
@@ -155,3 +157,30 @@ def test_validate_as_json_tells_what_would_keep_a_run_from_starting(site):
 def test_validate_says_what_it_understood_of_a_query(site):
     assert "# Selected: all open issues." in site.cli("config", "validate", "Execute all open issues").out
     assert site.cli("config", "validate", "whatever looks easy", code=2).err
+
+
+def test_forge_has_the_keys_of_github_and_each_is_shown_under_its_own_name(tmp_path):
+    old, new = load(tmp_path, CLEAN), load(tmp_path, CLEAN.replace("github:", "forge:"))
+    assert old.forge == new.forge
+    assert new.forge.kind == "github"
+    assert {"forge", "github"} & effective_settings(old, None).keys() == {"github"}
+    assert {"forge", "github"} & effective_settings(new, None).keys() == {"forge"}
+    assert effective_settings(new, "a/b")["forge"]["repo"] == "a/b"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("forge: {repo: a/b}\ngithub: {repo: a/b}", ":2: github: forge and github are two names"),
+        ("forge: {kind: gitea}", "forge.api_url: expected your server's API"),
+        ("forge: {kind: gitea, api_url: 'https://git.example.com'}", "such as https://git.example.com/api/v1"),
+        ("forge: {api_url: 'https://git.example.com/api/v1/'}", "set kind: gitea"),
+        ("forge: {kind: Forgejo}", "write kind: gitea"),
+        ("forge: {kind: gitlab}", "expected 'github' or 'gitea'"),
+        ("github: {kind: gitea}", "rename this section to forge"),
+        ("forge: {mode: list}", "forge.mode: list mode needs issues"),
+    ],
+)
+def test_a_forge_that_does_not_add_up_is_refused(tmp_path, text, words):
+    with pytest.raises(InvalidInput, match=words):
+        load(tmp_path, text)

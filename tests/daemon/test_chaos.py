@@ -9,8 +9,9 @@ from benchmarks import chaos_checks
 from benchmarks.chaos import Chaos
 from subsched_dagster.lifecycle.moves import Move
 from subsched_dagster.lifecycle.stages import Stage
+from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.needs import missing
-from tests.rig.site import STANDARD
+from tests.rig.site import STANDARD, Site
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +24,16 @@ def test_a_backlog_gets_through_seeded_kills(hub):
     report = Chaos(hub, seed=10231, kills=5, gap=1, backlog=2).run()
     assert report["victims"].keys() == {"cli", "supervisor", "busy worker", "agent", "delivering worker"}
     assert report["commits"] >= 6
+    assert not any(report["violations"].values()), report
+
+
+def test_a_backlog_gets_through_kills_of_a_real_gitea(tmp_path, monkeypatch):
+    with GiteaServer() as server, GiteaRepository(server, tmp_path / "gitea") as gitea, Site(tmp_path, gitea) as site:
+        monkeypatch.setenv("GITEA_TOKEN", gitea.token)
+        chaos = Chaos(site, seed=1, kills=0, gap=1, backlog=2)
+        chaos.ahead = ["writing server", "server"]
+        report = chaos.run()
+    assert report["kills"] == 2
     assert not any(report["violations"].values()), report
 
 

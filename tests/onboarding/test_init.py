@@ -71,13 +71,22 @@ def test_a_lock_files_download_hosts_are_allowed_and_its_other_links_are_not(emp
         ("github-work:acme/app", "acme/app", "https://api.github.com"),
         ("git@github.corp.test:acme/app.git", "acme/app", "https://github.corp.test/api/v3"),
         ("git@github.company.test:acme/app", "acme/app", "https://github.company.test/api/v3"),
-        ("https://forge.test/acme/app.git", None, "https://api.github.com"),
+        ("git@codeberg.org:j.doe/app.git", "j.doe/app", "https://codeberg.org/api/v1"),
+        ("ssh://git@gitea.corp.test:2222/acme/app.git", "acme/app", "https://gitea.corp.test/api/v1"),
+        ("http://me:word@forgejo.test:3000/git/acme/app", "acme/app", "http://forgejo.test:3000/git/api/v1"),
+        ("/srv/git/acme/app.git", None, "https://api.github.com"),
     ],
 )
 def test_the_repository_is_read_from_origin(empty, origin, repo, api):
     git(empty.root, "remote", "add", "origin", origin)
     empty.cli("init")
     assert (empty.project.settings.forge.repo, empty.project.settings.forge.api_url) == (repo, api)
+
+
+def test_a_server_that_is_no_gitea_names_no_repository(empty, github):
+    git(empty.root, "remote", "add", "origin", github.clone_url)
+    assert "not found" in empty.cli("init").out
+    assert [request.path for request in github.requests] == ["/api/v1/version"]
 
 
 def test_nothing_is_overwritten_without_force(empty):

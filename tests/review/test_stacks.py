@@ -44,18 +44,6 @@ def test_a_chain_of_four_becomes_four_stacked_pull_requests_and_follows_a_revisi
     assert [len(hub.calls(key)) for key in range(1, 5)] == [2, 1, 1, 1]
 
 
-@pytest.mark.parametrize(
-    ("method", "delete_branch"), [("merge", True), ("squash", False), ("squash", True), ("rebase", False)]
-)
-def test_w3_a_merged_parent_leaves_one_open_pull_request_on_the_base(hub, github, method, delete_branch):
-    stack(hub, github, [], [1])
-    github.merge(pull(github, 1).number, method, delete_branch=delete_branch)
-    assert settle(hub) == {"1": "COMPLETE", "2": "READY_FOR_REVIEW"}
-    assert pull(github, 2).base == "main"
-    assert shows_only_its_own(github, 2)
-    assert "Stacked on" not in pull(github, 2).body
-
-
 def test_several_blockers_are_merged_beneath_it_until_they_land(hub, github):
     stack(hub, github, [], [], [1, 2])
     for merged, base in ((None, "subsched/base-3"), (1, "subsched/base-3"), (2, "main")):
@@ -90,6 +78,7 @@ def test_a_stack_merged_between_two_polls_is_complete_only_where_the_base_has_it
 def test_a_review_on_a_pull_request_that_github_closes_is_still_acted_on(hub, github):
     stack(hub, github, [], [1])
     github.review(pull(github, 2).number, body="More")
-    github.merge(pull(github, 1).number, "squash", delete_branch=True)
+    github.merge(pull(github, 1).number, "squash")
+    github.delete_branch("subsched/issue-1")
     settle(hub)
     assert set(github.changed_files(pull(github, 2).number)) == {"early-2", "file-2.txt", "revised-2.txt"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from subsched_dagster.forges.github.description import body, updated
+from subsched_dagster.forges.shared.description import body, updated
 from subsched_dagster.lifecycle.stages import Stage
 from tests.review.scripts import by_stage, last_prompt, settle, stages
 from tests.rig.site import git

@@ -34,7 +34,7 @@ STANDARD = tuple(
 )
 CLAUDE_TOKEN = "made-up-claude-token"
 WRITE_A_FILE = 'echo "$SUBSCHED_TASK" > "file-$SUBSCHED_TASK.txt"'
-NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "DAGSTER_", "DOCKER_")
+NEVER_INHERITED = ("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "GH_", "GITHUB_", "GITEA_", "DAGSTER_", "DOCKER_")
 NEVER_INHERITED += ("SUBSCHED_DATABASE_URL", "PYTHONDONTWRITEBYTECODE")
 
 
@@ -89,7 +89,8 @@ def merged(base, changes):
 
 class Site:
     def __init__(self, folder, github=None, name="app"):
-        self.folder, self.github = folder, github
+        self.folder, self.github, self.forge = folder, github, github
+        """The double of GitHub, or a repository on Gitea."""
         self.root, self._home = folder / name, Home.locate().path
         self.scratch = folder / f"{name}-scratch"
         """For what a scripted agent tells the test; its scripts know it as $OUT."""
@@ -98,7 +99,7 @@ class Site:
         self.settings = {"verification": {"commands": ["true"]}, "isolation": {"backend": "host"}}
         if github:
             git(folder, "clone", "-q", github.bare, name)
-            self.settings["github"] = {"repo": github.repo, "api_url": github.url}
+            self.settings |= github.settings
         else:
             git(folder, "init", "-q", "-b", "main", name)
             self.commit({"README.md": "An app.\n"})
@@ -127,6 +128,8 @@ class Site:
             print(f"--- {log.name}\n{log.read_text()[-4000:]}")
 
     def configure(self, **sections):
+        if "github" in sections and "forge" in self.settings:  # so that one test can run on either forge
+            sections["forge"] = sections.pop("github")
         self.settings = merged(self.settings, sections)
         (self.root / "subsched.yaml.new").write_text(yaml.safe_dump(self.settings))
         (self.root / "subsched.yaml.new").replace(self.root / "subsched.yaml")

@@ -7,7 +7,10 @@ import pytest
 TIERS = {
     "engine": ({"engine"}, "runs containers on the test engine"),
     "daemon": ({"daemon"}, "starts Dagster's daemon"),
-    "rig": ({"site", "github", "postgres", "either_database", "page"}, "uses repositories, a store or a server"),
+    "rig": (
+        {"site", "github", "gitea_server", "forge", "postgres", "either_database", "page"},
+        "uses repositories, a store or a server",
+    ),
     "quick": (set(), "uses none of those"),
 }
 """The slowest first, each with the fixtures that put a test in it."""

@@ -42,7 +42,7 @@ def test_exit_codes(box, script, code):
 
 def test_big_binary_stdin_comes_back_whole(box):
     data = b"\x10\x11" + random.randbytes(20_000_000) + b"\0"  # it begins with Docker's detach keys
-    result = box.run(("cat",), stdin=data, credential=Credential("TOKEN", "made-up"))
+    result = box.run(("cat",), stdin=data, credentials=(Credential("TOKEN", "made-up"),))
     assert result.exit.ok
     assert result.stdout == data
 
@@ -106,7 +106,7 @@ def test_reap_removes_only_this_homes_leftovers_of_this_owner(box, engine):
 def test_only_the_command_sees_the_credential(box, engine):
     secret = r" made-up $ecret \n 'x' "
     script = 'printf "%s|%s|" "$TOKEN" "$(cat)" > seen; echo up; sleep 600'
-    with box.running(script, stdin=b"prompt", credential=Credential("TOKEN", secret), env={"OPEN": "control"}):
+    with box.running(script, stdin=b"prompt", credentials=(Credential("TOKEN", secret),), env={"OPEN": "control"}):
         sandbox, _ = containers(engine)
         shown = f"{sandbox.attrs} {sandbox.top()} {list(engine.client.events(since=1, until=int(time.time())))}"
     assert (box.workspace / "seen").read_text() == f"{secret}|prompt|"
@@ -116,7 +116,7 @@ def test_only_the_command_sees_the_credential(box, engine):
 
 def test_a_credential_of_two_lines_is_refused(box):
     with pytest.raises(InvalidInput, match="single line"):
-        box.run("true", credential=Credential("TOKEN", "one\ntwo"))
+        box.run("true", credentials=(Credential("TOKEN", "one\ntwo"),))
 
 
 def test_the_images_entrypoint_is_not_run(engine, tmp_path):

@@ -24,7 +24,7 @@ def test_claude_commits_through_the_proxy(box, model):
         "claude -p --output-format stream-json --verbose --setting-sources '' --permission-mode bypassPermissions",
         stdin=b"Add a greeting.",
         env={"IS_SANDBOX": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_MAX_RETRIES": "0"},
-        credential=Credential("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token"),
+        credentials=(Credential("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token"),),
         hosts=("api.anthropic.com",),
     )
     assert result.exit.ok, result
@@ -43,7 +43,7 @@ def test_codex_commits_through_the_proxy(box, model):
         " -c analytics.enabled=false --disable plugins --disable apps --disable unbounded_connection_retries"
         " --dangerously-bypass-approvals-and-sandbox -",
         stdin=b"Add a greeting.",
-        credential=Credential("LOGIN", json.dumps(codex_login())),
+        credentials=(Credential("LOGIN", json.dumps(codex_login())),),
         hosts=("chatgpt.com",),
     )
     assert result.exit.ok, result

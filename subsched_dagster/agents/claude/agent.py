@@ -58,7 +58,7 @@ class Claude:
     def invocation(self) -> Invocation:
         options = {"--json-schema": reply_schema(self._reply), "--model": self._asked_model, "--effort": self._effort}
         words = (word for flag, value in options.items() if value for word in (flag, value))
-        return Invocation((*_ARGV, *words), _ENV, self._login, CALL_HOSTS)
+        return Invocation((*_ARGV, *words), _ENV, (self._login,), CALL_HOSTS)
 
     def read_aside(self, line: str, observer: Observer) -> bool:
         return False

@@ -52,7 +52,7 @@ class Codex:
         model = ("--model", self._asked_model) if self._asked_model else ()
         effort = ("-c", f"model_reasoning_effort={self._effort}") if self._effort else ()
         argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *_ARGV, *model, *effort, "-")
-        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(self._reply), "TZ": "UTC"}, self._login, CALL_HOSTS)
+        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(self._reply), "TZ": "UTC"}, (self._login,), CALL_HOSTS)
 
     def read(self, line: str, observer: Observer) -> None:
         try:

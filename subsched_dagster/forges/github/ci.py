@@ -2,13 +2,10 @@
 
 from pydantic import BaseModel
 
-from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import CiCheck, NotFound
+from subsched_dagster.forges.base import CiCheck
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.repo import GitHubRepo
-from subsched_dagster.text import printable, tail
-
-LOG_TAIL = 6000
+from subsched_dagster.forges.shared.ci import failure_log
+from subsched_dagster.forges.shared.repo import Repo
 
 
 class _Output(BaseModel):
@@ -45,7 +42,7 @@ class _Statuses(BaseModel):
 
 
 class GitHubCi:
-    def __init__(self, client: Client, repo: GitHubRepo) -> None:
+    def __init__(self, client: Client, repo: Repo) -> None:
         self._client, self._repo = client, repo
 
     def of(self, ref: str) -> list[CiCheck]:
@@ -55,15 +52,7 @@ class GitHubCi:
         return [*map(_of_run, runs), *map(_of_status, statuses)]
 
     def log(self, check: CiCheck) -> str:
-        try:
-            text = self._client.text(f"{self._repo.path}/actions/jobs/{check.job}/logs") if check.job else ""
-        except (NotFound, Outage) as error:
-            if isinstance(error, Outage) and not error.lasting:
-                raise
-            text = f"(Its log cannot be read: {error})"
-        # A job's log ends with its clean-up; the failure is at the last error mark.
-        end = text.find("\n", mark) if (mark := text.rfind("##[error]")) >= 0 else -1
-        return tail(printable(f"{check.detail}\n{text[:end] if end >= 0 else text}").strip(), LOG_TAIL)
+        return failure_log(self._client, self._repo, check, error_mark="##[error]")
 
 
 def _of_run(run: _Run) -> CiCheck:

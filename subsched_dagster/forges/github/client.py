@@ -1,11 +1,11 @@
 """Calls GitHub's API, with cached replies and paging, and turns each refusal into a typed error."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from threading import local
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 import httpx
@@ -16,13 +16,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from subsched_dagster.errors import FORGE, Outage, SubschedError
 from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.forges.github.token import find_token
+from subsched_dagster.forges.shared.api import TIMEOUT_SECONDS, Parsed, Reply, adapter_of, parse
 from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
 
-Reply = TypeVar("Reply", bound=BaseModel)
-Parsed = TypeVar("Parsed")
 API_VERSION = "2022-11-28"  # the newest that GitHub Enterprise Server also speaks
-TIMEOUT_SECONDS = 20
 _PERMISSIONS = {
     "/check-runs": "Checks",
     "/status": "Commit statuses",
@@ -31,8 +29,6 @@ _PERMISSIONS = {
     "/issues": "Issues",
     "/collaborators": "Metadata",
 }
-
-_adapters: Callable[..., TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class _Page(BaseModel):
@@ -45,6 +41,8 @@ class _Page(BaseModel):
 
 
 class Client:
+    name = "GitHub"
+
     def __init__(self, api_url: str, store: Store) -> None:
         self._api_url = api_url
         self._store = store
@@ -78,7 +76,7 @@ class Client:
             yield
 
     def get(self, path: str, model: type[Reply]) -> Reply:
-        return self._page(self._api_url + path, _adapter(model))[0]
+        return self._page(self._api_url + path, adapter_of(model))[0]
 
     def pages(
         self, path: str, model: type[Reply], query: Mapping[str, str] | None = None, version: str | None = None
@@ -90,7 +88,7 @@ class Client:
     def each_page(
         self, path: str, shape: type[Parsed], query: Mapping[str, str] | None = None, version: str | None = None
     ) -> list[Parsed]:
-        adapter, pages = _adapter(shape), []
+        adapter, pages = adapter_of(shape), []
         url: str | None = f"{self._api_url}{path}?{urlencode({**(query or {}), 'per_page': 100})}"
         with self.connected():
             while url:
@@ -107,7 +105,8 @@ class Client:
         GraphQL answers 200 to a failure too. That reply does not fit the model, which makes it an outage.
         """
         url = f"{self._api_url.removesuffix('/v3')}/graphql"
-        return _parse(self._request("POST", url, {}, {"query": query, "variables": variables}).content, _adapter(model))
+        response = self._request("POST", url, {}, {"query": query, "variables": variables})
+        return parse(self.name, response.content, adapter_of(model))
 
     def scopes(self) -> list[str] | None:
         """Return the token's scopes. None for a fine-grained or an App's token, which has no scopes."""
@@ -115,7 +114,7 @@ class Client:
         return None if header is None else header.replace(",", " ").split()
 
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
-        return _parse(self._request(method, self._api_url + path, {}, body).content, _adapter(model))
+        return parse(self.name, self._request(method, self._api_url + path, {}, body).content, adapter_of(model))
 
     def _page(self, url: str, adapter: TypeAdapter[Parsed], version: str | None = None) -> tuple[Parsed, str | None]:
         """Return one page and the address of the next, from the cache if GitHub says that it is unchanged."""
@@ -133,7 +132,7 @@ class Client:
                 return value, page.next
         if not (page and page.etag) or response.status_code == 304:
             response = self._request("GET", url, {})
-        value = _parse(response.content, adapter)
+        value = parse(self.name, response.content, adapter)
         following = response.links.get("next", {}).get("url")
         page = _Page(
             etag=response.headers.get("etag"),
@@ -163,24 +162,12 @@ class Client:
             raise Outage(FORGE, f"cannot reach GitHub at {self._api_url}: {one_line(str(error.exc))}") from None
 
 
-def _adapter(shape: type[Parsed]) -> TypeAdapter[Parsed]:
-    return _adapters(shape)
-
-
 def _parse_cached(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:
     """Parse a cached page. None if it does not fit the model."""
     try:
         return adapter.validate_python(page.body)
     except ValidationError:
         return None
-
-
-def _parse(content: bytes, adapter: TypeAdapter[Parsed]) -> Parsed:
-    try:
-        return adapter.validate_json(content)
-    except ValidationError:
-        said = one_line(content.decode(errors="replace"))
-        raise Outage(FORGE, f"GitHub's answer is not what was asked for: {said}") from None
 
 
 def _refusal(response: httpx.Response) -> SubschedError:

@@ -3,7 +3,7 @@
 import re
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.forges.base import Forge, Origin
+from subsched_dagster.forges.base import Forge, Origin, RemoteAddress
 from subsched_dagster.forges.github.token import find_token
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.repository import Repository
@@ -11,7 +11,6 @@ from subsched_dagster.workspace.repository import Repository
 
 class GitHub:
     name = "GitHub"
-    section = "github"
     variables: tuple[str, ...] = (
         *("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
         *("GH_CONFIG_DIR", "DBUS_SESSION_BUS_ADDRESS"),  # `gh auth token` may ask the desktop's keyring
@@ -20,7 +19,8 @@ class GitHub:
     def token_environment(self, api_url: str) -> dict[str, str]:
         return {"GH_TOKEN": find_token(api_url)}
 
-    def recognize(self, host: str, repo: str) -> Origin | None:
+    def recognize(self, remote: RemoteAddress, *, ask: bool) -> Origin | None:
+        host, repo = remote.host, remote.repo
         if not re.search(r"github|\bghe\b", host):
             return None
         if re.fullmatch(r"(.+\.)?github\.com(-.*)?", host) or "." not in host:  # or an alias for it in the SSH config

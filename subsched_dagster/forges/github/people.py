@@ -1,21 +1,16 @@
-"""Reads what people have said on GitHub, and posts comments.
+"""Reads who has written, edited, labelled and reviewed on GitHub. Its `author_association` proves no write access."""
 
-Only those with write access may steer an agent. GitHub's `author_association` does not prove that access.
-"""
-
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import cache
 
 from pydantic import BaseModel, Field
 
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound
-from subsched_dagster.forges.comments import MARKER
 from subsched_dagster.forges.github.client import Client
-from subsched_dagster.forges.github.replies import Label
-from subsched_dagster.forges.github.repo import GitHubRepo
-from subsched_dagster.forges.markup import visible
+from subsched_dagster.forges.shared.api import Label, User, Written
+from subsched_dagster.forges.shared.people import ForgePeople, Labelling, Remark
+from subsched_dagster.forges.shared.repo import Repo
 from subsched_dagster.lifecycle.spec import Spec
 
 _HISTORY = (
@@ -24,26 +19,11 @@ _HISTORY = (
 )
 
 
-class User(BaseModel):
-    login: str
-
-
-class GitHubComment(BaseModel):
-    id: int
-    body: str | None = None
-    user: User | None = None
-    created_at: datetime | None = None
-
-    @property
-    def is_ours(self) -> bool:
-        return (self.body or "").startswith(MARKER)
-
-
-class _Review(GitHubComment):
+class _Review(Written):
     state: str
 
 
-class _LineComment(GitHubComment):
+class _LineComment(Written):
     path: str
     pull_request_review_id: int | None = None
     line: int | None = None
@@ -74,14 +54,10 @@ class _HistoryReply(BaseModel):
     data: dict[str, dict[str, _History]]
 
 
-class GitHubPeople:
-    def __init__(self, client: Client, repo: GitHubRepo) -> None:
-        self._client, self._repo = client, repo
-        self._may_write = cache(self._ask_permission)
-
-    def trusted(self, user: User | None) -> bool:
-        """Say whether a user has write access."""
-        return user is not None and self._may_write(user.login)
+class GitHubPeople(ForgePeople):
+    def __init__(self, client: Client, repo: Repo) -> None:
+        super().__init__(client, repo)
+        self._client = client
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
         owner, name = self._repo.details.full_name.split("/")
@@ -96,64 +72,33 @@ class GitHubPeople:
         outsiders = [at for at, user in changes if not self.trusted(user)]
         if not outsiders and self.trusted(issue.author):
             return True
-        approving = {label.casefold() for label in labels} & {label.casefold() for label in spec.labels}
-        return any(
-            event.event == "labeled"
-            and event.label is not None
-            and event.label.name.casefold() in approving
-            and all(at < event.created_at for at in outsiders)
-            and self.trusted(event.actor)
-            for event in events
-        )
+        approvals = self._approvals(_labellings_in(events), spec, labels)
+        return any(all(edited < approved for edited in outsiders) for approved in approvals)
 
-    def last_labelled(self, key: str) -> datetime | None:
-        return max((event.created_at for event in self._events(key) if event.event == "labeled"), default=None)
+    def _labellings(self, key: str) -> list[Labelling]:
+        return _labellings_in(self._events(key))
 
     def _events(self, key: str) -> list[_Event]:
         return self._client.pages(f"{self._repo.path}/issues/{key}/events", _Event)
 
-    def comments(self, number: int | str) -> list[GitHubComment]:
-        found = self._client.pages(f"{self._repo.path}/issues/{number}/comments", GitHubComment)
-        return [
-            comment for comment in found if (comment.is_ours and self._is_by_bot(comment)) or self.trusted(comment.user)
-        ]
-
-    def review_feedback(self, number: int) -> dict[str, str]:
-        path, feedback = f"{self._repo.path}/pulls/{number}", {}
-        # On their own pull request, which one opened with their token is, a person can only "Comment".
+    def _remarks(self, number: int) -> Iterator[Remark]:
+        path = f"{self._repo.path}/pulls/{number}"
         reviews = self._client.pages(f"{path}/reviews", _Review)
+        # On their own pull request, which one opened with their token is, a person can only "Comment".
+        yield from (Remark(review) for review in reviews if review.state in ("CHANGES_REQUESTED", "COMMENTED"))
         unsent = {review.id for review in reviews if review.state in ("PENDING", "DISMISSED")}
-        for review in reviews:
-            asks = review.state in ("CHANGES_REQUESTED", "COMMENTED") and not review.is_ours
-            if asks and (text := visible(review.body or "")) and self.trusted(review.user):
-                feedback[f"review:{review.id}"] = text
         for comment in self._client.pages(f"{path}/comments", _LineComment):
-            stands = not comment.is_ours and comment.pull_request_review_id not in unsent
-            if stands and (text := visible(comment.body or "")) and self.trusted(comment.user):
-                line = comment.line or comment.original_line
-                feedback[f"line:{comment.id}"] = f"{comment.path}{f':{line}' if line else ''}: {text}"
-        return feedback
+            if comment.pull_request_review_id not in unsent:
+                yield Remark(comment, comment.path, comment.line or comment.original_line)
 
-    def post(self, number: int | str, text: str, known: int | None = None) -> int:
-        """Edit the `known` comment, or add one if there is none or someone has deleted it. Return its id."""
-        if known:
-            try:
-                return self._client.send(
-                    "PATCH", f"{self._repo.path}/issues/comments/{known}", {"body": text}, GitHubComment
-                ).id
-            except NotFound:
-                pass
-        return self._client.send(
-            "POST", f"{self._repo.path}/issues/{number}/comments", {"body": text}, GitHubComment
-        ).id
-
-    def _is_by_bot(self, comment: GitHubComment) -> bool:
-        """Say whether a bot wrote a comment. An App's token comments as one, and a bot has no permission to show."""
-        return comment.user is not None and comment.user.login.endswith("[bot]")
-
-    def _ask_permission(self, login: str) -> bool:
+    def _ask_may_write(self, login: str) -> bool:
         try:
             found = self._client.get(f"{self._repo.path}/collaborators/{login}/permission", _Permission)
         except NotFound:
             return False
         return found.permission in ("admin", "write")
+
+
+def _labellings_in(events: Iterable[_Event]) -> list[Labelling]:
+    labelled = (event for event in events if event.event == "labeled")
+    return [Labelling(event.label.name, event.created_at, event.actor) for event in labelled if event.label]

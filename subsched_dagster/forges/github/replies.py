@@ -1,21 +1,11 @@
-"""Models the fields of GitHub's replies that subsched reads."""
+"""Models the fields of GitHub's issues that subsched reads."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
-from subsched_dagster.lifecycle.pull_request import PullRequest
-
-
-class Repo(BaseModel):
-    full_name: str
-    default_branch: str
-    clone_url: str
-    permissions: dict[str, bool] | None = None
-
-
-class Label(BaseModel):
-    name: str = ""
+from subsched_dagster.forges.shared.api import Label
+from subsched_dagster.forges.shared.tracker import Closed
 
 
 class DependencySummary(BaseModel):
@@ -52,7 +42,7 @@ class Issue(BaseModel):
         return "/".join(self.repository_url.split("/")[-2:])
 
     @property
-    def closed(self) -> Literal["completed", "not_planned"] | None:
+    def closed(self) -> Closed:
         if self.state == "open":
             return None
         if self.pull_request:
@@ -75,31 +65,3 @@ class Malformed(BaseModel):
 
 
 ListedIssue = Annotated[Issue | Malformed, Field(union_mode="left_to_right")]
-
-
-class Tip(BaseModel):
-    sha: str
-    ref: str
-
-
-class Pull(BaseModel):
-    number: int
-    html_url: str
-    state: Literal["open", "closed"]
-    body: str | None = None
-    merged_at: str | None = None
-    head: Tip
-    base: Tip
-    mergeable: bool | None = None
-
-    @property
-    def record(self) -> PullRequest:
-        state = "merged" if self.merged_at else self.state
-        return PullRequest(
-            number=self.number,
-            url=self.html_url,
-            state=state,
-            head=self.head.sha,
-            base=self.base.ref,
-            mergeable=self.mergeable,
-        )

@@ -2,46 +2,21 @@
 
 import time
 from functools import partial
-from typing import Literal
 
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.errors import FORGE, Outage
-from subsched_dagster.forges.base import IssueReader, NotFound, Rejected
+from subsched_dagster.forges.base import IssueReader, NotFound
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.replies import Issue, ListedIssue, Malformed
-from subsched_dagster.forges.github.repo import GitHubRepo
-from subsched_dagster.forges.specs import issue_policy, issue_spec
+from subsched_dagster.forges.shared.repo import Repo
+from subsched_dagster.forges.shared.tracker import RECHECK_SECONDS, Closed, ForgeTracker
 from subsched_dagster.lifecycle.spec import Spec
-from subsched_dagster.lifecycle.task import Task
-
-_RECHECK_SECONDS = 600
 
 
-class GitHubTracker:
-    def __init__(self, client: Client, repo: GitHubRepo, settings: Settings) -> None:
-        self._client, self._repo, self._settings = client, repo, settings
-
-    def listing(self, selection: Selection) -> dict[str, IssueReader]:
-        if selection.mode == "list":
-            return {key: partial(self.read, key) for key in selection.keys}
-        # By update time, any change shows on the first page, so no cached page can hide a new last one.
-        query = {"state": "open", "sort": "updated", "direction": "desc"}
-        query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
-        try:
-            pages = self._client.each_page(f"{self._repo.path}/issues", list[ListedIssue], query)
-        except NotFound as error:
-            raise Outage(FORGE, f"{error}; are issues turned on?", lasting=True) from None
-        readers: dict[str, IssueReader] = {}
-        for issue in (issue for page in pages for issue in page if selection.admits(str(issue.number))):
-            if isinstance(issue, Malformed):
-                readers[str(issue.number)] = partial(self.read, str(issue.number))
-            elif not issue.pull_request:
-                readers[str(issue.number)] = partial(self._spec, issue, _version_of_blockers(issue))
-        return readers
-
-    def selected(self, selection: Selection) -> dict[str, Spec]:
-        return {key: spec for key, read in self.listing(selection).items() if (spec := read()) and not spec.closed}
+class GitHubTracker(ForgeTracker):
+    def __init__(self, client: Client, repo: Repo, settings: Settings) -> None:
+        super().__init__(repo, settings)
+        self._client = client
 
     def read(self, key: str) -> Spec | None:
         try:
@@ -50,40 +25,29 @@ class GitHubTracker:
             return None
         return None if issue.pull_request or self._ref(issue) != key else self._spec(issue)
 
-    def refresh(self, task: Task) -> Spec:
-        return self.read(task.key) or task.spec.but(closed="not_planned")
+    def _open_issues(self, selection: Selection) -> dict[str, IssueReader]:
+        # By update time, any change shows on the first page, so no cached page can hide a new last one.
+        query = {"state": "open", "sort": "updated", "direction": "desc"}
+        query |= {"labels": ",".join(selection.labels)} if selection.labels else {}
+        pages = self._client.each_page(f"{self._repo.path}/issues", list[ListedIssue], query)
+        readers: dict[str, IssueReader] = {}
+        for issue in (issue for page in pages for issue in page):
+            if isinstance(issue, Malformed):
+                readers[str(issue.number)] = partial(self.read, str(issue.number))
+            elif not issue.pull_request:
+                readers[str(issue.number)] = partial(self._spec, issue, _version_of_blockers(issue))
+        return readers
 
-    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
-        repo, _, number = ref.rpartition("#")
-        try:
-            return self._client.get(f"{f'/repos/{repo}' if repo else self._repo.path}/issues/{number}", Issue).closed
-        except (NotFound, Rejected):
-            return "missing"
-        except Outage as outage:
-            if not self._repo.is_isolated(outage):
-                raise
-            return "forbidden" if outage.lasting else None
+    def _closed(self, path: str) -> Closed:
+        return self._client.get(path, Issue).closed
 
     def _spec(self, issue: Issue, version: str | None = None) -> Spec:
-        """Return an issue's spec, with its native blockers. If those cannot be read, the spec says why."""
-        try:
-            related, unread = [*self._blockers(issue, version), *self._children(issue)], None
-        except (NotFound, Rejected, Outage) as error:
-            if isinstance(error, Outage) and not self._repo.is_isolated(error):
-                raise
-            related, unread = [], str(error)
-        blockers = {self._ref(blocker): blocker.closed for blocker in related}
+        def related() -> dict[str, Closed]:
+            return {self._ref(each): each.closed for each in [*self._blockers(issue, version), *self._children(issue)]}
+
         labels = [label if isinstance(label, str) else label.name for label in issue.labels]
-        spec = issue_spec(
-            str(issue.number), issue.title, issue.body, issue.html_url, labels, self._repo.details.full_name
-        )
-        return spec.but(
-            closed=issue.closed,
-            unread_blockers=unread,
-            policy=issue_policy(str(issue.number), labels, self._settings),
-            depends_on=tuple(dict.fromkeys([*blockers, *spec.depends_on])),
-            closed_blockers={ref: closed for ref, closed in blockers.items() if closed},
-        )
+        spec = self._spec_of_text(issue.number, issue.title, issue.body, issue.html_url, labels)
+        return self._with_blockers(spec.but(closed=issue.closed), related)
 
     def _children(self, issue: Issue) -> list[Issue]:
         """Return an issue's open sub-issues, which it waits for."""
@@ -106,9 +70,7 @@ class GitHubTracker:
             return []  # a server without issue dependencies
 
     def _ref(self, issue: Issue) -> str:
-        """Return how a dependency names an issue: `7` in this repository, and `owner/repo#7` in another."""
-        here = issue.repo.casefold() == self._repo.details.full_name.casefold()
-        return str(issue.number) if here else f"{issue.repo}#{issue.number}"
+        return self._repo.ref(issue.repo, issue.number)
 
 
 def _version_of_blockers(issue: Issue) -> str | None:
@@ -120,4 +82,4 @@ def _version_of_blockers(issue: Issue) -> str | None:
     summary = issue.issue_dependencies_summary
     if not summary or summary.blocked_by != summary.total_blocked_by:
         return None
-    return f"{issue.updated_at} {summary.blocked_by} {(int(time.time()) + issue.number * 7) // _RECHECK_SECONDS}"
+    return f"{issue.updated_at} {summary.blocked_by} {(int(time.time()) + issue.number * 7) // RECHECK_SECONDS}"

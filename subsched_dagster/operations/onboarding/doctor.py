@@ -49,8 +49,8 @@ def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     yield _run_check(kind_of(project.settings).name, lambda: _forge(project))
     yield _run_check("repository", lambda: _repository(project))
     yield from examine_isolation(project)
-    for provider in project.settings.providers:
-        yield _run_check(f"{provider} login", partial(_login, project, provider))
+    for agent in project.settings.agents_with_login:
+        yield _run_check(f"{agent} login", partial(_login, project, agent))
     if project.settings.notifications.enabled or project.settings.notifications.destinations:
         yield _run_check("notifications", lambda: _notifications(project))
 
@@ -148,13 +148,15 @@ def _network(project: Project) -> str:
     return "a hardened sandbox starts, with the proxy as its only peer"
 
 
-def _login(project: Project, provider: str) -> str:
+def _login(project: Project, agent: str) -> str:
     try:
-        check_login(project, provider)
+        check_login(project, agent)
     except NotLoggedIn as error:
         missing_logins(project)
         raise Caution(str(error)) from None
-    return str(project.settings.isolation.auth.of(provider))
+    if secrets := project.settings.agents[agent].secrets:
+        return f"it has {', '.join(secrets)}; subsched cannot know how it is billed"
+    return str(project.settings.isolation.auth.of(agent))
 
 
 def _notifications(project: Project) -> str:
@@ -167,9 +169,10 @@ def _notifications(project: Project) -> str:
 
 
 def _commands(project: Project) -> str:
-    """Check that the sandbox has the programs that the gate and its setup start."""
+    """Check that the sandbox has the programs that the gate, its setup and the command agents start."""
     verification = project.settings.verification
     setup, gate = ([shlex.split(line)[0] for line in lines] for lines in (verification.setup, verification.commands))
+    gate += [agent.command[0] for agent in project.settings.enabled_agents.values() if agent.command]
     # One with a slash may be the repository's own, and one that setup names is installed by it.
     own = {name for name in setup + gate if "/" in name and ((project.checkout.root / name).exists() or setup)}
     installed = {name for name in gate if any(name in shlex.split(line)[1:] for line in verification.setup)}

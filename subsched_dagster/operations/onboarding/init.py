@@ -48,10 +48,10 @@ def scaffold(root: Path, *, repo: str | None, instructions: list[str], close_iss
     taken = [name for name in (FILE_NAME, *instructions) if (root / name).exists() or (root / name).is_symlink()]
     if FILE_NAME in taken and not force:
         raise InvalidInput(f"{root / FILE_NAME} exists; --force overwrites it")
-    origin, api_url = forge_origin(root)
+    origin, api_url, kind = forge_origin(root, ask=True)
     stack, skipped = detect_stack(root), [] if force else taken
     values: dict[str, object] = {"stack": stack, "repo": repo or origin, "api_url": api_url, "close_issue": close_issue}
-    values["providers"] = BUILT_IN
+    values |= {"kind": kind, "providers": BUILT_IN}
     has_agents_md = "AGENTS.md" in instructions or (root / "AGENTS.md").exists()
     templates = {FILE_NAME: "subsched.yaml.j2"}
     templates |= {name: f"{name if has_agents_md else 'AGENTS.md'}.j2" for name in instructions if name not in skipped}

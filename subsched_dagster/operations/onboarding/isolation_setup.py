@@ -49,7 +49,7 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     if rebuild:
         say("Building the sandbox's image")
         values["image"] = _sandbox_image(builder, project.checkout.root, isolation)
-    values["auth"] = auth_folders(project.settings, project.settings.providers, say)
+    values["auth"] = auth_folders(project.settings, project.settings.agents_with_login, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
         update_section(path, "isolation", {"image": with_dependencies(project, builder, _updated(isolation, values))})
@@ -96,11 +96,11 @@ def _sandbox_image(builder: Builder, root: Path, isolation: Isolation) -> str:
     return builder.shipped("sandbox", {"BASE": base_image(root, toolchain), "TOOLS": tools})
 
 
-def auth_folders(settings: Settings, providers: list[str], say: Callable[[str], None]) -> dict[str, str]:
-    """Make these providers' auth folders, and return what `isolation.auth` should be."""
+def auth_folders(settings: Settings, agents: list[str], say: Callable[[str], None]) -> dict[str, str]:
+    """Make these agents' auth folders, and return what `isolation.auth` should be."""
     folders = settings.isolation.auth.model_dump(exclude_none=True)
-    for provider in providers:
-        folder = folders.setdefault(provider, platformdirs.user_config_path("subsched") / "auth" / provider)
+    for agent in agents:
+        folder = folders.setdefault(agent, platformdirs.user_config_path("subsched") / "auth" / agent)
         if not folder.exists():
             folder.mkdir(mode=0o700, parents=True)
             say(f"Made {folder}")

@@ -17,7 +17,7 @@ from subsched_dagster.lifecycle.outcome import (
     unavailable,
 )
 from subsched_dagster.lifecycle.stages import REVIEWS, Stage
-from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener
+from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener, blanked
 from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.scheduling.capacity import project_scope
 from subsched_dagster.stages.calls import finished_call
@@ -87,7 +87,7 @@ def _command(context: Context, agent: Agent, prompt: str, workspace: Path, cache
         timeout=min(allowed, limits.max_task_runtime - task.counters.runtime_seconds),
         stdin=prompt.encode(errors="replace"),
         env={**invocation.env, **place},
-        credential=invocation.credential,
+        credentials=invocation.credentials,
         hosts=(*invocation.hosts, *isolation.allow_hosts) or (() if isolation.network else None),
         cache=cache,
         read_only=task.stage in REVIEWS,
@@ -111,10 +111,9 @@ class _Watch:
         return round(time.monotonic() - self._started, 1)
 
     def run(self, command: Command) -> Outcome:
-        blanked = command.credential.blanked if command.credential else str
         stdout, stderr = (
-            Lines(lambda line: self._read(blanked(line))),
-            Lines(lambda line: self._complain(blanked(line))),
+            Lines(lambda line: self._read(blanked(line, command.credentials))),
+            Lines(lambda line: self._complain(blanked(line, command.credentials))),
         )
         listener = Listener(
             lambda chunk: self._hear(stdout, chunk),

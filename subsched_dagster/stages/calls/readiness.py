@@ -2,9 +2,9 @@
 
 import re
 
-from subsched_dagster.agents.base import Agent, Metered
+from subsched_dagster.agents.base import Agent, Invocation, Metered
 from subsched_dagster.agents.command import CommandAgent, Shell
-from subsched_dagster.agents.providers import PROVIDERS, fresh_credential, read_credential, usable_credentials
+from subsched_dagster.agents.providers import PROVIDERS, fresh_credential, read_credentials, usable_credentials
 from subsched_dagster.agents.reply import JudgeReply, ReplyType, ReviewReply, WorkerReply
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
@@ -25,13 +25,14 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
     project, name = context.project, context.claim.agent
     if name is None:
         assert context.task.spec.command
-        return Shell(("sh", "-c", context.task.spec.command))
+        return Shell(Invocation(("sh", "-c", context.task.spec.command)))
     assert context.task.stage
     settings, stage, review = project.settings.agents[name], context.task.stage.role, context.task.stage in REVIEWS
-    if settings.command:
-        return CommandAgent(settings.command, review)
     try:
-        read_credential(project.settings, name)  # a missing login is reported without starting a container
+        # First, so that a missing login is reported without starting a container.
+        credentials = read_credentials(project.settings, name)
+        if settings.command:
+            return CommandAgent(Invocation(settings.command, credentials=credentials, hosts=settings.hosts), review)
         check_cli(project, name, context.owner)
         login = fresh_credential(name, project.settings, project.home, project.store, project.sandbox, context.owner)
     except InvalidInput as error:
@@ -48,9 +49,9 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
 
 
 def agents_without_login(settings: Settings) -> list[str]:
-    """Return the enabled providers with no usable login. A task that the others have failed must not wait for these."""
+    """Return the enabled agents with no usable login. A task that the others have failed must not wait for these."""
     usable = usable_credentials(settings)
-    return [name for name in settings.providers if name not in usable]
+    return [name for name in settings.agents_with_login if name not in usable]
 
 
 def check_cli(project: Project, name: str, owner: str) -> str:

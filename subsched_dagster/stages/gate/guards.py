@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from subsched_dagster.agents.providers import provider_secrets
+from subsched_dagster.agents.providers import agent_secrets
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
@@ -28,7 +28,7 @@ class Objection:
 
 def known_secrets(project: Project, task: Task) -> list[str]:
     """Return the operator's own credentials, which nothing that is published may hold."""
-    return [*([project.forge.token] if task.is_issue else []), *provider_secrets(project.settings)]
+    return [*([project.forge.token] if task.is_issue else []), *agent_secrets(project.settings)]
 
 
 def objections(project: Project, task: Task) -> list[Objection]:

@@ -78,6 +78,8 @@ class Discussion:
     def review(self, pull, state, body, comments, author):
         if state not in REVIEW_STATES:
             raise ValueError(f"A review's state is one of {REVIEW_STATES}, not {state!r}")
+        if author == pull.author and state in ("APPROVED", "CHANGES_REQUESTED"):
+            raise Refusal(422, "Can not approve or request changes on your own pull request")
         self.state.sync()
         self.state.touch(pull)
         review = Review(next(self._ids), state, body, author, pull, pull.head_sha, pull.updated_at)

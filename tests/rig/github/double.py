@@ -32,6 +32,8 @@ def locked(method):
 
 
 class GitHubDouble:
+    token_variable = "GH_TOKEN"
+
     def __init__(self, root: Path, repo="acme/app", default_branch="main", files=None, host="127.0.0.1", beside=None):
         """`beside` another double, it is one more repository of that server, with the same token."""
         self.repo = repo
@@ -57,6 +59,10 @@ class GitHubDouble:
         self.permissions = self._rest.permissions
         self.issues = self._state.issues
         self.pulls = self._state.pulls
+
+    @property
+    def settings(self):
+        return {"github": {"repo": self.repo, "api_url": self.url}}
 
     @property
     def writers(self):
@@ -140,6 +146,14 @@ class GitHubDouble:
     def merge(self, number, method="merge", delete_branch=False):
         return self._state.merge(self.pulls[number], method, delete_branch)
 
+    def try_merge(self, number):
+        return bool(self.merge(number))
+
+    @locked
+    def delete_branch(self, branch):
+        self._git.delete(branch)
+        self._state.sync()
+
     @locked
     def edit_pull(self, number, **changes):
         self._state.update_pull(self.pulls[number], **changes)
@@ -185,6 +199,11 @@ class GitHubDouble:
     def review(self, pull, state="CHANGES_REQUESTED", body="", comments=(), by="reviewer"):
         """Review the pull request's present head; each comment is (path, line, text)."""
         return self._discussion.review(self.pulls[pull], state, body, comments, by).id
+
+    @locked
+    def dismiss(self, pull, review):
+        (found,) = [each for each in self._discussion.reviews(self.pulls[pull]) if each.id == review]
+        found.state = "DISMISSED"
 
     @locked
     def check(self, ref, name, conclusion="failure", log=""):

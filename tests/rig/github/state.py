@@ -226,6 +226,10 @@ class State:
         if pull.base == self.git.default_branch:
             self._close_named(pull.body or "")
         if delete_branch:
+            # As GitHub's "Merging a pull request" says. Deleting it through the API closes them instead.
+            for child in self.pulls.values():
+                if (child.state, child.base) == ("open", pull.head):
+                    self.edit(child, base=pull.base)
             self.git.delete(pull.head)
         self.sync()
         return sha

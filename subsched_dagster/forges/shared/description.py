@@ -9,7 +9,6 @@ from subsched_dagster.forges.comments import MAX_QUOTE, quoted
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import head, inert, one_line
 
-MAX_TITLE = 256
 MAX_BODY = 65_536
 
 
@@ -18,9 +17,9 @@ def opening_line(task: Task) -> str:
     return f"Implements work for #{task.key}."
 
 
-def title(task: Task) -> str:
+def title(task: Task, limit: int) -> str:
     suffix = f" (#{task.key})"
-    return head(inert(one_line(task.text.title, 1000)), MAX_TITLE - len(suffix)) + suffix
+    return head(inert(one_line(task.text.title, 1000)), limit - len(suffix)) + suffix
 
 
 def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
@@ -67,7 +66,7 @@ def updated(text: str, written: Mapping[str, str], new: Mapping[str, str]) -> st
 def _find(part: str, text: str) -> re.Match[str] | None:
     """Find a part in the text, unless it stands there twice, which means that a person has copied it.
 
-    GitHub's editor saves the whole text with Windows line ends, so both kinds match.
+    A forge's editor saves the whole text with Windows line ends, so both kinds match.
     """
     found = list(re.finditer("\r?\n".join(map(re.escape, part.split("\n"))), text)) if part else []
     return found[0] if len(found) == 1 else None

@@ -1,0 +1,1 @@
+"""Implements the forge protocols for Gitea, and for Forgejo, which has the same API."""
