@@ -98,6 +98,7 @@ def test_the_page_names_every_key_and_no_other():
     settings, tasks = (
         {key for row in table.splitlines() for key in re.findall("`(.+?)`", row.split("|")[1])} for table in tables
     )
-    assert settings == keys(Settings) | {".".join(path) for path in leaves(FIXED)}
+    named = {re.sub(r"^github\.", "forge.", key) for key in keys(Settings)} | {"isolation.auth.NAME"}
+    assert settings == named | {".".join(path) for path in leaves(FIXED)}
     assert tasks == {*ManifestTask.model_fields, "task_id"}
     assert all(f"`{key}`" in page.partition("## Manifests")[2] for key in Manifest.model_fields)

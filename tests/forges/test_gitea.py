@@ -73,6 +73,15 @@ def test_doctor_notices_that_issues_are_turned_off(on_gitea, gitea):
     assert "issues are turned off" in finding(on_gitea).detail
 
 
+def test_work_waits_while_pull_requests_are_turned_off(on_gitea, gitea):
+    gitea.add_issue("A task")
+    gitea.api("PATCH", "", has_pull_requests=False)
+    on_gitea.allow()
+    on_gitea.drain()
+    assert "pull requests turned on?" in on_gitea.reason(1)
+    assert on_gitea.calls(1) == []
+
+
 def test_githubs_token_is_never_sent(on_gitea, gitea, monkeypatch):
     monkeypatch.delenv("GITEA_TOKEN")
     monkeypatch.setenv("GH_TOKEN", "made-up")

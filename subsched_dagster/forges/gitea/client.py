@@ -58,7 +58,7 @@ class Client:
 
     def each_page(self, path: str, model: type[Parsed], query: Mapping[str, str] | None) -> Iterator[list[Parsed]]:
         """Yield the pages of a list. They are asked for by number, as many lists have no link to the next."""
-        adapter, seen, before = adapter_of(list[model] | None), 0, None  # type: ignore[valid-type, arg-type, var-annotated]
+        adapter, seen, before = adapter_of(list[model] | None), 0, None  # type: ignore[valid-type, arg-type]
         for number in count(1):
             response = self._call("GET", path, params={**(query or {}), "page": number, "limit": PAGE_SIZE})
             # An empty list is null, and some lists are the same on every page.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.gitea.client import Client
 from subsched_dagster.forges.gitea.issues import Event
@@ -52,8 +53,12 @@ class GiteaHost(ForgeHost):
         self._client, self._memos = client, memos
 
     def _of_branch(self, branch: str) -> list[Pull]:
-        pulls = []
-        for number in sorted((number for number, name in self._index().items() if name == branch), reverse=True):
+        try:
+            index, pulls = self._index(), []
+        except NotFound as error:
+            reason = f"{error}; does the repository have a commit, and pull requests turned on?"
+            raise Outage(FORGE, reason, lasting=True) from None
+        for number in sorted((number for number, name in index.items() if name == branch), reverse=True):
             with suppress(NotFound):  # it has been deleted
                 pulls.append(self._read(number))
         return pulls

@@ -35,6 +35,7 @@ class GiteaRepository:
             self.api("PUT", f"/collaborators/{login}", permission=permission)
         self._git = Repository(root, "main", {"README.md": "# app\n"})
         self._push("main")
+        until(lambda: not self.api("GET", "")["empty"], 30)  # it notices a push in the background
         self._front = front = Front(server)
         self.fail, self.heal, self.on, self.requests = front.fail, front.heal, front.on, front.requests
         self.during = front.during
