@@ -66,7 +66,8 @@ def test_a_secret_needs_the_billing_consent_even_if_it_is_added_under_a_grant(si
     site.drain()
     assert site.calls("a") == []
     assert "--subscription-billing-verified" in site.reason("a")
-    assert "billed for scripted, which subsched cannot know" in site.cli("allow", "--allow-native", code=2).err
+    refused = site.cli("allow", "--allow-native", "--manifest", site.manifest("a"), code=2)
+    assert "billed for scripted, which subsched cannot know" in refused.err
 
 
 def test_only_its_own_agent_gets_a_secret_and_its_output_is_blanked(keyed):

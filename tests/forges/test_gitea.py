@@ -213,7 +213,7 @@ def test_a_change_to_its_workflows_waits_for_approval(on_gitea, gitea):
 def test_a_commit_that_gitea_would_act_on_is_not_pushed(on_gitea, gitea, words):
     gitea.add_issue("A task")
     gitea.close_issue(gitea.add_issue("Closed by a person"))
-    gitea.add_pull("feature", "Somebody's")
+    gitea.add_issue("Somebody's", labels=())
     words = words.format(site=gitea.server.url)
     on_gitea.agent(f"echo 1 > a.txt; git add a.txt; git commit -qm '{words}'")
     on_gitea.allow()
@@ -221,7 +221,7 @@ def test_a_commit_that_gitea_would_act_on_is_not_pushed(on_gitea, gitea, words):
     assert gitea.tip("subsched/issue-1") is None or words not in gitea.messages("subsched/issue-1")
 
     def states():
-        return gitea.issues[2].state, gitea.pulls[3].state
+        return gitea.issues[2].state, gitea.issues[3].state
 
     assert states() == ("closed", "open")
     gitea.commit("main", {}, words)  # the control

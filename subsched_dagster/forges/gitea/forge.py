@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, suppress
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.errors import Caution, Outage
+from subsched_dagster.errors import Caution, Outage, SubschedError
 from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.gitea.ci import GiteaCi
 from subsched_dagster.forges.gitea.client import Client
@@ -41,15 +41,14 @@ class GiteaForge:
 
     def check_access(self) -> str:
         self.repo.check_push()
+        details = self.repo.details
+        if not (details.has_issues and details.has_pull_requests):
+            what = "pull requests" if details.has_issues else "issues"
+            raise SubschedError(f"{what} are turned off in {details.full_name}; turn them on in its settings")
         # A token cannot list its scopes. An empty edit of number 0, which never exists, is refused for a missing one.
         for kind in ("issues", "pulls"):
             with suppress(NotFound):
                 self.client.send("PATCH", f"{self.repo.path}/{kind}/0", {}, Written)
-            try:
-                self.client.get(f"{self.repo.path}/{kind}", list[Written], {"limit": 1})
-            except NotFound:
-                what = "issues" if kind == "issues" else "pull requests"
-                raise NotFound(f"{what} are turned off in {self.repo.details.full_name}, or it is empty") from None
         if warning := self.people.writers.check():
             raise Caution(warning)
         return f"{self.repo.details.full_name}, with a token that may write issues and pull requests"

@@ -44,7 +44,7 @@ class _Ref(BaseModel):
 
 
 class GiteaHost(ForgeHost):
-    max_title = 255
+    max_title = 125  # Gitea cuts at a width of 255, and counts a wide character twice
 
     def __init__(
         self, client: Client, repo: Repo, people: ForgePeople, settings: Settings, remote: Remote, memos: Memos

@@ -52,6 +52,8 @@ class RepoDetails(BaseModel):
     id: int = 0
     full_name: str
     default_branch: str
+    has_issues: bool = True
+    has_pull_requests: bool = True
     clone_url: str
     permissions: dict[str, bool] | None = None
 
