@@ -139,7 +139,8 @@ HOST_NAME = r"\.?([a-z0-9_][a-z0-9_-]*\.)*[a-z][a-z0-9-]*"
 HostName = Annotated[
     str, AfterValidator(str.lower), matching(HOST_NAME, "a host's name alone, such as example.com or .example.com")
 ]
-RepoSlug = Annotated[str, matching(r"[\w-]+/(?!\.+$)[\w.-]+", "owner/name, such as acme/app")]
+REPO_SLUG = r"[\w-]+(?:\.[\w-]+)*/(?!\.+$)[\w.-]+"  # on Gitea, an owner's name may have dots
+RepoSlug = Annotated[str, matching(REPO_SLUG, "owner/name, such as acme/app")]
 BranchName = Annotated[
     str,
     matching(r"(?!.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w[\w./+@-]{0,254}", "a branch name, such as main or release/2.0"),

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from subsched_dagster.config.fields import Label, Score, Section, listed
+from subsched_dagster.config.fields import REPO_SLUG, Label, Score, Section, listed
 
 MAX_EDGES = 500_000
 Barrier = Literal["strict", "adaptive", "eager"]
@@ -14,7 +14,7 @@ Barrier = Literal["strict", "adaptive", "eager"]
 
 def normal_ref(typed: str) -> str:
     """Return a reference in its one spelling: `7`, `owner/repo#7` for another repository, or a manifest task's id."""
-    if found := re.fullmatch(r"(?:([\w-]+/[\w.-]+)#|#)?0*([1-9]\d{0,9})", typed.strip(), re.ASCII):
+    if found := re.fullmatch(rf"(?:({REPO_SLUG})#|#)?0*([1-9]\d{{0,9}})", typed.strip(), re.ASCII):
         return f"{found[1]}#{found[2]}" if found[1] else found[2]
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", typed, re.ASCII) or typed.isdecimal():
         raise ValueError('expected an issue such as 7, "#7" or acme/lib#7, or a task\'s id')

@@ -28,7 +28,7 @@ def test_json_and_yaml_load_alike(tmp_path, name, text, save):
         ("t.yaml", YAML.replace("[a]", "[b]"), ":6: tasks[1].depends_on[0]: b depends on itself"),
         ("t.yaml", "tasks:\n- id: a\n- id: A\n", ":3: tasks[1].id: duplicate of the id a"),
         ("t.yaml", "tasks:\n- description: x\n", ":2: tasks[0].id: this key is required"),
-        ("t.yaml", "tasks:\n- id: 42\n", ":2: tasks[0].id: a bare number names a GitHub issue"),
+        ("t.yaml", "tasks:\n- id: 42\n", ":2: tasks[0].id: a bare number names an issue"),
         ("t.yaml", "tasks:\n- {id: a, run_with: shell}\n", ":2: tasks[0].run_with: a shell task needs a command"),
         ("t.yaml", "", ":1: top level: the file is empty"),
     ],

@@ -68,7 +68,7 @@ def test_words_that_yaml_would_convert_stay_as_typed(tmp_path):
         ("github:\n  repo: a/b\n  repo: c/d\n", ":3: repo: duplicate key, first on line 2"),
         ("execution:\n  concurency: 2\n", ":2: execution.concurency: unknown key; did you mean concurrency?"),
         ("agents:\n  claude:\n    Priority: 2\n", ":3: agents.claude.Priority: unknown key; did you mean priority?"),
-        ("zzz: 1\n", ":1: zzz: unknown key; expected one of github, agents"),
+        ("zzz: 1\n", ":1: zzz: unknown key; expected one of forge, github, agents"),
         ("execution:\n\n  concurrency: 0\n", ":3: execution.concurrency: expected 1 or more"),
         ("execution:\n  concurrency: yes\n", ":2: execution.concurrency: expected a whole number"),
         ("execution:\n  max_task_runtime: soon\n", ":2: execution.max_task_runtime: expected a duration"),

@@ -20,6 +20,7 @@ BLOCKED = [
     ("Depends on [#1](https://github.com/acme/app/issues/1)", "1"),
     ("Blocked by #1 (schema), #2 (client)", "1 2"),
     ("Depends on acme/lib#3", "acme/lib#3"),
+    ("Depends on j.doe/lib#3", "j.doe/lib#3"),
     ("Blocked by #900", "900"),
     ("BLOCKED ON GH-7", "7"),
     ("\u26d4 **Blocked by** :warning: #1 & #2, and #1", "1 2"),

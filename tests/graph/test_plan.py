@@ -152,9 +152,9 @@ def test_the_gate_decides_how_long_a_straggler_holds_the_next_wave(site, gate, s
 
 
 def test_a_number_is_an_issue_or_the_task_that_stands_for_it(site):
-    made = plan(site, task("a", github_issue=42), task("b", 42, 7, "acme/lib#3"))
+    made = plan(site, task("a", github_issue=42), task("b", 42, 7, "j.doe/lib#3"))
     assert waves(made) == ["a", "b"]
-    assert made["external_dependencies"] == [{"task_id": "b", "ref": "#7"}, {"task_id": "b", "ref": "acme/lib#3"}]
+    assert made["external_dependencies"] == [{"task_id": "b", "ref": "#7"}, {"task_id": "b", "ref": "j.doe/lib#3"}]
 
 
 def issue(number, body="", state="OPEN"):
