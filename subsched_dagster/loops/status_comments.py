@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from subsched_dagster.forges.base import NotFound
-from subsched_dagster.forges.comments import MARKER, quoted
+from subsched_dagster.forges.comments import MARKER, quoted, quoted_prose
 from subsched_dagster.lifecycle import holds
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.status import Status
@@ -75,7 +75,8 @@ def _status_text(view: TaskView) -> str:
     parts += [f"Pull request: {task.pr.url}"] if task.pr else []
     parts += ["CI:", quoted(task.followup.ci)] if task.followup.ci and not task.complete else []
     if task.hold and task.needs_human:
-        parts += [quoted(task.hold.reason), *([quoted(task.plan)] if task.hold.code is HoldCode.PLAN_APPROVAL else [])]
+        parts += [quoted_prose(task.hold.reason)]
+        parts += [quoted(task.plan)] if task.hold.code is HoldCode.PLAN_APPROVAL else []
         if task.hold.code is HoldCode.UNTRUSTED:
             parts.append("With write access, read the text, then remove its label and add it again.")
         elif task.hold.code is HoldCode.PICK:
@@ -90,7 +91,7 @@ def _status_text(view: TaskView) -> str:
         Status.SKIPPED,
         Status.FAILED,
     ):
-        parts.append(quoted(view.wait.reason if view.wait else ""))
+        parts.append(quoted_prose(view.wait.reason if view.wait else ""))
     return "\n\n".join(parts)
 
 

@@ -79,7 +79,7 @@ def test_five_dependent_issues_are_reviewed_and_merged_on_giteas_pages(till, eng
 
     until(lambda: any("needs a human" in each.body for each in gitea.comments(5)), 300)
     question = pages.read("issues/5", "question")
-    assert "whole cents" in question
+    assert pages.fits_a_phone("whole cents")
     assert "<!--" not in question
     land(1, "Create squash commit")
     land(2, "Create merge commit")

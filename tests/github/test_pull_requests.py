@@ -115,7 +115,7 @@ def test_g9_hostile_and_overlong_text_stays_text(hub, github):
     assert len(pull.title) == 256
     assert pull.title.endswith("… (#1)")
     assert "`x` $(touch" in pull.title
-    assert "````text\n``` @\u200bacme/admins" in pull.body
+    assert "> ```` ``` @\u200bacme/admins" in pull.body
     assert "## Verification" in pull.body
     assert not re.search(r"@\w", pull.title + pull.body + github.messages(BRANCH)[0])
     assert not marker.exists()

@@ -1,11 +1,10 @@
 """Writes a pull request's title and text, and updates that text without undoing a person's edits."""
 
 import re
-import textwrap
 from collections.abc import Mapping
 
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.forges.comments import MAX_QUOTE, quoted
+from subsched_dagster.forges.comments import quoted, quoted_prose
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import head, inert, one_line
 
@@ -24,18 +23,16 @@ def title(task: Task, limit: int) -> str:
 
 def parts(task: Task, settings: Settings, diff_stat: str) -> dict[str, str]:
     """Return the text's parts, by name and in order. One that does not apply is empty."""
-    lines = head(task.summary, 2 * MAX_QUOTE).splitlines()
-    summary = "\n".join(textwrap.fill(line, 100, break_long_words=False, break_on_hyphens=False) for line in lines)
     stack, review = ", ".join(f"#{key}" for key in task.stack), ""
     if task.review and task.reviewed:
         findings = "".join(f"\n- {finding}" for finding in task.review.findings)
-        review = f"## Review\n\nApproved by `{task.review.by}`.\n\n{quoted(task.review.summary + findings)}"
+        review = f"## Review\n\nApproved by `{task.review.by}`.\n\n{quoted_prose(task.review.summary + findings)}"
     passed = f"Written by `{task.agent}`. These passed on a clean checkout of {task.commits.verified}:"
     return {
         "opening": opening_line(task),
         "stack": f"Stacked on {stack}. Merge that work first." if stack else "",
         "summary heading": "## Summary",
-        "summary": quoted(summary or "The agent gave no summary."),
+        "summary": quoted_prose(task.summary or "The agent gave no summary."),
         "diff stat": quoted(diff_stat),
         "plan": f"## Plan\n\n{quoted(task.plan)}" if task.plan else "",
         "verification heading": "## Verification",

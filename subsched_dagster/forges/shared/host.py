@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import BASE_REF, Base, ForeignCommit, NotFound
-from subsched_dagster.forges.comments import MARKER, quoted
+from subsched_dagster.forges.comments import MARKER, quoted_prose
 from subsched_dagster.forges.shared import description
 from subsched_dagster.forges.shared.api import Api, Pull
 from subsched_dagster.forges.shared.people import ForgePeople
@@ -118,7 +118,7 @@ class ForgeHost(ABC):
             return
         done = f"Revised in {pr.head}" if task.followup.revised else "Nothing was changed"
         try:
-            self._people.post(pr.number, f"{mark}\n\n{done}.\n\n{quoted(task.last_summary or 'No summary.')}")
+            self._people.post(pr.number, f"{mark}\n\n{done}.\n\n{quoted_prose(task.last_summary or 'No summary.')}")
         except Outage as outage:
             if not (outage.lasting and self._repo.is_isolated(outage)):  # such as a locked conversation
                 raise

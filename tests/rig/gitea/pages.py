@@ -5,7 +5,11 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.rig.site import until
+
 from .server import PASSWORD
+
+_RIGHT_EDGE = "node => { const r = new Range(); r.selectNodeContents(node); return r.getBoundingClientRect().right }"
 
 
 class Pages:
@@ -25,6 +29,14 @@ class Pages:
                 self.page.set_viewport_size({"width": width, "height": 950})
                 self.page.screenshot(path=f"{folder}/{name}-{device}.png", full_page=True)
         return self.page.locator(".comment-list").inner_text()
+
+    def fits_a_phone(self, words):
+        """Say whether the text that holds these words is all on a phone's screen, with nothing to scroll sideways."""
+        wide = self.page.viewport_size
+        self.page.set_viewport_size({"width": 390, "height": 950})
+        edge = self.page.locator(".render-content").get_by_text(words).evaluate(_RIGHT_EDGE)
+        self.page.set_viewport_size(wide)
+        return edge <= 390
 
     def comment(self, number, text):
         self.page.goto(f"{self._repo}/issues/{number}")
@@ -48,13 +60,21 @@ class Pages:
 
     def merge(self, number, style):
         """Merge with an entry of the button's menu, such as "Create squash commit", and delete the branch."""
-        page = self.page
         self._gitea.settled(number)
+        until(lambda: self._try_merge(number, style), 90)  # Gitea refuses while it checks a base that has just moved
+
+    def _try_merge(self, number, style):
+        page = self.page
         page.goto(f"{self._repo}/pulls/{number}")  # it reloads its merge box until Gitea has checked the last push
         page.click(".merge-button .dropdown")
         page.locator(".merge-button .menu .action-text", has_text=re.compile(f"^{style}$")).click()
         if not page.is_visible("#delete-branch-after-merge"):
             page.click(".merge-button > button")
         page.check("#delete-branch-after-merge", force=True)
-        with page.expect_navigation():
+        with page.expect_response(re.compile(f"/pulls/{number}/merge$")) as reply:
             page.locator("#pull-request-merge-form button[type=submit]").click()
+        if reply.value.ok:
+            page.wait_for_selector(".issue-state-label:has-text('Merged')")
+        else:
+            print("Gitea refused the merge:", reply.value.text())
+        return reply.value.ok
