@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Typer
+from typer import Argument, Context, Option, Typer
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
@@ -50,9 +50,16 @@ def forget(project: Which) -> None:
 
 
 @app.command()
-def move(project: Which, directory: Annotated[Path, Argument(help="Where the checkout is now.")]) -> None:
+def move(
+    project: Which,
+    directory: Annotated[Path, Argument(help="Where the checkout is now.")],
+    new_address: Annotated[
+        bool, Option("--new-address", help="The forge has moved too, to the api_url in the settings.")
+    ] = False,
+) -> None:
     """Go on with a project's queue and standing grant in a checkout that has moved, or in a new clone."""
     from subsched_dagster.operations import roster
 
-    state = roster.move(Home.locate(), project, directory)
-    say(f"{state.name} is now at {state.root}.")
+    state = roster.move(Home.locate(), project, directory, new_address=new_address)
+    forge = f", with its issues at {state.issues_api}" if new_address and state.issues_api else ""
+    say(f"{state.name} is now at {state.root}{forge}.")

@@ -34,7 +34,10 @@ def init(
     instructions = [name for name, wanted in {"AGENTS.md": agents_md, "CLAUDE.md": claude_md}.items() if wanted]
     root = path or describe(options.directory(context)).root
     plan = scaffold(root, repo=repo, instructions=instructions, close_issue=close_issue, force=force)
-    say(f"Stack: {plan.stack.name}. Repository: {plan.repo or 'not found, so set github.repo'}.")
+    say(f"Stack: {plan.stack.name}. Repository: {plan.repo or 'not found'}.")
+    if not plan.repo:
+        say("On GitHub, set github.repo. If origin is a Gitea, it did not answer: replace the github section with")
+        say("  forge: {kind: gitea, api_url: https://HOST/api/v1, repo: OWNER/NAME}")
     if not dry_run:
         plan.write()
     for name, text in plan.files.items():

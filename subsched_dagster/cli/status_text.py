@@ -27,7 +27,7 @@ def show_status(report: Report, *, as_json: bool, verbose: bool) -> None:
         print(json.dumps(report, indent=2))
         return
     lines = [*task_lines(report["tasks"], verbose=verbose), describe_outlook(report)]
-    lines += [*capacity_lines(report["capacities"]), *_pause_lines(report)]
+    lines += [*capacity_lines(report["capacities"]), *_standstill_lines(report)]
     print("\n".join(filter(None, lines)))
 
 
@@ -38,7 +38,7 @@ def show_all(reports: Report, *, as_json: bool, verbose: bool) -> None:
         return
     blocks = []
     for report in reports["projects"]:
-        body = [*task_lines(report["tasks"], verbose=verbose), describe_outlook(report), *_pause_lines(report)]
+        body = [*task_lines(report["tasks"], verbose=verbose), describe_outlook(report), *_standstill_lines(report)]
         blocks.append([*heading_lines(report), *([] if report["problem"] else body)])
     blocks.append(list(capacity_lines(reports["capacities"])))
     print("\n\n".join("\n".join(filter(None, block)) for block in blocks if block) or NO_PROJECTS)
@@ -52,7 +52,10 @@ def heading_lines(project: Report) -> Iterator[str]:
         yield _coloured(f"  {one_line(project['problem'], 1000)}", "red")
 
 
-def _pause_lines(report: Report) -> Iterator[str]:
+def _standstill_lines(report: Report) -> Iterator[str]:
+    for reason in report.get("outages", ()):
+        if not any(reason in (task["reason"] or "") for task in report["tasks"]):
+            yield _coloured(f"This may be out of date: {one_line(reason, 1000)}", "yellow")
     if report["paused"]:
         yield _coloured(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow")
         yield printable(tail(report["pause_output"] or "", 2000))

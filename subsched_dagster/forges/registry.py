@@ -65,4 +65,7 @@ def check_repo(checkout: Checkout, settings: Settings) -> None:
         raise InvalidInput(f"this checkout's queue holds issues of {known}; use another checkout for {slug}")
     if checkout.issues_api not in (None, settings.forge.api_url):
         setting = f"{settings.forge_section}.api_url"
-        raise InvalidInput(f"this checkout's queue holds issues from {checkout.issues_api}; set {setting} to it")
+        raise InvalidInput(
+            f"this checkout's queue holds issues from {checkout.issues_api}; set {setting} to it, or if that server "
+            f"has a new address, run `subsched projects move {checkout.name} . --new-address`"
+        )

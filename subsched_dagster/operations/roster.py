@@ -43,8 +43,8 @@ def forget(home: Home, name_or_path: str) -> Forgotten:
     )
 
 
-def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
-    """Point a project at its checkout's new directory."""
+def move(home: Home, name_or_path: str, directory: Path, *, new_address: bool = False) -> ProjectState:
+    """Point a project at its checkout's new directory, and with `new_address` at the forge that its settings name."""
     project, there = _find(all_projects(home), name_or_path), describe(directory)
     if not there.git_dir.is_dir():
         raise InvalidInput(f"{there.root} is not a git checkout")
@@ -56,6 +56,8 @@ def move(home: Home, name_or_path: str, directory: Path) -> ProjectState:
         state = state.but(root=there.root, git_dir=there.git_dir, identity=there.identity, downtimes={})
         if project.repository.path.exists():  # its commits have been brought here
             state = state.but(home_id=home_id(home))
+        if new_address and state.issues_api:
+            state = state.but(issues_api=settings_of(state).forge.api_url)
         check_repo(state, settings_of(state))
         if (other := ledger.project_at(there.root)) and other.name != state.name:
             if ledger.keys(other.name) or ledger.grants(other.name):

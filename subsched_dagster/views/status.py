@@ -51,6 +51,8 @@ class StatusReport(Outlook):
     paused: bool
     pause_reason: str | None
     pause_output: str | None
+    outages: list[str] = []
+    """Why a service that the project needs cannot be used now, so that the rest may be out of date."""
     tasks: list[TaskStatus]
     capacities: list[CapacityStatus]
 
@@ -64,6 +66,7 @@ def status(project: Project) -> StatusReport:
         paused=bool(board.pause),
         pause_reason=board.pause.reason if board.pause else None,
         pause_output=board.pause.output or None if board.pause else None,
+        outages=[down.reason for down in board.project.downtimes.values()],
         tasks=[task_status(view) for view in views],
         capacities=capacities(board),
     )

@@ -82,11 +82,13 @@ def test_only_its_own_agent_gets_a_secret_and_its_output_is_blanked(keyed):
     assert stored_anywhere(keyed, SECRET) == []
 
 
-def test_work_that_holds_a_secret_is_not_delivered(keyed):
-    keyed.agent('echo "$TOOL_KEY" > leak.txt')
+@pytest.mark.parametrize("leak", ['echo "$TOOL_KEY" > leak.txt', 'echo x > "$TOOL_KEY.txt"'])
+def test_work_that_holds_a_secret_is_not_delivered(keyed, leak):
+    keyed.agent(leak)
     keyed.allow_tasks("a")
     assert keyed.drain() == {"a": "NEEDS_HUMAN"}
     assert "one of your credentials" in keyed.reason("a")
+    assert SECRET not in keyed.project.board().tasks["a"].model_dump_json()
 
 
 def test_an_agent_without_its_secret_gives_way_and_says_where_to_put_it(keyed, monkeypatch):

@@ -6,8 +6,9 @@ import pytest
 import time_machine
 
 from subsched_dagster.config.forge import Selection
-from subsched_dagster.errors import Outage
+from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.operations.onboarding.doctor import examine
+from subsched_dagster.store.outages import record_outage
 from tests.forges.conftest import connector
 from tests.review.scripts import settle
 from tests.review.test_stacks import pull, shows_only_its_own, stack
@@ -60,6 +61,7 @@ def test_a_token_without_administrators_rights_says_when_it_cannot_tell_who_writ
     [
         ("maintainer", ("write:repository", "read:issue"), "lacks the scope write:issue"),
         ("maintainer", ("read:repository", "write:issue"), "lacks the scope write:repository"),
+        ("maintainer", ("write:issue",), "lacks the scope write:repository"),
         ("outsider", ("all",), "may not push"),
     ],
 )
@@ -68,9 +70,32 @@ def test_doctor_names_what_a_token_lacks(on_gitea, gitea, monkeypatch, login, sc
     assert words in finding(on_gitea).detail
 
 
-def test_doctor_notices_that_issues_are_turned_off(on_gitea, gitea):
-    gitea.api("PATCH", "", has_issues=False)
-    assert "issues are turned off" in finding(on_gitea).detail
+@pytest.mark.parametrize(
+    ("change", "words"), [({"has_issues": False}, "issues are turned off"), ({"archived": True}, "is archived")]
+)
+def test_doctor_notices_a_repository_that_takes_no_work(on_gitea, gitea, change, words):
+    gitea.api("PATCH", "", **change)
+    assert words in finding(on_gitea).detail
+
+
+def test_the_queue_follows_a_server_to_its_new_address(on_gitea, gitea):
+    gitea.add_issue("A task")
+    on_gitea.allow()
+    assert on_gitea.drain() == OPEN
+    on_gitea.configure(forge={"api_url": f"{gitea.server.url}/api/v1"})
+    assert "--new-address" in on_gitea.cli("run", "--dry-run", code=2).err
+    on_gitea.cli("projects", "move", on_gitea.root, on_gitea.root, "--new-address")
+    gitea.merge(2)
+    assert settle(on_gitea) == {"1": "COMPLETE"}
+
+
+def test_status_says_that_it_may_be_out_of_date_while_the_server_is_down(on_gitea, gitea):
+    gitea.add_issue("A task")
+    on_gitea.allow()
+    on_gitea.drain()
+    assert "out of date" not in on_gitea.cli("status").out
+    record_outage(on_gitea.project.store, on_gitea.project.name, Outage(FORGE, "cannot reach Gitea"), polling=True)
+    assert "This may be out of date: cannot reach Gitea" in on_gitea.cli("status").out
 
 
 def test_work_waits_while_pull_requests_are_turned_off(on_gitea, gitea):
@@ -162,6 +187,19 @@ def test_two_labels_that_differ_in_case_both_select(on_gitea, gitea):
     gitea.api("POST", "/issues", title="Another", labels=[other["id"]])
     on_gitea.allow()
     assert on_gitea.tasks().keys() == {"1", "2"}
+
+
+@pytest.mark.parametrize("scopes", [("all",), ("write:issue", "write:repository")])
+def test_an_organizations_label_selects_beside_the_repositorys(on_gitea, gitea, monkeypatch, scopes):
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.token("maintainer", *scopes))
+    gitea.add_issue("A task")
+    shared = gitea.server.api("POST", "/orgs/acme/labels", "maintainer", name="ai-ready", color="#ffffff")
+    try:
+        gitea.api("POST", "/issues", title="Another", labels=[shared["id"]])
+        selection = Selection(mode="label", labels=("ai-ready",))
+        assert connector(on_gitea)().tracker.listing(selection).keys() == {"1", "2"}
+    finally:  # the organization outlives the test
+        gitea.server.api("DELETE", f"/orgs/acme/labels/{shared['id']}", "maintainer")
 
 
 @pytest.mark.parametrize("method", ["rebase-merge", "fast-forward-only"])

@@ -120,7 +120,8 @@ def _refusal(response: httpx.Response) -> SubschedError:
     if status == 401:
         return Outage(FORGE, f"{what}; renew {VARIABLE}", lasting=True)
     if status == 403 and (scope := re.search(r"required=\[(\S+?)\]", said)):
-        return Outage(FORGE, f"{VARIABLE} lacks the scope {scope[1]}; make a token that has it", lasting=True)
+        needed = re.sub(r"^read:(?=issue|repository)", "write:", scope[1])  # the first request only reads
+        return Outage(FORGE, f"{VARIABLE} lacks the scope {needed}; make a token that has it", lasting=True)
     if status in (403, 423):  # the second is an archived repository
         return Outage(FORGE, what, lasting=True)
     if status in (404, 405):

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import IssueReader, NotFound, Rejected
 from subsched_dagster.forges.gitea.client import Client
 from subsched_dagster.forges.gitea.edits import Edits
@@ -57,10 +58,19 @@ class GiteaTracker(ForgeTracker):
         """Return a query that shortens the listing and loses no issue.
 
         Gitea's filter tells case apart, and drops a name that it does not know, so that it then lists every issue.
+        Of two labels with one name, the repository's and its organization's, it matches only the first.
         """
         if not selection.labels:
             return {}
         labels = self._client.pages(f"{self._repo.path}/labels", Label)
+        try:
+            labels += self._client.pages(f"/orgs/{self._repo.details.full_name.partition('/')[0]}/labels", Label)
+        except NotFound:  # the repository is a user's
+            pass
+        except Outage as outage:
+            if not outage.lasting:
+                raise
+            return {}  # the token may not read the organization
         spellings = [label.name for label in labels if label.name.casefold() == selection.labels[0].casefold()]
         return {"labels": spellings[0]} if len(spellings) == 1 and "," not in spellings[0] else {}
 

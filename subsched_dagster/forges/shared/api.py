@@ -52,6 +52,7 @@ class RepoDetails(BaseModel):
     id: int = 0
     full_name: str
     default_branch: str
+    archived: bool = False
     has_issues: bool = True
     has_pull_requests: bool = True
     clone_url: str

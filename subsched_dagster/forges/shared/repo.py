@@ -29,6 +29,8 @@ class Repo:
         return str(number) if repo.casefold() == self.details.full_name.casefold() else f"{repo}#{number}"
 
     def check_push(self) -> None:
+        if self.details.archived:
+            raise SubschedError(f"{self.details.full_name} is archived, so it takes no push; unarchive it")
         if self.details.permissions and not self.details.permissions.get("push"):
             raise SubschedError(f"the token's user may not push to {self.details.full_name}; ask for write access")
 

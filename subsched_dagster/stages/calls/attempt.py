@@ -5,9 +5,11 @@ The implementation stage makes one in the task's own workspace, and a competitio
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Protocol
 
 from subsched_dagster.agents.prompt import render_prompt
+from subsched_dagster.agents.providers import agent_secrets
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Verdict
@@ -21,6 +23,7 @@ from subsched_dagster.stages.gate.checkouts import is_fixing_base, set_up, setup
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.clone import Snapshot
+from subsched_dagster.workspace.guards import without_credentials
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,11 @@ def _is_untouched(context: Context, place: Workplace, base: Base) -> bool:
 def _take_over(context: Context, place: Workplace, start: Start, reported: Outcome, handoff: str | None) -> Attempt:
     repository, taken = context.project.repository, place.snapshot(start.base)
     outcome, head = _unless_left_aside(reported, taken), taken.tip
-    diff_stat = repository.diff_stat(start.base.commit, head)
+    blanked = partial(without_credentials, secrets=agent_secrets(context.project.settings))  # a file's name is stored
+    diff_stat = blanked(repository.diff_stat(start.base.commit, head))
     progressed = repository.tree(head) not in {repository.tree(commit) for commit in set(start.earlier) if commit}
     _leave_notes(context, outcome, head, diff_stat, handoff, progressed=progressed)
-    changed, added = repository.changed_files(start.base.commit, head), {}
+    changed, added = tuple(map(blanked, repository.changed_files(start.base.commit, head))), {}
     if outcome.verdict is Verdict.SUCCESS and not context.task.is_issue:
         try:
             added = added_tasks(context, start.base)
