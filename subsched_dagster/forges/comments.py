@@ -11,7 +11,7 @@ MAX_QUOTE = 10_000
 """Five quotes of this length, each with the longest fence, fit in a pull request's text."""
 _MAX_PROSE_LINES = 10
 """More lines than this are likely a log or a list, which reads better as a block."""
-_WRAPPER = TextWrapper(100, break_long_words=False, break_on_hyphens=False)
+_WRAPPER = TextWrapper(100, expand_tabs=False, break_long_words=False, break_on_hyphens=False)  # never lengthens
 
 
 def quoted(text: str) -> str:
@@ -21,10 +21,11 @@ def quoted(text: str) -> str:
 
 def quoted_prose(text: str) -> str:
     """Like `quoted`, but in a form that wraps, as a phone shows only the start of a code block's lines."""
-    lines = [line for line in _harmless(text).splitlines() if line.strip()]
-    if not 0 < len(lines) <= _MAX_PROSE_LINES:
-        return fenced("\n".join(map(_WRAPPER.fill, _harmless(text).splitlines())))
-    return "\n>\n".join(f"> {code_span(line, MAX_QUOTE)}" for line in lines)
+    lines = _harmless(text).splitlines()
+    written = [line for line in lines if line.strip()]
+    if not 0 < len(written) <= _MAX_PROSE_LINES:
+        return fenced("\n".join(map(_WRAPPER.fill, lines)))
+    return "\n>\n".join(f"> {code_span(line, MAX_QUOTE)}" for line in written)
 
 
 def _harmless(text: str) -> str:

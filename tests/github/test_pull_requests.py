@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from subsched_dagster.forges.comments import MAX_QUOTE, quoted_prose
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.operations import control
 from tests.rig.site import WRITE_A_FILE
@@ -103,6 +104,14 @@ def test_a_blocker_outside_the_queue_counts_by_its_state(hub, github, settle, st
     hub.poll()
     assert hub.status(key) == status
     assert hub.tasks()[str(key)]["depends_on"] == ["acme/lib#7" if elsewhere else "7"]
+
+
+@pytest.mark.parametrize("line", ["a\t" * 40, "word " * 40])
+def test_long_prose_is_a_wrapped_block_within_the_bound(line):
+    opening, *lines, _ = quoted_prose(f"{line}\n" * 200).split("\n")
+    assert opening == "```text"
+    assert max(map(len, lines)) <= 100
+    assert MAX_QUOTE * 0.9 < len("\n".join(lines)) <= MAX_QUOTE
 
 
 def test_g9_hostile_and_overlong_text_stays_text(hub, github):
