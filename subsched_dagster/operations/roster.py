@@ -56,9 +56,10 @@ def move(home: Home, name_or_path: str, directory: Path, *, new_address: bool = 
         state = state.but(root=there.root, git_dir=there.git_dir, identity=there.identity, downtimes={})
         if project.repository.path.exists():  # its commits have been brought here
             state = state.but(home_id=home_id(home))
+        settings = settings_of(state)
         if new_address and state.issues_api:
-            state = state.but(issues_api=settings_of(state).forge.api_url)
-        check_repo(state, settings_of(state))
+            state = state.but(issues_api=settings.forge.api_url)
+        check_repo(state, settings)
         if (other := ledger.project_at(there.root)) and other.name != state.name:
             if ledger.keys(other.name) or ledger.grants(other.name):
                 raise InvalidInput(f"{there.root} is the project {other.name}; forget that one first")
