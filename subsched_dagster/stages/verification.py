@@ -14,6 +14,7 @@ from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.gate.bench import OUTPUT_TAIL, Trial
 from subsched_dagster.stages.gate.checkouts import GateRun, is_fixing_base, run_gate, setup_outage
+from subsched_dagster.stages.gate.guards import secret_blanker
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.diffs import patch_id, start_of_diff
 from subsched_dagster.workspace.repository import task_ref
@@ -71,7 +72,7 @@ def _rewritten(context: Context, head: str, base: Base, run: GateRun, rewrites_l
         if on_base and others.intersection(repository.changed_files(base.commit, on_base)):
             reason = f"paused, because {what} on {base.name} too; commit that, or make the command only check"
             return Result(working.base_broken, None, checks, pause=Pause(reason=reason, output=output))
-    changed = repository.changed_files(base.commit, mended)
+    changed = tuple(map(secret_blanker(context.project), repository.changed_files(base.commit, mended)))
     if deletes or not (rewrites_left and changed):  # a deletion may be half of a rename
         failure = what if deletes else f"{what} {'every time' if changed else 'and so undoes the whole change'}"
         move = partial(working.gate_failed, failure=failure, output=output, settings=project.settings)

@@ -5,11 +5,9 @@ The implementation stage makes one in the task's own workspace, and a competitio
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from typing import Protocol
 
 from subsched_dagster.agents.prompt import render_prompt
-from subsched_dagster.agents.providers import agent_secrets
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Verdict
@@ -20,10 +18,10 @@ from subsched_dagster.stages.calls.expansion import added_tasks
 from subsched_dagster.stages.calls.readiness import ready_agent
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate.checkouts import is_fixing_base, set_up, setup_outage, task_bench
+from subsched_dagster.stages.gate.guards import secret_blanker
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
 from subsched_dagster.workspace.clone import Snapshot
-from subsched_dagster.workspace.guards import without_credentials
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ def _is_untouched(context: Context, place: Workplace, base: Base) -> bool:
 def _take_over(context: Context, place: Workplace, start: Start, reported: Outcome, handoff: str | None) -> Attempt:
     repository, taken = context.project.repository, place.snapshot(start.base)
     outcome, head = _unless_left_aside(reported, taken), taken.tip
-    blanked = partial(without_credentials, secrets=agent_secrets(context.project.settings))  # a file's name is stored
+    blanked = secret_blanker(context.project)
     diff_stat = blanked(repository.diff_stat(start.base.commit, head))
     progressed = repository.tree(head) not in {repository.tree(commit) for commit in set(start.earlier) if commit}
     _leave_notes(context, outcome, head, diff_stat, handoff, progressed=progressed)

@@ -1,6 +1,8 @@
 """Checks a change before it is pushed: for credentials, closing keywords, protected paths and size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from subsched_dagster.agents.providers import agent_secrets
 from subsched_dagster.lifecycle.holds import HoldCode
@@ -8,7 +10,7 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.stages.context import Check
 from subsched_dagster.text import one_line
-from subsched_dagster.workspace.guards import BLANK, Change
+from subsched_dagster.workspace.guards import BLANK, Change, without_credentials
 
 MAX_FILE_BYTES = 50 << 20  # where GitHub starts to warn
 GUARDS = {
@@ -29,6 +31,11 @@ class Objection:
 def known_secrets(project: Project, task: Task) -> list[str]:
     """Return the operator's own credentials, which nothing that is published may hold."""
     return [*([project.forge.token] if task.is_issue else []), *agent_secrets(project.settings)]
+
+
+def secret_blanker(project: Project) -> Callable[[str], str]:
+    """Return a function that blanks the agents' secrets out of what is stored, such as a file's name."""
+    return partial(without_credentials, secrets=agent_secrets(project.settings))
 
 
 def objections(project: Project, task: Task) -> list[Objection]:
