@@ -29,13 +29,13 @@ class GiteaRepository:
         self.owner, self._path, self._labels = repo.split("/")[0], f"/repos/{repo}", {}
         self.token = server.token(LOGIN, "write:issue", "write:repository", "read:organization")
         server.api("POST", "/orgs", LOGIN, username=self.owner)
-        server.api("POST", f"/orgs/{self.owner}/repos", LOGIN, name=repo.split("/")[1], private=private)
+        # With a first commit, because only a background queue ends the emptiness of a repository that is pushed to.
+        server.api("POST", f"/orgs/{self.owner}/repos", LOGIN, name=repo.split("/")[1], private=private, auto_init=True)
         for login, permission in {"reviewer": "write", **({"outsider": "read"} if private else {})}.items():
             server.own_token(login)
             self.api("PUT", f"/collaborators/{login}", permission=permission)
         self._git = Repository(root, "main", {"README.md": "# app\n"})
-        self._push("main")
-        until(lambda: not self.api("GET", "")["empty"], 30)  # it notices a push in the background
+        self._push("+main")
         self._front = front = Front(server)
         self.fail, self.heal, self.on, self.requests = front.fail, front.heal, front.on, front.requests
         self.during = front.during
