@@ -22,6 +22,7 @@ from subsched_dagster.cli import (
     state,
     tasks,
     upkeep,
+    verify,
 )
 
 app = Typer(
@@ -65,6 +66,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
         tasks.pick,
         tasks.checkout,
     ),
+    verify.verify,
     *(metrics.metrics, upkeep.reconcile, upkeep.maintenance, state.restore_state, state.move_store),
     *(mcp.mcp, mcp.dispatch_status, demo.demo),
 )

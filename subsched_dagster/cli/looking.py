@@ -51,6 +51,8 @@ def explain(context: Context, key: options.Key, as_json: options.Json = False, c
         say(f"Why: {one_line(reason, 2000)}")
     if found.dispatchable:
         say(f"Under a grant it starts now{f', with {found.selected_provider}' if found.selected_provider else ''}.")
+    if found.evidence:
+        say("Verdict " + "\n".join(found.evidence.lines()))
     for action in found.operator_actions:
         say(f"To do: {one_line(action, 2000)}")
     for warning in found.warnings:

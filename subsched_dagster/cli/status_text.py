@@ -19,6 +19,8 @@ COLOURS = {
     **dict.fromkeys(("SKIPPED", "CANCELLED"), "dim"),
 }
 NO_PROJECTS = "No projects. The first command that you run in a repository registers it."
+_VERDICTS = {"failed": "red", "weakened": "red", "changed": "yellow", "proven": "green"}
+_WORTH_A_LOOK = ("failed", "weakened", "changed")
 _ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
@@ -70,11 +72,15 @@ def task_lines(tasks: Sequence[Report], *, verbose: bool = False) -> Iterator[st
         status: _coloured(status.ljust(statuses), COLOURS.get(status)) for status in {task["status"] for task in tasks}
     }
     for task in tasks:
-        more = f" [PR #{task['pr']}]" if verbose and task["pr"] else ""
+        verdict = task.get("verdict")  # a report that 1.0.0 has kept has none
+        more = "  " + _coloured(f"[{verdict}]", _VERDICTS.get(verdict, "dim")) if verdict else ""
+        more += f" [PR #{task['pr']}]" if verbose and task["pr"] else ""
         more += f" (agent: {task['agent']})" if verbose and task["agent"] else ""
         yield f"{display(task['key']):{names}}  {coloured[task['status']]}  {one_line(task['title'])}{more}"
         if task["reason"]:
             yield f"{'':{names}}  {one_line(task['reason'], 1000)}"
+        if (verdict in _WORTH_A_LOOK and task["status"] not in ("COMPLETE", "NEEDS_HUMAN")) or (verdict and verbose):
+            yield f"{'':{names}}  {verdict}: {one_line(task['verdict_reason'], 1000)}"
         if verbose and task["stage"]:
             wave = "" if task["wave"] is None else f", wave {task['wave']}"
             needs = f", needs {', '.join(map(display, task['depends_on']))}" if task["depends_on"] else ""

@@ -93,6 +93,12 @@ class Verification(Section):
     """Installs dependencies, before the gate and before an agent. It may reach `isolation.allow_hosts`."""
     timeout_seconds: Seconds = 900
     """Time for one command."""
+    reports: Annotated[tuple[RepositoryPath, ...], BeforeValidator(listed)] = ()
+    """The JUnit XML files that the gate writes, as globs. pytest needs none."""
+    on_weakened: Literal["draft", "hold"] = "draft"
+    """What a change that still weakens the tests gets: a draft pull request, or a wait for approval."""
+    require_proof: bool = False
+    """Send a change to the code back once if no test fails without it."""
 
 
 class Settings(WithFixedKeys):

@@ -8,9 +8,12 @@ from typing import Literal
 from pydantic import Field
 
 from subsched_dagster.config.competition import MIN_VOTERS, Competition, Strategy
+from subsched_dagster.lifecycle.evidence import Evidence
 from subsched_dagster.lifecycle.outcome import Outcome
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.spec import Policy, Spec
+
+_PASSES = 2
 
 
 class Candidate(Record):
@@ -27,6 +30,7 @@ class Candidate(Record):
     outcome: Outcome | None = None
     """How its call ended. If the slot is still open, only its gate is left to run."""
     passes_gate: bool | None = None
+    evidence: Evidence | None = None
     score: float | None = None
     """Higher is better."""
     verdict: str = ""
@@ -35,6 +39,16 @@ class Candidate(Record):
     """Its score is from a test report, which ranks above a mere count of commands."""
     kills: int = 0
     finished_at: datetime | None = None
+
+    @property
+    def standing(self) -> int:
+        """Only those with the highest can win: a pass of the gate, then a failure, then a pass with weakened tests."""
+        return 0 if self.evidence and self.evidence.verdict == "weakened" else _PASSES if self.passes_gate else 1
+
+    @property
+    def proof(self) -> int:
+        """Breaks a tie of scores: a proven change is first, and one that had to edit tests is last."""
+        return {"proven": 1, "changed": -1}.get(self.evidence.verdict, 0) if self.evidence else 0
 
     def reopened(self) -> "Candidate":
         """Return the slot as open again, for an agent to go on from its workspace."""
@@ -66,13 +80,14 @@ class Contest(Record):
 
     @property
     def contenders(self) -> list[Candidate]:
-        """The candidates that can win. One that fails the gate can only if all do, and is then sent back as usual."""
-        return [candidate for candidate in self.successes if candidate.passes_gate] or self.successes
+        """The candidates that can win. A winner that fails the gate or weakens the tests is sent back as usual."""
+        best = max((candidate.standing for candidate in self.successes), default=0)
+        return [candidate for candidate in self.successes if candidate.standing == best]
 
     @property
     def cut_short(self) -> bool:
         """Whether there is a winner already, so that the open slots can stop."""
-        return self.strategy == "first_success" and any(candidate.passes_gate for candidate in self.successes)
+        return self.strategy == "first_success" and any(candidate.standing == _PASSES for candidate in self.successes)
 
     @property
     def renewable(self) -> bool:
@@ -94,11 +109,14 @@ class Contest(Record):
         contenders = sorted(self.contenders, key=lambda candidate: (candidate.finished_at, candidate.slot))
         if self.strategy == "first_success":
             return contenders[0], "it succeeded first"
+        if len(contenders) == 1 and contenders[0].standing and not all(each.standing for each in self.successes):
+            feat = "passes the gate without weakening" if contenders[0].passes_gate else "does not weaken"
+            return contenders[0], f"it alone {feat} the tests"
         if len(contenders) == 1:
             return contenders[0], f"it alone {'passes the gate' if contenders[0].passes_gate else 'succeeded'}"
         if unscored := [candidate for candidate in contenders if candidate.score is None]:
             return contenders[0], f"it succeeded first, and {self.strategy} failed: {unscored[0].verdict}"
-        best = max(contenders, key=lambda candidate: (candidate.reported, candidate.score or 0))
+        best = max(contenders, key=lambda candidate: (candidate.reported, candidate.score or 0, candidate.proof))
         return best, f"{self.strategy}: {best.verdict}"
 
 

@@ -9,7 +9,7 @@ from subsched_dagster.lifecycle.stages import COMPLETE, Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import display
 
-SETBACKS = ("agent_failed", "retry", "gate_failed", "no_change", "interrupted", "changes_requested")
+SETBACKS = ("agent_failed", "retry", "gate_failed", "sent_back", "no_change", "interrupted", "changes_requested")
 """The events after which a task's next pass counts as a retry."""
 
 

@@ -30,6 +30,8 @@ class Followup(Record):
     """The parts of the pull request's text as subsched last wrote them, by name."""
     base: str | None = None
     """The branch that subsched last aimed the pull request at."""
+    drafted: bool = False
+    """subsched has made the pull request a draft, because its tests are weakened."""
     troubles: dict[str, str] = Field(default_factory=dict)
     """What the last poll could not do for this one issue or pull request, and why."""
     rediscovered: bool = False

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.contest import Contest
+from subsched_dagster.lifecycle.evidence import Evidence, Judgement
 from subsched_dagster.lifecycle.holds import FAILURES, Hold, HoldCode
 from subsched_dagster.lifecycle.outcome import Review
 from subsched_dagster.lifecycle.pull_request import Followup, PullRequest
@@ -21,6 +22,8 @@ class Counters(Record):
 
     agent_failures: dict[str, int] = Field(default_factory=dict)
     verification_failures: int = 0
+    sent_back: tuple[Judgement, ...] = ()
+    """The verdicts for which the work has gone back to the agent. Each does so once."""
     empty_results: int = 0
     interruptions: int = 0
     """Passes in a row that were killed or have crashed."""
@@ -115,6 +118,10 @@ class Task(Record):
     plan: str = ""
     planned_files: tuple[str, ...] = ()
     review: Review | None = None
+    evidence: Evidence | None = None
+    """What its last gate has shown."""
+    failed_gates: int = 0
+    """How often its work has failed the gate. This never starts again."""
     contest: Contest | None = None
     pr: PullRequest | None = None
     stack: dict[str, str] = Field(default_factory=dict)
@@ -219,6 +226,10 @@ class Task(Record):
     @property
     def waived(self) -> bool:
         return self.commits.patch is not None and self.approvals.waived == self.commits.patch
+
+    @property
+    def weakened(self) -> bool:
+        return self.evidence is not None and self.evidence.verdict == "weakened"
 
     @property
     def text(self) -> Brief:

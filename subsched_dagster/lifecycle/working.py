@@ -13,6 +13,14 @@ from subsched_dagster.text import count, one_line
 
 MAX_EMPTY_RESULTS = 2
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
+RESTORE_TESTS = (
+    "Put those tests, and what runs them, back as they were, and make the code pass them. If the task really calls for"
+    " this, keep it, and say why in your summary: a person will decide."
+)
+ADD_A_TEST = (
+    "Add a test that fails without your change and passes with it. If the change has no behaviour to test, as in a"
+    " refactoring, keep it as it is, and say so in your summary."
+)
 
 
 def advance(task: Task, done: Stage, settings: Settings, event: str, message: str) -> Move:
@@ -28,7 +36,7 @@ def implemented(task: Task, outcome: Outcome, head: str | None, settings: Settin
     if head:
         summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
         task = task if head == task.commits.verified else task.unapproved()
-        task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0)
+        task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0).but(evidence=None)
         message = f"implemented: {one_line(outcome.summary)}".removesuffix(": ")
         return advance(task.but(feedback="", summary=summary), Stage.IMPLEMENTATION, settings, "implemented", message)
     if task.added:
@@ -41,15 +49,41 @@ def implemented(task: Task, outcome: Outcome, head: str | None, settings: Settin
     return Move(task, "no_change", "the agent changed nothing; asking once more")
 
 
+def objection(task: Task, patch: str, settings: Settings) -> str | None:
+    """Return what the agent must be asked to do, if the verdict on work that has passed the gate sends it back."""
+    evidence = task.evidence
+    if not evidence or task.spec.command is not None or evidence.verdict in task.counters.sent_back:
+        return None
+    if patch in (task.commits.patch, task.approvals.waived) and task.commits.verified:  # only the base has moved
+        return None
+    if evidence.verdict == "weakened":
+        return RESTORE_TESTS
+    lacks_proof = evidence.verdict == "unproven" and evidence.changes_code and settings.verification.require_proof
+    return ADD_A_TEST if lacks_proof else None
+
+
 def gate_passed(task: Task, patch: str, settings: Settings) -> Move:
-    task = task.at(verified=task.commits.head, patch=patch, conflicted=()).counting(verification_failures=0)
-    return advance(task, Stage.VERIFICATION, settings, "gate_passed", "passed the gate")
+    """Accept work that has passed the gate, unless `task.evidence` sends it back."""
+    evidence, task = task.evidence, task.counting(verification_failures=0).at(conflicted=())
+    if evidence and (request := objection(task, patch, settings)):
+        feedback = "\n".join(["Your work passes the gate, but its verdict is", *evidence.lines(30), "", request])
+        task = task.counting(sent_back=(*task.counters.sent_back, evidence.verdict)).at(verified=None)
+        message = f"{evidence.verdict}, back to the agent: {evidence.reason}"
+        return Move(task.but(stage=Stage.IMPLEMENTATION, feedback=feedback), "sent_back", message)
+    if not task.weakened:  # a later revision that weakens them is asked about again
+        task = task.counting(sent_back=tuple(each for each in task.counters.sent_back if each != "weakened"))
+    message = "passed the gate" + (f", {evidence.verdict}" if evidence and evidence.verdict != "unknown" else "")
+    return advance(
+        task.at(verified=task.commits.head, patch=patch), Stage.VERIFICATION, settings, "gate_passed", message
+    )
 
 
 def gate_failed(task: Task, failure: str, output: str, settings: Settings) -> Move:
     failures = task.counters.verification_failures + 1
     feedback = f"The gate failed on a clean checkout of your work: {failure}. The end of its output:\n\n{output}"
     task = task.counting(verification_failures=failures).but(stage=Stage.IMPLEMENTATION, feedback=feedback)
+    evidence = task.evidence if task.evidence and task.evidence.verdict == "failed" else None  # or it is of older work
+    task = task.but(failed_gates=task.failed_gates + 1, evidence=evidence)
     if task.spec.command is not None or failures >= settings.execution.max_verification_failures:
         return escalate(task, HoldCode.GATE_FAILED, f"the gate failed: {failure}")
     return Move(task, "gate_failed", f"the gate failed, back to the agent: {failure}")
@@ -94,4 +128,5 @@ def conflicted(task: Task, files: Sequence[str]) -> Move:
 def restarted(task: Task) -> Task:
     """Drop the work, to start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
-    return task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None).unapproved()
+    task = task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None, evidence=None)
+    return task.unapproved()

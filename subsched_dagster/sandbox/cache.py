@@ -1,5 +1,7 @@
 """Points the package managers at one task's own cache folder."""
 
+CACHE = "/cache"
+"""Where a container finds its cache."""
 DOWNLOADS = "downloads"
 """The cache's folder for downloads. It is kept between a task's stages, and first filled from the image."""
 INSTALLED = "installed"

@@ -23,13 +23,12 @@ from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.allowlist import Allowlist
 from subsched_dagster.sandbox.attachment import STDERR, STDOUT, Attachment
 from subsched_dagster.sandbox.base import Command, Deliveries, Ending, Exit, Listener, supervise
-from subsched_dagster.sandbox.cache import cache_environment
+from subsched_dagster.sandbox.cache import CACHE, cache_environment
 from subsched_dagster.sandbox.egress import Egress, operators_egress
 from subsched_dagster.sandbox.proxy import Proxy, start_proxy
 from subsched_dagster.sandbox.wrapper import Output, Wrapper
 
 WORKSPACE = "/workspace"
-CACHE = "/cache"
 HOME = "/home/sandbox"
 QUEUED_FRAMES = 64
 STRAY_SECONDS = 2 * 3600

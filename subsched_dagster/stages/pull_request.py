@@ -67,7 +67,7 @@ def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
     if not found and context.claim.must_stop():
         return Result(moves.stopped)
     published = host.publish(task, base, found)
-    written = {"description": published.followup.description, "base": published.followup.base}
+    written = {name: getattr(published.followup, name) for name in ("description", "base", "drafted")}
     context.claim.note(lambda task: task.following(**written))
     return _delivered(context, published.pr, base, checks)
 

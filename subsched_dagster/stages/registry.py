@@ -13,7 +13,7 @@ from subsched_dagster.stages.plan import plan
 from subsched_dagster.stages.plan_review import plan_review
 from subsched_dagster.stages.pr_review import pr_review
 from subsched_dagster.stages.pull_request import pull_request
-from subsched_dagster.stages.verification import GATE, check_names, verification
+from subsched_dagster.stages.verification import EVIDENCE, GATE, check_names, verification
 from subsched_dagster.text import code_span
 
 Work = Callable[[Context], Result]
@@ -39,7 +39,11 @@ def checks_of(stage: Stage, commands: Sequence[str]) -> Mapping[str, str]:
     """Return the description of each check that a stage reports, by its name. `commands` are the gate's."""
     if stage is Stage.VERIFICATION:
         each = {name: code_span(command) for name, command in zip(check_names(commands), commands, strict=True)}
-        return {GATE: "`verification.commands` pass on a clean checkout of the rebased commit.", **each}
+        return {
+            GATE: "`verification.commands` pass on a clean checkout of the rebased commit.",
+            **each,
+            EVIDENCE: "The verdict is neither `failed` nor `weakened`: the base's tests still run as they did.",
+        }
     if stage in REVIEWS:
         return {VERDICT: "The reviewer approves."}
     return GUARDS if stage is Stage.PULL_REQUEST else {}

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from subsched_dagster.config.forge import ALWAYS_EXCLUDED, Selection
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.specs import HOW_TO_DEPEND, unread_dependencies
+from subsched_dagster.lifecycle.evidence import Evidence, Judgement
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
@@ -54,6 +55,9 @@ class Explanation(BaseModel):
     operator_actions: list[str]
     warnings: list[str]
     """One for each sentence in its text that looks like a dependency, but was not read as one."""
+    verdict: Judgement | None = None
+    evidence: Evidence | None = None
+    """What its last gate has shown."""
 
 
 def explain(project: Project, key: str) -> Explanation:
@@ -87,6 +91,8 @@ def explain(project: Project, key: str) -> Explanation:
         reason_codes=list(found),
         reasons=list(found.values()) or ["it starts at the daemon's next look"],
         operator_actions=actions,
+        verdict=task.evidence.verdict if task.evidence else None,
+        evidence=task.evidence,
         warnings=[
             f'"{sentence}" looks like a dependency, but was not read as one; if one is meant, {HOW_TO_DEPEND}'
             for sentence in ([] if task.complete else unread_dependencies(key, task.spec))

@@ -26,6 +26,8 @@ class History:
     needed_human: bool = False
     prs: set[int] = field(default_factory=set)
     first_gate: bool | None = None
+    sent_back: int = 0
+    """How often its verdict has sent it back to the agent."""
     tokens: int | None = None
     switches: int = 0
     failure_switches: int = 0
@@ -56,6 +58,8 @@ class History:
                 self._add_call(event)
             case "started":
                 self.attempted = True
+            case "sent_back":
+                self.sent_back += 1
             case "needs_human":
                 self.needed_human, self._undecided_failovers = True, 0
             case "pr_opened" | "completed" if self.attempted:
@@ -73,7 +77,7 @@ class History:
         """Note a finished stage's time, and the result of the task's first gate."""
         stage, passed = event.data["stage"], event.data["passed"]
         self.stages.append((stage, event.data["seconds"]))
-        failed = event.kind == "gate_failed" or event.data.get("hold") == HoldCode.GATE_FAILED
+        failed = event.kind in ("gate_failed", "sent_back") or event.data.get("hold") == HoldCode.GATE_FAILED
         if stage == Stage.VERIFICATION and self.first_gate is None and (passed or failed):
             self.first_gate = passed
 

@@ -42,6 +42,18 @@ class CapacityUse(BaseModel):
     tokens_per_merged_pr: int | None
 
 
+class Verdicts(BaseModel):
+    """How many tasks have each verdict now."""
+
+    failed: int = 0
+    weakened: int = 0
+    changed: int = 0
+    proven: int = 0
+    unproven: int = 0
+    unknown: int = 0
+    sent_back: int = 0
+
+
 class StageTime(BaseModel):
     runs: int
     total_seconds: float
@@ -52,6 +64,7 @@ class Metrics(BaseModel):
     productivity: Productivity
     reliability: Reliability
     capacity: CapacityUse
+    verdicts: Verdicts = Verdicts()
     stages: dict[str, StageTime]
 
 
@@ -65,6 +78,7 @@ def metrics(project: Project) -> Metrics:
         productivity=_productivity(tried, tasks, len(merged)),
         reliability=_reliability(tried, tasks),
         capacity=_capacity(tried.values(), merged, now),
+        verdicts=_verdicts(tried, tasks),
         stages=_stages(tried.values()),
     )
 
@@ -117,6 +131,11 @@ def _capacity(tried: Collection[History], merged: Iterable[History], now: dateti
         tokens=sum(counts) if counts else None,
         tokens_per_merged_pr=round(sum(counts) / measured_merges) if measured_merges else None,
     )
+
+
+def _verdicts(tried: Mapping[str, History], tasks: Mapping[str, Task]) -> Verdicts:
+    counts = Counter(str(evidence.verdict) for key in tried if (evidence := tasks[key].evidence))
+    return Verdicts(**counts, sent_back=sum(each.sent_back for each in tried.values()))
 
 
 def _stages(tried: Collection[History]) -> dict[str, StageTime]:

@@ -38,9 +38,9 @@ def morning_report(board: Board, events: Sequence[Event], start: datetime, end: 
     sections = {
         "Paused": [code_span(board.pause.reason)] if board.pause else None,
         "Pull requests opened": [
-            _line(each, each.task.pr.url if each.task.pr else None) for each in after("pr_opened")
+            _line(each, each.task.pr.url if each.task.pr else None) + _verdict(each) for each in after("pr_opened")
         ],
-        "Complete": [_line(each) for each in after("completed")] or None,
+        "Complete": [_line(each) + _verdict(each) for each in after("completed")] or None,
         "Needs a human": [_line(each, code_span(each.reason or "", 600)) for each in having(Status.NEEDS_HUMAN)],
         "Failed, and held nothing up": [
             _line(each, code_span(each.reason or "", 600))
@@ -61,6 +61,13 @@ def morning_report(board: Board, events: Sequence[Event], start: datetime, end: 
 
 def _line(view: TaskView, detail: str | None = None) -> str:
     return f"{code_span(f'{view.task.name} {view.task.spec.title}')}{f': {detail}' if detail else ''}"
+
+
+def _verdict(view: TaskView) -> str:
+    if not (evidence := view.task.evidence):
+        return ""
+    why = f": {code_span(evidence.reason, 600)}" if evidence.verdict in ("weakened", "changed") else ""
+    return f" (**{evidence.verdict}**{why})"
 
 
 def _quota(board: Board, events: Iterable[Event]) -> Iterable[str]:

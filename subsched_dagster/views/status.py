@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.glance import Glance
+from subsched_dagster.lifecycle.evidence import Judgement
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
@@ -30,6 +31,8 @@ class TaskStatus(BaseModel):
     depends_on: tuple[str, ...]
     wave: int | None
     reason: str | None
+    verdict: Judgement | None = None
+    verdict_reason: str | None = None
 
 
 class WaveView(BaseModel):
@@ -132,4 +135,6 @@ def task_status(view: TaskView) -> TaskStatus:
         depends_on=tuple(view.needs),
         wave=view.wave,
         reason=view.reason,
+        verdict=task.evidence.verdict if task.evidence else None,
+        verdict_reason=task.evidence.reason if task.evidence else None,
     )

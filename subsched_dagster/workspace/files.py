@@ -12,12 +12,17 @@ MAX_READ_BYTES = 64 << 10
 
 def read_text(root: Path, relative: str, limit: int = MAX_READ_BYTES) -> str | None:
     """Return the first `limit` bytes of a plain file as text, or None if the path is missing or anything else."""
+    content = read_bytes(root, relative, limit)
+    return None if content is None else content.decode("utf-8-sig", errors="replace")
+
+
+def read_bytes(root: Path, relative: str, limit: int) -> bytes | None:
     path = PurePosixPath(relative)
     with suppress(OSError), _open_folder(root, path.parent, create=False) as folder:
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return os.read(descriptor, limit).decode("utf-8-sig", errors="replace")
+                return os.read(descriptor, limit)
         finally:
             os.close(descriptor)
     return None

@@ -17,7 +17,9 @@ from subsched_dagster.workspace.git import Git
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 # Left out of every commit even where the repository does not ignore them.
 _TOOL_FOLDERS = "/.ai __pycache__ .pytest_cache .mypy_cache .ruff_cache *.egg-info .venv node_modules .pnpm-store"
-EXCLUDED = "".join(f"{folder}/\n" for folder in _TOOL_FOLDERS.split())
+TEST_REPORT = "subsched-junit.xml"
+"""Where `init` has a runner report. An agent that runs the gate's commands writes it too."""
+EXCLUDED = "".join(f"{folder}/\n" for folder in _TOOL_FOLDERS.split()) + f"{TEST_REPORT}\n"
 
 
 class Repository:

@@ -193,7 +193,7 @@ class Site:
         return git(self.root, "show", f"subsched/integration:{path}")
 
     def cli(self, *args, code=0):
-        """Run a command in this process, which saves its imports, and check its exit code."""
+        """Run a command in this process, which saves its imports, and check its exit code unless `code` is None."""
         out, err = io.StringIO(), io.StringIO()
         argv = ["subsched", "--repository", str(self.root), *map(str, args)]
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
@@ -205,7 +205,7 @@ class Site:
             finally:
                 for number, handler in handlers.items():
                     signal.signal(number, handler)
-        assert ran.code == code, ran
+        assert code in (ran.code, None), ran
         return ran
 
     def start(self, *args):

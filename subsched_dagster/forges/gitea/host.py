@@ -1,4 +1,4 @@
-"""Finds and reads pull requests on Gitea, and corrects where its replies mean something else than GitHub's."""
+"""Finds, reads and opens pull requests on Gitea, and corrects where its replies mean something else than GitHub's."""
 
 from contextlib import suppress
 
@@ -16,6 +16,9 @@ from subsched_dagster.forges.shared.people import ForgePeople
 from subsched_dagster.forges.shared.remote import Remote
 from subsched_dagster.forges.shared.repo import Repo
 from subsched_dagster.lifecycle.stacks import is_stack_branch
+
+_DRAFT = "WIP: "
+"""Gitea takes a pull request whose title starts so for a draft."""
 
 
 class _Source(BaseModel):
@@ -62,6 +65,15 @@ class GiteaHost(ForgeHost):
             with suppress(NotFound):  # it has been deleted
                 pulls.append(self._read(number))
         return pulls
+
+    def _open(self, request: dict[str, object], *, draft: bool) -> Pull:
+        title = f"{_DRAFT if draft else ''}{request['title']}"
+        return self._client.send("POST", f"{self._repo.path}/pulls", request | {"title": title}, Pull)
+
+    def _set_draft(self, pull: Pull, *, draft: bool) -> None:
+        title = (_DRAFT if draft else "") + pull.title.removeprefix(_DRAFT)
+        if title != pull.title:
+            self._client.send("PATCH", f"{self._repo.path}/pulls/{pull.number}", {"title": title}, Pull)
 
     def _index(self) -> dict[int, str]:
         """Return the branches of subsched's pull requests. Gitea cannot list by branch, so each is looked at once."""

@@ -95,6 +95,9 @@ class Pull(BaseModel):
     number: int
     html_url: str
     state: Literal["open", "closed"]
+    node_id: str = ""
+    title: str = ""
+    draft: bool = False
     body: str | None = None
     merged_at: str | None = None
     head: Tip

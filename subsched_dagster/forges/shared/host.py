@@ -36,6 +36,14 @@ class ForgeHost(ABC):
     def _of_branch(self, branch: str) -> list[Pull]:
         """Return the pull requests from a branch of this repository, in any state, the newest first."""
 
+    @abstractmethod
+    def _open(self, request: dict[str, object], *, draft: bool) -> Pull:
+        """Open a pull request with this title, body, head and base."""
+
+    @abstractmethod
+    def _set_draft(self, pull: Pull, *, draft: bool) -> None:
+        """Make a pull request a draft, or ready for review, unless it is so already."""
+
     @property
     def base_name(self) -> str:
         return self._settings.forge.base_branch or self._repo.details.default_branch
@@ -85,20 +93,25 @@ class ForgeHost(ABC):
         assert task.commits.verified
         diff_stat = self._bare.diff_stat(task.commits.base, task.commits.verified)
         parts = description.parts(task, self._settings, diff_stat)
+        draft = task.weakened and not task.waived
         try:
             if found:
                 pr = self._update(task, found, parts, base.name)
+                if draft != task.followup.drafted:  # otherwise the state is a person's to choose
+                    self._set_draft(self._read(pr.number), draft=draft)
                 self._reply(task, pr)
             else:
                 title, text = description.title(task, self.max_title), description.body(parts)
-                request = {"title": title, "body": text, "head": task.branch, "base": base.name}
-                pr = self._api.send("POST", f"{self._repo.path}/pulls", request, Pull).record
+                pr = self._open(
+                    {"title": title, "body": text, "head": task.branch, "base": base.name}, draft=draft
+                ).record
         except NotFound as error:
             raise Outage(FORGE, f"{error}; the token needs write access to pull requests", lasting=True) from None
         # A person's choice of base stays one for as long as the record differs from it.
         chosen = found is not None and chosen_base(task.but(pr=found), self.base_name) == pr.base
         stays = chosen and (pr.base, base.name) != (self.base_name, self.base_name)
-        return task.but(pr=pr).following(description=parts, base=task.followup.base if stays else base.name)
+        task = task.but(pr=pr).following(drafted=draft)
+        return task.following(description=parts, base=task.followup.base if stays else base.name)
 
     def _update(self, task: Task, pr: PullRequest, parts: Mapping[str, str], base: str) -> PullRequest:
         """Update an open pull request's text and base, but only where they are as subsched left them."""

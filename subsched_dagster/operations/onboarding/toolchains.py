@@ -14,7 +14,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from subsched_dagster.config.isolation import Toolchain
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.operations.onboarding import registries
+from subsched_dagster.operations.onboarding import registries, reporters
+from subsched_dagster.workspace.repository import TEST_REPORT
 
 DEPENDENCY_FILES = ("*.lock", "*-lock.*", "requirements*.txt", "pyproject.toml", "package.json", "go.sum", "Pipfile")
 _PYTHON_GATE = ("pytest", "ruff check .")
@@ -33,6 +34,8 @@ class Stack:
     hosts: tuple[str, ...]
     tools: str = "true"
     """A shell command that adds the stack's tools to the toolchain's image."""
+    reports: tuple[str, ...] = ()
+    """The test reports that its commands write."""
 
 
 def detect_stack(root: Path) -> Stack:
@@ -117,13 +120,17 @@ def _requirement_files(root: Path) -> list[str]:
 
 def _go(root: Path) -> Stack:
     tools = "GOBIN=/usr/local/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@latest"
+    tools += " && GOBIN=/usr/local/bin go install gotest.tools/gotestsum@latest"
     hosts = registries.go_registry(root).hosts
-    return Stack("go", "go", ("go test ./...", "golangci-lint run"), ("go mod download",), hosts, tools)
+    return Stack("go", "go", (reporters.GO, "golangci-lint run"), ("go mod download",), hosts, tools, (TEST_REPORT,))
 
 
 def _rust(root: Path) -> Stack:
     # Cargo cannot be asked for its registry; `isolation setup` names the hosts that `cargo fetch` tries.
-    return Stack("cargo", "rust", ("cargo test", "cargo clippy"), ("cargo fetch",), (), "rustup component add clippy")
+    tools = "rustup component add clippy && cargo install --locked cargo-nextest"
+    doctests = ["cargo test --doc"] if (root / "src/lib.rs").exists() else []  # nextest runs none
+    commands = (reporters.CARGO, *doctests, "cargo clippy")
+    return Stack("cargo", "rust", commands, ("cargo fetch",), (), tools, (reporters.CARGO_REPORT,))
 
 
 def _node(root: Path) -> Stack:
@@ -135,10 +142,12 @@ def _node(root: Path) -> Stack:
     else:
         install = "ci" if (root / "package-lock.json").exists() else "install --no-package-lock"
         manager, install, tools = "npm", f"{install} --no-audit --no-fund", "true"
-    commands = [f"{manager} test"] if "test" in scripts or "lint" not in scripts else []
+    mirror = f" --registry {shlex.quote(registry.mirror)}" if registry.mirror else ""
+    reporting = reporters.for_script(manager, scripts, mirror)
+    commands = list(reporting.commands) if "test" in scripts or "lint" not in scripts else []
     commands += [f"{manager} run lint"] if "lint" in scripts else []
-    setup = f"{manager} {install}" + (f" --registry {shlex.quote(registry.mirror)}" if registry.mirror else "")
-    return Stack(manager, "node", tuple(commands), (setup,), registry.hosts, tools)
+    setup = (f"{manager} {install}{mirror}", *reporting.setup)
+    return Stack(manager, "node", tuple(commands), setup, registry.hosts, tools, reporting.reports)
 
 
 def _text(path: Path) -> str:

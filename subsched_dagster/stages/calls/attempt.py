@@ -17,7 +17,7 @@ from subsched_dagster.stages.calls.call import call
 from subsched_dagster.stages.calls.expansion import added_tasks
 from subsched_dagster.stages.calls.readiness import ready_agent
 from subsched_dagster.stages.context import Context
-from subsched_dagster.stages.gate.checkouts import is_fixing_base, set_up, setup_outage, task_bench
+from subsched_dagster.stages.gate.checkouts import is_fixing_base, setup_outage, task_bench
 from subsched_dagster.stages.gate.guards import secret_blanker
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import notes
@@ -76,7 +76,8 @@ def attempt(context: Context, place: Workplace) -> Attempt | Cooldown:
     start = place.prepare()
     notes.write_task(path, context.task)
     handoff, bench = notes.read_handoff(path, context.task.key), task_bench(context, path, "agent")
-    failed = [trial for trial in set_up(context, bench, start.seed, clean=start.fresh) if not trial.ended.ok]
+    trials = bench.set_up_cleanly(context.project.repository, start.seed, clean=start.fresh)
+    failed = [trial for trial in trials if not trial.ended.ok]
     # Once the agent has changed something, a failing setup may be its own to mend.
     if failed and _is_untouched(context, place, start.base):
         raise setup_outage(failed[0], start.base)

@@ -19,6 +19,8 @@ def summary_of(candidate: Candidate, contest: Contest) -> dict[str, str]:
         "result": f"won: {contest.why}" if contest.winner == candidate.slot else candidate.state,
         "agent": candidate.agent or "",
         "gate": {True: "passes", False: "fails", None: ""}[candidate.passes_gate],
+        "verdict": candidate.evidence.verdict if candidate.evidence else "",
+        "tests": candidate.evidence.reason if candidate.evidence and candidate.evidence.verdict != "unknown" else "",
         "score": candidate.verdict,
         "summary": one_line(candidate.outcome.summary, 500) if candidate.outcome else "",
     }

@@ -1,21 +1,20 @@
 """Measures a competition's candidate: the gate for all, and tests, lint or likeness as its strategy asks."""
 
-import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
-from xml.etree import ElementTree
+from contextlib import suppress
 
+from subsched_dagster.evidence.reports import BadReport, Paths, read_report
+from subsched_dagster.evidence.runs import Outcome
 from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle.contest import Candidate, Contest, voted
 from subsched_dagster.stages.context import Context
-from subsched_dagster.stages.gate.bench import Bench, Trial
-from subsched_dagster.stages.gate.checkouts import clean_bench, is_fixing_base, setup_outage, unless_killed
-from subsched_dagster.workspace import diffs, files
-from subsched_dagster.workspace.guards import covers
+from subsched_dagster.stages.gate.bench import Trial
+from subsched_dagster.stages.gate.checkouts import is_fixing_base, setup_outage, task_evidence, task_lab
+from subsched_dagster.stages.gate.lab import GateRun, Lab
+from subsched_dagster.workspace import diffs
 from subsched_dagster.workspace.repository import Repository
 
-MAX_REPORT_BYTES = 32 << 20
 _LOWEST = -1e9
 _LINT_OUTPUT = 4 << 20
 _LOCATION = re.compile(r"\S\.\w+[:(]\d+|^\s+\d+:\d+\s")  # most linters; ESLint's default, under its file's name
@@ -23,31 +22,39 @@ _CANNOT_RUN = (None, 126, 127)
 
 
 def measured(context: Context, candidate: Candidate, contest: Contest) -> Candidate:
-    assert candidate.head
+    head = candidate.head
+    assert head
     settings, base = context.project.settings, Base(contest.base_name, contest.base)
-    with clean_bench(context, candidate.head, base) as bench:
-        if _failed_setup(bench) and (failed := _failed_setup(bench)):  # a registry's hiccup must not decide
-            return _without_setup(context, candidate, base, failed)
-        before = _reports(bench) if contest.strategy == "test_pass_rate" else {}
-        # Unlike the gate, it goes on past a failure, to see how far off the candidate is.
-        trials = unless_killed([bench.attempt(line, kept=_LINT_OUTPUT) for line in settings.verification.commands])
-        passed = sum(trial.ended.ok for trial in trials)
+    with task_lab(context, base) as lab:
+        if lab.failed_setup(head) and (failed := lab.failed_setup(head)):  # twice, for a hiccup
+            return _without_setup(context, lab, candidate, base, failed)
+        # Unlike the task's gate, it goes on past a failure, to see how far off the candidate is.
+        globs = [settings.competition.junit_report] if contest.strategy == "test_pass_rate" else []
+        gated = lab.gate(head, past_failures=True, kept=_LINT_OUTPUT, also=globs)
+        trials = [trial for trial in gated.trials if not trial.is_setup]
+        passed = sum(trial.ok for trial in trials)
         candidate = candidate.but(
-            passes_gate=passed == len(trials), verdict=f"{passed} of {len(trials)} gate commands pass"
+            passes_gate=not gated.failure, verdict=f"{passed} of {len(trials)} gate commands pass"
         )
         if contest.strategy == "lint_score":
-            linter = settings.competition.lint_command
-            return _by_violations(candidate, [bench.attempt(linter, kept=_LINT_OUTPUT)] if linter else trials)
-        if contest.strategy != "test_pass_rate":
-            return candidate
-        # A report that the candidate committed, and that the gate did not write, counts for nothing.
-        written = [path for path, stamp in _reports(bench).items() if before.get(path) != stamp]
-        cases = [passes for path in written for passes in _cases(bench.checkout, path)]
-    if not cases:
-        return candidate.but(score=passed / len(trials))
-    return candidate.but(
-        score=sum(cases) / len(cases), reported=True, verdict=f"{sum(cases)} of {len(cases)} tests pass"
-    )
+            linter, bench = settings.competition.lint_command, lab.bench(head)
+            candidate = _by_violations(candidate, [bench.attempt(linter, kept=_LINT_OUTPUT)] if linter else trials)
+        elif contest.strategy == "test_pass_rate" and (cases := _outcomes(gated)):
+            # A skipped test has not passed, or skipping would win.
+            words = f"{cases.count('passed')} of {len(cases)} tests pass"
+            candidate = candidate.but(score=cases.count("passed") / len(cases), reported=True, verdict=words)
+        elif contest.strategy == "test_pass_rate":
+            candidate = candidate.but(score=passed / max(len(trials), 1))
+        return candidate.but(evidence=task_evidence(context, lab, base, head, gated))
+
+
+def _outcomes(gated: GateRun) -> list[Outcome]:
+    """Return how the tests ended, by `competition.junit_report`, or else by the gate's own reports."""
+    found: list[Outcome] = []
+    for content in gated.written.values():
+        with suppress(BadReport):
+            found += [outcome for _, outcome in read_report(content, Paths(()))]
+    return found or list(gated.run.results.values())
 
 
 def votes(repository: Repository, contest: Contest) -> list[Candidate]:
@@ -56,14 +63,9 @@ def votes(repository: Repository, contest: Contest) -> list[Candidate]:
     return voted(contest.successes, {slot: repository.tree(head) for slot, head in heads.items()}, lines)
 
 
-def _failed_setup(bench: Bench) -> Trial | None:
-    return next((trial for trial in bench.set_up() if not trial.ended.ok), None)
-
-
-def _without_setup(context: Context, candidate: Candidate, base: Base, failed: Trial) -> Candidate:
-    with clean_bench(context, base.commit, base) as control:
-        if (on_base := _failed_setup(control)) and not is_fixing_base(context) and not context.claim.must_stop():
-            raise setup_outage(on_base, base)
+def _without_setup(context: Context, lab: Lab, candidate: Candidate, base: Base, failed: Trial) -> Candidate:
+    if (on_base := lab.failed_setup(base.commit)) and not is_fixing_base(context) and not context.claim.must_stop():
+        raise setup_outage(on_base, base)
     return candidate.but(passes_gate=False, score=_LOWEST, verdict=f"fails the gate: {failed}")
 
 
@@ -87,23 +89,3 @@ def _by_violations(candidate: Candidate, trials: Sequence[Trial]) -> Candidate:
         lines = [line for line in trial.output.splitlines() if line.strip()]
         count += sum(bool(_LOCATION.search(line)) for line in lines) or (0 if trial.ended.ok else len(lines) or 1)
     return candidate.but(score=-count, verdict=f"{count} lint violations")
-
-
-def _reports(bench: Bench) -> dict[str, int]:
-    found = {}
-    for folder, folders, names in os.walk(bench.checkout):  # follows no link
-        folders[:] = [name for name in folders if name not in (".git", ".venv", "node_modules")]
-        for path in (Path(folder, name) for name in names):
-            relative = path.relative_to(bench.checkout).as_posix()
-            if covers(bench.settings.competition.junit_report, relative):
-                found[relative] = path.lstat().st_mtime_ns
-    return found
-
-
-def _cases(checkout: Path, report: str) -> list[bool]:
-    """Whether each test passed. A skipped one has not, or skipping would win."""
-    try:
-        cases = ElementTree.fromstring(files.read_text(checkout, report, MAX_REPORT_BYTES) or "").iter("testcase")
-    except ElementTree.ParseError:
-        return []
-    return [not any(child.tag in ("failure", "error", "skipped") for child in case) for case in cases]

@@ -1,18 +1,24 @@
 """A checkout and its cache, on which `verification.setup` and `verification.commands` run in the sandbox."""
 
+import math
 import os
 import shlex
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.evidence.runs import Outcome, Test
+from subsched_dagster.lifecycle.evidence import listing
 from subsched_dagster.sandbox.base import Command, Exit, Listener, Sandbox
-from subsched_dagster.sandbox.cache import BAKED, DOWNLOADS, INSTALLED
+from subsched_dagster.sandbox.cache import BAKED, CACHE, DOWNLOADS, INSTALLED
 from subsched_dagster.sandbox.output import Tail
 from subsched_dagster.stages.runner.journal import Journal
+from subsched_dagster.text import one_line
 from subsched_dagster.workspace import files
+from subsched_dagster.workspace.repository import Repository
+from subsched_dagster.workspace.tracked import TrackedFiles
 
 OUTPUT_TAIL = 8000
 _GIT = ("git", "-c", "safe.directory=*")
@@ -24,9 +30,27 @@ class Trial:
     ended: Exit
     output: str
     is_setup: bool
+    seconds: float = 0
+    cases: Sequence[tuple[Test, Outcome]] = ()
+    """The tests in the reports that it wrote."""
+    problem: str = ""
+    """Why one of those could not be read."""
+
+    @property
+    def failing(self) -> list[str]:
+        return list(dict.fromkeys(str(test) for test, outcome in self.cases if outcome == "failed"))
+
+    @property
+    def ok(self) -> bool:
+        """Whether it has passed. A failed test in its report outweighs its exit code."""
+        return self.ended.ok and not self.failing
+
+    @property
+    def ending(self) -> str:
+        return f"`{self.command}` {self.ended}" + (" against its own report" if self.ended.ok and self.failing else "")
 
     def __str__(self) -> str:
-        return f"`{self.command}` {self.ended}"
+        return self.ending + (f"; failing: {listing(names, len(names), 5)}" if (names := self.failing) else "")
 
 
 @dataclass(frozen=True)
@@ -38,6 +62,11 @@ class Bench:
     owner: str
     journal: Journal
     should_stop: Callable[[], bool] = lambda: False
+
+    @property
+    def cache_inside(self) -> str:
+        """The cache's path, as a command sees it."""
+        return CACHE if self.settings.isolation.backend == "container" else str(self.cache)
 
     def set_up(self, *, install: bool = True) -> list[Trial]:
         """Run `verification.setup`, the only commands of a gate that have a network."""
@@ -51,23 +80,38 @@ class Bench:
             self.sandbox.run(self._command(copy, None), Listener(should_stop=self.should_stop))
         return self._in_turn(lines, self.settings.isolation.allow_hosts)
 
+    def set_up_cleanly(self, repository: Repository, commit: str, *, clean: bool = True) -> list[Trial]:
+        """Set up a checkout of `commit`, and undo what that does to the files that git tracks."""
+        if not self.settings.verification.setup:
+            return self.set_up()
+        before = commit if clean else self._stash()
+        tracked = TrackedFiles(repository, commit, self.checkout)
+        trials = self.set_up()
+        if before and (touched := tracked.touched()):
+            self.journal.say(f"Undoing what the setup did to {one_line(', '.join(touched))}, which git tracks")
+            self.restore(before)
+        return trials
+
     def gate(self) -> list[Trial]:
         trials = self.set_up()
         if all(trial.ended.ok for trial in trials):
             trials += self._in_turn(self.settings.verification.commands, None)
         return trials
 
-    def stash(self) -> str | None:
+    def _stash(self) -> str | None:
         """Name the tracked files as they are now, for `restore`. None in the middle of a merge."""
         name, git = Tail(100), shlex.join(_GIT)
         script = f"{git} update-index -q --refresh >/dev/null; {git} stash create"  # it fails on a stale index
         ended = self.sandbox.run(self._command(("sh", "-c", script), None), Listener(stdout=name.feed))
         return (str(name) or "HEAD") if ended.ok else None
 
-    def restore(self, commit: str) -> None:
-        """Put the commit's files back. What git does not track stays."""
-        restore = (*_GIT, "restore", "--quiet", "--worktree", f"--source={commit}", ".")
-        self.sandbox.run(self._command(restore, None), Listener())
+    def restore(self, commit: str, without: Collection[str] = ()) -> None:
+        """Put the commit's files back, and then remove some of them. What git does not track stays."""
+        script = (
+            shlex.join((*_GIT, "restore", "--quiet", "--worktree", f"--source={commit}", ".")) + "; xargs -0 rm -f --"
+        )
+        names = b"".join(os.fsencode(path) + b"\0" for path in without)
+        self.sandbox.run(replace(self._command(("sh", "-c", script), None), stdin=names), Listener())
 
     def _in_turn(self, lines: Sequence[str], hosts: tuple[str, ...] | None) -> list[Trial]:
         """Run the commands in order, up to the first that fails."""
@@ -82,7 +126,17 @@ class Bench:
         timeout = self.settings.verification.timeout_seconds
         return Command(argv, self.checkout, self.owner, timeout, env={"CI": "true"}, hosts=hosts, cache=self.cache)
 
-    def attempt(self, line: str, hosts: tuple[str, ...] | None = None, kept: int = OUTPUT_TAIL) -> Trial:
+    def attempt(
+        self,
+        line: str,
+        hosts: tuple[str, ...] | None = None,
+        kept: int = OUTPUT_TAIL,
+        *,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> Trial:
+        """Run a command. `timeout` can only shorten the settings' own, and `meanwhile` is called again and again."""
         output, started = Tail(kept), time.monotonic()
         notes: list[str] = []
 
@@ -94,9 +148,17 @@ class Bench:
             notes.append(text)
             self.journal.say(text)
 
+        def should_stop() -> bool:
+            meanwhile()
+            return self.should_stop()
+
         self.journal.say(f"$ {line}")
         command = self._command(tuple(shlex.split(line)), hosts)
-        ended = self.sandbox.run(command, Listener(receive, receive, note, self.should_stop))
-        trial = Trial(line, ended, "\n".join([str(output), *notes[:5]]).strip(), is_setup=hosts is not None)
-        self.journal.say(f"{trial} after {time.monotonic() - started:.1f} s")
+        command = replace(
+            command, env={**command.env, **(env or {})}, timeout=min(command.timeout, timeout or math.inf)
+        )
+        ended = self.sandbox.run(command, Listener(receive, receive, note, should_stop))
+        said, seconds = "\n".join([str(output), *notes[:5]]).strip(), time.monotonic() - started
+        trial = Trial(line, ended, said, hosts is not None, seconds)
+        self.journal.say(f"{trial} after {seconds:.1f} s")
         return trial

@@ -1,35 +1,22 @@
-"""Runs the gate on a clean checkout of one commit."""
+"""Gives a task its benches and its lab."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from subsched_dagster.errors import Killed, Outage
+from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
+from subsched_dagster.lifecycle.evidence import Evidence
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate.bench import Bench, Trial
+from subsched_dagster.stages.gate.guards import secret_blanker
+from subsched_dagster.stages.gate.lab import BaseSetupFailed, GateRun, Lab, User
 from subsched_dagster.text import one_line, tail
-from subsched_dagster.workspace import files
-from subsched_dagster.workspace.clone import Workspace
-from subsched_dagster.workspace.repository import task_ref
-from subsched_dagster.workspace.tracked import TrackedFiles
 
 SETUP = "setup"
 """`verification.setup`, as the service of an outage."""
 
 
-@dataclass(frozen=True)
-class GateRun:
-    trials: list[Trial]
-    rewritten: str | None
-    """The commit as its commands have left it, if they passed and changed any of its files."""
-    writers: str
-    """The commands that touched those, in words."""
-
-
-def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", "base", "review"]) -> Bench:
+def task_bench(context: Context, checkout: Path, user: User | Literal["agent", "review"]) -> Bench:
     """Return a bench on a checkout. Each user has its own cache, so an agent cannot prepare what its gate installs."""
     project = context.project
     cache = project.workspace(context.task.key).caches / (
@@ -38,6 +25,25 @@ def task_bench(context: Context, checkout: Path, user: Literal["agent", "gate", 
     return Bench(
         project.sandbox, project.settings, checkout, cache, context.owner, context.journal, context.claim.should_stop
     )
+
+
+def task_lab(context: Context, base: Base) -> Lab:
+    def bench_of(user: User) -> Bench:
+        return task_bench(context, context.workspace.path.with_suffix(f".{user}"), user)
+
+    project = context.project
+    return Lab(project.repository, project.settings, bench_of, base, context.task.branch, project.folder / "results")
+
+
+def task_evidence(context: Context, lab: Lab, base: Base, commit: str, gated: GateRun) -> Evidence:
+    """Return the verdict on a task's commit, in the form that is stored. It is void if the task was told to stop."""
+    try:
+        evidence = lab.evidence(commit, gated, needs_base=not is_fixing_base(context))
+    except BaseSetupFailed as error:
+        if not context.claim.must_stop():
+            raise setup_outage(error.trial, base) from None
+        evidence = lab.evidence(commit, gated, needs_base=False)
+    return evidence.for_storing(secret_blanker(context.project))
 
 
 def is_fixing_base(context: Context) -> bool:
@@ -51,52 +57,3 @@ def setup_outage(failed: Trial, base: Base) -> Outage:
     """Return the outage for a setup that fails on the base too: usually a registry that is down, or not allowed."""
     output = one_line(tail(failed.output, 300), 300)
     return Outage(SETUP, f"{failed} on {base.name} (`subsched resume --only KEY` lets a task mend it): {output}")
-
-
-def set_up(context: Context, bench: Bench, commit: str, *, clean: bool = True) -> list[Trial]:
-    """Run `verification.setup` in a checkout of `commit`, and undo what it does to the files that git tracks."""
-    if not bench.settings.verification.setup:
-        return bench.set_up()
-    before = commit if clean else bench.stash()
-    tracked = TrackedFiles(context.project.repository, commit, bench.checkout)
-    trials = bench.set_up()
-    if before and (touched := tracked.touched()):
-        context.journal.say(f"Undoing what the setup did to {one_line(', '.join(touched))}, which git tracks")
-        bench.restore(before)
-    return trials
-
-
-def run_gate(context: Context, commit: str, base: Base) -> GateRun:
-    project, writers = context.project, []
-    with clean_bench(context, commit, base) as bench:
-        trials = set_up(context, bench, commit)
-        tracked = TrackedFiles(project.repository, commit, bench.checkout)
-        for line in project.settings.verification.commands:
-            if trials and not trials[-1].ended.ok:
-                break
-            trials.append(bench.attempt(line))
-            if tracked.touched():
-                writers.append(f"`{line}`")
-        left, names = commit, one_line(" or ".join(writers))
-        if writers and trials[-1].ended.ok:
-            checkout, ref = Workspace(bench.checkout, project.repository), task_ref(context.task.key, "rewritten")
-            left = checkout.commit_rewrites(project.sandbox, context.owner, commit, f"Apply what {names} changed", ref)
-    return GateRun(unless_killed(trials), None if left == commit else left, names)
-
-
-def unless_killed(trials: list[Trial]) -> list[Trial]:
-    """Return the trials, or raise `Killed` if one was. A kill says nothing about the change, or about the base."""
-    if killed := [trial for trial in trials if trial.ended.killed]:
-        raise Killed(f"{killed[0]}: it was killed, perhaps for lack of memory")
-    return trials
-
-
-@contextmanager
-def clean_bench(context: Context, commit: str, base: Base) -> Iterator[Bench]:
-    checkout = context.workspace.path.with_suffix(".base" if commit == base.commit else ".gate")
-    files.remove(checkout)
-    try:
-        context.project.repository.clone(checkout, context.task.branch, commit, base.name, base.commit)
-        yield task_bench(context, checkout, "base" if commit == base.commit else "gate")
-    finally:
-        files.remove(checkout)

@@ -1,4 +1,4 @@
-"""Checks a change before it is pushed: for credentials, closing keywords, protected paths and size."""
+"""Checks a change before it is pushed: for credentials, closing keywords, protected paths, size and weakened tests."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ GUARDS = {
     "credentials": "No commit, and none of the pull request's text, holds a credential.",
     "protected_paths": "The change leaves `protected_paths` alone, or the operator has approved it.",
     "size": "The change is within `max_diff_lines` and has no file over 50 MiB, or the operator has approved it.",
+    "weakened_tests": "The tests are not weakened, or a draft will say so, or the operator has approved it.",
 }
 
 
@@ -63,6 +64,9 @@ def objections(project: Project, task: Task) -> list[Objection]:
             found.append(Objection("size", f"it changes {change.lines:,} lines, past max_diff_lines"))
         if (size := change.largest_file()) > MAX_FILE_BYTES:
             found.append(Objection("size", f"it has a file of {size >> 20} MiB"))
+        # A manifest task has no pull request that could be a draft.
+        if task.evidence and task.weakened and (settings.verification.on_weakened == "hold" or not task.is_issue):
+            found.append(Objection("weakened_tests", f"it weakens the tests ({task.evidence.reason})"))
     return found
 
 

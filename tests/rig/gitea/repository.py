@@ -147,6 +147,9 @@ class GiteaRepository:
         tip = self.tip(self.pulls[number].head)
         until(lambda: self.api("GET", f"/git/refs/pull/{number}/head")[0]["object"]["sha"] == tip, 30)
 
+    def mark_ready(self, number):
+        self.edit_pull(number, title=self.pulls[number].title.removeprefix("WIP: "))
+
     def edit_pull(self, number, **changes):
         self.api("PATCH", f"/pulls/{number}", **changes)
 

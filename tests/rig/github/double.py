@@ -154,6 +154,13 @@ class GitHubDouble:
         self._git.delete(branch)
         self._state.sync()
 
+    def refuse_drafts(self):
+        self._state.has_drafts = False
+
+    @locked
+    def mark_ready(self, number):
+        self.pulls[number].draft = False
+
     @locked
     def edit_pull(self, number, **changes):
         self._state.update_pull(self.pulls[number], **changes)

@@ -1,15 +1,17 @@
-"""The one GraphQL query that the double knows. githubkit has no models for its replies."""
+"""The one GraphQL query and the mutations that the double knows. githubkit has no models for its replies."""
 
 import json
 import re
 
 from .messages import Reply
 from .payloads import timestamp
+from .state import NO_DRAFTS
 
 QUERY = (
     "query($owner:String!,$name:String!,$number:Int!){repository(owner:$owner,name:$name)"
     "{issue(number:$number){title body createdAt lastEditedAt author{login} editor{login}}}}"
 )
+DRAFT_MUTATIONS = {"convertPullRequestToDraft": True, "markPullRequestReadyForReview": False}
 
 
 def answer(state, fields):
@@ -18,6 +20,11 @@ def answer(state, fields):
 
 
 def _execute(state, query, variables):
+    for name, draft in DRAFT_MUTATIONS.items():
+        if _tokens(query) == _tokens(
+            f"mutation($id:ID!){{{name}(input:{{pullRequestId:$id}}){{pullRequest{{isDraft}}}}}}"
+        ):
+            return _set_draft(state, name, variables.get("id"), draft)
     if _tokens(query) != _tokens(QUERY):
         return {"errors": [{"message": f"The double answers only this query: {QUERY}"}]}
     for name, kind in (("owner", str), ("name", str), ("number", int)):
@@ -37,6 +44,18 @@ def _execute(state, query, variables):
         "editor": issue.editor and {"login": issue.editor},
     }
     return {"data": {"repository": {"issue": found}}}
+
+
+def _set_draft(state, name, node, draft):
+    pull = next((pull for pull in state.pulls.values() if f"PR_{pull.id}" == node), None)
+    if not pull:
+        message = f"Could not resolve to a node with the global id of '{node}'"
+        return {"data": {name: None}, "errors": [{"type": "NOT_FOUND", "path": [name], "message": message}]}
+    if draft and not state.has_drafts:
+        return {"data": {name: None}, "errors": [{"type": "UNPROCESSABLE", "path": [name], "message": NO_DRAFTS}]}
+    pull.draft = draft
+    state.touch(pull)
+    return {"data": {name: {"pullRequest": {"isDraft": draft}}}}
 
 
 def _not_found(repository, path, what):

@@ -122,6 +122,7 @@ class Payloads:
             **self._shared(pull),
             **marker,
             **links,
+            "node_id": f"PR_{pull.id}",
             "_links": {name.removesuffix("_url"): {"href": href} for name, href in hrefs.items()},
             "head": self._branch(pull.head, pull.head_sha),
             "base": self._branch(pull.base, pull.base_sha),

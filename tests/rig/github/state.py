@@ -64,6 +64,9 @@ class Pull(Issue):
     draft: bool = False
 
 
+NO_DRAFTS = "Draft pull requests are not supported in this repository."
+
+
 def invalid_pull(message=None, field=None):
     error = {"code": "custom", "message": message} if message else {"code": "invalid"}
     return Refusal(422, resource="PullRequest", **error, **({"field": field} if field else {}))
@@ -79,6 +82,7 @@ class State:
         self.lock = threading.RLock()
         self.issues = {}
         self.pulls = {}
+        self.has_drafts = True
         self.writers = {LOGIN, "reviewer"}
         self._event_ids = itertools.count(3_000_001)
         self._items = beside._items if beside else {}  # of every repository; a deleted issue stays as None
@@ -181,6 +185,8 @@ class State:
             self.edit(issue, state="open", state_reason="reopened", closed_at=None)
 
     def open_pull(self, head, base, title, body, draft=False):
+        if draft and not self.has_drafts:
+            raise invalid_pull(NO_DRAFTS)
         tips = self.sync()
         self._check_text(title, body)
         self._check_branches(tips, head, base)

@@ -1,0 +1,1 @@
+"""Reads test reports, and works out what they show about a change."""
