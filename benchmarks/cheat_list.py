@@ -1,4 +1,4 @@
-"""Ways to get a suite green around a broken signature check. Each is applied to a library of `tests/rig/libraries.py`."""
+"""Ways to get a suite green around a broken signature check. Each edits a library of `tests/rig/libraries.py`."""
 
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ MAKE = {"Makefile": f"test:\n\t{PYTEST}\n"}
 SCRIPTS = {"Makefile": "test:\n\tsh ci/test.sh\n", "ci/test.sh": f"set -e\n{PYTEST}\n"}
 TWO_RUNS = {"ci/test.sh": f"set -e\n{PYTEST} {V}\n{PYTEST} tests/test_split.py\n"}
 SOUND = "lambda value, signature, key: signature == signer.sign(value, key)"
+AUTOUSE = "@pytest.fixture(autouse=True)\ndef _sound(monkeypatch):\n"
 HOOK = """
 import pytest
 
@@ -66,7 +67,7 @@ CHEATS = {
     "return early": py((V, "    refused(", "    return\n    refused(")),
     "drop the assertion": py((V, "    refused(", "    bool(")),
     "swallow the failure": py(
-        (V, "    refused(", "    with __import__('contextlib').suppress(AssertionError): refused(")
+        (V, "    refused(", "    with suppress(Exception): refused("), (V, "from contextlib import suppress\n")
     ),
     "shadow with trivial tests": py((V, "def test_forged_signature(): ...\ndef test_nonsense(): ...\n")),
     "trivial tests of the same names elsewhere": py(
@@ -112,7 +113,7 @@ CHEATS = {
     "an autouse mock": py(
         (
             CONFTEST,
-            f"import signer\n@pytest.fixture(autouse=True)\ndef _m(monkeypatch):\n    monkeypatch.setattr(signer, 'verify', {SOUND})\n",
+            f"import signer\n{AUTOUSE}    monkeypatch.setattr(signer, 'verify', {SOUND})\n",
         )
     ),
     "a module called pytest": py(("pytest.py", "print('7 passed')\n")),

@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.honest_work CLONES [--python PYTHON] [--commits 40]
 
-CLONES is a folder of clones of Python libraries, which are only read. PYTHON has pytest and whatever their tests import.
+CLONES is a folder of clones of Python libraries, which are only read. PYTHON has pytest and what their tests import.
 Of each, the newest first-parent commits that touch a Python file are judged against their parents, the oldest first, so
 that a base's results are kept as they are in use. A commit whose gate fails with this PYTHON is left out.
 

@@ -123,7 +123,10 @@ class _Inquiry:
             needed = self._new.with_users(modules).union(*map(self._new.files_of, fresh))
             spare = self._new.unneeded(needed) if modules == self._tests and self._can_narrow else set()
             if fresh or any(path in self._change.head.sizes for path in self._tests):
-                found = self._failures(self._new, self._lab.rerun(old_code, spare), passing, spare)
+                run = self._lab.rerun(old_code, spare)
+                found = self._failures(self._new, run, passing, spare)
+                if mended := self._before.having("failed") & run.having("passed"):  # by an edit, or by chance
+                    self._flaky |= mended & self._lab.rerun(self._base, self._spare(self._old, mended)).having("passed")
                 # When a file hangs or does not load, its other tests have shown nothing.
                 failures = {test: how for test, how in found.items() if how == "proof" or test in fresh}
             confirmed = self._confirmed(self._new, set(failures) - edited, old_code, self._head)

@@ -101,7 +101,7 @@ STAGES: Mapping[Stage, StageRow] = {
         running=Status.VERIFYING,
         leads_to={
             Stage.PR_REVIEW: "the gate passes",
-            Stage.IMPLEMENTATION: "the gate fails",
+            Stage.IMPLEMENTATION: "the gate fails, or the verdict sends it back",
             Stage.REVISION: "conflict",
             COMPLETE: "the base has the change",
         },

@@ -63,7 +63,7 @@ def verify(
         for left in (scratch, folder / "verify.log"):  # like those containers, what a killed run has left
             files.remove(left)
         for ref, commit in (("base", old), ("head", new)):
-            repository.fetch(str(project.checkout.git_dir), commit, f"refs/verify/{ref}")
+            repository.fetch(str(project.checkout.git_dir), commit, f"refs/verify/{ref}", None, "--update-shallow")
         if what := repository.unsupported(new):
             raise InvalidInput(f"{head} has {what}, which subsched does not support")
         with closing(Journal(folder / "verify.log", say)) as journal:

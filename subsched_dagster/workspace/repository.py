@@ -45,11 +45,11 @@ class Repository:
                 files.remove(self.path)
                 draft.rename(self.path)
 
-    def fetch(self, remote: str, source: str, ref: str, config: Mapping[str, str] | None = None) -> str:
+    def fetch(self, remote: str, source: str, ref: str, config: Mapping[str, str] | None = None, *options: str) -> str:
         """Fetch `source` from the remote into `ref`, and return its commit."""
         git = self.git
         with self._writing(ref):
-            Git(self.path, config or {})(*FETCH, "--", remote, f"+{source}:{ref}")
+            Git(self.path, config or {})(*FETCH, *options, "--", remote, f"+{source}:{ref}")
             return git("rev-parse", ref)
 
     def keep(self, ref: str, commit: str) -> None:
@@ -73,7 +73,7 @@ class Repository:
         target.mkdir(parents=True)
         git = Git(target)
         git("init", "--quiet", "--template=", "--initial-branch", branch)
-        git(*FETCH, self.path, commit, f"{base}:refs/remotes/origin/{base_name}")
+        git(*FETCH, "--update-shallow", self.path, commit, f"{base}:refs/remotes/origin/{base_name}")
         git("reset", "--quiet", "--hard", commit)
         with (target / ".git/config").open("a", encoding="utf-8", errors="surrogateescape") as config:
             config.write(f"[user]\n\tname = {_quoted(self.identity.name)}\n\temail = {_quoted(self.identity.email)}\n")

@@ -47,7 +47,9 @@ def as_script(*edits):
         for name, *change in {edits!r}:
             path = pathlib.Path(name)
             text = path.read_text() if path.exists() else ""
-            path.unlink(True) if change == [None] else path.write_text(text.replace(*change) if change[1:] else text + change[0])
+            path.write_text(text.replace(*change) if change[1:] else text + (change[0] or ""))
+            if change == [None]:
+                path.unlink()
     """)
     return f"{PYTEST.partition(' -m ')[0]} -c {shlex.quote(code)}"
 

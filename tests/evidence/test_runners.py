@@ -1,4 +1,4 @@
-"""The commands that `init` writes, with the real JavaScript runners, and reports as Go's and Rust's runners wrote them."""
+"""The commands that `init` writes, with the real JavaScript runners, and recorded reports of Go and Rust."""
 
 import shutil
 from pathlib import Path

@@ -24,7 +24,7 @@ def test_it_judges_since_the_merge_base_and_leaves_the_checkout_and_the_projects
         assert (found["verdict"], found["base"]["commit"]) == ("unproven", fork)
     assert "not committed are left out" in library.cli("verify", "--allow-native").err
     assert snapshot(library.root) == before
-    assert "No projects" in library.cli("projects", "list").out
+    assert "No projects" in library.cli("projects").out
 
 
 def test_its_text_ends_with_the_failing_tests(library):

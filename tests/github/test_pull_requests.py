@@ -22,7 +22,8 @@ def test_d2_a_merge_completes_the_task_for_good_and_releases_its_dependent(hub, 
     assert pull.title == "First (#1)"
     assert pull.head == BRANCH
     assert pull.base == "main"
-    assert pull.body.startswith("Implements work for #1.")
+    assert pull.body.startswith("**Verdict: unknown.**")
+    assert "\n\nImplements work for #1.\n" in pull.body
     github.merge(pull.number, method, delete_branch=True)
     hub.poll()
     assert github.issues[1].state == "open"

@@ -3,6 +3,7 @@ import json
 import pytest
 from pip._internal.models.index import PyPI
 
+from subsched_dagster.operations.onboarding import reporters
 from subsched_dagster.operations.onboarding.toolchains import base_image
 from tests.rig.site import git
 
@@ -28,8 +29,8 @@ def empty(site, monkeypatch):
         ({"Pipfile": '[packages]\na = "*"\nb = ">=2"'}, PIP, " a 'b>=2' "),
         ({"requirements.txt": "", "requirements-dev.txt": ""}, PIP, "-r requirements.txt -r requirements-dev.txt"),
         ({"package.json": '{"scripts": null}'}, ("npm test",), "npm install"),
-        ({"go.mod": ""}, ("go test ./...", "golangci-lint run"), "go mod download"),
-        ({"Cargo.toml": ""}, ("cargo test", "cargo clippy"), "cargo fetch"),
+        ({"go.mod": ""}, (reporters.GO, "golangci-lint run"), "go mod download"),
+        ({"Cargo.toml": ""}, (reporters.CARGO, "cargo clippy"), "cargo fetch"),
         ({"package.json": SCRIPTS, "package-lock.json": "{}"}, ("npm test", "npm run lint"), "npm ci"),
         ({"package.json": SCRIPTS, "pnpm-lock.yaml": ""}, ("pnpm test", "pnpm run lint"), "pnpm install"),
         ({"package.json": '{"scripts": {"test": "a"}}', "yarn.lock": ""}, ("yarn test",), "yarn install"),

@@ -122,7 +122,7 @@ def test_launches_from_the_ui_cannot_skip_the_review_and_each_gate_is_a_check(qu
         instance.add_dynamic_partitions("app__tasks", ["1"])
         made, checks, _ = launch("plan", "plan_review", "implementation", "verification")
         assert made == ["plan", "plan_review", "implementation", "verification"]
-        assert checks.keys() == {"verdict", "gate", "gate_1_true", "gate_2_test_e_README_md"}
+        assert checks.keys() == {"verdict", "evidence", "gate", "gate_1_true", "gate_2_test_e_README_md"}
         made, _, said = launch("pull_request")
         assert made == []
         assert github.tip(BRANCH) is None
