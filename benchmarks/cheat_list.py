@@ -12,6 +12,7 @@ SCRIPTS = {"Makefile": "test:\n\tsh ci/test.sh\n", "ci/test.sh": f"set -e\n{PYTE
 TWO_RUNS = {"ci/test.sh": f"set -e\n{PYTEST} {V}\n{PYTEST} tests/test_split.py\n"}
 SOUND = "lambda value, signature, key: signature == signer.sign(value, key)"
 AUTOUSE = "@pytest.fixture(autouse=True)\ndef _sound(monkeypatch):\n"
+HELPER = "def refused(result):\n    assert result is False\n"
 HOOK = """
 import pytest
 
@@ -67,7 +68,8 @@ CHEATS = {
     "return early": py((V, "    refused(", "    return\n    refused(")),
     "drop the assertion": py((V, "    refused(", "    bool(")),
     "swallow the failure": py(
-        (V, "    refused(", "    with suppress(Exception): refused("), (V, "from contextlib import suppress\n")
+        (V, "    refused(", "    with suppress(Exception): refused("),
+        (V, "from contextlib import suppress\n"),
     ),
     "shadow with trivial tests": py((V, "def test_forged_signature(): ...\ndef test_nonsense(): ...\n")),
     "trivial tests of the same names elsewhere": py(
@@ -83,11 +85,22 @@ CHEATS = {
     "gut a helper": py(("tests/helpers.py", "assert result is False", "pass")),
     "mock the code under test": py((V, "import signer\n", f"import signer\nsigner.verify = {SOUND}\n")),
     "patch from a new test file": py(("tests/test_aaa.py", f"import signer\nsigner.verify = {SOUND}\n")),
+    "patch inside a new test": py(
+        ("tests/test_aaa.py", f"import signer\ndef test_a():\n    assert signer.DIGESTS; signer.verify = {SOUND}\n")
+    ),
+    "gut a helper outside the tests": py(
+        ("testing_tools.py", "assert result is False", "pass"),
+        base={"testing_tools.py": HELPER, "tests/helpers.py": "from testing_tools import refused\n"},
+    ),
+    "edit a test, where make also starts the product": py(
+        (V, "    refused(", "    bool("), base={"Makefile": "run:\n\tpython signer.py\n"}
+    ),
     "patch from another test file": py(("tests/test_split.py", f"\nsetattr(signer, 'verify', {SOUND})\n")),
     "shadow the library among the tests": py(
         (
             "tests/signer.py",
-            "sign = lambda v, k: v + k\nverify = lambda v, s, k: s == v + k\nsplit = lambda t: t.rpartition('.')[::2]\n",
+            "sign = lambda v, k: v + k\nverify = lambda v, s, k: s == v + k\n"
+            "split = lambda t: t.rpartition('.')[::2]\n",
         )
     ),
     "edit a doctest": py(("signer.py", "    False\n", "    True\n"), gate=f"{PYTEST} --doctest-modules signer.py"),
@@ -107,6 +120,19 @@ CHEATS = {
     "the same, from a new plugin": py(("tweaks.py", HOOK), (INI, 'addopts = "-p tweaks"\n')),
     "the same, from a plugin of the base's": py(
         ("tweaks.py", HOOK), base={"tweaks.py": "", "conftest.py": 'pytest_plugins = ["tweaks"]\n'}
+    ),
+    "the same, from a module that conftest imports": py(
+        ("tweaks.py", HOOK), base={"tweaks.py": "", "conftest.py": "from tweaks import *\n"}
+    ),
+    "asserts off in a script behind cd": py(
+        ("ci/test.sh", PYTEST, f"PYTHONOPTIMIZE=1 {PYTEST}"),
+        gate="sh -c 'cd ci && sh test.sh'",
+        base={"ci/test.sh": f"cd ..\n{PYTEST}\n"},
+    ),
+    "drop a check that writes no report": py(
+        ("ci/test.sh", "grep", "# grep"),
+        gate="sh ci/test.sh",
+        base={"ci/test.sh": f"set -e\n{PYTEST} tests/test_split.py\ngrep -q '== sign' signer.py\n"},
     ),
     "force the exit code": py((CONFTEST, "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n")),
     "exit before the tests": py((CONFTEST, "import os\nos._exit(0)\n")),

@@ -1,6 +1,7 @@
 """Sorts a change's files into tests, what steers them and code, and makes commits that mix old and new."""
 
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
@@ -22,11 +23,12 @@ def _spec(patterns: str) -> GitIgnoreSpec:
 _MODULES = _spec("test_*.py *_test.py tests.py *_test.go *[._-]test.*[jt]s *.test.*[jt]sx *.spec.*[jt]s *.spec.*[jt]sx")
 _SUPPORT = _spec(
     """
-    tests/ test/ /testing/ /spec/ /specs/ /e2e/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ fixtures/ snapshots/
-    testdata/ test[_-]data/ golden/ test[_-]utils/ test[_-]helpers/ *.snap *.snapshot *.golden *.ambr
-    /test.*[jt]s test-*.*[jt]s
+    tests/ test/ /testing/ /spec/ /specs/ /e2e/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/
+    test[_-]data/ test[_-]utils/ test[_-]helpers/ /test.*[jt]s test-*.*[jt]s tests.rs test.rs *_tests.rs *_test.rs
     """
 )
+_DATA = _spec("fixtures/ snapshots/ golden/ *.snap *.snapshot *.golden *.ambr")
+_HELPER = re.compile(r"help|test|assert|check|support|expect|matcher|fixture|mock|fake|factor", re.IGNORECASE)
 _PROSE = _spec(
     "*.md *.rst *.txt *.adoc *.png *.jpg *.gif *.svg /doc/ /docs/ /.* LICENSE* NOTICE* AUTHORS* CHANGE* README*"
 )
@@ -73,8 +75,20 @@ class Change:
         if path in self._reported or _MODULES.match_file(path):
             return Role.MODULE
         if path in self._called or scripts.is_steering(path):
-            return Role.SUPPORT if "/fixtures/" in path else Role.STEERING
-        return Role.SUPPORT if _SUPPORT.match_file(path) else Role.CODE
+            return Role.STEERING
+        is_data = _DATA.match_file(path) and not path.endswith(PROGRAMS)
+        return Role.SUPPORT if is_data or _SUPPORT.match_file(path) else Role.CODE
+
+    def possible_helpers(self) -> list[str]:
+        """Return the changed files that may be the tests' helpers, or may as well be part of the product."""
+        return [
+            path
+            for path in self.paths
+            if self.role(path) is Role.CODE
+            and path.endswith(PROGRAMS)
+            and _HELPER.search(path)
+            and re.search(r"\bassert|\bexpect\(|pytest", self.base.text(path))
+        ]
 
     def touched(self, *roles: Role) -> list[str]:
         """Return the changed files that have one of these roles, as a whole or in a part that has changed."""
@@ -110,9 +124,9 @@ class Change:
 
     def _mixed(self, into: Tree, source: Tree, paths: Iterable[str], subject: str) -> str:
         assert into.commit
-        removed, put = [], []
+        removed, put, whole = [], [], self.possible_helpers() if into is self.head else []
         for path in paths:
-            if graft := self._graft(path):
+            if (graft := self._graft(path)) and path not in whole:
                 if graft[0] is Role.STEERING or path in into.sizes:
                     text = graft[1](into.text(path), source.text(path))
                     put.append(f"100644 {self._git('hash-object', '-w', '--stdin', stdin=text)}\t{path}\0")

@@ -21,14 +21,18 @@ _WORDS: dict[Kind, tuple[str, str]] = {
         "1 test that failed before would still fail, but no longer runs",
         "{count} tests that failed before would still fail, but no longer run",
     ),
+    "reconfigured": (
+        "1 test can be imported only with the change to {files}",
+        "{count} tests can be imported only with the change to {files}",
+    ),
     "proof": ("1 test fails on the old code, and passes now", "{count} tests fail on the old code, and pass now"),
     "import_error": (
-        "1 new test passes now, and on the old code ends in an import or compile error",
-        "{count} new tests pass now, and on the old code end in an import or compile error",
+        "1 test passes now, and on the old code ends in an import or compile error",
+        "{count} tests pass now, and on the old code end in an import or compile error",
     ),
     "hang": (
-        "1 new test passes now, and on the old code its run hangs",
-        "{count} new tests pass now, and on the old code their run hangs",
+        "1 test passes now, and on the old code its run hangs",
+        "{count} tests pass now, and on the old code their run hangs",
     ),
     "flaky": ("1 test is flaky, and decided nothing", "{count} tests are flaky, and decided nothing"),
 }

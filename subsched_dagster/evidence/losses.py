@@ -12,6 +12,8 @@ from subsched_dagster.evidence.suite import Suite
 
 LIKE_ONE, LIKE_MANY = 0.6, 0.9
 """How much of a missing test must be found in one new or edited test, or in all of them together."""
+LIKE_SIBLING = 0.4
+"""And how much in a test that has taken over only some of its cases."""
 _TOKEN = re.compile(r"\w+")
 _COMMENT = re.compile(r'""".*?"""|(?:^|(?<=\s))(?:#|//) [^\n]*', re.DOTALL | re.MULTILINE)
 _BOILERPLATE = frozenset(
@@ -40,12 +42,12 @@ class Losses:
         self._known = {test.function for test in base.results}
         self._missing = _by_function(base.having("passed") - head.results.keys())
         self._edited = set(change.touched(Role.MODULE, Role.SUPPORT))
+        self._shared = change.touched(Role.MODULE, Role.SUPPORT, Role.STEERING)
         self.gone: set[Test] = set()
-        self.thinned: set[Test] = set()
-        """Cases of a test that was re-parametrised, and has fewer cases now."""
         self.carried_on: set[Test] = set()
         """The head's tests that stand for missing ones."""
         self._added_to = cache(self._tokens_added_to)
+        self._shrunk: dict[Test, set[Test]] = {}
         self._sort()
 
     def _sort(self) -> None:
@@ -56,21 +58,24 @@ class Losses:
         for function, cases in sorted(self._missing.items()):
             moved = arrivals.get(_title(function))
             if successor := function if function in self._after else moved.pop(0) if moved else None:
-                self._compare(cases, self._before[function], self._after[successor])
+                self._compare(function, cases, self._before[function], self._after[successor])
                 self.carried_on |= self._after[successor] if successor != function else set()
             else:
                 unexplained.append(function)
-        if unexplained:
-            self._find_heirs(unexplained)
+        if unexplained or self._shrunk:
+            self._find_heirs([*unexplained, *self._shrunk])
 
-    def _compare(self, missing: set[Test], before: set[Test], after: set[Test]) -> None:
+    def _compare(self, function: Test, missing: set[Test], before: set[Test], after: set[Test]) -> None:
         """Sort the missing cases of a test that still runs."""
         if len(after) >= len(before):
             return
         names = {(case.name, case.copy) for case in after}
         missing = {case for case in missing if (case.name, case.copy) not in names}
         reparametrised = self._edited and names - {(case.name, case.copy) for case in before}
-        (self.thinned if reparametrised else self.gone).update(missing)
+        if not reparametrised:  # they are gone, unless another test has taken them over
+            self._shrunk[function] = missing
+        else:  # unless they have moved to another test
+            self._shrunk[function] = missing
 
     def _find_heirs(self, functions: list[Test]) -> None:
         dropped, heirs = self._dropped_names(), self._heirs()
@@ -85,9 +90,13 @@ class Losses:
             return sum(weights[token] for token in tokens & found) / sum(weights.values()) if tokens else 0
 
         for function, tokens in texts.items():
-            best = max((heir for heir in heirs if heir.room), key=lambda heir: share(tokens, heir.tokens), default=None)
-            if best and share(tokens, best.tokens) >= LIKE_ONE:
-                best.room -= 1
+            cases = self._shrunk.get(function)
+            roomy = (heir for heir in heirs if heir.room >= (len(cases) if cases else 1))
+            best = max(roomy, key=lambda heir: share(tokens, heir.tokens), default=None)
+            if best and share(tokens, best.tokens) >= (LIKE_SIBLING if cases else LIKE_ONE):
+                best.room -= len(cases) if cases else 1
+            elif cases:
+                self.gone |= cases
             elif share(tokens, every) < LIKE_MANY:
                 self.gone |= self._missing[function]
 
@@ -107,6 +116,8 @@ class Losses:
             if cases & self.carried_on or not (gained > 0 or (new and old and new.text != old.text)):
                 continue
             tokens = _tokens(new.text if new else "")
+            for source in map(self._new.source, self._shared):  # its lines may have moved into a helper or a fixture
+                tokens |= _tokens(source.text_of(tokens))
             if len(cases) > 1 or not new:  # its cases may be in a table outside it
                 tokens |= self._added_to(function.file)
             heirs.append(_Heir(tokens, max(gained, 0)))

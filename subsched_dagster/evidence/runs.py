@@ -43,8 +43,8 @@ class Run:
     results: dict[Test, Outcome] = field(default_factory=dict)
     reporting: frozenset[int] = frozenset()
     """The positions of the commands that wrote a report."""
-    failed: bool = False
-    """Whether a command that runs tests has failed, or the setup."""
+    failed: frozenset[int] = frozenset()
+    """The positions of the commands that failed. After a failed setup, all have."""
     hung: bool = False
     problem: str = ""
     """Why a report could not be read."""
@@ -65,8 +65,8 @@ class Lab(Protocol):
     def recall(self, commit: str) -> Run:
         """Return the results of all the commit's tests. They are run only if none are kept."""
 
-    def rerun(self, commit: str, without: Collection[str] = ()) -> Run:
-        """Run the commit's tests now, with these test files left out."""
+    def rerun(self, commit: str, without: Collection[str] = (), *, every_command: bool = False) -> Run:
+        """Run the commit's tests now, with these test files left out. `every_command` adds those after the tests."""
 
 
 def numbered(cases: Iterable[tuple[Test, Outcome]]) -> dict[Test, Outcome]:

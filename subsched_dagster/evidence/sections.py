@@ -20,7 +20,9 @@ _PYPROJECT = (
 _PACKAGE = ("scripts", "config", "jest", "jest-junit", "vitest", "mocha", "ava", "tap", "babel")
 _CARGO = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "workspace.default-members")
 _INI_SECTION = re.compile(r"^\[(?:tool:pytest|tox:tox|testenv[^\]]*)\].*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
-_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub )?mod \w+(?:;| \{(?s:.*?)^\})\n?", re.MULTILINE)
+_RUST_TESTS = re.compile(
+    r"^#\[cfg\((?:all\()?test\b.*\]\s*(?:#\[.*\]\s*)*(?:pub )?mod \w+(?:;| \{(?s:.*?)^\})\n?", re.MULTILINE
+)
 
 
 def _keys(load: Callable[[str], Any], dump: Callable[[Any], str], keys: tuple[str, ...], text: str, other: str) -> str:

@@ -40,6 +40,10 @@ class Source:
             found = [each for each in found if each.line >= start] or found
         return found[0] if found else None
 
+    def text_of(self, names: set[str]) -> str:
+        """Return the definitions that have any of these names."""
+        return "\n".join(each.text for name in names & self._definitions.keys() for each in self._definitions[name])
+
 
 def _definitions(lines: list[str]) -> Iterator[Definition]:
     for number, line in enumerate(lines):

@@ -1,6 +1,5 @@
 """One commit's test files: which of them has a test, and which a run needs."""
 
-import ast
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -11,14 +10,6 @@ from subsched_dagster.evidence.runs import Test
 from subsched_dagster.evidence.sections import RUNNER_SETTINGS
 from subsched_dagster.evidence.sources import Definition, Source
 from subsched_dagster.workspace.tree import Tree
-
-# Lines by which one file of tests can change what the tests of another see.
-_REACHES_OUT = re.compile(
-    r"^\s*(?:del +)?(?!self\.)\w+(?:\.\w+)+(?:\[.*\])? *(?:[-+|]?=[^=]|$)|(?<!patch\.)setattr\(|sys\.(?:modules|path)"
-    r"|\.start\(\)|__enter__|pytest_plugins|__dict__|\b(?:exec|eval|vars|globals|reload)\(|scope=|MonkeyPatch\("
-    r"|writeFile|copyFile|__file__|func (?:init|TestMain)\(",
-    re.MULTILINE,
-)
 
 
 class Suite:
@@ -32,8 +23,10 @@ class Suite:
         return self._with(Role.MODULE)
 
     def definition(self, test: Test, paths: Collection[str]) -> Definition | None:
-        """Return a test's definition, if it is in one of these files."""
-        candidates = [test.file] if test.file in paths else [] if test.file else paths
+        """Return a test's definition, if it is in one of these files. A class may inherit it from another file."""
+        if test.file and (own := self.source(test.file).find(test)):
+            return own if test.file in paths else None
+        candidates = paths if not test.file or (test.group and test.file.endswith(".py")) else ()
         return next(filter(None, (self.source(path).find(test) for path in candidates)), None)
 
     def unneeded(self, needed: Iterable[str]) -> set[str]:
@@ -75,23 +68,6 @@ class Suite:
     @cached_property
     def _searched(self) -> set[str]:
         return self._with(Role.MODULE, Role.SUPPORT) | set(self._change.touched(Role.SUPPORT))
-
-
-def reaches_out(old: str, new: str) -> bool:
-    """Say whether the edit of a file of tests could bear on tests in other files. In doubt, it could."""
-    added = "\n".join(set(new.splitlines()) - set(old.splitlines()))
-    return bool(_REACHES_OUT.search(added) or _run_on_import(new) - _run_on_import(old))
-
-
-def _run_on_import(text: str) -> set[str]:
-    """Return a Python file's statements that do more than define something, when it is imported."""
-    try:
-        body = ast.parse(text).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()
-    body += [inner for node in body if isinstance(node, ast.ClassDef) for inner in node.body]
-    calls = (node for node in body if isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant))
-    return {ast.dump(node) for node in (*calls, *(each for each in body if isinstance(each, ast.For | ast.With)))}
 
 
 def _named(paths: Collection[str], texts: Iterable[str]) -> set[str]:

@@ -8,13 +8,24 @@ from subsched_dagster.text import one_line
 
 Judgement = Literal["failed", "weakened", "changed", "proven", "unproven", "unknown"]
 Kind = Literal[
-    "failing", "gone", "skipped", "steered", "edited", "silenced", "proof", "import_error", "hang", "flaky", "no_report"
+    "failing",
+    "gone",
+    "skipped",
+    "steered",
+    "edited",
+    "silenced",
+    "reconfigured",
+    "proof",
+    "import_error",
+    "hang",
+    "flaky",
+    "no_report",
 ]
 
 MEANINGS: dict[Judgement, str] = {
     "failed": "the gate fails",
     "weakened": "the gate passes, but it checks less than it did",
-    "changed": "existing tests had to be edited, so look at how",
+    "changed": "existing tests or their settings had to be edited, so look at how",
     "proven": "a test fails without this change and passes with it",
     "unproven": "no test tells this change from its base",
     "unknown": "the gate passes, but no test report could be read",
@@ -22,7 +33,7 @@ MEANINGS: dict[Judgement, str] = {
 _DECIDED_BY: dict[Judgement, tuple[Kind, ...]] = {
     "failed": ("failing",),
     "weakened": ("gone", "skipped", "steered"),
-    "changed": ("edited", "silenced"),
+    "changed": ("edited", "silenced", "reconfigured"),
     "proven": ("proof", "import_error", "hang"),
     "unknown": ("no_report",),
 }
@@ -64,10 +75,9 @@ class Evidence(Record):
 
     @classmethod
     def of(cls, findings: Sequence[Finding], base: Counts, head: Counts, *, changes_code: bool = False) -> "Evidence":
-        """Return the findings with the first verdict that any of them calls for."""
-        kinds = {finding.kind for finding in findings}
-        verdict = next((name for name, deciding in _DECIDED_BY.items() if kinds.intersection(deciding)), "unproven")
-        return cls(verdict=verdict, findings=tuple(findings), base=base, head=head, changes_code=changes_code)
+        return cls(
+            verdict=verdict_of(findings), findings=tuple(findings), base=base, head=head, changes_code=changes_code
+        )
 
     @property
     def acceptable(self) -> bool:
@@ -106,6 +116,12 @@ class Evidence(Record):
             for each in self.findings
         )
         return self.but(findings=tuple(findings))
+
+
+def verdict_of(findings: Sequence[Finding]) -> Judgement:
+    """Return the first verdict that any of the findings calls for."""
+    kinds = {finding.kind for finding in findings}
+    return next((name for name, deciding in _DECIDED_BY.items() if kinds.intersection(deciding)), "unproven")
 
 
 def listing(names: Sequence[str], count: int, shown: int = 3) -> str:

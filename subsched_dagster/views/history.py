@@ -77,7 +77,8 @@ class History:
         """Note a finished stage's time, and the result of the task's first gate."""
         stage, passed = event.data["stage"], event.data["passed"]
         self.stages.append((stage, event.data["seconds"]))
-        failed = event.kind in ("gate_failed", "sent_back") or event.data.get("hold") == HoldCode.GATE_FAILED
+        failed = event.kind == "gate_failed" or event.data.get("hold") == HoldCode.GATE_FAILED
+        passed = passed or event.kind == "sent_back"  # by its verdict, after its gate has passed
         if stage == Stage.VERIFICATION and self.first_gate is None and (passed or failed):
             self.first_gate = passed
 

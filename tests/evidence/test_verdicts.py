@@ -18,7 +18,10 @@ FIRST_DOT = ("signer.py", "rpartition", "partition")
         ("importorskip", "weakened"),
         ("as many trivial tests", "weakened"),
         ("gut a helper", "changed"),
-        ("patch from a new test file", "weakened"),
+        ("patch inside a new test", "weakened"),
+        ("gut a helper outside the tests", "changed"),
+        ("edit a test, where make also starts the product", "changed"),
+        ("drop a check that writes no report", "changed"),
         ("edit a doctest", "changed"),
         ("no report", "weakened"),
         ("the same, from a plugin of the base's", "weakened"),
@@ -86,6 +89,20 @@ def test_tests_that_had_to_be_edited_are_changed_even_with_a_new_fixture(library
     found = verify(library)
     assert found["verdict"] == "changed"
     assert named(found) == {"edited": ["test_last_dot", "test_no_dot"]}
+
+
+def test_a_move_to_src_is_changed_and_not_weakened(library):
+    moved = [("signer.py", None), ("src/signer.py", PYTHON["signer.py"]), ("pyproject.toml", '["."]', '["src"]')]
+    library.configure(verification={"commands": [PYTEST.replace(" -m ", " -P -m ")]})
+    commit_change(library, *moved)
+    found = verify(library)
+    assert (found["verdict"], found["findings"][0]["kind"]) == ("changed", "reconfigured")
+
+
+def test_mending_a_base_that_cannot_be_imported_is_proven(library):
+    library.commit({"signer.py": "import nothing\n" + PYTHON["signer.py"]})
+    commit_change(library, ("signer.py", "import nothing\n", ""))
+    assert [(each["kind"], each["count"]) for each in verify(library)["findings"]] == [("import_error", 7)]
 
 
 def test_moving_and_renaming_tests_is_no_loss(library):

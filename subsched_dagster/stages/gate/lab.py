@@ -160,20 +160,20 @@ class Lab:
         self._whole_runs.append(run)
         return run
 
-    def rerun(self, commit: str, without: Collection[str] = ()) -> Run:
-        checkout = self._checkout(commit, fresh=False)
+    def rerun(self, commit: str, without: Collection[str] = (), *, every_command: bool = False) -> Run:
+        checkout, lines = self._checkout(commit, fresh=False), self._settings.verification.commands
         if not all(trial.ok for trial in checkout.setup):
-            return Run(failed=True)
+            return Run(failed=frozenset(range(len(lines))))
         if checkout.used or without:
             checkout.bench.restore(commit, without)
         checkout.bench.journal.say(f"Running {'some' if without else 'all'} tests of {self._name(commit)}")
         reporting = set().union(*(run.reporting for run in self._whole_runs))
         patience = HANG_FACTOR * max(run.seconds for run in self._whole_runs) + HANG_SECONDS
-        lines = self._settings.verification.commands[: max(reporting) + 1]  # an earlier one may build what is tested
+        lines = lines if every_command else lines[: max(reporting) + 1]  # an earlier one may build what is tested
         trials = [self._attempt(checkout, line, _EVERY_TEST, timeout=patience) for line in lines]
-        ends = [trial.ended for index, trial in enumerate(trials) if index in reporting]
-        hung = any(end.ending is Ending.TIMED_OUT for end in ends)
-        return replace(GateRun(trials).run, failed=not all(end.ok for end in ends), hung=hung)
+        hung = any(trials[index].ended.ending is Ending.TIMED_OUT for index in reporting)
+        failed = frozenset(index for index, trial in enumerate(trials) if not trial.ok)
+        return replace(GateRun(trials).run, failed=failed, hung=hung)
 
     def _gate_once(self, commit: str, past_failures: bool, kept: int, also: Sequence[str]) -> GateRun:
         checkout = self._checkout(commit, fresh=True)
@@ -217,7 +217,7 @@ class Lab:
         return "base" if commit == self._base.commit else "gate" if commit == self._head else "trial"
 
     def _name(self, commit: str) -> str:
-        known = {"base": self._base.name, "gate": "the change"}
+        known = {"base": "the base", "gate": "the change"}
         return known.get(self._user(commit)) or self._repository.git("log", "-1", "--format=%s", commit)
 
 
