@@ -48,6 +48,7 @@ class Losses:
         """The head's tests that stand for missing ones."""
         self._added_to = cache(self._tokens_added_to)
         self._shrunk: dict[Test, set[Test]] = {}
+        """The missing cases of each test that still runs, but has only lost some."""
         self._sort()
 
     def _sort(self) -> None:
@@ -73,8 +74,6 @@ class Losses:
         missing = {case for case in missing if (case.name, case.copy) not in names}
         reparametrised = self._edited and names - {(case.name, case.copy) for case in before}
         if not reparametrised:  # they are gone, unless another test has taken them over
-            self._shrunk[function] = missing
-        else:  # unless they have moved to another test
             self._shrunk[function] = missing
 
     def _find_heirs(self, functions: list[Test]) -> None:
