@@ -60,6 +60,7 @@ def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch)
     assert "scripted-a cannot go on" in shown
     assert "discount  implementation with scripted-b" in shown
     assert "5 COMPLETE" in shown
+    assert shown.count("[proven]") == 4
     modules = git(tmp_path / "a demo/repo", "ls-tree", "--name-only", "subsched/integration").split()
     assert {"money.py", "tax.py", "discount.py", "receipt.py", "MODULES.txt"} <= set(modules)
     assert "demo" in run(venv / "bin/agent-scheduler", "--help", cwd=tmp_path)

@@ -10,6 +10,7 @@ import yaml
 from subsched_dagster.config.settings import FILE_NAME
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.repository import TEST_REPORT
 
 MANIFEST = "demo-tasks.yaml"
 
@@ -23,13 +24,14 @@ def create_repository(path: Path) -> Path:
     except OSError as error:
         raise InvalidInput(f"cannot make {path}: {error.strerror}; choose another --dir") from None
     agent = [sys.executable, str(Path(__file__).with_name("agent.py"))]
+    gate = [sys.executable, str(Path(__file__).with_name("run_tests.py")), TEST_REPORT]
     settings = {
         "agents": {
             "scripted-a": {"command": [*agent, "--runs-out"], "priority": 100},
             "scripted-b": {"command": agent, "priority": 90},
         },
         "execution": {"concurrency": 2},
-        "verification": {"commands": [shlex.join([sys.executable, "-m", "unittest"])]},
+        "verification": {"commands": [shlex.join(gate)], "reports": [TEST_REPORT]},
         "isolation": {"backend": "host"},
     }
     (path / FILE_NAME).write_text(yaml.safe_dump(settings, sort_keys=False))

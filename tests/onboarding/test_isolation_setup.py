@@ -57,6 +57,7 @@ def test_init_and_setup_alone_give_a_passing_gate(new, engine, model, files, tes
     new.allow_tasks("a")
     assert new.drain() == {"a": "COMPLETE"}, new.log
     assert new.delivered("file-a.txt") == "a"
+    assert new.tasks()["a"]["verdict"] == ("unproven" if files is PYTHON else "unknown")
     assert [path for path in asked if path.startswith("/files")] == []  # the image had them
 
 
