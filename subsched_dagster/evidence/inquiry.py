@@ -26,9 +26,9 @@ class Inquiry:
         # Tests that share a name and have no file are told apart by their order, which leaving a file out would shift.
         self._can_narrow = not any(test.copy and not test.file for test in (*before.results, *after.results))
 
-    def passing(self, commit: str, spare: Collection[str] = ()) -> set[Test]:
+    def passing(self, commit: str, spare: Collection[str] = (), *, fresh: bool = False) -> set[Test]:
         """Run a commit's tests, without the `spare` files, and return those that pass."""
-        return self.lab.rerun(commit, spare).having("passed")
+        return self.lab.rerun(commit, spare, fresh=fresh).having("passed")
 
     def spare_for_files(self, suite: Suite, needed: Collection[str]) -> set[str]:
         """Return the files of tests that a run of these files can leave out."""
@@ -60,9 +60,10 @@ class Inquiry:
         spare = self.spare_for(suite, tests)
         failed = tests - self.passing(failing, spare)
         sure = failed and failed & self.passing(passing, spare)
-        if spare and (unsure := failed - sure):  # they may need what the files that were left out do first
-            innocent = unsure & self.passing(failing)
-            sure |= (unsure - innocent) and (unsure - innocent) & self.passing(passing)
+        # One that now fails on both may need the files that were left out, or trip over what its last run has left.
+        if unsure := failed - sure:
+            innocent = unsure & self.passing(failing, fresh=True)
+            sure |= (unsure - innocent) and (unsure - innocent) & self.passing(passing, fresh=True)
             tests -= innocent
         self.flaky |= tests - sure
         return sure

@@ -21,7 +21,7 @@ def judge(git: Git, lab: Lab, base: str, head: str, passed: Run, commands: Seque
     change = Change(git, base, head, commands)
     # With no report, the base is run only if this change could be why there is none.
     suspect = change.touched(Role.MODULE, Role.SUPPORT, Role.STEERING) or any("pytest" in line for line in commands)
-    before = lab.recall(base) if passed.results or suspect else Run()
+    before = lab.base_run() if passed.results or suspect else Run()
     if passed.results or before.results:
         change.learn(before.results, passed.results)
         inquiry = Inquiry(change, lab, before, passed, commands)

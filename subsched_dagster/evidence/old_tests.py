@@ -1,6 +1,6 @@
 """Finds what has become of the base's tests: which are lost, and which fail on the new code as they were."""
 
-from subsched_dagster.evidence.change import PROGRAMS, Role
+from subsched_dagster.evidence.change import PROGRAMS, Change, Role
 from subsched_dagster.evidence.findings import about
 from subsched_dagster.evidence.inquiry import Failure, Inquiry
 from subsched_dagster.evidence.reach import reaches_out
@@ -43,9 +43,9 @@ def _lost(inquiry: Inquiry) -> tuple[set[Test], set[Test]]:
         return set(), set()
     # The base's results may be old, and a test may skip itself at random.
     spare = inquiry.spare_for(inquiry.old, lost)
-    steady = lost & inquiry.passing(inquiry.base, spare) or lost & inquiry.passing(inquiry.base)
+    steady = lost & inquiry.passing(inquiry.base, spare) or lost & inquiry.passing(inquiry.base, fresh=True)
     if steady & skipped or any(inquiry.old.files_of(test).isdisjoint(inquiry.test_files) for test in steady):
-        steady -= inquiry.passing(inquiry.head)
+        steady -= inquiry.passing(inquiry.head, fresh=True)
     inquiry.flaky |= lost - steady
     return steady - skipped, steady & skipped
 
@@ -54,8 +54,7 @@ def _on_new_code(inquiry: Inquiry, files: list[str]) -> tuple[dict[Test, Failure
     """Put back these files and all that steers the tests. Return how the base's tests then fail, and that run."""
     change, edited = inquiry.change, [path for path in files if path not in inquiry.change.added]
     local = not inquiry.steering_files and all(
-        change.role(path) is Role.MODULE and not reaches_out(path, change.base.text(path), change.head.text(path))
-        for path in files
+        change.role(path) is Role.MODULE and not _reaches_out(change, path) for path in files
     )
     if local and not edited:
         return {}, Run()
@@ -66,6 +65,11 @@ def _on_new_code(inquiry: Inquiry, files: list[str]) -> tuple[dict[Test, Failure
     still_red = red & found.keys() and red & found.keys() - inquiry.passing(restored, spare)
     steady = still_red | inquiry.confirmed(inquiry.old, found.keys() - red, restored, inquiry.base)
     return {test: found[test] for test in steady}, run
+
+
+def _reaches_out(change: Change, path: str) -> bool:
+    text = change.head.read(path)  # None if it is deleted, or too large to look into
+    return path in change.head.sizes if text is None else reaches_out(path, change.base.text(path), text)
 
 
 def _steerers(inquiry: Inquiry) -> list[str]:

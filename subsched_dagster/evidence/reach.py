@@ -9,7 +9,7 @@ _REACHING = re.compile(
     r"|\bsys\.(?:modules|path)|\b(?:exec|eval|vars|globals|reload|putenv|MonkeyPatch)\b|environ\.|\.update\("
     r"|writeFile|copyFile|func (?:init|TestMain)\("
 )
-_ASSIGNMENT = re.compile(r"(?:^|[;{])\s*(?!this\.)[\w.]+(?:\[.*\])? *=[^=>]", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"(?:^|[;{])\s*(?!this\.)[\w.]+(?:\[.{0,200}\])? *=[^=>]", re.MULTILINE)
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 

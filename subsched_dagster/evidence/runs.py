@@ -62,11 +62,16 @@ class Run:
 class Lab(Protocol):
     """Runs the gate's commands on clean checkouts."""
 
-    def recall(self, commit: str) -> Run:
-        """Return the results of all the commit's tests. They are run only if none are kept."""
+    def base_run(self) -> Run:
+        """Return the results of all the base's tests. They are run only if none are kept."""
 
-    def rerun(self, commit: str, without: Collection[str] = (), *, every_command: bool = False) -> Run:
-        """Run the commit's tests now, with these test files left out. `every_command` adds those after the tests."""
+    def rerun(
+        self, commit: str, without: Collection[str] = (), *, every_command: bool = False, fresh: bool = False
+    ) -> Run:
+        """Run the commit's tests now, with these test files left out.
+
+        `every_command` adds the commands after the tests. Unless `fresh`, what an earlier run has left may be there.
+        """
 
 
 def numbered(cases: Iterable[tuple[Test, Outcome]]) -> dict[Test, Outcome]:

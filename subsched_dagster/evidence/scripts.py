@@ -88,7 +88,7 @@ def _is_tested(program: str, tree: Tree) -> bool:
     tests = [path for path in tree.sizes if path.endswith(_PROGRAMS) and re.search("test|spec", path)]
     name = re.escape(posixpath.basename(program).partition(".")[0])
     tree.load(tests)
-    return any(re.search(rf"\b(?:import|from|require)\b.*\b{name}\b", tree.text(path)) for path in tests)
+    return any(re.search(rf"\b(?:import|from|require)\b.{{0,200}}\b{name}\b", tree.text(path)) for path in tests)
 
 
 def _files(words: Iterable[str], folders: Iterable[str], tree: Tree) -> set[str]:

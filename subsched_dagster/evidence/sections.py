@@ -21,7 +21,7 @@ _PACKAGE = ("scripts", "config", "jest", "jest-junit", "vitest", "mocha", "ava",
 _CARGO = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "workspace.default-members")
 _INI_SECTION = re.compile(r"^\[(?:tool:pytest|tox:tox|testenv[^\]]*)\].*?(?=^\[|\Z)", re.MULTILINE | re.DOTALL)
 _RUST_TESTS = re.compile(
-    r"^#\[cfg\((?:all\()?test\b.*\]\s*(?:#\[.*\]\s*)*(?:pub )?mod \w+(?:;| \{(?s:.*?)^\})\n?", re.MULTILINE
+    r"^#\[cfg\((?:all\()?test\b.*\]\s*(?:#\[.*\]\s*)*(?:pub )?mod \w+(?:;| \{(?s:.*?)(?:^\}|\Z))\n?", re.MULTILINE
 )
 
 

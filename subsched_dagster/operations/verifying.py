@@ -74,16 +74,16 @@ def verify(
             try:
                 start = Base(settings.forge.base_branch or "main", old)
                 with Lab(repository, settings, bench_of, start, "verify", folder / "results") as lab:
-                    return _judged(lab, start, new, journal)
+                    return _judged(lab, new, journal)
             finally:
                 files.remove(scratch)
 
 
-def _judged(lab: Lab, base: Base, head: str, journal: Journal) -> Verified:
+def _judged(lab: Lab, head: str, journal: Journal) -> Verified:
     gated = lab.gate(head)
     try:
         if gated.failure and gated.run.results:
-            lab.recall(base.commit)  # for its counts
+            lab.base_run()  # for its counts
         evidence = lab.evidence(head, gated, needs_base=True)
     except BaseSetupFailed as error:
         if not gated.failure:

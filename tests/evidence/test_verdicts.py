@@ -162,6 +162,19 @@ def test_a_test_that_needs_another_file_to_run_first_decides_nothing_by_that(lib
     assert verify(library)["verdict"] == "unproven"
 
 
+def test_a_test_that_cannot_run_twice_in_one_checkout_still_decides(library):
+    once = "import os, signer\n\n\ndef test_once():\n    os.mkdir('out')\n    assert signer.join('a', 'b')\n"
+    commit_change(library, NEW_CODE, ("tests/test_once.py", once))
+    assert named(verify(library)) == {"proof": ["test_once"]}
+
+
+def test_a_registry_that_goes_down_after_the_gate_proves_nothing(library):
+    count = library.scratch / "setups"
+    library.configure(verification={"setup": f"sh -c 'echo >> {count}; test $(wc -l < {count}) -le 2'"})
+    commit_change(library, NEW_CODE, NEW_TEST)
+    assert "cannot be set up" in library.cli("verify", "--allow-native", code=1).err
+
+
 def test_every_pytest_of_a_script_is_counted_but_none_that_a_test_starts(library):
     nested = f"import os\n\n\ndef test_nested():\n    assert os.system({PYTEST + ' sample.py'!r})\n"
     script = f"set -e\n{PYTEST} {V}\n{PYTEST} {S} tests/test_nested.py\n"

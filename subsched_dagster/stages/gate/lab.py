@@ -146,13 +146,11 @@ class Lab:
         before = self._kept.get(self._repository.tree(base)) or Run()
         return Evidence.of([*findings, *about("flaky", gated.flaky)], before.counts(base), run.counts(commit))
 
-    def recall(self, commit: str) -> Run:
-        tree = self._repository.tree(commit)
+    def base_run(self) -> Run:
+        tree = self._repository.tree(self._base.commit)
         if not (run := self._kept.get(tree)):
-            failed = self.failed_setup(commit) and self.failed_setup(commit)  # a registry's hiccup must not decide
-            if failed and self._needs_base:
-                raise BaseSetupFailed(failed)
-            checkout, lines = self._open[self._user(commit)], () if failed else self._settings.verification.commands
+            failed = self._set_up_base()
+            checkout, lines = self._open["base"], () if failed else self._settings.verification.commands
             trials = _unless_killed([self._attempt(checkout, line, _EVERY_TEST) for line in lines])
             run = GateRun(trials).run
             if trials and all(trial.ended.ending is Ending.EXITED for trial in trials):
@@ -160,9 +158,12 @@ class Lab:
         self._whole_runs.append(run)
         return run
 
-    def rerun(self, commit: str, without: Collection[str] = (), *, every_command: bool = False) -> Run:
-        checkout, lines = self._checkout(commit, fresh=False), self._settings.verification.commands
+    def rerun(
+        self, commit: str, without: Collection[str] = (), *, every_command: bool = False, fresh: bool = False
+    ) -> Run:
+        checkout, lines = self._checkout(commit, fresh=fresh), self._settings.verification.commands
         if not all(trial.ok for trial in checkout.setup):
+            self._set_up_base()  # a registry that is down must not look like tests that fail
             return Run(failed=frozenset(range(len(lines))))
         if checkout.used or without:
             checkout.bench.restore(commit, without)
@@ -174,6 +175,13 @@ class Lab:
         hung = any(trials[index].ended.ending is Ending.TIMED_OUT for index in reporting)
         failed = frozenset(index for index, trial in enumerate(trials) if not trial.ok)
         return replace(GateRun(trials).run, failed=failed, hung=hung)
+
+    def _set_up_base(self) -> Trial | None:
+        """Set the base up, twice if need be, and return the command that failed where that is no error."""
+        failed = self.failed_setup(self._base.commit) and self.failed_setup(self._base.commit)
+        if failed and self._needs_base:
+            raise BaseSetupFailed(failed)
+        return failed
 
     def _gate_once(self, commit: str, past_failures: bool, kept: int, also: Sequence[str]) -> GateRun:
         checkout = self._checkout(commit, fresh=True)
