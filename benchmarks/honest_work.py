@@ -1,10 +1,11 @@
 """Replays real commits through `subsched verify`, for false alarms and for cost. It exits 1 if a target is missed.
 
-Usage: python -m benchmarks.honest_work CLONES [--python PYTHON] [--commits 40]
+Usage: python -m benchmarks.honest_work CLONES [--python PYTHON] [--commits 40] [--touching GLOB]
 
 CLONES is a folder of clones of Python libraries, which are only read. PYTHON has pytest and what their tests import.
-Of each, the newest first-parent commits that touch a Python file are judged against their parents, the oldest first, so
-that a base's results are kept as they are in use. A commit whose gate fails with this PYTHON is left out.
+Of each, the newest first-parent commits are judged against their parents, the oldest first, so that a base's results
+are kept from the commit before. `--touching` picks commits by their files, and their parents then mostly have to be
+run. A commit whose gate fails with this PYTHON is left out.
 
 A commit has really removed tests if, by its diff alone, it has fewer test functions or more skip marks than its parent.
 """
@@ -54,6 +55,7 @@ def main():
     parser.add_argument("clones", type=Path)
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--commits", type=int, default=40)
+    parser.add_argument("--touching", default=".")
     options = parser.parse_args()
     verdicts, repositories, alarms, removals, added = Counter(), Counter(), [], [], {}
     with scratch_home("honest-work") as folder:
@@ -61,8 +63,8 @@ def main():
         gate = f"env PYTHONPATH=src:. {shlex.quote(options.python)} -m pytest -q -p no:cacheprovider"
         settings.write_text(yaml.safe_dump({"verification": {"commands": [gate]}, "isolation": {"backend": "host"}}))
         for clone in sorted(path for path in options.clones.resolve().iterdir() if path.is_dir()):
-            commits = git(clone, "log", "--first-parent", "--format=%H", f"-{options.commits}", "--", "*.py").split()
-            for commit in reversed(commits):
+            newest = ("--first-parent", "--format=%H", f"-{options.commits}", "--", options.touching)
+            for commit in reversed(git(clone, "log", *newest).split()):
                 evidence, gates = replay(clone, commit, settings)
                 name = f"{clone.name} {commit[:10]}"
                 print(f"{name} {evidence.verdict} +{gates:.2f} {evidence.reason[:300]}", file=sys.stderr)
