@@ -263,7 +263,7 @@ def test_a_commit_that_gitea_would_act_on_is_not_pushed(on_gitea, gitea, words):
 
     assert states() == ("closed", "open")
     gitea.commit("main", {}, words)  # the control
-    assert until(lambda: states() != ("closed", "open"), 30)
+    assert until(lambda: states() != ("closed", "open"))
 
 
 @pytest.mark.parametrize("ending", ["", ".git"])

@@ -137,15 +137,15 @@ class GiteaRepository:
 
     def merge(self, number, method="merge", delete_branch=False):
         self.settled(number)
-        until(lambda: self.try_merge(number, method, delete_branch), 30)
+        until(lambda: self.try_merge(number, method, delete_branch))
         if delete_branch:  # it moves the pull requests on that branch in the background
             branch = self.pulls[number].head
-            until(lambda: all(each.base != branch or each.state != "open" for each in self.pulls.values()), 30)
+            until(lambda: all(each.base != branch or each.state != "open" for each in self.pulls.values()))
 
     def settled(self, number):
         """Wait until Gitea has caught up with the last push to a pull request."""
         tip = self.tip(self.pulls[number].head)
-        until(lambda: self.api("GET", f"/git/refs/pull/{number}/head")[0]["object"]["sha"] == tip, 30)
+        until(lambda: self.api("GET", f"/git/refs/pull/{number}/head")[0]["object"]["sha"] == tip)
 
     def mark_ready(self, number):
         self.edit_pull(number, title=self.pulls[number].title.removeprefix("WIP: "))
