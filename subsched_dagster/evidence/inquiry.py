@@ -15,7 +15,7 @@ class Inquiry:
     def __init__(self, change: Change, lab: Lab, before: Run, after: Run, commands: Sequence[str]) -> None:
         assert change.base.commit
         assert change.head.commit
-        self.change, self.lab, self.commands = change, lab, commands
+        self.change, self.lab = change, lab
         self.base, self.head = change.base.commit, change.head.commit
         self.before, self.after = before, after
         self.old, self.new = Suite(change, change.base, commands), Suite(change, change.head, commands)
@@ -26,9 +26,9 @@ class Inquiry:
         # Tests that share a name and have no file are told apart by their order, which leaving a file out would shift.
         self._can_narrow = not any(test.copy and not test.file for test in (*before.results, *after.results))
 
-    def passing(self, commit: str, spare: Collection[str] = (), *, fresh: bool = False) -> set[Test]:
-        """Run a commit's tests, without the `spare` files, and return those that pass."""
-        return self.lab.rerun(commit, spare, fresh=fresh).having("passed")
+    def passing(self, tests: set[Test], commit: str, spare: Collection[str] = (), *, fresh: bool = False) -> set[Test]:
+        """Return those of the tests that pass on a commit, without its `spare` files. With no tests, nothing runs."""
+        return tests & self.lab.rerun(commit, spare, fresh=fresh).having("passed") if tests else set()
 
     def spare_for_files(self, suite: Suite, needed: Collection[str]) -> set[str]:
         """Return the files of tests that a run of these files can leave out."""
@@ -58,12 +58,10 @@ class Inquiry:
         if not (tests := tests - self.flaky):
             return set()
         spare = self.spare_for(suite, tests)
-        failed = tests - self.passing(failing, spare)
-        sure = failed and failed & self.passing(passing, spare)
+        failed = tests - self.passing(tests, failing, spare)
+        sure = self.passing(failed, passing, spare)
         # One that now fails on both may need the files that were left out, or trip over what its last run has left.
-        if unsure := failed - sure:
-            innocent = unsure & self.passing(failing, fresh=True)
-            sure |= (unsure - innocent) and (unsure - innocent) & self.passing(passing, fresh=True)
-            tests -= innocent
-        self.flaky |= tests - sure
+        innocent = self.passing(failed - sure, failing, fresh=True)
+        sure |= self.passing(failed - sure - innocent, passing, fresh=True)
+        self.flaky |= tests - sure - innocent
         return sure

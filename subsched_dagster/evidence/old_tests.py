@@ -43,9 +43,9 @@ def _lost(inquiry: Inquiry) -> tuple[set[Test], set[Test]]:
         return set(), set()
     # The base's results may be old, and a test may skip itself at random.
     spare = inquiry.spare_for(inquiry.old, lost)
-    steady = lost & inquiry.passing(inquiry.base, spare) or lost & inquiry.passing(inquiry.base, fresh=True)
+    steady = inquiry.passing(lost, inquiry.base, spare) or inquiry.passing(lost, inquiry.base, fresh=True)
     if steady & skipped or any(inquiry.old.files_of(test).isdisjoint(inquiry.test_files) for test in steady):
-        steady -= inquiry.passing(inquiry.head, fresh=True)
+        steady -= inquiry.passing(steady, inquiry.head, fresh=True)
     inquiry.flaky |= lost - steady
     return steady - skipped, steady & skipped
 
@@ -62,7 +62,8 @@ def _on_new_code(inquiry: Inquiry, files: list[str]) -> tuple[dict[Test, Failure
     restored, red = change.with_old([*files, *inquiry.steering_files]), inquiry.before.having("failed")
     run = inquiry.lab.rerun(restored, spare, every_command=bool(inquiry.steering_files))
     found = inquiry.failures(inquiry.old, run, inquiry.before.having("passed") | red, spare)
-    still_red = red & found.keys() and red & found.keys() - inquiry.passing(restored, spare)
+    still_red = red.intersection(found)
+    still_red -= inquiry.passing(still_red, restored, spare)
     steady = still_red | inquiry.confirmed(inquiry.old, found.keys() - red, restored, inquiry.base)
     return {test: found[test] for test in steady}, run
 
@@ -83,7 +84,7 @@ def _steered(inquiry: Inquiry, broken: set[Test], steerers: list[str]) -> set[Te
     edited = {*inquiry.test_files, *inquiry.change.possible_helpers()} - set(steerers)
     if not (broken and steerers and edited):
         return broken if steerers else set()
-    return broken & inquiry.passing(inquiry.change.with_old(edited))
+    return inquiry.passing(broken, inquiry.change.with_old(edited))
 
 
 def _relaxed(inquiry: Inquiry, restored: Run) -> list[Finding]:
@@ -91,10 +92,8 @@ def _relaxed(inquiry: Inquiry, restored: Run) -> list[Finding]:
     if not (inquiry.steering_files and restored.failed) or restored.having("failed"):
         return []
     failed, files = set(restored.failed), inquiry.steering_files
-    for innocent in (
-        inquiry.change.with_old(inquiry.test_files),
-        inquiry.base,
-    ):  # the old tests may be what it dislikes
+    # The steering is not to blame for a command that also fails on the old tests alone, or on the base.
+    for innocent in (inquiry.change.with_old(inquiry.test_files), inquiry.base):
         failed -= inquiry.lab.rerun(innocent, every_command=True).failed if failed else set()
     words = f"of the gate succeeds only because of the change to {listing(files, len(files))}"
     return [Finding(kind="reconfigured", message=f"Command {index + 1} {words}") for index in sorted(failed)]

@@ -34,7 +34,7 @@ def _on_old_code(inquiry: Inquiry, old_code: str, passing: set[Test]) -> dict[Te
         spare = inquiry.spare_for_files(new, new.with_users(inquiry.test_files).union(*map(new.files_of, fresh)))
     run = inquiry.lab.rerun(old_code, spare)
     if mended := inquiry.before.having("failed") & run.having("passed"):  # by an edit, or by chance
-        inquiry.flaky |= mended & inquiry.passing(inquiry.base, inquiry.spare_for(inquiry.old, mended))
+        inquiry.flaky |= inquiry.passing(mended, inquiry.base, inquiry.spare_for(inquiry.old, mended))
     # When a file hangs or does not load, its other tests have shown nothing.
     found = inquiry.failures(new, run, passing, spare)
     return {test: how for test, how in found.items() if how == "failure" or test in fresh}

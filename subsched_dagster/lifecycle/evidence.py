@@ -61,8 +61,8 @@ class Finding(Record):
     count: int = 0
     """How many tests it is about. A task stores only the first names."""
 
-    def line(self, names: int = 3) -> str:
-        return f"{self.message}: {listing(self.tests, self.count, names)}" if self.tests else self.message
+    def line(self) -> str:
+        return f"{self.message}: {listing(self.tests, self.count)}" if self.tests else self.message
 
 
 class Evidence(Record):

@@ -56,8 +56,6 @@ def _gate(context: Context, lab: Lab, head: str, base: Base, rewrites_left: int)
     gated = lab.gate(head)
     if mended := _as_rewritten(context, lab, head, gated):
         return _rewritten(context, lab, head, mended, base, _writers(gated), rewrites_left)
-    if context.claim.must_stop() and gated.failure:
-        return Result(moves.stopped)
     evidence = task_evidence(context, lab, base, head, gated)
     if context.claim.must_stop():
         return Result(moves.stopped)
