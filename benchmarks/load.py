@@ -75,7 +75,9 @@ def repositories(folder, github, options):
         "percent_of_a_core_later": round(100 * cpu / seconds, 1),
         "met": all(_duration(tick) < 5 for tick in ticks)
         and not errors
-        and all(first[kind] + hourly[kind] < 5000 for kind in ("rest", "graphql")),
+        and all(first[kind] + hourly[kind] < 5000 for kind in ("rest", "graphql"))
+        and sum(hourly.values()) < 6000
+        and hourly["writes"] < 500,
     }
 
 
@@ -202,14 +204,16 @@ def _durations(ticks):
 
 
 def _requests(requests):
-    """Only `rest` and `graphql` count against an allowance, each its own. The one GraphQL query costs a point."""
+    """Count by kind. A 304 is free of the hourly allowance, but not of the secondary limits."""
 
     def kind(request):
         if ".git/" in request.path:
             return "git"
-        return "graphql" if request.path == "/graphql" else "not_modified" if request.status == 304 else "rest"
+        if request.path == "/graphql":
+            return "graphql"
+        return "writes" if request.method != "GET" else "not_modified" if request.status == 304 else "rest"
 
-    return dict.fromkeys(("rest", "graphql", "not_modified", "git"), 0) | Counter(map(kind, list(requests)))
+    return dict.fromkeys(("rest", "graphql", "not_modified", "writes", "git"), 0) | Counter(map(kind, list(requests)))
 
 
 def _stat(pid):

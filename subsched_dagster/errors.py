@@ -30,6 +30,10 @@ class Outage(SubschedError):
         self.lasting = lasting
 
 
+class Unpushable(SubschedError):
+    """No task's work could be published. The remedy is the operator's, so the project pauses until then."""
+
+
 class Killed(SubschedError):
     """Something outside killed a stage's command. That is no fault of the task or its agent."""
 

@@ -20,7 +20,9 @@ from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.clone import Workspace
+from subsched_dagster.workspace.minding import MindedSandbox
 from subsched_dagster.workspace.repository import Repository
+from subsched_dagster.workspace.sealing import Seal, seal_of
 
 
 @dataclass(frozen=True)
@@ -67,30 +69,39 @@ class Project:
     def repository(self) -> Repository:
         return Repository(self.folder / "repo.git", self.checkout.identity)
 
+    @property
+    def seal(self) -> Seal:
+        return seal_of(self.repository, self.settings)
+
     def workspace(self, key: str, slot: int | None = None) -> Workspace:
         """Return the clone in which a task is worked on, or one slot of its competition."""
         return Workspace(self.folder / "workspaces" / key / (f"slot-{slot}" if slot else "1"), self.repository)
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        match self.settings.isolation.backend:
-            case "host":
-                return HostSandbox()
-            case "container":
-                from subsched_dagster.sandbox.container import ContainerSandbox  # `status` loads no network client
-
-                return ContainerSandbox(self.settings.isolation, self.home)
-            case "disabled":
-                raise InvalidInput("isolation.backend is disabled; set it up with `subsched isolation setup`")
+        return sandbox_for(self.repository, self.settings, self.home)
 
     @cached_property
     def forge(self) -> Forge:
         return registry.connect(self.checkout, self.settings, self.store, self.repository)
 
 
+def sandbox_for(repository: Repository, settings: Settings, home: Home) -> Sandbox:
+    """Return the sandbox in which clones of the repository work."""
+    shared, backend = repository.shared, settings.isolation.backend
+    if backend == "disabled":
+        raise InvalidInput("isolation.backend is disabled; set it up with `subsched isolation setup`")
+    sandbox: Sandbox = HostSandbox()
+    if backend == "container":
+        from subsched_dagster.sandbox.container import ContainerSandbox  # `status` loads no network client
+
+        sandbox = ContainerSandbox(settings.isolation, home, shared=[shared.path] if shared.is_mountable else [])
+    return MindedSandbox(sandbox, shared, settings.execution.max_workspace_size)
+
+
 def destination_of(project: Project, task: Task) -> Destination:
     """Return where a task's work is delivered: the code host for an issue, and else a branch of the checkout."""
-    return project.forge.host if task.is_issue else IntegrationBranch(project.checkout.git_dir, project.repository)
+    return project.forge.host if task.is_issue else IntegrationBranch(project.checkout, project.repository)
 
 
 def settings_of(checkout: Checkout) -> Settings:
@@ -111,4 +122,4 @@ def shape_of(checkout: Checkout) -> tuple[Schedule | None, tuple[str, ...]]:
         settings = settings_of(checkout)
     except InvalidInput:  # bad settings in one project must not break the definitions of the others
         return None, ()
-    return settings.schedule, settings.verification.commands
+    return settings.schedule, tuple(map(str, settings.verification.gate_steps))

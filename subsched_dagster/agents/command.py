@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
-from subsched_dagster.agents.reply import ReviewReply, says_no_retry, with_reply
+from subsched_dagster.agents.reply import ReviewReply, says_no_retry, with_reply, with_words
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Outcome, Verdict, unavailable
 from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
@@ -18,6 +18,8 @@ class _ResultLine(BaseModel):
 
     result: Literal["pass", "failure", "needs_human", "capacity"]
     summary: str | None = None
+    title: str | None = None
+    reply: str | None = None
     reset_at: datetime | None = None
 
 
@@ -88,7 +90,8 @@ class CommandAgent(Shell):
             return unavailable(cooldown)
         if reply.result == "pass" and not ended.ok:
             return Outcome(verdict=Verdict.FAILURE, summary=f"reported a pass, but {ended}")
-        return Outcome(verdict=Verdict(reply.result), summary=summary, permanent=self._permanent)
+        outcome = Outcome(verdict=Verdict(reply.result), permanent=self._permanent)
+        return with_words(outcome, summary, reply.title, reply.reply)
 
 
 def _result_in(line: str) -> object:

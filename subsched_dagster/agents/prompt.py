@@ -1,5 +1,7 @@
 """Renders the prompt templates."""
 
+from collections.abc import Sequence
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from subsched_dagster.config.settings import Settings
@@ -18,19 +20,30 @@ _TEMPLATES.filters["fenced"] = fenced
 
 
 def render_prompt(
-    task: Task, settings: Settings, base_name: str, handoff: str | None = None, *, judging: bool = False
+    task: Task,
+    settings: Settings,
+    base_name: str,
+    handoff: str | None = None,
+    *,
+    judging: bool = False,
+    pictures: Sequence[str] = (),
+    template: str = "",
 ) -> str:
     """Return the prompt for the task's stage, or for the judge of a competition.
 
-    A revision has the implementation's prompt, with the feedback that asked for it.
+    A revision has the implementation's prompt, with the feedback that asked for it. `pictures` has a line on each
+    picture in the task's text, and `template` is the repository's for a pull request.
     """
     stage = Stage.IMPLEMENTATION if task.stage is Stage.REVISION else task.stage
     return _TEMPLATES.get_template("judge.md.j2" if judging else f"{stage}.md.j2").render(
         task=task,
         base=base_name,
-        commands=settings.verification.commands,
+        commands=settings.verification.gate_steps,
+        services=settings.verification.services,
         protected=settings.protected_paths,
         handoff=handoff,
+        pictures=pictures,
+        template=template,
         sections=notes.HANDOFF_SECTIONS,
         task_path=notes.task_path(task.key),
         plan_path=notes.plan_path(task.key),

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY
 from subsched_dagster.lifecycle.outcome import Outcome, Review, Verdict
-from subsched_dagster.text import head, printable
+from subsched_dagster.text import head, one_line, printable
 
 
 class WorkerReply(BaseModel):
@@ -16,6 +16,8 @@ class WorkerReply(BaseModel):
 
     result: Literal["pass", "failure", "needs_human"]
     summary: str
+    title: str | None = None
+    reply: str | None = None
 
 
 class ReviewReply(BaseModel):
@@ -37,8 +39,20 @@ ReplyType = type[WorkerReply] | type[ReviewReply]
 _JUDGEMENT: TypeAdapter[ReviewReply] = TypeAdapter(JudgeReply | ReviewReply)
 
 
-def reply_schema(asked: ReplyType) -> str:
-    return json.dumps(asked.model_json_schema())
+def reply_schema(asked: ReplyType, *, strict: bool = False) -> str:
+    """Return the JSON schema of a reply. OpenAI takes only a `strict` one, which has no optional field."""
+    schema = asked.model_json_schema()
+    if strict:
+        schema["required"] = list(schema["properties"])
+        for field in schema["properties"].values():
+            field.pop("default", None)
+    return json.dumps(schema)
+
+
+def with_words(outcome: Outcome, summary: str | None, title: str | None, reply: str | None) -> Outcome:
+    """Return the outcome with what a working agent has written for people, printable and of bounded length."""
+    summary, reply = (head(printable(text or ""), MAX_SUMMARY) for text in (summary, reply))
+    return outcome.but(summary=summary, title=one_line(title or "", 1000), reply=reply.strip())
 
 
 def with_reply(outcome: Outcome, text: str, asked: ReplyType) -> Outcome:
@@ -49,8 +63,8 @@ def with_reply(outcome: Outcome, text: str, asked: ReplyType) -> Outcome:
     try:
         if asked is WorkerReply:
             reply = WorkerReply.model_validate_json(text)
-            summary = head(printable(reply.summary), MAX_SUMMARY)
-            return outcome.but(verdict=Verdict(reply.result), summary=summary, permanent=says_no_retry(summary))
+            outcome = with_words(outcome, reply.summary, reply.title, reply.reply)
+            return outcome.but(verdict=Verdict(reply.result), permanent=says_no_retry(outcome.summary))
         judged = _JUDGEMENT.validate_json(text)
     except ValidationError:
         return (

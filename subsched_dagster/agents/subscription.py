@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from subsched_dagster.agents.base import Agent
+from subsched_dagster.agents.instructions.briefing import Briefing
 from subsched_dagster.agents.reply import ReplyType
+from subsched_dagster.config.agents import AgentSettings
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.outcome import Reading
 from subsched_dagster.sandbox.base import Credential, Sandbox
@@ -63,6 +65,8 @@ class Provider:
 
     agent: Callable[[Credential, str | None, str | None, ReplyType], Agent]
     """Make the agent for one call, from a credential, a model, an effort and the reply that is wanted."""
+    brief: Callable[[Briefing, AgentSettings], None]
+    """Fill a call's briefing with the repository's instructions, and the hooks and MCP servers that are named."""
     flags: tuple[str, ...]
     """The flags that a call uses, which the CLI's help must list."""
     self_report: str

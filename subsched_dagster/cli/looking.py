@@ -82,7 +82,7 @@ def events(context: Context, follow: Follow = False, _as_json: JsonLines = True)
 
 
 def report(context: Context, as_json: options.Json = False) -> None:
-    """Print the last morning report."""
+    """Print the last window's morning report, or without a schedule that of the last 24 hours."""
     from subsched_dagster.views.morning_report import latest_report
 
     text = latest_report(options.project_here(context))

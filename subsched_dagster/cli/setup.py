@@ -38,12 +38,20 @@ def init(
     if not plan.repo:
         say("On GitHub, set github.repo. If origin is a Gitea, it did not answer: replace the github section with")
         say("  forge: {kind: gitea, api_url: https://HOST/api/v1, repo: OWNER/NAME}")
+    for line in plan.account():
+        say(line)
     if not dry_run:
         plan.write()
     for name, text in plan.files.items():
         say(f"\nWould write {name}:\n{text}" if dry_run else f"Wrote {name}")
     for name in plan.skipped:
         say(f"Kept your {name}")
+    if unseen := " ".join(name for name in plan.files if name in instructions):
+        say(f"Agents work from the base branch, so commit and push {unseen} for them to read:")
+        say(f"  git add {unseen} && git commit -m 'Add instructions for agents' && git push")
+    say("subsched.yaml is read from this checkout, so committing it is up to you.")
+    for gap in plan.missing:
+        say(f"Missing: {gap}", "yellow")
     say(f"Next: {'run this again without --dry-run' if dry_run else 'subsched isolation setup'}", "bold")
 
 

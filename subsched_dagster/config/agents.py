@@ -11,6 +11,9 @@ from subsched_dagster.config.fields import HostName, Positive, Score, Section, T
 from subsched_dagster.config.providers import BUILT_IN
 
 Choice = Annotated[str, matching(r"[A-Za-z0-9][\w.:/\[\]-]{0,127}", "a name of letters, digits and ._:/-")]
+HookEvent = Annotated[str, matching(r"[A-Z][a-z][A-Za-z]{1,62}", "the name of a hook's event, such as PostToolUse")]
+ServerName = Annotated[str, matching(r"[\w@][\w.:@/ -]{0,127}", "the name of one MCP server, such as docs")]
+_ONLY_BUILT_IN = ("models", "effort", "reserve", "hooks", "mcp_servers")
 _SHARE_SCHEMA = {"type": ["number", "string"], "minimum": 0, "exclusiveMaximum": 1, "pattern": r"^ *[\d.]+ *%? *$"}
 # These give access to something of subsched's own, or set up the sandbox.
 _RESERVED = re.compile(
@@ -67,6 +70,10 @@ class AgentSettings(Section):
     """What such an agent may reach on port 443, besides `isolation.allow_hosts`."""
     secrets: Annotated[tuple[str, ...], BeforeValidator(_variable_names), BeforeValidator(listed)] = ()
     """The variables that only such an agent gets. Each is a file in its auth folder, or in the daemon's environment."""
+    hooks: Annotated[tuple[HookEvent, ...], BeforeValidator(listed)] = ()
+    """The events, such as `PostToolUse`, for which the base commit's hooks run."""
+    mcp_servers: Annotated[tuple[ServerName, ...], BeforeValidator(listed)] = ()
+    """The base commit's MCP servers that are started, by name."""
     models: PerStage = PerStage()
     """The model for each stage."""
     effort: PerStage = PerStage()
@@ -87,7 +94,7 @@ def _check_agents(agents: dict[str, AgentSettings]) -> dict[str, AgentSettings]:
             raise Misfit([name, "command"], f"{name} is built in; give a command agent another name")
         if name not in BUILT_IN and not agent.command:
             raise Misfit([name], f"not a built-in agent, so it needs command: [...]; or {suggest(name, BUILT_IN)}")
-        if agent.command and (idle := [key for key in ("models", "effort", "reserve") if _is_set(agent, key)]):
+        if agent.command and (idle := [key for key in _ONLY_BUILT_IN if _is_set(agent, key)]):
             raise Misfit([name, idle[0]], "would be ignored for a command agent; remove it")
         if name in BUILT_IN and (own := [key for key in ("hosts", "secrets") if _is_set(agent, key)]):
             raise Misfit([name, own[0]], f"is only for a command agent; {name} has its own login and hosts")

@@ -14,7 +14,8 @@ from subsched_dagster.text import one_line
 
 Location = Sequence[str | int]
 MAX_REPORTED = 10
-_NOT_KEYS = ("[key]", "[ref]", "[condition]")  # what pydantic adds to a location for a key or a union's member
+# What pydantic adds to a location for a key or a union's member.
+_NOT_KEYS = ("[key]", "[ref]", "[condition]", "[line]", "[step]")
 # By pydantic's type of error, or else by its first word.
 _WORDS = {
     "missing": "this key is required",

@@ -4,16 +4,36 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, field_validator, model_validator
 
 from subsched_dagster.config.faults import Misfit
-from subsched_dagster.config.fields import BranchName, Label, Positive, RepoSlug, Section, matching
+from subsched_dagster.config.fields import (
+    AbsolutePath,
+    BranchName,
+    Label,
+    Positive,
+    RepoSlug,
+    Section,
+    listed,
+    matching,
+)
 
 ALWAYS_EXCLUDED = "security-sensitive"
+DEFAULT_PREFIX = "subsched/"
 ApiUrl = Annotated[
     str,
     matching(r"https?://[^\s@?#/]+(/[^\s?#]*)?", "a URL without credentials, such as https://github.example/api/v3"),
     AfterValidator(lambda url: url.rstrip("/")),
+]
+
+
+BranchPrefix = Annotated[
+    str, matching(r"(?!.*(\.\.|//|/\.|\.lock/))\w[\w./+-]{0,99}", "the start of a branch's name, such as bot/")
+]
+Login = Annotated[
+    str,
+    AfterValidator(lambda login: login.strip().removeprefix("@")),
+    matching(r"[\w.-]+(\[bot\]|/[\w.-]+)?", "one login, such as octocat, a bot's, or a team as org/team"),
 ]
 
 
@@ -57,6 +77,24 @@ class Completion(Section):
     """Add `Closes #N.` to the pull request, so that its merge closes the issue."""
 
 
+class PullRequests(Section):
+    draft: bool = False
+    """Open each pull request as a draft."""
+    reviewers: Annotated[tuple[Login, ...], BeforeValidator(listed)] = ()
+    """Who is asked to review a new pull request: logins, and teams as `org/team`."""
+    labels: Annotated[tuple[Label, ...], BeforeValidator(listed)] = ()
+    """The labels that a new pull request gets."""
+    branch_prefix: BranchPrefix = DEFAULT_PREFIX
+    """What comes before `issue-N` in a branch's name. A branch that has been pushed keeps its name."""
+
+
+class App(Section):
+    id: Annotated[str, matching(r"[\w.]+", "the App's ID or client ID, from its settings page")]
+    """The App's ID, or its client ID."""
+    private_key_file: AbsolutePath
+    """The `.pem` file that GitHub made for it. Keep it outside the repository."""
+
+
 class GitHubSettings(Section):
     repo: RepoSlug | None = None
     """The repository, as `owner/name`."""
@@ -73,8 +111,13 @@ class GitHubSettings(Section):
     issues: tuple[Positive, ...] = ()
     """In list mode, the issues' numbers."""
     status_comments: bool = True
-    """Keep one comment up to date on each issue that work has begun on."""
+    """Keep a status comment on each issue, and announce each hold with a comment and a label."""
     completion: Completion = Completion()
+    pull_requests: PullRequests = PullRequests()
+    review_bots: Annotated[tuple[Login, ...], BeforeValidator(listed)] = ()
+    """Bots whose comments on a pull request are acted on like a writer's."""
+    app: App | None = None
+    """A GitHub App to act as, in place of a person's token."""
 
     @model_validator(mode="after")
     def _selects_something(self) -> Self:
@@ -116,6 +159,8 @@ class ForgeSettings(GitHubSettings):
         is_gitea_api = self.api_url.endswith("/api/v1")
         if self.kind == "github" and is_gitea_api:
             raise Misfit(["kind"], "api_url is that of a Gitea; set kind: gitea")
+        if self.kind != "github" and self.app:
+            raise Misfit(["app"], "only GitHub has Apps; on Gitea, give GITEA_TOKEN the token of a bot's account")
         if self.kind != "github" and not is_gitea_api:
             given = self.api_url if "api_url" in self.model_fields_set else None
             raise Misfit(["api_url"], "expected your server's API, such as https://git.example.com/api/v1", given)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ConfigDict, Field, create_model, model_vali
 
 from subsched_dagster.config.faults import Misfit
 from subsched_dagster.config.fields import AbsolutePath, HostName, Positive, Section, matching
+from subsched_dagster.config.network import PrivateHost, Registry, UpstreamProxy, host_and_port
 from subsched_dagster.config.providers import BUILT_IN
 
 PinnedImage = Annotated[
@@ -22,7 +23,8 @@ Size = Annotated[
 Toolchain = Literal["python", "node", "go", "rust"]
 NetworkName = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,127}", "a Docker network's name")]
 ProxyUrl = Annotated[str, matching(r"http://[A-Za-z0-9][\w.-]*:\d{1,5}/?", "http://CONTAINER:PORT")]
-_FOR_SETUP = {"allow_hosts", "toolchain", "dockerfile"}
+_FOR_THE_PROXY = ("allow_hosts", "private_hosts", "registries", "upstream_proxy")
+_FOR_SETUP = {*_FOR_THE_PROXY, "toolchain", "dockerfile"}
 
 
 class _Folders(Section):
@@ -56,6 +58,12 @@ class Isolation(Section):
     """Your own Debian-based Dockerfile to build it on instead, relative to the repository."""
     allow_hosts: tuple[HostName, ...] = ()
     """What agents and `verification.setup` may reach on port 443, besides an agent's own provider."""
+    private_hosts: tuple[PrivateHost, ...] = ()
+    """They may also reach these, though they have a private address, over HTTPS or HTTP."""
+    registries: tuple[Registry, ...] = ()
+    """The registries that need a password, from which `verification.setup` may download."""
+    upstream_proxy: UpstreamProxy | None = None
+    """The proxy through which your network reaches all but `private_hosts`."""
     network: NetworkName | None = None
     """An internal network of your own, used by one sandbox at a time."""
     proxy_url: ProxyUrl | None = None
@@ -85,8 +93,18 @@ class Isolation(Section):
             raise ValueError(f"backend: container also needs {' and '.join(missing)}; run `subsched isolation setup`")
         if bool(self.network) != bool(self.proxy_url):
             raise ValueError("network and proxy_url go together; remove both to let subsched make them")
-        if self.network and self.allow_hosts:
-            raise Misfit(["allow_hosts"], "would be ignored, because your own proxy decides; allow the hosts there")
+        if self.network and (idle := [key for key in _FOR_THE_PROXY if getattr(self, key)]):
+            raise Misfit(idle[:1], "would be ignored, because your own proxy decides; allow the hosts there")
+        private = {host_and_port(host) for host in self.private_hosts}
+        for place, each in enumerate(self.registries):
+            if each.url.startswith("http:") and (each.host, each.port) not in private:
+                message = f"its password would travel unencrypted; use https, or add {each.host}:{each.port} to"
+                raise Misfit(["registries", place, "url"], f"{message} private_hosts")
         if self.toolchain and self.dockerfile:
             raise Misfit(["toolchain"], "would be ignored, because dockerfile is set; keep one of them")
         return self
+
+    @property
+    def password_files(self) -> list[Path]:
+        logins: list[Registry | UpstreamProxy | None] = [*self.registries, self.upstream_proxy]
+        return [each.password_file for each in logins if each and each.password_file]

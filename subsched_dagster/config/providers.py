@@ -3,6 +3,7 @@
 A provider's behaviour is in the folder of its name under `agents/`, which imports this package and not the reverse.
 """
 
+import re
 from typing import NamedTuple
 
 
@@ -24,14 +25,19 @@ BUILT_IN = {
         priority=100,
         efforts=("low", "medium", "high", "xhigh", "max"),
         auth_folder="Holds `oauth-token`, the output of `claude setup-token`.",
-        protected_paths=("**/CLAUDE.md", "**/.claude/"),
+        protected_paths=("**/CLAUDE.md", "**/CLAUDE.local.md", "**/.claude/"),
         variables="ANTHROPIC_|CLAUDE_",
     ),
     "codex": BuiltIn(
         priority=90,
         efforts=("low", "medium", "high", "xhigh"),
         auth_folder="Holds the `auth.json` of a ChatGPT login.",
-        protected_paths=("**/.codex/",),
+        protected_paths=("**/AGENTS.override.md", "**/.codex/", "**/.agents/"),
         variables="OPENAI_|CODEX_(?!CA_CERTIFICATE)",
     ),
 }
+
+
+def steers_an_agent(variable: str) -> bool:
+    """Say whether an environment variable could give a built-in agent an API key or another server."""
+    return any(re.match(each.variables, variable) for each in BUILT_IN.values())

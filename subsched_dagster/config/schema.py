@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 
 from subsched_dagster.config.fields import boolean_pattern, listed
 from subsched_dagster.config.manifest import ManifestTask
+from subsched_dagster.config.network import UpstreamProxy
 
 _BOUNDS = {"ge": "minimum", "le": "maximum"}
 
@@ -46,6 +47,8 @@ class _AsTyped(GenerateJsonSchema):
         if schema["cls"] is ManifestTask:
             found["properties"]["task_id"] = found["properties"]["id"]
             found["oneOf"] = [{"required": [name]} for name in (*found.pop("required"), "task_id")]
+        elif schema["cls"] is UpstreamProxy:
+            found["type"] = ["object", "string"]
         elif "required" not in found:
             found["type"] = ["object", "null"]
         return found

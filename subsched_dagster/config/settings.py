@@ -2,9 +2,9 @@
 
 from collections.abc import Container
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from subsched_dagster.config import document
 from subsched_dagster.config.agents import DEFAULT_AGENTS, Agents, AgentSettings
@@ -13,19 +13,18 @@ from subsched_dagster.config.competition import Competition
 from subsched_dagster.config.faults import Misfit, suggest
 from subsched_dagster.config.fields import (
     Label,
-    PlainCommand,
     Positive,
     RepositoryPath,
     Score,
     Seconds,
     Section,
-    listed,
 )
 from subsched_dagster.config.forge import ForgeSettings, GitHubSettings
-from subsched_dagster.config.isolation import Isolation
+from subsched_dagster.config.isolation import Isolation, Size
 from subsched_dagster.config.notifications import Notifications
 from subsched_dagster.config.providers import BUILT_IN
 from subsched_dagster.config.schedule import Schedule
+from subsched_dagster.config.verification import Verification
 from subsched_dagster.config.waves import Dependencies, Waves
 from subsched_dagster.config.workflow import Workflow
 
@@ -60,6 +59,8 @@ class Execution(Section):
     """Time for one agent call or shell task."""
     agent_idle_seconds: Seconds = 1200
     """Time that an agent may print nothing."""
+    max_workspace_size: Size = "20g"
+    """Disk that one workspace and its cache may take before the task is stopped, and a person is asked."""
     ci_monitoring: bool = False
     """Send a pull request's failed checks to revision."""
     max_ci_repairs: Score = 3
@@ -86,19 +87,9 @@ class Handoff(Section):
     """Check the handoff after each agent call, and write one if the agent left none."""
 
 
-class Verification(Section):
-    commands: Annotated[tuple[PlainCommand, ...], Field(min_length=1)] = ("pytest", "ruff check .")
-    """The gate. Run in order, without a shell, until one fails."""
-    setup: Annotated[tuple[PlainCommand, ...], BeforeValidator(listed)] = ()
-    """Installs dependencies, before the gate and before an agent. It may reach `isolation.allow_hosts`."""
-    timeout_seconds: Seconds = 900
-    """Time for one command."""
-    reports: Annotated[tuple[RepositoryPath, ...], BeforeValidator(listed)] = ()
-    """The JUnit XML files that the gate writes, as globs. pytest needs none."""
-    on_weakened: Literal["draft", "hold"] = "draft"
-    """What a change that still weakens the tests gets: a draft pull request, or a wait for approval."""
-    require_proof: bool = False
-    """Send a change to the code back once if no test fails without it."""
+class CommitSettings(Section):
+    sign_off: bool = False
+    """End each commit's message with the operator's `Signed-off-by`, as git's `format.signOff` also asks."""
 
 
 class Settings(WithFixedKeys):
@@ -114,6 +105,7 @@ class Settings(WithFixedKeys):
     competition: Competition = Competition()
     handoff: Handoff = Handoff()
     verification: Verification = Verification()
+    commits: CommitSettings = CommitSettings()
     workflow: Workflow = Workflow()
     isolation: Isolation = Isolation()
     schedule: Schedule | None = None
@@ -163,6 +155,15 @@ class Settings(WithFixedKeys):
         for name in self.isolation.auth.model_extra or ():
             if name not in self.agents:
                 raise Misfit(["isolation", "auth", name], f"unknown key; {suggest(name, {**BUILT_IN, **self.agents})}")
+        return self
+
+    @model_validator(mode="after")
+    def _services_can_be_kept_in(self) -> Self:
+        if self.verification.services and self.isolation.backend == "host":
+            raise Misfit(["verification", "services"], "services are containers; set isolation.backend: container")
+        if self.verification.services and self.isolation.network:
+            message = "your own proxy would let a service out as it does an agent; remove isolation.network"
+            raise Misfit(["verification", "services"], message)
         return self
 
     @property

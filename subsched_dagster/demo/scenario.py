@@ -39,6 +39,7 @@ def create_repository(path: Path) -> Path:
     shutil.copyfile(Path(__file__).with_name(MANIFEST), path / MANIFEST)
     git = Git(path, {"user.name": "subsched demo", "user.email": "demo@localhost"})
     git("init", "--quiet", "--initial-branch", "main")
+    git("config", "commit.gpgsign", "false")  # or the demo would ask for the operator's key
     git("add", "--all")
     git("commit", "--quiet", "--message", "Start the till")
     return path

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.config.verification import Step
 from subsched_dagster.evidence.runs import Outcome, Run, Test
 
 MAX_KEPT = 200
@@ -27,6 +29,8 @@ class KeptRuns:
 
     folder: Path
     settings: Settings
+    steps: Sequence[Step]
+    """Those of the gate's commands that the runs are of."""
 
     def get(self, tree: str) -> Run | None:
         try:
@@ -47,5 +51,6 @@ class KeptRuns:
 
     def _path(self, tree: str) -> Path:
         gate, isolation = self.settings.verification, self.settings.isolation
-        inputs = json.dumps([gate.setup, gate.commands, gate.reports, isolation.backend, isolation.image])
+        around = gate.model_dump(include={"setup", "env", "services", "reports"})
+        inputs = json.dumps([around, [str(step) for step in self.steps], isolation.backend, isolation.image])
         return self.folder / f"{tree}-{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"

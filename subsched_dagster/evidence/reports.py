@@ -23,11 +23,14 @@ class _Case(TestCase):
 class Paths:
     """Finds the file of a commit that a report means. Runners give it as a path, or as a module's dotted name."""
 
-    def __init__(self, paths: Collection[str]) -> None:
-        self._paths = paths
+    def __init__(self, paths: Collection[str], directory: str | None = None) -> None:
+        """The runner was started in `directory`, so a name from there comes first."""
+        self._paths, self._start = paths, f"{directory}/" if directory else ""
 
     def named(self, path: str) -> str:
         """Return the file at a path, which may begin with the checkout's own place."""
+        if self._start + path in self._paths:
+            return self._start + path
         parts = path.split("/")
         endings = ("/".join(parts[start:]) for start in range(len(parts) if path.startswith("/") else 1))
         return next((ending for ending in endings if ending in self._paths), "")
@@ -43,14 +46,16 @@ class Paths:
     @cached_property
     def _modules(self) -> dict[str, str]:
         """Each file by its dotted name, from the root and, where that is unique, from a folder that a runner is in."""
-        whole, shorter = {}, dict[str, str]()
+        whole, near, shorter = {}, {}, dict[str, str]()
         for path in self._paths:
             if "." in path.rpartition("/")[2].strip("."):
                 parts = path.removesuffix(".py").split("/")
                 whole[".".join(parts)] = path
+                if path.startswith(self._start):
+                    near[".".join(parts[self._start.count("/") :])] = path
                 for name in (".".join(parts[start:]) for start in range(1, len(parts))):
                     shorter[name] = "" if name in shorter else path
-        return shorter | whole
+        return shorter | whole | near
 
 
 def read_report(content: bytes, paths: Paths) -> list[tuple[Test, Outcome]]:

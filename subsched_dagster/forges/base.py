@@ -1,21 +1,23 @@
 """The protocols of a forge: its issue tracker, its code host, its people and its CI. Any method may raise `Outage`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
-from subsched_dagster.config.forge import Selection
+from subsched_dagster.config.forge import GitHubSettings, Selection
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import Outage, SubschedError
-from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.forges.remarks import Remark
+from subsched_dagster.lifecycle.pull_request import PullRequest, Thread
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.store.database import Store
-from subsched_dagster.workspace.repository import Repository
+from subsched_dagster.workspace.repository import FORGE_BASE, Repository
+from subsched_dagster.workspace.sources import Source
 
-BASE_REF = "refs/bases/github"
+BASE_REF = FORGE_BASE
 """Where the bare repository keeps the base branch of any code host. Existing homes have it under this name."""
 
 
@@ -35,6 +37,10 @@ class Rejected(SubschedError):
     """The forge will not take this task's change, and trying again would not help."""
 
 
+class NotPermitted(Rejected):
+    """The change is sound, but pushing it takes a permission that other changes do not."""
+
+
 @dataclass(frozen=True)
 class Base:
     """The branch and the commit that a task's work is built on."""
@@ -49,12 +55,39 @@ class Base:
 
 @dataclass(frozen=True)
 class CiCheck:
-    """One CI result of a commit. It is `void` if it ended without a verdict, as when it was cancelled."""
+    """One CI result of a commit."""
 
     name: str
-    state: Literal["pending", "passed", "failed", "void"]
+    state: Literal["pending", "passed", "failed", "needs_action", "void", "unreadable"]
+    """It is `void` if it ended without a verdict, as when it was cancelled. `unreadable` stands for a kind of check."""
     detail: str
     job: int | None = None
+
+
+class Activity(NamedTuple):
+    """How an issue or a pull request stood when it last changed."""
+
+    mark: str
+    comments: int
+
+
+class PullMarks(NamedTuple):
+    """Each changes whenever that part of a pull request does. None means that only reading it can tell."""
+
+    state: str | None = None
+    talk: str | None = None
+    ci: str | None = None
+
+
+class News(NamedTuple):
+    """What tells a poll, in few requests, which issues and pull requests are worth reading."""
+
+    recent: Mapping[int, Activity]
+    """Those that have changed lately, by number."""
+    pulls: Mapping[int, PullMarks]
+
+
+BlockerState = Literal["completed", "not_planned", "missing", "forbidden"] | None
 
 
 class Comment(Protocol):
@@ -71,6 +104,9 @@ IssueReader = Callable[[], Spec | None]
 
 
 class IssueTracker(Protocol):
+    def catch_up(self, *, afresh: bool = False) -> None:
+        """Find out what has changed, so that `listing` and `states_of` need ask for nothing else, unless `afresh`."""
+
     def listing(self, selection: Selection) -> dict[str, IssueReader]:
         """Return a reader for each issue of a selection, by key. An issue that is malformed fails in its own reader."""
 
@@ -83,8 +119,10 @@ class IssueTracker(Protocol):
     def refresh(self, task: Task) -> Spec:
         """Read a task's issue again. One that is gone counts as closed."""
 
-    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
+    def state_of(self, ref: str) -> BlockerState:
         """Return how a blocker, `7` or `owner/repo#7`, has ended. None while it is open."""
+
+    def states_of(self, refs: Sequence[str]) -> dict[str, BlockerState]: ...
 
 
 class Destination(Protocol):
@@ -96,6 +134,9 @@ class Destination(Protocol):
     def fetch_base(self) -> Base:
         """Fetch the base branch, and return its tip."""
 
+    def source(self) -> Source:
+        """Return where the submodules and the Git LFS files of its commits come from."""
+
     def fetch_branch(self, task: Task) -> str | None:
         """Fetch the task's branch, to which people can push too, and return its tip."""
 
@@ -103,7 +144,7 @@ class Destination(Protocol):
         """Return the open pull request of the task's branch, or a merged one that delivered the task."""
 
     def push(self, task: Task, base: Base) -> None:
-        """Push the verified commit. Raises `BranchMoved` or `Rejected`."""
+        """Push the verified commit, after its Git LFS files. Raises `BranchMoved`, `Rejected` or `Unpushable`."""
 
 
 class CodeHost(Destination, Protocol):
@@ -120,6 +161,9 @@ class CodeHost(Destination, Protocol):
     def pull_request(self, known: PullRequest) -> PullRequest:
         """Read a pull request again. One that is gone counts as closed."""
 
+    def rival(self, task: Task) -> PullRequest | None:
+        """Return someone else's open pull request that says it settles the task's issue, and is new to the task."""
+
     def publish(self, task: Task, base: Base, found: PullRequest | None) -> Task:
         """Open the pull request for the pushed commit, or update `found`. Return the task with what was written."""
 
@@ -131,10 +175,16 @@ class People(Protocol):
         """Say whether all of an issue's text is a writer's own, or was there when a writer gave it one of `labels`."""
 
     def last_labelled(self, key: str) -> datetime | None:
-        """Return when an issue last got a label."""
+        """Return when an issue last got a label, other than that of a hold."""
+
+    def last_approved(self, key: str, spec: Spec, labels: Iterable[str]) -> datetime | None:
+        """Return when a writer last gave an issue one of `labels` that it still has."""
 
     def comments(self, number: int | str) -> Sequence[Comment]:
         """Return the writers' comments, and subsched's own, oldest first."""
+
+    def remarks(self, number: int, *, reviews: bool) -> list[Remark]:
+        """Return what anyone has said, oldest first. `reviews` adds a pull request's reviews and their comments."""
 
     def review_feedback(self, number: int) -> dict[str, str]:
         """Return what writers' reviews ask for, each text under an id that stays the same."""
@@ -142,8 +192,26 @@ class People(Protocol):
     def post(self, number: int | str, text: str, known: int | None = None) -> int:
         """Edit the `known` comment, or add one, and return its id."""
 
+    def reply(self, number: int, thread: Thread | None, text: str) -> None:
+        """Add a comment to a thread, or with none to the conversation."""
+
+    def react(self, number: int, remark: Remark, reaction: Literal["eyes", "+1"]) -> None:
+        """Acknowledge a remark, if the forge allows that."""
+
+    def label(self, number: int, names: Sequence[str]) -> None:
+        """Add labels, and make those that the repository lacks."""
+
+    def unlabel(self, number: int, name: str) -> None:
+        """Take a label off, if it is on."""
+
+    def picture(self, link: str, task: Task) -> bytes:
+        """Download an image in a task's text from the forge's own hosts. Raises `SubschedError` with the reason."""
+
 
 class Ci(Protocol):
+    def required(self, branch: str) -> list[str]:
+        """Return the names, as globs, of the checks without which nothing is merged into a branch."""
+
     def of(self, ref: str) -> list[CiCheck]:
         """Return the checks of a commit or a branch."""
 
@@ -174,6 +242,15 @@ class Forge(Protocol):
 
     def is_isolated(self, outage: Outage) -> bool:
         """Say whether a failure is that of one issue or pull request, while the rest of the repository answers."""
+
+    def news(self, pulls: Collection[int]) -> News:
+        """Return what has changed lately, and the marks of these pull requests."""
+
+    def spare_writes(self) -> int:
+        """Return how many more comments, labels and the like may be written now."""
+
+    def check_push(self) -> None:
+        """Raise `Unpushable` if the forge would refuse every task's work, as far as it tells beforehand."""
 
     def check_access(self) -> str:
         """Say what the token may do. Raises `SubschedError` if that is too little, and `Caution` if it is unknown."""
@@ -207,7 +284,7 @@ class ForgeKind(Protocol):
     variables: tuple[str, ...]
     """The environment variables that a process needs to find the token."""
 
-    def token_environment(self, api_url: str) -> dict[str, str]:
+    def token_environment(self, forge: GitHubSettings) -> dict[str, str]:
         """Return the variables that hand the token to a process which cannot look for it, such as a container."""
 
     def recognize(self, remote: RemoteAddress, *, ask: bool) -> Origin | None:

@@ -11,7 +11,9 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace.git import Git, GitError
-from subsched_dagster.workspace.repository import Repository
+from subsched_dagster.workspace.lfs import LargeFiles
+from subsched_dagster.workspace.repository import LOCAL_BASE, Repository
+from subsched_dagster.workspace.sources import Source
 
 BRANCH = "subsched/integration"
 REF = f"refs/heads/{BRANCH}"
@@ -34,6 +36,10 @@ def fetch_from_checkout(checkout: Checkout, repository: Repository, commit: str)
     return repository.fetch(str(checkout.git_dir), commit, "refs/bases/checkout")
 
 
+def source_of(checkout: Checkout) -> Source:
+    return Source.of_checkout(checkout.root, checkout.git_dir)
+
+
 def start_integration_branch(checkout: Path) -> None:
     """Make the integration branch at the checkout's HEAD, unless it exists."""
     refuse_shallow(checkout)
@@ -51,13 +57,16 @@ def start_integration_branch(checkout: Path) -> None:
 class IntegrationBranch:
     fast_forwards = True
 
-    def __init__(self, git_dir: Path, repository: Repository) -> None:
-        self._remote = str(git_dir)
+    def __init__(self, checkout: Checkout, repository: Repository) -> None:
+        self._checkout, self._remote = checkout, str(checkout.git_dir)
         self._repository = repository
 
     def fetch_base(self) -> Base:
         with self._reaching():
-            return Base(BRANCH, self._repository.fetch(self._remote, REF, "refs/bases/local"))
+            return Base(BRANCH, self._repository.fetch(self._remote, REF, LOCAL_BASE))
+
+    def source(self) -> Source:
+        return source_of(self._checkout)
 
     def fetch_branch(self, task: Task) -> str | None:
         return None
@@ -67,6 +76,10 @@ class IntegrationBranch:
 
     def push(self, task: Task, base: Base) -> None:
         assert task.commits.verified
+        ours, theirs = self._repository.contents.large_files, LargeFiles(self._checkout.git_dir, self._checkout.git_dir)
+        for pointer in ours.added_by(task.commits.verified, f"^{base.commit}"):
+            if not theirs.take(pointer, ours.git_dir, pointer.place):
+                raise Outage("checkout", f"the Git LFS object {ours.path(pointer)} is damaged", lasting=True)
         self.move(base.commit, task.commits.verified)
 
     def move(self, old: str, new: str) -> None:

@@ -1,5 +1,6 @@
-"""Removes from Markdown what a person reading it on the forge would not have seen."""
+"""Reads people's Markdown as the forge shows it: what a reader sees, whose words those are, and its images."""
 
+import html
 import re
 import unicodedata
 
@@ -39,6 +40,28 @@ def visible(markdown: str) -> str:
 def _kept(match: re.Match[str]) -> str:
     """Return the part of a match that a reader sees: code, an address, or a bare tag."""
     if match["tag"]:
-        address = re.search(r"""\b(?:src|href)=["']https?://[^"'\s]+["']""", match[0])
+        address = re.search(r"""\b(?:src|href)=["'](?:https?://|/|attachments/)[^"'\s]+["']""", match[0])
         return f"<{match['tag']} {address[0]}>" if address else f"<{match['tag']}>"
     return match.groupdict().get("code") or match["link"] or ""
+
+
+def spoken(markdown: str) -> list[str]:
+    """Return the lines that are the author's own words, and so neither a quotation nor a code block."""
+    lines = markdown.split("\n")
+    tokens = MarkdownIt().parse(markdown)
+    code = {number for token in tokens if token.type in ("fence", "code_block") for number in range(*token.map or (0,))}
+    return [line for number, line in enumerate(lines) if number not in code and not line.lstrip().startswith(">")]
+
+
+def picture_links(markdown: str) -> list[str]:
+    """Return the address of each image that the text shows."""
+    links = []
+    for block in MarkdownIt().parse(markdown):
+        for token in (block, *(block.children or ())):
+            if token.type == "image":
+                links.append(str(token.attrs["src"]))
+            elif token.type.startswith("html_"):
+                links += map(html.unescape, re.findall(r"""<img\s[^<>]*?src=["']([^"']+)""", token.content, re.I))
+            elif token.type == "text":  # such as a link definition's, which `visible` has left as a bare address
+                links += re.findall(r"https?://\S+/user-attachments/assets/[\w-]+", token.content)
+    return list(dict.fromkeys(links))

@@ -41,6 +41,7 @@ def won(task: Task, slot: int, why: str, settings: Settings) -> Move:
         changed=winner.changed,
         added=winner.added,
     )
+    task = task.crediting("Written", *winner.authors)
     move = working.implemented(task, winner.outcome, winner.head if winner.changed else None, settings)
     return Move(move.task, move.event, f"slot {slot} wins ({why}); {move.message}")
 

@@ -22,6 +22,8 @@ class Candidate(Record):
     slot: int
     state: Literal["open", "succeeded", "failed", "stopped"] = "open"
     agent: str | None = None
+    authors: tuple[str, ...] = ()
+    """Every agent that has changed its workspace."""
     seeded: bool = False
     """Its workspace is a whole clone of the contest's base."""
     head: str | None = None
@@ -52,7 +54,7 @@ class Candidate(Record):
 
     def reopened(self) -> "Candidate":
         """Return the slot as open again, for an agent to go on from its workspace."""
-        return Candidate(slot=self.slot, agent=self.agent, seeded=self.seeded)
+        return Candidate(slot=self.slot, agent=self.agent, authors=self.authors, seeded=self.seeded)
 
 
 class Contest(Record):

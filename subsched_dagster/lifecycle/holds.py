@@ -26,7 +26,9 @@ class HoldCode(StrEnum):
     PR_CLOSED = "pr_closed"
     UNUSABLE = "unusable"
     REJECTED = "rejected"
+    PUSH_REFUSED = "push_refused"
     CI_FAILED = "ci_failed"
+    ADDRESSED = "addressed"
 
     # Approvals, and the choice of a competition's winner
     PLAN_APPROVAL = "plan_approval"
@@ -58,6 +60,10 @@ class Hold(Record):
     since: datetime | None = None
     covers: "Hold | None" = None
     """For a closed pull request: the hold that is back if that is reopened."""
+    detail: str = ""
+    """What the one line of the reason leaves out: an agent's whole question, or the end of a failure's output."""
+    rival: int | None = None
+    """Someone else's pull request, which addresses the issue."""
 
 
 def way_out(code: HoldCode, key: str) -> str:
@@ -70,5 +76,9 @@ def way_out(code: HoldCode, key: str) -> str:
             return f"{approve}, and {resolve} sends it back"
         case HoldCode.PICK:
             return f"`subsched pick {key}` compares them, and {resolve} sends them all back"
+        case HoldCode.PUSH_REFUSED:
+            return f"once that is mended, `subsched resolve {key}` pushes the same commit"
+        case HoldCode.ADDRESSED:
+            return f"it starts if that is closed unmerged, or after `subsched resolve {key}`"
         case _:
             return f"{resolve} resumes it"

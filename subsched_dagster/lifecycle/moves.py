@@ -34,9 +34,11 @@ Step = Callable[[Task], Move]
 """A move that is yet to be applied, to the task as it is stored by then."""
 
 
-def escalate(task: Task, code: HoldCode, reason: str, covers: Hold | None = None) -> Move:
+def escalate(
+    task: Task, code: HoldCode, reason: str, covers: Hold | None = None, *, detail: str = "", rival: int | None = None
+) -> Move:
     """Hold the task until a person acts. After a failure, it may be skipped or replaced instead."""
-    task = task.but(hold=Hold(code=code, reason=reason, covers=covers))
+    task = task.but(hold=Hold(code=code, reason=reason, covers=covers, detail=detail, rival=rival))
     held = task.but(cancellation=None)  # a cancellation hides the hold, but the event says what kind it is
     if held.skipped:
         return Move(task, "skipped", f"skipped, as it is optional: {reason}")

@@ -93,6 +93,10 @@ class Review(Record):
 class Outcome(Record):
     verdict: Verdict
     summary: str = ""
+    title: str = ""
+    """For the pull request."""
+    reply: str = ""
+    """Its answer to what people have said on the pull request."""
     review: Review | None = None
     cooldown: Cooldown | None = None
     model: str | None = None

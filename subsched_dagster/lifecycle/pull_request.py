@@ -15,19 +15,44 @@ class PullRequest(Record):
     head: str
     base: str = ""
     mergeable: bool | None = None
+    merged_at: datetime | None = None
+    author: str = ""
+
+
+class Thread(Record):
+    """A conversation on one line of a pull request."""
+
+    id: int
+    """Its first comment."""
+    path: str
+    line: int | None = None
+    on_removed_line: bool = False
+
+
+class Round(Record):
+    """Work that was merged before its issue was taken up again."""
+
+    url: str
+    summary: str
 
 
 class Followup(Record):
     """What subsched has seen and said on the forge about one task."""
 
     heard: frozenset[str] = frozenset()
-    """The reviews and comments that have been acted on."""
+    """The reviews, comments and labels that have been acted on."""
     owes_reply: bool = False
     """A revision is under way, and the pull request gets a comment once that is pushed."""
+    asked_in: tuple[Thread | None, ...] = ()
+    """Where that revision was asked for. None stands for the pull request's own conversation."""
     revised: bool = False
     """Commits have been pushed that the reply has yet to mention."""
     description: dict[str, str] = Field(default_factory=dict)
     """The parts of the pull request's text as subsched last wrote them, by name."""
+    title: str | None = None
+    """The pull request's title as subsched last wrote it."""
+    reworded: bool = False
+    """The last revision has changed its title or its text, and no commit."""
     base: str | None = None
     """The branch that subsched last aimed the pull request at."""
     drafted: bool = False
@@ -47,3 +72,7 @@ class Followup(Record):
     """The head and base that were last rebased for a conflict."""
     comment_digest: str | None = None
     """A hash of the issue's status comment as last written."""
+    announced: str | None = None
+    """The hold that last got a comment."""
+    flagged: tuple[int, ...] = ()
+    """The issue and the pull request, where subsched has put the label of a hold on them."""

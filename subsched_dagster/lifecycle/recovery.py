@@ -50,7 +50,7 @@ def call_failed(
                 return escalate(task, HoldCode.NO_PROGRESS, reason)
         return Move(task, "agent_unavailable", f"{agent} cannot go on: {said}")
     if outcome.verdict is Verdict.NEEDS_HUMAN:
-        return escalate(task, HoldCode.AGENT_ASKED, f"{agent} asks: {said}")
+        return escalate(task, HoldCode.AGENT_ASKED, f"{agent} asks: {said}", detail=outcome.summary)
     if outcome.permanent:
         return escalate(task, HoldCode.AGENT_FAILED, f"{agent} failed, and says that no retry can help: {said}")
     failures = task.counters.agent_failures

@@ -24,7 +24,7 @@ def planned(task: Task, plan: str, files: Sequence[str], settings: Settings) -> 
 
 
 def plan_reviewed(task: Task, review: Review, settings: Settings) -> Move:
-    task = task.counting(agent_failures={})
+    task = task.counting(agent_failures={}).crediting("Reviewed", review.by)
     if review.approves:
         return _plan_accepted(task, settings, f"the plan is approved: {one_line(review.summary)}")
     rejections = task.counters.plan_rejections + 1
@@ -44,7 +44,7 @@ def _plan_accepted(task: Task, settings: Settings, message: str) -> Move:
 
 
 def change_reviewed(task: Task, review: Review, settings: Settings) -> Move:
-    task = task.but(review=review).counting(agent_failures={})
+    task = task.but(review=review).counting(agent_failures={}).crediting("Reviewed", review.by)
     if review.approves:
         task = task.approving(reviewed=task.commits.patch).counting(review_cycles=0)
         return advance(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from subsched_dagster.config.forge import DEFAULT_PREFIX
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
@@ -34,8 +35,9 @@ def signature(parents: Mapping[str, Task]) -> dict[str, str]:
     return {key: parent.pr.head for key, parent in parents.items() if parent.pr}
 
 
-def is_stack_branch(name: str) -> bool:
-    return name.startswith(("subsched/issue-", "subsched/base-"))
+def is_stack_branch(name: str, prefix: str) -> bool:
+    """Say whether a branch is one of subsched's own, under this prefix or the default one."""
+    return name.startswith(tuple(start + kind for start in (prefix, DEFAULT_PREFIX) for kind in ("issue-", "base-")))
 
 
 def chosen_base(task: Task, default: str) -> str | None:
@@ -44,5 +46,5 @@ def chosen_base(task: Task, default: str) -> str | None:
         return None
     current, written = task.pr.base, task.followup.base
     # The forge itself moves a pull request down its stack.
-    in_stack = is_stack_branch(current) and (written is None or is_stack_branch(written))
+    in_stack = all(is_stack_branch(name, task.branch_prefix) for name in (current, written or current))
     return None if in_stack or current == (written or default) else current

@@ -121,7 +121,13 @@ STAGES: Mapping[Stage, StageRow] = {
         progress=90,
         waiting=Status.PR_READY,
         running=Status.PR_READY,
-        leads_to={Stage.MERGE: "opened", Stage.VERIFICATION: "the base has moved", COMPLETE: "delivered to the branch"},
+        leads_to={
+            Stage.MERGE: "opened",
+            Stage.VERIFICATION: "the base has moved",
+            Stage.IMPLEMENTATION: "the issue was corrected",
+            Stage.REVISION: "the issue was corrected",
+            COMPLETE: "delivered to the branch",
+        },
     ),
     Stage.MERGE: StageRow(
         "The work is in the base. Recorded by the sensor that sees it.",

@@ -3,13 +3,14 @@
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.competing import won
-from subsched_dagster.lifecycle.following import pull_request_changed
+from subsched_dagster.lifecycle.following import NOT_PUBLISHED, pull_request_changed
 from subsched_dagster.lifecycle.holds import APPROVABLE, FAILURES, NEED_A_NOTE, HoldCode
 from subsched_dagster.lifecycle.moves import Move
+from subsched_dagster.lifecycle.pull_request import Followup, Round
 from subsched_dagster.lifecycle.reviewing import await_plan_approval
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.stages import Stage
-from subsched_dagster.lifecycle.task import Counters, Task
+from subsched_dagster.lifecycle.task import Approvals, Counters, Task
 from subsched_dagster.lifecycle.working import restarted
 from subsched_dagster.text import one_line
 
@@ -51,7 +52,7 @@ def uncancel(task: Task, settings: Settings) -> Move:
     return Move(task.but(hold=None, counters=Counters()), "resolved", "queued again")
 
 
-def approve(task: Task, note: str | None = None) -> Move:
+def approve(task: Task, note: str | None = None, by: str = "the operator") -> Move:
     """Approve exactly what the task waits with now: this plan, this patch or this text."""
     if (code := task.hold_code) not in APPROVABLE:
         raise SubschedError(f"{task.name} waits for no approval; {_SEE_STATUS}")
@@ -61,7 +62,7 @@ def approve(task: Task, note: str | None = None) -> Move:
         task = task.approving(plan=True)
     else:
         task = task.approving(text=task.spec.digest)
-    return Move(_with_note(task, note).but(hold=None), "approved", "approved by the operator")
+    return Move(_with_note(task, note).but(hold=None), "approved", f"approved by {by}")
 
 
 def named(task: Task) -> Task:
@@ -71,16 +72,18 @@ def named(task: Task) -> Task:
     return _without_distrust(task).approving(text=task.spec.digest)
 
 
-def pick(task: Task, slot: int, settings: Settings) -> Move:
+def pick(task: Task, slot: int, settings: Settings, by: str = "the operator") -> Move:
     if not (task.contest and task.hold_code is HoldCode.PICK):
         raise SubschedError(f"{task.name} waits for no choice; {_SEE_STATUS}")
     if slot not in (slots := [candidate.slot for candidate in task.contest.successes]):
         raise SubschedError(f"slot {slot} has no finished work; choose one of {', '.join(map(str, slots))}")
-    return won(task, slot, "the operator chose it", settings)
+    return won(task, slot, f"{by} chose it", settings)
 
 
 def resolve(task: Task, note: str | None = None) -> Move:
     """Answer a hold, and give the task new attempts. At an approval or a choice, this sends the work back."""
+    if note and can_go_again(task):
+        return next_round(task, f"queued again: {note}", note)
     lacks_agents = task.counters.agent_failures and not (task.hold_code or task.claim or task.complete)
     if not (task.given_up or lacks_agents):
         raise SubschedError(f"{task.name} has no hold that a note can lift; {_SEE_STATUS}")
@@ -90,7 +93,41 @@ def resolve(task: Task, note: str | None = None) -> Move:
             f"resolving {task.name} sends its work back, so the note must say what to change; "
             f"`subsched {accept} {task.key}` accepts the work"
         )
-    return Move(_with_note(_revived(task), note), "resolved", f"queued again: {note}" if note else "queued again")
+    revived = _with_note(_revived(task), note)
+    if note and task.hold and task.hold.code is HoldCode.PUSH_REFUSED:  # in case the same push is refused again
+        revived = revived.but(feedback=NOT_PUBLISHED + task.hold.reason)
+    if note and task.hold and task.hold.code is HoldCode.AGENT_ASKED and task.hold.detail:
+        revived = revived.told(f"The last note above answers this question:\n\n{task.hold.detail}")
+    return Move(revived, "resolved", f"queued again: {note}" if note else "queued again")
+
+
+def retry(task: Task, note: str | None, settings: Settings) -> Move:
+    """Try again whatever has stopped: a cancelled task, a failure, a refused push, or an issue whose work is merged."""
+    if task.cancelled:
+        return uncancel(_with_note(task, note), settings)
+    if can_go_again(task):
+        return next_round(task, "queued again, for a new round", note)
+    if task.hold_code is HoldCode.REJECTED and task.stage is Stage.PULL_REQUEST and not note:
+        return Move(task.but(hold=None), "resolved", "queued again, to push the same commit")
+    return resolve(task, note)
+
+
+def can_go_again(task: Task) -> bool:
+    return task.complete and not task.claim and task.pr is not None and task.pr.state == "merged"
+
+
+def next_round(task: Task, message: str, note: str | None = None) -> Move:
+    """Start a merged task afresh, on a new branch. It keeps its history, and what has been said on the forge."""
+    assert task.pr
+    said = ("heard", "comment_digest", "announced", "flagged")
+    kept = ("project", "key", "spec", "version", "dispatches", "results", "notes", "brief", "worked_ms", "retries")
+    again = Task(
+        **{name: getattr(task, name) for name in kept},
+        rounds=(*task.rounds, Round(url=task.pr.url, summary=task.summary)),
+        approvals=Approvals(text=task.approvals.text),
+        followup=Followup(**{name: getattr(task.followup, name) for name in said}),
+    )
+    return Move(_with_note(again, note), "new_round", message)
 
 
 def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
@@ -117,12 +154,15 @@ def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
 def _revived(task: Task) -> Task:
     """Lift the hold, reset the counters, and put the task at a stage from which it can get past that hold."""
     code, reason = (task.hold.code, task.hold.reason) if task.hold else (None, "")
+    if task.hold and task.hold.rival:
+        task = task.having_heard(f"pull:{task.hold.rival}")
     task = task.but(hold=None, counters=Counters())
     if code is HoldCode.CONFLICT:  # the same commits would conflict again
         return restarted(task).told(f"An earlier attempt was dropped, because {reason}. Start again.")
     if code in (HoldCode.REJECTED, HoldCode.PROTECTED):
-        feedback = f"It was not published: {reason}"
-        return task.at(squash=True).but(stage=Stage.IMPLEMENTATION, feedback=feedback, summary="")
+        return task.at(squash=True).but(
+            stage=Stage.IMPLEMENTATION, feedback=NOT_PUBLISHED + reason, summary="", title=""
+        )
     if code is HoldCode.PICK and task.contest:
         return task.but(contest=task.contest.reopened(), feedback="The operator chose no candidate; see their note.")
     if task.contest and task.contest.winner and task.stage is Stage.IMPLEMENTATION and task.spec.command is not None:

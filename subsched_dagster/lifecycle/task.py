@@ -1,20 +1,24 @@
 """A task: what was asked, how far it has come, and what holds it."""
 
+import hashlib
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from subsched_dagster.config.forge import DEFAULT_PREFIX
 from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.contest import Contest
 from subsched_dagster.lifecycle.evidence import Evidence, Judgement
 from subsched_dagster.lifecycle.holds import FAILURES, Hold, HoldCode
 from subsched_dagster.lifecycle.outcome import Review
-from subsched_dagster.lifecycle.pull_request import Followup, PullRequest
+from subsched_dagster.lifecycle.pull_request import Followup, PullRequest, Round
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.stages import AGENT_STAGES, Stage
 from subsched_dagster.text import display
+
+Part = Literal["Planned", "Written", "Reviewed"]
 
 
 class Counters(Record):
@@ -66,6 +70,8 @@ class Commits(Record):
     """The files in which an agent has been asked to resolve a conflict."""
     squash: bool = False
     """The history holds something that the forge rejects, so only its result may be pushed."""
+    seal: str | None = None
+    """A digest of the identity and the key with which its commits were last made ready for a push."""
 
 
 class Approvals(Record):
@@ -87,6 +93,12 @@ class Brief(Record):
     title: str
     body: str
     comments: tuple[str, ...] = ()
+
+    @property
+    def passages(self) -> dict[str, str]:
+        """The text, then each comment, under a digest of itself."""
+        texts = (f"{self.title}\n\n{self.body}", *self.comments)
+        return {hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]: text for text in texts}
 
 
 class Task(Record):
@@ -111,10 +123,17 @@ class Task(Record):
     notes: tuple[str, ...] = ()
     """The operator's answers; part of every prompt."""
     summary: str = ""
-    """What the agents have said of the accepted work, for the pull request."""
+    """The last agent's description of the accepted work, for the pull request."""
+    title: str = ""
+    """The title that an agent has given it."""
     last_summary: str = ""
+    """What the last agent said when it had finished, which answers those who asked for a revision."""
+    credits: dict[Part, tuple[str, ...]] = Field(default_factory=dict)
+    """The agents that have taken part."""
     brief: Brief | None = None
     """An issue's text as it was last found to be trusted. A poll never changes it."""
+    briefed: tuple[str, ...] | None = None
+    """The passages of the brief that the last agent to work on it was given."""
     plan: str = ""
     planned_files: tuple[str, ...] = ()
     review: Review | None = None
@@ -127,6 +146,9 @@ class Task(Record):
     stack: dict[str, str] = Field(default_factory=dict)
     """The open pull requests that its work builds on: each task's key, and its head."""
     followup: Followup = Followup()
+    rounds: tuple[Round, ...] = ()
+    """The earlier rounds of work on its issue."""
+    branch_prefix: str = DEFAULT_PREFIX
     changed: tuple[str, ...] = ()
     """The files that its work has changed so far."""
     added: dict[str, Spec] = Field(default_factory=dict)
@@ -248,7 +270,7 @@ class Task(Record):
 
     @property
     def branch(self) -> str:
-        return f"subsched/{self.slug}"
+        return self.branch_prefix + self.slug + (f"-round-{len(self.rounds) + 1}" if self.rounds else "")
 
     def counting(self, **changes: Any) -> Self:
         """Change `counters`, as `following` changes `followup`, `approving` `approvals` and `at` `commits`."""
@@ -257,6 +279,10 @@ class Task(Record):
     def told(self, feedback: str) -> Self:
         """Add to the feedback for the next agent."""
         return self.but(feedback="\n\n".join(filter(None, [self.feedback, feedback])))
+
+    def crediting(self, part: Part, *agents: str | None) -> Self:
+        names = tuple(dict.fromkeys(filter(None, [*self.credits.get(part, ()), *agents])))
+        return self.but(credits={**self.credits, part: names}) if names else self
 
     def following(self, **changes: Any) -> Self:
         return self.but(followup=self.followup.but(**changes))

@@ -32,9 +32,11 @@ def advance(task: Task, done: Stage, settings: Settings, event: str, message: st
 
 def implemented(task: Task, outcome: Outcome, head: str | None, settings: Settings) -> Move:
     """Accept a call that has succeeded. `head` is its work, or none if it has left the base as it was."""
-    task = task.but(last_summary=outcome.summary)
+    task = task.but(last_summary=outcome.reply or outcome.summary, title=outcome.title or task.title)
     if head:
-        summary = "\n\n".join(dict.fromkeys(filter(None, [*task.summary.split("\n\n"), outcome.summary])))
+        # An agent that has changed nothing, and has only one text to give, answers a question with it.
+        only_answers = head == task.commits.head and not outcome.reply
+        summary = (task.summary if only_answers else outcome.summary) or task.summary or outcome.summary
         task = task if head == task.commits.verified else task.unapproved()
         task = task.at(head=head, verified=None, squash=False).counting(agent_failures={}, retries=0).but(evidence=None)
         message = f"implemented: {one_line(outcome.summary)}".removesuffix(": ")
@@ -85,7 +87,7 @@ def gate_failed(task: Task, failure: str, output: str, settings: Settings) -> Mo
     evidence = task.evidence if task.evidence and task.evidence.verdict == "failed" else None  # or it is of older work
     task = task.but(failed_gates=task.failed_gates + 1, evidence=evidence)
     if task.spec.command is not None or failures >= settings.execution.max_verification_failures:
-        return escalate(task, HoldCode.GATE_FAILED, f"the gate failed: {failure}")
+        return escalate(task, HoldCode.GATE_FAILED, f"the gate failed: {failure}", detail=output)
     return Move(task, "gate_failed", f"the gate failed, back to the agent: {failure}")
 
 
@@ -94,8 +96,12 @@ def base_broken(task: Task) -> Move:
     return Move(task, "base_broken", "waits for a base that passes")
 
 
+def unpushable(task: Task) -> Move:
+    return Move(task, "unpushable", "waits until work can be published")
+
+
 def regate(task: Task, why: str) -> Move:
-    """Go back to the gate, because the base has moved since it ran."""
+    """Go back to the gate, because the base or the commit's seal has changed since it ran."""
     task = task.counting(regates=task.counters.regates + 1).but(stage=Stage.VERIFICATION)
     return Move(task, "regate", f"{why}; rebasing and gating again")
 
@@ -129,4 +135,5 @@ def restarted(task: Task) -> Task:
     """Drop the work, to start over on the base, or on the task's branch if a person has pushed to it."""
     pushed = task.commits.pushed if task.commits.theirs is None else None
     task = task.but(stage=Stage.IMPLEMENTATION, commits=Commits(pushed=pushed), summary="", contest=None, evidence=None)
-    return task.unapproved()
+    credits = {part: names for part, names in task.credits.items() if part == "Planned"}
+    return task.but(title="", credits=credits).unapproved()

@@ -19,6 +19,7 @@ def open_window(project: Project) -> str:
     if not project.repo_slug or down:
         return "The window is open."
     try:
+        project.forge.tracker.catch_up(afresh=True)
         sync_issues(project)
         follow_pull_requests(project)
     except Outage as outage:

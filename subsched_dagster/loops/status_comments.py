@@ -1,4 +1,4 @@
-"""Keeps one status comment on each issue that work has begun on."""
+"""Keeps one status comment on each issue that work has begun on, or that waits for something."""
 
 import hashlib
 import re
@@ -6,20 +6,23 @@ from contextlib import suppress
 from functools import partial
 
 from subsched_dagster.forges.base import NotFound
-from subsched_dagster.forges.comments import MARKER, quoted, quoted_prose
-from subsched_dagster.lifecycle import holds
-from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.forges.comments import MARKER
+from subsched_dagster.forges.rendering import as_text
 from subsched_dagster.lifecycle.status import Status
+from subsched_dagster.lifecycle.steering import can_go_again
 from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.loops.announcing import announce_holds
 from subsched_dagster.loops.troubles import Troubles, unless_forbidden
+from subsched_dagster.loops.writes import MAX_WRITES, may_write_status, take_notice
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.stages.gate.guards import known_secrets
 from subsched_dagster.workspace.guards import without_credentials
 
 STATUS_MARKER = f"{MARKER} status -->"
-MAX_WRITES = 10
-"""The most comments that one poll writes, to stay clear of the forge's limit on creating content."""
+_WAITING = (Status.WAITING_DEPENDENCY, Status.BLOCKED, Status.NEEDS_HUMAN)
 _SEAL = re.compile(rf"\n{MARKER} digest (\w+) -->")
 _HEADLINES = {
     Status.NEEDS_HUMAN: "needs a human",
@@ -34,24 +37,40 @@ _HEADLINES = {
 }
 
 
-def update_status_comments(project: Project) -> None:
-    """Write the status comments whose text has changed."""
+def update_comments(project: Project) -> None:
+    """Announce the new holds, and write the status comments whose text has changed."""
+    board = project.board()  # the whole of it, as a task that finished long ago may still lack its last comment
+    announce_holds(project, board)
     if not project.settings.forge.status_comments:
         return
-    board = project.board()  # the whole of it, as a task that finished long ago may still lack its last comment
     troubles, stale = Troubles(project, "write its status comment"), []
     for view in overview(board):
-        if (task := view.task).is_issue and task.brief:
-            with troubles.isolating(task.key):
-                if task.followup.comment_digest != _digest(text := _status_text(view)):
+        if _has_comment(board, view):
+            with troubles.isolating((task := view.task).key):
+                if task.followup.comment_digest != _digest(text := _status_text(board, view)):
                     stale.append((task, text))
     # Those that failed last time go last, so that they cannot use up the poll's writes.
-    for task, text in sorted(stale, key=lambda each: bool(each[0].followup.troubles))[:MAX_WRITES]:
+    for task, text in sorted(stale, key=lambda each: (bool(each[0].followup.troubles), not each[0].brief))[:MAX_WRITES]:
+        if not (may_write_status(project) and (task.brief or take_notice(project))):
+            break
         with troubles.isolating(task.key):
             unless_forbidden(project.store, project.name, "comments", partial(_post, project, task, text))
             with project.store.write() as ledger:  # one that is forbidden is tried again when its text changes
                 ledger.save(ledger.task(project.name, task.key).following(comment_digest=_digest(text)))
     troubles.store(board.tasks.values())
+
+
+def _has_comment(board: Board, view: TaskView) -> bool:
+    """Say whether an issue should have an up-to-date status comment. A hold has a comment of its own."""
+    task, wait, is_written = view.task, view.wait, view.task.followup.comment_digest is not None
+    if not task.is_issue or task.needs_human:
+        return task.is_issue and is_written
+    if task.brief or (is_written and task.cancelled):
+        return True
+    if not wait or wait.brief or wait.outage or wait.code == "EXCLUDED_LABEL":
+        return False
+    waits = view.status in _WAITING or (view.status is Status.WAITING_CAPACITY and not is_written)
+    return waits and any(selects(grant.selecting(board.settings), task) for grant in board.grants)
 
 
 def _post(project: Project, task: Task, text: str) -> None:
@@ -69,30 +88,33 @@ def _is_unedited(body: str, task: Task) -> bool:
     return _digest(_SEAL.sub("", body, 1)) == (seal[1] if seal else task.followup.comment_digest)
 
 
-def _status_text(view: TaskView) -> str:
-    task = view.task
-    parts = [STATUS_MARKER, f"**subsched {_HEADLINES.get(view.status, 'is working on this')}.**"]
+def _status_text(board: Board, view: TaskView) -> str:
+    task, wait = view.task, view.wait
+    pause = board.pause if board.pause and board.pause.for_pushes and wait and wait.code == "PAUSED" else None
+    parts = [
+        STATUS_MARKER,
+        f"**subsched {'is paused' if pause else _HEADLINES.get(view.status, 'is working on this')}.**",
+    ]
     parts += [f"Pull request: {task.pr.url}"] if task.pr else []
-    parts += ["CI:", quoted(task.followup.ci)] if task.followup.ci and not task.complete else []
-    if task.hold and task.needs_human:
-        parts += [quoted_prose(task.hold.reason)]
-        parts += [quoted(task.plan)] if task.hold.code is HoldCode.PLAN_APPROVAL else []
-        if task.hold.code is HoldCode.UNTRUSTED:
-            parts.append("With write access, read the text, then remove its label and add it again.")
-        elif task.hold.code is HoldCode.PICK:
-            parts.append(f"The operator compares them with `subsched pick {task.key}`, or in the UI.")
-        else:
-            approve = "`/subsched approve`, or " if task.hold.code in holds.APPROVABLE else ""
-            parts.append(f"With write access, reply {approve}`/subsched resolve` followed by your answer.")
-    elif view.status in (
-        Status.NEEDS_HUMAN,
-        Status.BLOCKED,
-        Status.WAITING_DEPENDENCY,
-        Status.SKIPPED,
-        Status.FAILED,
-    ):
-        parts.append(quoted_prose(view.wait.reason if view.wait else ""))
+    parts += [f"CI: {as_text(task.followup.ci)}"] if task.followup.ci and not task.complete else []
+    if pause:
+        parts += [_sentence(pause.reason), "Once that is mended, `/subsched retry` or `subsched resume` goes on."]
+    elif task.needs_human:
+        place = "the pull request" if task.pr and task.pr.state == "open" else "this issue"
+        parts.append(f"Its newest comment on {place} says why.")
+    elif wait and view.status in (*_WAITING, Status.SKIPPED, Status.FAILED):
+        parts.append(_sentence(wait.reason))
+    elif task.cancelled:
+        parts.append("`/subsched retry` takes it up again.")
+    elif view.status is Status.READY_FOR_REVIEW:
+        parts.append("To ask for a change, comment there.")
+    elif can_go_again(task):
+        parts.append("If it is not settled, see that this issue is open, and write `/subsched retry` and what is left.")
     return "\n\n".join(parts)
+
+
+def _sentence(reason: str) -> str:
+    return as_text(f"{reason[:1].upper()}{reason[1:]}.")
 
 
 def _digest(text: str) -> str:

@@ -29,9 +29,12 @@ def sync_issues(project: Project) -> None:
         grants = [grant for grant in ledger.grants(project.name) if grant.live(ledger.now)]
     selections = {grant.selecting(settings) for grant in grants} or {settings.forge.selection}
     if selections := {selection for selection in selections if selection.mode != "manifest"}:
+        project.forge.tracker.catch_up()
         readers = {key: read for each in selections for key, read in project.forge.tracker.listing(each).items()}
         store_issues(project, selections, readers)
     else:
+        if any(task.is_issue and not task.complete for task in working_board(project).tasks.values()):
+            project.forge.tracker.catch_up()  # so that what people say on those is still heard
         _read_blockers(project, known_open=())
 
 

@@ -110,9 +110,12 @@ def unless_forbidden(store: Store, project: str, what: str, action: Callable[[],
     except Outage as outage:
         if not outage.lasting:
             raise
-        memo, message = f"forbidden:{what}", f"cannot follow {what}: {outage}"
-        with store.write() as ledger:
-            if ledger.memo(memo, project=project) != (today := f"{ledger.now:%F}"):
-                ledger.put_memo(memo, today, project=project)
-                ledger.record(project, "forbidden", message)
+        record_forbidden(store, project, what, str(outage))
         return None
+
+
+def record_forbidden(store: Store, project: str, what: str, why: str) -> None:
+    with store.write() as ledger:
+        if ledger.memo(f"forbidden:{what}", project=project) != (today := f"{ledger.now:%F}"):
+            ledger.put_memo(f"forbidden:{what}", today, project=project)
+            ledger.record(project, "forbidden", f"cannot follow {what}: {why}")

@@ -119,7 +119,8 @@ class Tools:
         plan = scaffold(root, repo=None, instructions=instructions, close_issue=close_issue, force=force)
         plan.write()
         written = [str(root / name) for name in plan.files]
-        return {"stack": plan.stack.name, "repo": plan.repo, "written": written, "kept": plan.skipped}
+        found = {"stack": plan.stack.name, "repo": plan.repo, "missing": plan.missing}
+        return {**found, "written": written, "kept": plan.skipped}
 
     def resolve_needs_human(
         self,

@@ -7,13 +7,14 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.origin import origin_url
 from subsched_dagster.project import Project, destination_of
 from subsched_dagster.sandbox.base import owner_of
-from subsched_dagster.stages.calls.workplace import commit_subject
+from subsched_dagster.text import one_line
 from subsched_dagster.views.copies import copy_path
 from subsched_dagster.workspace import notes
-from subsched_dagster.workspace.git import Git
-from subsched_dagster.workspace.repository import FETCH, task_ref
+from subsched_dagster.workspace.git import FETCH, Git
+from subsched_dagster.workspace.repository import EXCLUDED, task_ref
 
 COPIED = "refs/subsched/copied"
+_STATUS = ("status", "--porcelain", "--ignore-submodules=none")
 
 
 def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path, str | None]:
@@ -22,23 +23,21 @@ def checkout(project: Project, key: str, slot: int | None = None) -> tuple[Path,
     commit, notice = (_candidate(task, slot), None) if slot else _latest_work(project, task)
     target = copy_path(project, task, slot)
     git = Git(target)
+    repository, base = project.repository, (task.contest.base if task.contest and slot else task.commits.base) or commit
+    if lack := repository.contents.try_fetch(lambda: destination_of(project, task).source(), base, commit):
+        notice = "; ".join(filter(None, [notice, lack]))
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         (target.parent / ".gitignore").write_text("*\n")
-        project.repository.clone(
-            target,
-            task.branch,
-            commit,
-            "base",
-            (task.contest.base if task.contest and slot else task.commits.base) or commit,
-        )
+        repository.clone(target, task.branch, commit, "base", base, standalone=True)
         if origin := origin_url(project.checkout.root):
             git("remote", "add", "--", "origin", origin)
-    elif not (target / ".git").is_dir() or git.resolve(COPIED) != git.resolve("HEAD") or git("status", "--porcelain"):
+    elif not (target / ".git").is_dir() or git.resolve(COPIED) != git.resolve("HEAD") or git(*_STATUS):
         raise SubschedError(f"{target} has changes of its own; move or delete it to get a new copy")
     else:
-        git(*FETCH, project.repository.path, commit)
+        git(*FETCH, repository.path, commit)
         git("reset", "--quiet", "--hard", commit)
+        repository.contents.fill(git, base, commit, EXCLUDED, standalone=True)
     git("update-ref", COPIED, commit)
     notes.write_task(target, task)
     return target, notice
@@ -59,7 +58,9 @@ def _latest_work(project: Project, task: Task) -> tuple[str, str | None]:
     if commits.seed and commits.head in (None, commits.seed) and workspace.path.exists():
         try:
             owner = f"{owner_of(project.name, task.key)}/checkout"
-            return workspace.snapshot(project.sandbox, owner, task, commit_subject(task), "checkout").tip, None
+            taken = workspace.snapshot(project.sandbox, owner, task, name="checkout")
+            places = one_line(", ".join(taken.aside), 300)
+            return taken.tip, f"it lacks the work in {places}, which is in {workspace.path}" if places else None
         except SubschedError as error:
             if not checkpoint:
                 raise

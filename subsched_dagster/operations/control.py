@@ -3,6 +3,7 @@
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle import steering
+from subsched_dagster.operations.identity import identity_in
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.scheduling.project_state import Pause
@@ -22,7 +23,11 @@ def resume(project: Project, only: str | None = None) -> None:
         state = ledger.project(project.name)
         if only is None:
             if state.paused:
-                ledger.put_project(state.but(paused=None))
+                # The remedy for refused pushes may be in the checkout's git config.
+                is_new = state.paused.for_pushes and state.git_dir.is_dir()
+                ledger.put_project(
+                    state.but(paused=None, identity=identity_in(state.root) if is_new else state.identity)
+                )
                 ledger.record(project.name, "resumed", "resumed")
             return
         if (task := ledger.task(project.name, only)).complete:

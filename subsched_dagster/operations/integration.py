@@ -9,6 +9,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.stages.branches.delivered import FORMER_TIPS, is_in
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.pointers import uses_lfs
 
 
 def prepare_integration_branch(project: Project) -> Iterator[str]:
@@ -20,6 +21,17 @@ def prepare_integration_branch(project: Project) -> Iterator[str]:
         yield from _after_deletion(project, head)
     elif head and tip and checkout.attempt("merge-base", "--is-ancestor", head, tip).returncode:
         yield _catch_up(project, head)
+    yield from _fetch_contents(project, checkout)
+
+
+def _fetch_contents(project: Project, checkout: Git) -> Iterator[str]:
+    """Fetch the submodules and Git LFS files now. A manifest's run worker has no network, and sees no other folder."""
+    if not (checkout.attempt("ls-tree", REF, ".gitmodules").stdout or uses_lfs(checkout, REF)):
+        return
+    branch = IntegrationBranch(project.checkout, project.repository)
+    tip = branch.fetch_base().commit
+    if lack := project.repository.contents.try_fetch(branch.source, tip, tip):
+        yield f"{BRANCH} cannot be checked out: {lack}"
 
 
 def _after_deletion(project: Project, head: str) -> Iterator[str]:
@@ -47,7 +59,7 @@ def _after_deletion(project: Project, head: str) -> Iterator[str]:
 
 def _catch_up(project: Project, head: str) -> str:
     """Move the branch to HEAD if HEAD has all of its work, and say what was done."""
-    repository, forge = project.repository, IntegrationBranch(project.checkout.git_dir, project.repository)
+    repository, forge = project.repository, IntegrationBranch(project.checkout, project.repository)
     tip = forge.fetch_base().commit
     if not history.has_landed(repository, fetch_from_checkout(project.checkout, project.repository, head), tip):
         return (

@@ -6,9 +6,10 @@ from subsched_dagster.agents.base import NotLoggedIn
 from subsched_dagster.agents.providers import read_credentials
 from subsched_dagster.config.manifest import Manifest
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.errors import InvalidInput, Outage, Unpushable
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.sandbox.credentials import read_password
 from subsched_dagster.scheduling.grant import Consents
 from subsched_dagster.stages.calls.readiness import check_cli
 
@@ -39,6 +40,10 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
         )
     if not settings.enabled_agents and not (manifest and all(entry.in_shell for entry in manifest.tasks)):
         raise InvalidInput("these tasks need an agent; the host backend takes only agents.NAME.command")
+    check_keys(project)
+    check_passwords(project)
+    if not manifest:
+        _warn_of_refusals(project, say)
     missing = missing_logins(project)
     for notice in missing.values():
         say(f"Going on without it: {notice}")
@@ -49,6 +54,38 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
                 check_cli(project, provider, owner_of(project.name, "-probe"))
         except Outage as outage:
             raise InvalidInput(str(outage)) from None
+
+
+def check_keys(project: Project) -> None:
+    """Refuse an App's key inside the repository, and signing where the pass could not reach the key."""
+    app, root = project.settings.forge.app, project.checkout.root
+    if app and app.private_key_file.resolve().is_relative_to(root):
+        raise InvalidInput(f"{app.private_key_file} is inside the repository, where it could be committed; move it out")
+    if project.checkout.identity.signing is not None and project.settings.isolation.run_worker == "container":
+        raise InvalidInput(
+            "your git config signs commits, and a container has no key; remove isolation.run_worker: container, "
+            "or run `git config commit.gpgsign false`"
+        )
+
+
+def check_passwords(project: Project) -> str:
+    """Refuse a password file that cannot be read, or that lies inside the repository. Return the files' names."""
+    for path in (paths := project.settings.isolation.password_files):
+        if path.resolve().is_relative_to(project.checkout.root):
+            raise InvalidInput(f"{path} is inside the repository, where it could be committed; move it out")
+        read_password(path)
+    return ", ".join(map(str, paths))
+
+
+def _warn_of_refusals(project: Project, say: Callable[[str], None]) -> None:
+    """Only warn, as the remedy may come before the window opens. The first pass checks again."""
+    try:
+        if project.repo_slug and project.settings.forge.completion.create_pr:
+            project.forge.check_push()
+    except Unpushable as error:
+        say(f"No work could be published, so the project will pause before its first agent: {error}")
+    except Outage:  # which queueing meets too, and reports
+        pass
 
 
 def check_login(project: Project, agent: str) -> None:
@@ -84,6 +121,8 @@ def _check_containers(project: Project, say: Callable[[str], None]) -> None:
     reap_strays(project.home)
     for setting in ("image", "proxy_image"):
         engine.inspect_image(client, getattr(isolation, setting), f"isolation.{setting}")
-    if worker_image.is_wanted(isolation, client) and not worker_image.find(client):
+    for name, service in project.settings.verification.services.items():
+        engine.inspect_image(client, service.image, f"verification.services.{name}")
+    if worker_image.is_wanted(project, client) and not worker_image.find(client):
         say("Building the run worker's image for this version of subsched")
         worker_image.build(client, say)

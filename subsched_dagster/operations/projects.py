@@ -9,8 +9,8 @@ from filelock import FileLock
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.registry import check_repo
 from subsched_dagster.home import Home
+from subsched_dagster.operations.identity import identity_in
 from subsched_dagster.project import Project, settings_of
-from subsched_dagster.scheduling.checkout import Identity
 from subsched_dagster.scheduling.project_state import ProjectState
 from subsched_dagster.store.binding import home_id
 from subsched_dagster.store.database import Store
@@ -29,17 +29,13 @@ def describe(directory: Path, settings_path: Path | None = None, repo: str | Non
     git = Git(directory, as_operator=True)
     found = git.attempt("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
     root, git_dir = found.stdout.splitlines() if found.returncode == 0 else (directory, directory / ".git")
-    entries = git.attempt("config", "--null", "--get-regexp", r"^user\.(name|email)$").stdout.split("\0")
-    configured = {
-        key.removeprefix("user."): value.strip() for key, _, value in (each.partition("\n") for each in entries)
-    }
     return ProjectState(
         name=re.sub(r"[^a-z0-9]+", "_", Path(root).resolve().name.lower()).strip("_")[:40] or "project",
         root=Path(root).resolve(),
         git_dir=Path(git_dir).resolve(),
         settings_path=settings_path.resolve() if settings_path else None,
         repo=repo,
-        identity=Identity(**{field: value for field, value in configured.items() if value}),
+        identity=identity_in(Path(root)),
     )
 
 

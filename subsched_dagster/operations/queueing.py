@@ -50,6 +50,7 @@ def queue_issues(project: Project, selection: Selection, *, revive: bool) -> lis
     An issue that is named by its number must be open and readable. With `revive`, its cancellation ends.
     """
     tracker = project.forge.tracker
+    tracker.catch_up(afresh=True)
     named, readers = (tracker.selected(selection), {}) if selection.mode == "list" else ({}, tracker.listing(selection))
     with project.store.read() as ledger:
         known = set(ledger.keys(project.name))

@@ -9,7 +9,7 @@ from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import InvalidInput, Outage, SubschedError
 from subsched_dagster.loops.dispatching import settle
 from subsched_dagster.loops.notifications.notifying import flush
-from subsched_dagster.loops.status_comments import update_status_comments
+from subsched_dagster.loops.status_comments import update_comments
 from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.serving import Service
 from subsched_dagster.project import Project
@@ -102,7 +102,7 @@ def _sign_off(project: Project) -> None:
     """Do what the sensors would do at their next tick, which the daemon may not live to see."""
     settle(project)
     with suppress(Outage):
-        update_status_comments(project)
+        update_comments(project)
     flush(project)
 
 

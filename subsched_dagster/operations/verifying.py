@@ -4,16 +4,18 @@ import hashlib
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.base import Base
+from subsched_dagster.forges.local import source_of
 from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.evidence import Evidence
 from subsched_dagster.operations.projects import describe, refuse_sha256
-from subsched_dagster.project import Project
+from subsched_dagster.project import Project, sandbox_for
 from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.stages.gate.bench import Bench
 from subsched_dagster.stages.gate.lab import BaseSetupFailed, Lab, User
@@ -22,7 +24,8 @@ from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.git import Git
-from subsched_dagster.workspace.repository import Repository
+from subsched_dagster.workspace.repository import VERIFIED_BASE, Repository
+from subsched_dagster.workspace.sources import Missing
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,18 @@ def verify(
             reap(home, owner)
         for left in (scratch, folder / "verify.log"):  # like those containers, what a killed run has left
             files.remove(left)
-        for ref, commit in (("base", old), ("head", new)):
-            repository.fetch(str(project.checkout.git_dir), commit, f"refs/verify/{ref}", None, "--update-shallow")
-        if what := repository.unsupported(new):
-            raise InvalidInput(f"{head} has {what}, which subsched does not support")
+        for ref, commit in ((VERIFIED_BASE, old), ("refs/verify/head", new)):
+            repository.fetch(str(project.checkout.git_dir), commit, ref, None, "--update-shallow")
+        for which, commit in (("the base", old), (head, new)):
+            try:
+                repository.contents.fetch(partial(source_of, project.checkout), old, commit)
+            except Missing as error:
+                raise InvalidInput(f"{which} cannot be checked out: {error}") from None
+        sandbox = sandbox_for(repository, settings, home)
         with closing(Journal(folder / "verify.log", say)) as journal:
 
             def bench_of(user: User) -> Bench:
-                return Bench(project.sandbox, settings, scratch / user, scratch / f"{user}-cache", owner, journal)
+                return Bench(sandbox, settings, scratch / user, scratch / f"{user}-cache", owner, journal)
 
             try:
                 start = Base(settings.forge.base_branch or "main", old)

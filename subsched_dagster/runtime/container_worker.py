@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
+from requests import RequestException
 
 from subsched_dagster.config.schedule import local_zone
 from subsched_dagster.config.settings import Settings
@@ -18,21 +19,23 @@ from subsched_dagster.home import HOME_VARIABLE, WORKER_VARIABLE, Home
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_database, worker_image
+from subsched_dagster.runtime.worker_entry import TRIAL
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.attachment import Attachment
 from subsched_dagster.text import tail
 
 SOCKET = "/run/docker.sock"
 NETWORK_VARIABLE = "SUBSCHED_WORKER_NETWORK"
+TRIAL_SECONDS = 180
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")
 _AUTHORITIES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO")
 _PASSED_ON = (*_PROXIES, *_AUTHORITIES, "NO_PROXY", "no_proxy")
 
 
 class WorkerContainer:
-    def __init__(self, home: Home, run_id: str) -> None:
+    def __init__(self, home: Home, run_id: str, labels: engine.Labels | None = None) -> None:
         self.name = f"subsched-worker-{run_id}"
-        self._labels = {"subsched.scope": home.scope, "subsched.worker": run_id}
+        self._labels = {"subsched.scope": home.scope, "subsched.worker": run_id, **(labels or {})}
         self._client = engine.connect()
 
     def start(
@@ -49,7 +52,7 @@ class WorkerContainer:
         hidden = {name: os.environ[name] for name in passed_on if name in os.environ} | database.variables
         hidden["TZ"] = local_zone()
         if task and task.is_issue:
-            hidden |= kind_of(project.settings).token_environment(project.settings.forge.api_url)
+            hidden |= kind_of(project.settings).token_environment(project.settings.forge)
         operators_home = str(Path.home())  # not mounted; it makes `~` in the settings mean the same inside
         mounts = [*_mounts(project, task, storage, database.paths), Mount(SOCKET, str(socket), type="bind")]
         with engine.outages():
@@ -89,6 +92,15 @@ class WorkerContainer:
                 attachment.send(json.dumps(hidden).encode())
         return image
 
+    def try_out(self, project: Project) -> str | None:
+        """Start the container as for a pass, but only to try what a pass needs. Return what went wrong, if anything."""
+        with engine.removing(self._client, self._labels):
+            self.start(project, None, project.home.dagster, [TRIAL, project.name], {})
+            with engine.outages(), suppress(RequestException):  # it has not ended in time
+                if self._client.api.wait(self.name, timeout=TRIAL_SECONDS)["StatusCode"] == 0:
+                    return None
+            return self.death() or f"The run's container did not end in {TRIAL_SECONDS} seconds."
+
     def death(self) -> str | None:
         """Return how the container ended, or none while it runs."""
         with engine.outages():
@@ -120,7 +132,9 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
     writable += [project.checkout.git_dir] if task and not task.is_issue else []
     auth = project.settings.isolation.auth
     readable = [project.checkout.settings_file, *more, *map(auth.of, project.settings.agents_with_login)]
+    readable += project.settings.isolation.password_files
     readable += [Path(os.environ[name]) for name in _AUTHORITIES if name in os.environ]
+    readable += [app.private_key_file] if (app := project.settings.forge.app) and task and task.is_issue else []
     modes = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
     return [
         Mount(str(path), str(path), type="bind", read_only=mode)

@@ -5,11 +5,13 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from subsched_dagster.config.notifications import URLS_VARIABLE
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.registry import TOKEN_VARIABLES
 from subsched_dagster.home import Home
 from subsched_dagster.project import settings_of
 from subsched_dagster.runtime import storage
+from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.store.database import Store
 
 SUPERVISED_VARIABLE = "SUBSCHED_SUPERVISED"
@@ -23,6 +25,7 @@ _BASIC = (
     *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"),
     *("DAGSTER_HOME", "DAGSTER_GRPC_*", SUPERVISED_VARIABLE, "SUBSCHED_WORKER_NETWORK", "SUBSCHED_UI_HOSTS"),
 )
+_SIGNING = ("SSH_AUTH_SOCK", "GNUPGHOME")
 _POSTGRES = ("PG[A-Z]*", "KRB5*")
 FORGE_ACCESS = (
     *TOKEN_VARIABLES,
@@ -32,14 +35,19 @@ FORGE_ACCESS = (
 NOTIFICATIONS = (URLS_VARIABLE, "DISPLAY", "WAYLAND_DISPLAY")
 
 
+def secrets_of(checkout: Checkout, settings: Settings) -> list[str]:
+    """Return the variables that hold its agents' secrets, and those that lead to the key that signs its commits."""
+    return [*settings.secret_variables, *(_SIGNING if checkout.identity.signing is not None else ())]
+
+
 def secret_variables(store: Store) -> list[str]:
-    """Return the variables that any project's settings name as an agent's secrets."""
+    """Return the variables that the passes of any project need beside those of the forge."""
     with store.read() as ledger:
         checkouts = ledger.projects()
     names = []
     for checkout in checkouts:
         with suppress(InvalidInput):  # bad settings in one project leave the others running
-            names += settings_of(checkout).secret_variables
+            names += secrets_of(checkout, settings_of(checkout))
     return names
 
 

@@ -14,7 +14,7 @@ from subsched_dagster.lifecycle import moves
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
-from subsched_dagster.runtime.environment import FORGE_ACCESS, PASS_VARIABLE
+from subsched_dagster.runtime.environment import FORGE_ACCESS, PASS_VARIABLE, secrets_of
 from subsched_dagster.runtime.internals import (
     DOCKER_IMAGE_TAG,
     PARTITION_NAME_TAG,
@@ -65,7 +65,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
 
     def _launch_pass(self, run: DagsterRun, project: Project, task: Task | None, arguments: Sequence[str]) -> None:
         variables = _variables(run, project)
-        if not worker_image.is_wanted(project.settings.isolation, engine.connect()):
+        if not worker_image.is_wanted(project, engine.connect()):
             HostWorker(project.home, run.run_id).start(arguments, _needs_of_a_pass(project), variables)
             return
         worker = ContainerWorker(project.home, run.run_id)
@@ -111,7 +111,7 @@ def _project_of(run: DagsterRun, home: Home) -> Project | None:
 
 
 def _needs_of_a_pass(project: Project) -> tuple[str, ...]:
-    return (*FORGE_ACCESS, *project.settings.secret_variables)
+    return (*FORGE_ACCESS, *secrets_of(project.checkout, project.settings))
 
 
 def _variables(run: DagsterRun, project: Project | None) -> dict[str, str]:

@@ -14,13 +14,15 @@ from pathlib import Path
 import yaml
 
 from subsched_dagster import locks
-from subsched_dagster.errors import InvalidInput, Outage
+from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
-from subsched_dagster.project import Project, shape_of
+from subsched_dagster.project import shape_of
 from subsched_dagster.runtime import daemon_entry, dagster_cli, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import BACKLOG_SOCKET, PIPELINE_SOCKET, UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
+from subsched_dagster.runtime.drawing import Drawing
 from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, environment, secret_variables
+from subsched_dagster.runtime.leftovers import Tidier
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
@@ -65,27 +67,6 @@ class Child:
 
     def stop(self) -> None:
         self._stack.close()
-
-
-class Drawing:
-    """Returns the task graphs that the `backlog` location draws, for comparing with those that it has drawn.
-
-    It plans again only after an event or a change of settings.
-    """
-
-    def __init__(self, home: Home, store: Store) -> None:
-        self._home, self._store = home, store
-        self._stamp: object = None
-        self._graphs: object = None
-
-    def __call__(self) -> object:
-        with self._store.read() as ledger:
-            states, last_event = ledger.projects(), ledger.last_event_id()
-        stamp = last_event, [(state.settings_file, _modified(state.settings_file)) for state in states]
-        if stamp != self._stamp:
-            self._graphs = [_graph(Project(self._home, self._store, state)) for state in states]
-            self._stamp = stamp
-        return self._graphs
 
 
 class BacklogServer:
@@ -211,6 +192,7 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
         stack.enter_context(locks.holding(daemon.ready_mark))
         awake = stack.enter_context(closing(StayAwake()))
         trimming = stack.enter_context(ExitStack())
+        tidier = stack.enter_context(closing(Tidier(daemon.home, store, basic)))
         stack.callback(backlog.close)
         stack.callback(code.stop)
         stack.callback(scheduler.stop)
@@ -229,6 +211,7 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
             try:
                 wanted, current = _is_wanted(daemon, seat), _fingerprint(store)
                 awake.hold(daemon.busy)
+                tidier.tend()
                 if daemon.viewed:
                     backlog.tend()
                 else:
@@ -268,28 +251,6 @@ def _fingerprint(store: Store) -> object:
     """Return what the pipeline's definitions are built from. Everything else in the settings is read at each use."""
     with store.read() as ledger:
         return [(state.name, shape_of(state)) for state in ledger.projects()]
-
-
-def _graph(project: Project) -> object:
-    """Return all that the backlog shows of a project, or none if it cannot be planned."""
-    try:
-        board = project.board()
-        plan = board.plan
-    except InvalidInput:
-        return None
-    nodes = [
-        (key, task.spec.title, task.spec.url, board.wave_of(key), key in plan.held)
-        for key, task in board.tasks.items()
-        if key in plan.nodes
-    ]
-    edges = {(before, key) for key, needs in plan.needs.items() for before in needs if before in plan.nodes}
-    return nodes, edges | {(edge.before, edge.after) for edge in plan.edges}
-
-
-def _modified(path: Path) -> int | None:
-    with suppress(OSError):
-        return path.stat().st_mtime_ns
-    return None
 
 
 if __name__ == "__main__":

@@ -4,8 +4,16 @@ import json
 import os
 import sys
 
-from subsched_dagster.runtime import dagster_cli
+TRIAL = "trial"
+"""The first argument of the worker that `doctor` starts. Any other is for Dagster."""
 
 if __name__ == "__main__":
     os.environ.update(json.load(sys.stdin))
-    dagster_cli.main()
+    if sys.argv[1] == TRIAL:
+        from subsched_dagster.runtime import worker_trial
+
+        worker_trial.main(sys.argv[2])
+    else:
+        from subsched_dagster.runtime import dagster_cli
+
+        dagster_cli.main()

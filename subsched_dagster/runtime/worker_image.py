@@ -13,8 +13,8 @@ import docker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from subsched_dagster.config.isolation import Isolation
-from subsched_dagster.sandbox import engine
+from subsched_dagster.project import Project
+from subsched_dagster.sandbox import address, engine
 from subsched_dagster.sandbox.building import Builder, find_image
 
 PACKAGE = Path(__file__).parents[1]
@@ -24,17 +24,20 @@ _NOT_IN_A_PASS = {"dagster-webserver", "graphql-core", "pip", "starlette", "uvic
 
 def engine_socket() -> Path | None:
     """Return the Docker engine's socket, or none if the engine is reached over a network."""
-    address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
-    return Path(address.removeprefix("unix://")) if address.startswith("unix://") else None
+    with engine.outages():
+        return address.choose().socket
 
 
-def is_wanted(isolation: Isolation, client: docker.DockerClient) -> bool:
+def is_wanted(project: Project, client: docker.DockerClient) -> bool:
     """Say whether a pass's worker runs in a container.
 
     By default it does wherever a container shares this kernel's file locks, without which SQLite is not safe.
+    It never does where commits are signed, which takes the operator's own key and agent.
     """
-    if isolation.run_worker:
-        return isolation.run_worker == "container"
+    if project.checkout.identity.signing is not None:
+        return False
+    if chosen := project.settings.isolation.run_worker:
+        return chosen == "container"
     with engine.outages():
         return engine_socket() is not None and client.info()["KernelVersion"] == os.uname().release
 

@@ -3,7 +3,7 @@
 Any doubt raises `Outage`, and no setting overrides that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import docker
@@ -20,9 +20,15 @@ def _refuse(reason: str, *, lasting: bool = True) -> Outage:
 
 
 def check_engine(info: Mapping[str, Any]) -> None:
-    """Refuse an engine that cannot run Linux containers with limits, under the user's own id."""
+    """Refuse an engine that cannot run Linux containers with limits, as the user, and apart from the host."""
     if info.get("OSType") != "linux":
         raise _refuse("the engine does not run Linux containers. Switch it to them.")
+    if "BuildahVersion" in info:  # only Podman reports one
+        raise _refuse(
+            f"this engine is Podman {info.get('ServerVersion')}. It ignores the option that takes the host off an "
+            "internal network, so a sandbox could reach the host past the proxy. Nor does it report that all "
+            "capabilities are dropped. Use Docker Engine, and name it with DOCKER_HOST or `docker context use`."
+        )
     if lacking := [what for key, what in _LIMITS.items() if not info.get(key)]:
         raise _refuse(f"the engine cannot limit {' or '.join(lacking)}. Turn on or delegate those cgroup controllers.")
     if "name=userns" in (info.get("SecurityOptions") or ()):
@@ -34,12 +40,18 @@ def image_environment(image: Mapping[str, Any]) -> dict[str, str]:
     return dict(entry.partition("=")[::2] for entry in image["Config"].get("Env") or ())
 
 
-def check_container(container: Container, *, user: str, mounts: set[str]) -> None:
-    """Refuse a container that lacks a restriction, has another user, or mounts more than `mounts`."""
+def check_container(
+    container: Container, *, user: str, mounts: set[str], eased_with: Collection[str] | None = None
+) -> None:
+    """Refuse a container that lacks a restriction, has another user, or mounts more than `mounts`.
+
+    A service that is `eased_with` some capabilities may have those, and may write to its own root.
+    """
     host, config = container.attrs["HostConfig"], container.attrs["Config"]
+    added = {name.removeprefix("CAP_") for name in host["CapAdd"] or ()} - set(eased_with or ())
     promises = {
-        "a read-only root": host["ReadonlyRootfs"],
-        "no capabilities": host["CapDrop"] == ["ALL"] and not host["CapAdd"] and not host["Privileged"],
+        "a read-only root": host["ReadonlyRootfs"] or eased_with,
+        "no capabilities": host["CapDrop"] == ["ALL"] and not added and not host["Privileged"],
         "no new privileges": any(option.startswith("no-new-privileges") for option in host["SecurityOpt"] or ()),
         "a CPU limit": host["NanoCpus"],
         "a memory limit": host["Memory"],
@@ -51,6 +63,12 @@ def check_container(container: Container, *, user: str, mounts: set[str]) -> Non
         raise _refuse(f"the engine made a container without {', '.join(broken)}. Check its plugins and settings.")
     if extra := {mount["Destination"] for mount in container.attrs["Mounts"]} - mounts:
         raise _refuse(f"the container would also mount {', '.join(sorted(extra))}. Remove VOLUME from its image.")
+
+
+def check_joined(container: Container, holder: Container) -> None:
+    """Refuse a container that has any network but that of `holder`, which has been checked already."""
+    if (mode := container.attrs["HostConfig"]["NetworkMode"]) != f"container:{holder.id}":
+        raise _refuse(f"the container is on {mode} instead of the network of its services.")
 
 
 def check_network(client: docker.DockerClient, container: Container, egress: Egress | None) -> None:

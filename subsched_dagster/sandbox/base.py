@@ -4,10 +4,13 @@ import queue
 import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
+
+from subsched_dagster.config.verification import Service
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Command:
 
     argv: tuple[str, ...]
     workspace: Path
-    """The working directory. This and `cache` are the only host folders that a container sees."""
+    """The working directory. This and `cache` are the only host folders that a container can write."""
     owner: str
     """The task that it runs for, as `project/key`. Clean-up finds leftover containers by this."""
     timeout: float
@@ -48,6 +51,12 @@ class Command:
     """Folders of a read-only workspace that may be written all the same."""
     cache: Path | None = None
     """One task's own folder for downloads and installed tools."""
+    shown: Mapping[str, Path] = field(default_factory=dict)
+    """Host files and folders that no sandbox can have written, by where a container sees them, read-only."""
+    services: Mapping[str, Service] = field(default_factory=dict)
+    """These are started for it alone. `Sandbox.serving` starts them for several commands."""
+    installs: bool = False
+    """It is one of `verification.setup`, whose downloads get the passwords of `isolation.registries` added."""
 
 
 def _ignore(_: object) -> None:
@@ -102,6 +111,11 @@ class Sandbox(Protocol):
 
         A missing program exits with 127. Raises `Outage` when the backend itself cannot work.
         """
+
+    def serving(
+        self, services: Mapping[str, Service], owner: str, listener: Listener
+    ) -> AbstractContextManager["Sandbox"]:
+        """Start the services, and give a sandbox whose commands reach only them. They end with the block."""
 
 
 Deliveries = queue.Queue[Callable[[], None] | None]

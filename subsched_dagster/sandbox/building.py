@@ -1,6 +1,5 @@
 """Builds Docker images from the Dockerfiles in `images/`, or from the user's own. It never removes an image."""
 
-import io
 import tarfile
 import tempfile
 from collections.abc import Callable, Mapping
@@ -9,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import docker
-from docker.errors import ImageNotFound
+from docker.errors import DockerException, ImageNotFound
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox import buildkit, engine
+from subsched_dagster.sandbox.archives import add_text
+from subsched_dagster.sandbox.logins import Logins
 from subsched_dagster.sandbox.output import Tail
 from subsched_dagster.text import one_line
 
@@ -37,31 +38,59 @@ class Builder:
                     if isinstance(source, Path):
                         archive.add(source, name, filter=_for_any_user)
                     else:
-                        entry = tarfile.TarInfo(name)
-                        entry.size = len(source.encode())
-                        archive.addfile(entry, io.BytesIO(source.encode()))
+                        add_text(archive, name, source)
             context.seek(0)
             return self._build(kind, fileobj=context, custom_context=True, buildargs=dict(arguments or {}))
 
     def own(self, root: Path, dockerfile: Path) -> str:
         """Build the user's Dockerfile with the checkout as its context, and return the image's id."""
+        if buildkit.is_needed((root / dockerfile).read_text("utf-8-sig", errors="replace")):
+            image = buildkit.build(root.absolute(), root / dockerfile, self.network, self._logins(), self.say)
+            return self._kept("base", image)
         return self._build("base", path=str(root), dockerfile=str(root / dockerfile))
 
+    def pull(self, name: str) -> None:
+        """Download an image, unless the engine has it."""
+        if not find_image(self.client, name):
+            self.say(f"Pulling {name}")
+            logins = self._logins()
+            try:
+                self.client.images.pull(name)
+            except DockerException as error:
+                why = getattr(error, "explanation", None) or error
+                reason = f"cannot pull {name} ({why}); check its name, or run: docker pull {name}"
+                raise SubschedError(reason + logins.explain(reason)) from None
+
+    def _logins(self) -> Logins:
+        try:
+            logins = Logins()
+        except (DockerException, ValueError) as error:
+            raise SubschedError("Docker's config.json has a damaged entry under `auths`; remove it") from error
+        logins.lend_to(self.client)
+        return logins
+
     def _build(self, kind: str, **options: Any) -> str:
-        output, image = Tail(2000), None
+        output, image, logins = Tail(2000), None, self._logins()
         with engine.outages():
             steps = self.client.api.build(decode=True, rm=True, forcerm=True, network_mode=self.network, **options)
+            step = ""
             for message in steps:
                 line = message.get("stream", "")
+                step = line if line.startswith("Step ") else step
                 output.feed(line.encode())
                 if line.startswith("Step ") or message.get("status", "").startswith("Pulling from"):
                     self.say(f"  {kind}: {one_line(line or message['status'], 90)}")
                 if "error" in message:
-                    raise SubschedError(f"the {kind} image did not build: {message['error']}\n{output}")
+                    helpers = logins.explain(f"{message['error']} {step}")
+                    raise SubschedError(f"the {kind} image did not build: {message['error']}\n{output}{helpers}")
                 image = message.get("aux", {}).get("ID", image)
             if not isinstance(image, str):
                 raise SubschedError(f"the {kind} image's build broke off:\n{output}")
-            # The tag keeps `docker image prune` from removing an image that settings pin by id.
+        return self._kept(kind, image)
+
+    def _kept(self, kind: str, image: str) -> str:
+        """Tag the image, which keeps `docker image prune` from removing one that settings pin by id."""
+        with engine.outages():
             self.client.api.tag(image, f"subsched-{kind}", image.removeprefix("sha256:")[:12])
         return image
 

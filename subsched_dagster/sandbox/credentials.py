@@ -1,6 +1,7 @@
 """Reads a provider's secret from its dedicated folder, and refuses one that others could read or swap."""
 
 import os
+import re
 import shlex
 import stat
 from pathlib import Path
@@ -32,6 +33,19 @@ def read_secret(folder: Path, name: str) -> str | None:
     if len(data) > MAX_BYTES:
         raise InvalidInput(f"{path} is larger than a credential may be ({MAX_BYTES >> 10} KiB)")
     return data.decode("utf-8-sig", errors="replace").strip()
+
+
+def read_password(path: Path, *, as_token: bool = False) -> str:
+    """Return the password that a file holds. `as_token` says that it goes into a header as it is."""
+    try:
+        _check(path.resolve(), stat.S_IFREG, 0o600)
+        with path.open("rb") as file:
+            password = file.read(MAX_BYTES).decode("utf-8-sig", errors="replace").strip()
+    except OSError as error:
+        raise InvalidInput(f"cannot read the password file {path}: {error.strerror}") from None
+    if not re.fullmatch(r"[A-Za-z0-9._~+/=:-]{1,4000}" if as_token else r"[^\x00-\x1f\ufffd]{1,3000}", password):
+        raise InvalidInput(f"{path} must hold only the {'token' if as_token else 'password'}, on one line, as UTF-8")
+    return password
 
 
 def _check(path: Path, kind: int, mode: int) -> None:

@@ -1,5 +1,6 @@
 """Describes a sandbox's only way out: a network whose one other member is a proxy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +19,18 @@ class Egress:
     network: str
     proxy_url: str
     proxy_container: str
+    authority: str = ""
+    """The certificate that a command must trust, where the proxy adds a registry's password."""
 
-    @property
-    def env(self) -> dict[str, str]:
-        """Return the variables that send a command's requests to the proxy."""
-        env = {"HTTPS_PROXY": self.proxy_url, "HTTP_PROXY": self.proxy_url, "NO_PROXY": "localhost,127.0.0.1,::1"}
-        return env | {key.lower(): value for key, value in env.items()} | {"NODE_USE_ENV_PROXY": "1"}
+    def env(self, services: Iterable[str]) -> dict[str, str]:
+        """Return the variables that send a command's requests to the proxy, except those for its services."""
+        local = ",".join(["localhost", "127.0.0.1", "::1", *services])
+        env = {"HTTPS_PROXY": self.proxy_url, "HTTP_PROXY": self.proxy_url, "NO_PROXY": local}
+        env |= {key.lower(): value for key, value in env.items()}
+        env |= {"YARN_HTTPS_PROXY": self.proxy_url, "YARN_HTTP_PROXY": self.proxy_url}  # since 2, it reads only these
+        env |= {"SUBSCHED_AUTHORITY": self.authority} if self.authority else {}
+        # git would wait to be asked for the proxy's password.
+        return env | {"NODE_USE_ENV_PROXY": "1", "GIT_HTTP_PROXY_AUTHMETHOD": "basic"}
 
     @property
     def options(self) -> dict[str, Any]:

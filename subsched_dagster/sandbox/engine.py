@@ -14,6 +14,7 @@ from requests import RequestException
 
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import Outage
+from subsched_dagster.sandbox import address
 
 Labels = Mapping[str, str]
 
@@ -48,7 +49,8 @@ def _first_cause(error: BaseException) -> BaseException:
 
 def connect() -> docker.DockerClient:
     with outages():
-        return docker.from_env()
+        chosen = address.choose()
+        return docker.DockerClient(chosen.url, tls=chosen.tls or False)
 
 
 def operator(info: Mapping[str, Any]) -> str:

@@ -5,13 +5,14 @@ import selectors
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from functools import partial
 from queue import Full
 from typing import Any
 
-from subsched_dagster.sandbox.base import Command, Deliveries, Ending, Exit, Listener, supervise
+from subsched_dagster.config.verification import Service
+from subsched_dagster.sandbox.base import Command, Deliveries, Ending, Exit, Listener, Sandbox, supervise
 from subsched_dagster.sandbox.cache import cache_environment
 from subsched_dagster.sandbox.tether import kill_group, tethered
 
@@ -19,6 +20,10 @@ INHERITED = ("PATH", "LANG", "LC_ALL", "TZ")
 
 
 class HostSandbox:
+    def serving(self, services: Mapping[str, Service], owner: str, listener: Listener) -> nullcontext[Sandbox]:
+        assert not services, "the settings refuse them on this backend"
+        return nullcontext(self)
+
     def run(self, command: Command, listener: Listener) -> Exit:
         with (
             tempfile.TemporaryDirectory(prefix="subsched-", ignore_cleanup_errors=True) as home,

@@ -1,6 +1,9 @@
 """Gives a sandbox a network of its own, with a Squid proxy as the only other member."""
 
+import io
 import re
+import secrets
+import tarfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,20 +17,24 @@ from docker.models.containers import Container
 from subsched_dagster.errors import Outage
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.allowlist import PORT, Allowlist
+from subsched_dagster.sandbox.archives import add_text
 from subsched_dagster.sandbox.attachment import STDOUT, Attachment
 from subsched_dagster.sandbox.egress import Egress
 
 UNPRIVILEGED = "65532:65532"
 START_SECONDS = 60
 MAX_NOTES = 100
-REFUSAL = re.compile(rb"([!-~]+) ([!-~]{1,255}) (\d+)")
+_PASSWORD = re.compile(r"(login=|Authorization).*")  # Squid quotes a line that it cannot read
+REFUSAL = re.compile(rb"TCP_DENIED\w* ([!-~]+) ([!-~]{1,255}) (\d+)")
 
 
 class Proxy:
     """A running Squid container. The caller removes it and its network, by their labels."""
 
-    def __init__(self, container: Container, attachment: Attachment, network: str, allowlist: Allowlist) -> None:
-        self._container, self._network, self._allowlist = container, network, allowlist
+    def __init__(
+        self, container: Container, attachment: Attachment, network: str, allowlist: Allowlist, login: str
+    ) -> None:
+        self._container, self._network, self._allowlist, self._login = container, network, allowlist, login
         self._refused: set[str] = set()
         self._notes: deque[str] = deque()
         self._log = b""
@@ -41,11 +48,14 @@ class Proxy:
         endpoint = container.attrs["NetworkSettings"]["Networks"][network]
         self._address = endpoint["IPAddress"]
         subnet = str(ip_network(f"{self._address}/{endpoint['IPPrefixLen']}", strict=False)) if self._address else ""
-        attachment.send(allowlist.squid_conf(self._address, subnet).encode())
+        files = {"squid.conf": allowlist.squid_conf(self._address, subnet, login)}
+        attachment.send(_archive(files | (allowlist.logins.files if allowlist.logins else {})))
 
     @property
     def egress(self) -> Egress:
-        return Egress(self._network, f"http://{self._address}:{PORT}", self._container.name or "")
+        url = f"http://{self._login}{'@' if self._login else ''}{self._address}:{PORT}"
+        logins = self._allowlist.logins
+        return Egress(self._network, url, self._container.name or "", logins.authority if logins else "")
 
     @property
     def alive(self) -> bool:
@@ -55,8 +65,9 @@ class Proxy:
         ended = self._settled.wait(START_SECONDS)
         if not self._listening:
             self._container.reload()  # if the engine is gone, say that instead
-            said = " ".join(self._log.decode(errors="replace").split())[-400:]
-            reason = f"The proxy did not start ({said}). Check that isolation.proxy_image is the Squid image."
+            said = " ".join(_PASSWORD.sub("", self._log.decode(errors="replace")).split())[-400:]
+            advice = "Check that isolation.proxy_image is the Squid image, as `subsched isolation setup` builds it."
+            reason = f"The proxy did not start ({said}). {advice}"
             raise Outage("docker", reason, lasting=ended and b"not found" in self._log)
 
     def report(self, note: Callable[[str], None]) -> None:
@@ -79,7 +90,7 @@ class Proxy:
                     self._record(line)
             elif not self._listening:
                 self._log += data
-                if b"Accepting HTTP" in self._log:
+                if b"| Accepting " in self._log:
                     self._listening = True
                     self._settled.set()
         self._settled.set()
@@ -99,9 +110,13 @@ class Proxy:
 
 @contextmanager
 def start_proxy(
-    client: docker.DockerClient, image: str, allowlist: Allowlist, name: str, labels: engine.Labels
+    client: docker.DockerClient, image: str, allowlist: Allowlist, labels: engine.Labels, *, with_login: bool
 ) -> Iterator[Proxy]:
-    """Create a sandbox's network, and start a proxy on it that allows only these hosts."""
+    """Create a sandbox's network, and start a proxy on it that allows only these hosts.
+
+    `with_login`, it asks for a password that only the sandbox gets. The services beside that have the same address.
+    """
+    name, login = labels["subsched.sandbox"], f"sandbox:{secrets.token_hex(16)}" if with_login else ""
     with ExitStack() as stack:
         with engine.outages():
             container = engine.create(
@@ -110,7 +125,7 @@ def start_proxy(
                 "isolation.proxy_image",
                 name=f"{name}-proxy",
                 labels=dict(labels),
-                entrypoint=["/bin/sh", "-c", "cat > /tmp/squid.conf && exec squid -N -d1 -f /tmp/squid.conf"],
+                entrypoint=["/bin/sh", "-c", "tar -xmC /tmp && exec squid -N -d1 -f /tmp/squid.conf"],
                 user=UNPRIVILEGED,
                 tmpfs={"/tmp": "size=4m"},
                 network="bridge",
@@ -122,5 +137,12 @@ def start_proxy(
             network = client.networks.create(name, driver="bridge", internal=True, options=options, labels=dict(labels))
             network.connect(container)
             attestation.check_container(container, user=UNPRIVILEGED, mounts=set())
-            proxy = Proxy(container, stack.enter_context(Attachment(container)), name, allowlist)
+            proxy = Proxy(container, stack.enter_context(Attachment(container)), name, allowlist, login)
         yield proxy
+
+
+def _archive(files: dict[str, str]) -> bytes:
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for name, text in files.items():
+            add_text(archive, name, text)
+    return packed.getvalue()

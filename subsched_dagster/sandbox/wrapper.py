@@ -13,6 +13,13 @@ from subsched_dagster.sandbox.base import Command
 SCRIPT = r"""
 mark=$1 variables=$2
 shift 2
+if [ -n "${SUBSCHED_AUTHORITY-}" ]; then
+    all=/tmp/authorities.pem
+    awk 1 "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" ${NODE_EXTRA_CA_CERTS-} >$all
+    printf '%s' "$SUBSCHED_AUTHORITY" >>$all
+    for name in SSL_CERT_FILE PIP_CERT REQUESTS_CA_BUNDLE CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
+        CARGO_HTTP_CAINFO; do export $name=$all; done
+fi
 (
     for variable in $variables; do IFS= read -r "$variable" && export "$variable" || exit 125; done
     exec "$@"

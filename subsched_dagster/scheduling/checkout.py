@@ -7,8 +7,13 @@ from subsched_dagster.lifecycle.record import Record
 
 
 class Identity(Record):
+    """Who makes the commits, and how, as the operator's git config says."""
+
     name: str = "subsched"
     email: str = "subsched@localhost"
+    signs_off: bool = False
+    signing: dict[str, str] | None = None
+    """If commits are signed: the git settings that name the key and the program. Never the key itself."""
 
 
 class Checkout(Record):

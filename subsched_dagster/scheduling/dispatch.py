@@ -145,7 +145,7 @@ def _own_wait(board: Board, task: Task) -> Wait | None:
         reason = (
             f"waits for the merge of {task.pr.url if task.pr else 'its pull request'}{f' (CI: {ci})' if ci else ''}"
         )
-        return Wait(reason, until=board.now if ci == "pending" else None, code="READY_FOR_REVIEW")
+        return Wait(reason, until=board.now if (ci or "").startswith("pending") else None, code="READY_FOR_REVIEW")
     if task.spec.labels and task.is_issue and (label := board.settings.forge.excluding(task.spec.labels)):
         return Wait(
             f"the issue has the excluded label {label}; remove it to queue it again",

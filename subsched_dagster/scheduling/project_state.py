@@ -39,6 +39,8 @@ class Pause(Record):
     output: str = ""
     except_for: str | None = Field(None, validation_alias=AliasChoices("except_for", "mender"))  # as 1.0.0 stored it
     """The one task that may still run, because it fixes the cause of the pause."""
+    for_pushes: bool = False
+    """The cause is that no task could be pushed, so `/subsched retry` may end it too."""
 
 
 class Demand(Record):

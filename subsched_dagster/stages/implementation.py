@@ -10,9 +10,9 @@ from subsched_dagster.stages.branches.branch import WorkConflict
 from subsched_dagster.stages.branches.conflicts import left_unresolved, on_conflict
 from subsched_dagster.stages.calls.attempt import Attempt, attempt
 from subsched_dagster.stages.calls.call import unfinished
-from subsched_dagster.stages.calls.workplace import TaskWorkplace, TheirConflict, commit_subject
+from subsched_dagster.stages.calls.workplace import TaskWorkplace, TheirConflict
 from subsched_dagster.stages.context import Context, Result, Verbatim
-from subsched_dagster.workspace import history
+from subsched_dagster.workspace import history, messages
 from subsched_dagster.workspace.clone import HandOverError, SandboxFull
 from subsched_dagster.workspace.repository import task_ref
 
@@ -42,7 +42,10 @@ def _work(context: Context) -> Result:
         return unfinished(context, unavailable(made), progressed=False, switched=False)
     if made.overruled:
         context.claim.note(lambda task: task.told(f"Your last attempt was not accepted: {made.outcome.summary}"))
-    context.claim.note(lambda task: task.but(changed=made.changed, added=made.added))
+    author = (
+        context.claim.agent if made.progressed or (made.changed and "Written" not in context.task.credits) else None
+    )
+    context.claim.note(lambda task: task.but(changed=made.changed, added=made.added).crediting("Written", author))
     if made.outcome.verdict is not Verdict.SUCCESS:
         return unfinished(context, made.outcome, progressed=made.progressed, switched=switched)
     if not made.changed:
@@ -54,7 +57,9 @@ def _accept(context: Context, made: Attempt) -> Result:
     repository, commits, head = context.project.repository, context.task.commits, made.head
     if commits.squash and commits.base:
         foundation = history.rebase(repository, commits.theirs or commits.base, commits.base, commits.theirs, None)
-        head = history.squash(repository, head, foundation, commit_subject(context.task))
+        head = history.squash(repository, head, foundation, messages.UNNAMED)
+        outcome = made.outcome.but(title=made.outcome.title or context.task.title)
+        head = messages.named(repository, head, context.task, outcome)
     repository.keep(task_ref(context.task.key, "head"), head)
     facts = {
         "agent": context.claim.agent or "shell",

@@ -6,13 +6,14 @@ from subsched_dagster.forges.registry import kind_of
 from subsched_dagster.lifecycle import following
 from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.pull_request import PullRequest
+from subsched_dagster.lifecycle.stacks import is_stack_branch
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 
 
 def on_state_change(project: Project, seen: Task, pr: PullRequest) -> Step:
     host = project.forge.host
-    stacked = pr.base.startswith("subsched/") and pr.base != host.base_name
+    stacked = is_stack_branch(pr.base, seen.branch_prefix) and pr.base != host.base_name
     if stacked and pr.state == "merged" and not _is_carried(project, seen, pr):
         return partial(following.merged_aside, pr=pr)
     if stacked and pr.state == "closed" and host.fetch_named(pr.base) is None:

@@ -25,6 +25,6 @@ def plan(context: Context) -> Result:
         if text and outcome.verdict is Verdict.UNAVAILABLE:  # the next agent goes on from the draft
             context.claim.note(lambda task: task.but(plan=text))
         return unfinished(context, outcome, progressed=False, switched=False)
-    context.claim.note(lambda task: task.but(agent=context.claim.agent))
+    context.claim.note(lambda task: task.but(agent=context.claim.agent).crediting("Planned", context.claim.agent))
     move = partial(reviewing.planned, plan=text, files=read_issue(text, None).writes, settings=context.project.settings)
     return Result(move, {**call_facts(context, outcome), "plan": Verbatim(text)})

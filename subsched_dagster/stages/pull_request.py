@@ -3,17 +3,18 @@
 from datetime import UTC, datetime
 from functools import partial
 
-from subsched_dagster.forges.base import Base, BranchMoved, Rejected
+from subsched_dagster.forges.base import Base, BranchMoved, NotPermitted, Rejected
 from subsched_dagster.lifecycle import following, moves, working
-from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.gate.guards import as_checks, objections
 from subsched_dagster.stages.merge import on_state_change
+from subsched_dagster.stages.runner.vetting import corrections, vet
 
 # On a branch that moves faster than the gate runs, a pull request on a slightly older base beats none.
 MAX_REGATES = 3
+_WRITTEN = ("description", "title", "reworded", "base", "drafted", "troubles")
 
 
 def pull_request(context: Context) -> Result:
@@ -38,12 +39,18 @@ def pull_request(context: Context) -> Result:
         must_match or not project.repository.descends(base.commit, task.commits.base)
     ):
         return Result(lambda task: working.regate(task.but(pr=task.pr and pr), f"{base.name} has moved"))
+    if task.commits.seal != project.seal.digest and (task.commits.seal or not project.seal.is_plain):
+        return Result(partial(working.regate, why="the commits' identity, sign-off or signature has changed"))
     context.claim.note(lambda task: task.but(stack=dict(base.stack)))
+    if _withdrawn(context):
+        return Result(moves.stopped)
+    if passages := _corrections(context):
+        return Result(partial(following.corrected, passages=passages))
     checks = as_checks(found := objections(project, task))
     if found:
         reason = "; ".join(objection.reason for objection in found)
         return Result(partial(moves.escalate, code=found[0].code, reason=reason), None, checks)
-    if _withdrawn(context):
+    if context.claim.must_stop():
         return Result(moves.stopped)
     try:
         destination.push(context.task, base)
@@ -51,7 +58,8 @@ def pull_request(context: Context) -> Result:
     except BranchMoved as error:
         return Result(partial(working.regate, why=str(error)))
     except Rejected as error:
-        return Result(partial(moves.escalate, code=HoldCode.REJECTED, reason=str(error)), None, checks)
+        step = partial(following.push_refused, reason=str(error), outside=isinstance(error, NotPermitted))
+        return Result(step, None, checks)
 
 
 def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
@@ -67,7 +75,7 @@ def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
     if not found and context.claim.must_stop():
         return Result(moves.stopped)
     published = host.publish(task, base, found)
-    written = {name: getattr(published.followup, name) for name in ("description", "base", "drafted")}
+    written = {name: getattr(published.followup, name) for name in _WRITTEN}
     context.claim.note(lambda task: task.following(**written))
     return _delivered(context, published.pr, base, checks)
 
@@ -79,6 +87,15 @@ def _withdrawn(context: Context) -> bool:
         if task.is_issue:
             ledger.put_specs(task.project, {task.key: spec})
     return bool(spec.closed or context.project.settings.forge.excluding(spec.labels)) or context.claim.must_stop()
+
+
+def _corrections(context: Context) -> list[str]:
+    """Return what writers have added to the issue since an agent last read it. An outsider's edit adds nothing."""
+    project, task = context.project, context.project.task(context.task.key)
+    brief = vet(project, task) if task.is_issue else None
+    if passages := corrections(task, brief) if brief else []:
+        context.claim.note(lambda task: task.but(brief=brief))
+    return passages
 
 
 def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: list[Check]) -> Result:

@@ -11,6 +11,7 @@ from subsched_dagster.scheduling.project_state import Pause
 from subsched_dagster.stages.branches import branch
 from subsched_dagster.stages.branches.branch import WorkConflict
 from subsched_dagster.stages.branches.conflicts import on_conflict
+from subsched_dagster.stages.branches.contents import fetch_for_base
 from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.gate.bench import OUTPUT_TAIL, Trial
@@ -21,6 +22,7 @@ from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace.clone import Workspace
 from subsched_dagster.workspace.diffs import patch_id, start_of_diff
 from subsched_dagster.workspace.repository import task_ref
+from subsched_dagster.workspace.sources import Missing
 
 GATE, EVIDENCE = "gate", "evidence"
 MAX_REWRITES = 2  # a formatter may give a linter something new to fix
@@ -46,21 +48,25 @@ def verification(context: Context) -> Result:
     if not project.repository.changed_files(base.commit, head):
         delivered = destination.fast_forwards or context.task.followup.merged_aside
         return Result(partial(working.already_in_base, base=base.name, delivered=delivered))
-    if what := project.repository.unsupported(head):
-        return Result(lambda task: working.gate_failed(task, f"the change adds {what}", "", project.settings))
+    fetch_for_base(context, base)
+    try:
+        project.repository.contents.fetch(destination.source, base.commit, head)
+    except Missing as error:
+        failure = secret_blanker(project)(str(error))
+        return Result(partial(working.gate_failed, failure=failure, output="", settings=project.settings))
     with task_lab(context, base) as lab:
         return _gate(context, lab, head, base, MAX_REWRITES)
 
 
 def _gate(context: Context, lab: Lab, head: str, base: Base, rewrites_left: int) -> Result:
-    gated = lab.gate(head)
+    gated = lab.gate(head := branch.seal(context, head, base))
     if mended := _as_rewritten(context, lab, head, gated):
         return _rewritten(context, lab, head, mended, base, _writers(gated), rewrites_left)
     evidence = task_evidence(context, lab, base, head, gated)
     if context.claim.must_stop():
         return Result(moves.stopped)
     context.claim.note(lambda task: task.but(evidence=evidence))
-    checks = _checks(context, head, gated, evidence)
+    checks = _checks(context, lab, head, gated, evidence)
     if gated.failure:
         return _failed(context, lab, base, gated.failure, checks)
     context.journal.say("\n".join(evidence.lines()))
@@ -121,12 +127,13 @@ def _rewritten(
     return _gate(context, lab, mended, base, rewrites_left - 1)
 
 
-def _checks(context: Context, head: str, gated: GateRun, evidence: Evidence) -> list[Check]:
+def _checks(context: Context, lab: Lab, head: str, gated: GateRun, evidence: Evidence) -> list[Check]:
     """Return the gate's check, then one for each command that ran, and the verdict's."""
     transcript = "\n\n".join(f"$ {trial.command}\n{trial.output}\n({trial.ended})" for trial in gated.trials)
     failing = {"failure": evidence.reason} if gated.failure else {}
     checks = [Check(GATE, not gated.failure, {"commit": head, **failing, "gate output": Verbatim(transcript)})]
-    names, blank = check_names(context.project.settings.verification.commands), secret_blanker(context.project)
+    steps, blank = context.project.settings.verification.gate_steps, secret_blanker(context.project)
+    names = [name for name, step in zip(check_names(list(map(str, steps))), steps, strict=True) if step in lab.steps]
     for name, trial in zip(names, (trial for trial in gated.trials if not trial.is_setup), strict=False):
         checks.append(
             Check(name, trial.ok, {"commit": head, "result": blank(str(trial)), "output": Verbatim(trial.output)})

@@ -17,7 +17,7 @@ from subsched_dagster.workspace.notes import read_handoff
 from subsched_dagster.workspace.repository import Repository, task_ref
 
 _CI = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
-_DECISIONS = (HoldCode.AGENT_ASKED, HoldCode.PICK, *APPROVABLE)
+_DECISIONS = (HoldCode.AGENT_ASKED, HoldCode.PICK, HoldCode.ADDRESSED, *APPROVABLE)
 
 
 class TaskSummary(TaskStatus):
@@ -99,7 +99,7 @@ def inspect(project: Project, key: str) -> TaskRecord:
         needs_human_reason=view.reason if view.status is Status.NEEDS_HUMAN else None,
         needs_human_reason_code="operator_decision_required" if hold in _DECISIONS else None,
         hold_code=hold,
-        ci_result=task.followup.ci and _CI.get(task.followup.ci, "UNKNOWN"),
+        ci_result=task.followup.ci and _CI.get(task.followup.ci.partition(";")[0], "UNKNOWN"),
         completion_kind="merged" if task.pr and task.pr.state == "merged" else None,
         resolution_note=task.notes[-1] if task.notes else None,
         effective_stage=role,

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.board import Board
@@ -17,10 +16,13 @@ MAX_WAITING = 50
 
 
 def latest_report(project: Project) -> str:
-    """Return the last report that the daemon has stored."""
-    if not (reports := sorted(project.folder.glob("reports/*.md"))):
-        raise SubschedError("there is no morning report yet; the daemon writes one when a `schedule` window ends")
-    return reports[-1].read_text(encoding="utf-8")
+    """Return the report on the schedule's last window. Without one, report on the last 24 hours as things stand."""
+    if project.settings.schedule and (reports := sorted(project.folder.glob("reports/*.md"))):
+        return reports[-1].read_text(encoding="utf-8")
+    with project.store.read() as ledger:
+        start, end = ledger.now - timedelta(days=1), ledger.now
+        board, events = ledger.board(project.name, project.settings), ledger.events(project.name, since=start)
+    return morning_report(board, events, start.astimezone(), end.astimezone())
 
 
 def morning_report(board: Board, events: Sequence[Event], start: datetime, end: datetime) -> str:

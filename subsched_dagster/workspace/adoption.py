@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from subsched_dagster.workspace import files
@@ -9,10 +10,10 @@ from subsched_dagster.workspace.clone import MAX_BUNDLE_BYTES, HandOverError
 from subsched_dagster.workspace.git import Git
 
 
-def overlay(worktree: Path, clone: Path, operators_ignores: str) -> None:
+def overlay(worktree: Path, clone: Path, operators_ignores: str, submodules: Collection[str]) -> None:
     """Make the clone's files the same as the worktree's.
 
-    Ignored files, special files and every `.git` are left out, and no link is followed.
+    Ignored files, special files, submodules and every `.git` are left out, and no link is followed.
     """
     with (clone / ".git/info/exclude").open("a", errors="surrogateescape") as exclude:
         exclude.write(operators_ignores)
@@ -23,7 +24,7 @@ def overlay(worktree: Path, clone: Path, operators_ignores: str) -> None:
             names = _names(worktree / folder)
             for name in _names(clone / folder) - names:
                 files.remove(clone / folder / name)
-            for path in (folder / name for name in names):
+            for path in (folder / name for name in names if str(folder / name) not in submodules):
                 source, target = worktree / path, clone / path
                 if files.is_folder(source):
                     files.make_folder(clone, str(path))

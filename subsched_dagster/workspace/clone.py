@@ -1,4 +1,4 @@
-"""A task's workspace: a standalone clone that, once made, only the sandbox runs git in."""
+"""A task's workspace: a clone that, once made, only the sandbox runs git in."""
 
 import os
 import re
@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subsched_dagster.errors import Killed, SubschedError, full_disk, is_disk_full
+from subsched_dagster.lifecycle.outcome import Outcome
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.sandbox.base import Command, Listener, Sandbox
 from subsched_dagster.sandbox.output import Tail
 from subsched_dagster.text import tail
-from subsched_dagster.workspace import files, history
+from subsched_dagster.workspace import files, history, messages
 from subsched_dagster.workspace.git import LARGE_FILE_BYTES, GitError
+from subsched_dagster.workspace.pointers import pointers_added, uses_lfs
 from subsched_dagster.workspace.repository import EXCLUDED, Repository, task_ref
 
 MAX_BUNDLE_BYTES = 256 << 20
+MAX_LFS_BYTES = 4 << 30
 SNAPSHOT_TIMEOUT_SECONDS = 600
 _ASIDE, _LEFT_BRANCH = "left aside: ", "HEAD has left the branch"
 
@@ -35,7 +38,7 @@ class Snapshot:
     tip: str
     """The last commit, which includes the changes that the agent did not commit."""
     aside: tuple[str, ...]
-    """The branches, stashes and detached commits that hold work which `tip` lacks."""
+    """The branches, stashes, detached commits and submodules that hold work which `tip` lacks."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Workspace:
     def caches(self) -> Path:
         """The folder of its task's download caches."""
         return self.path.with_name("caches")
+
+    @property
+    def discarded(self) -> Path:
+        """Where it is moved to be deleted, so that a kill cannot leave half of it in its place."""
+        return self._sibling("discarded")
 
     def seed(self, task: Task, commit: str, base_name: str, base: str) -> None:
         """Replace the workspace with a fresh clone at `commit`."""
@@ -70,6 +78,11 @@ class Workspace:
             self.path.chmod(0o755)
             files.remove(self.path / ".git")
             (fresh / ".git").rename(self.path / ".git")
+            for path in self.repository.contents.listing(commit).submodules:
+                if (fresh / path).resolve() == fresh.resolve() / path:
+                    files.make_folder(self.path, path)  # so that no link leads to it
+                    files.remove(self.path / path)
+                    (fresh / path).rename(self.path / path)
             files.remove(fresh)
             reset = ("sh", "-c", "git reset --quiet --hard && git clean --quiet -ffd")
             if sandbox.run(Command(reset, self.path, owner, SNAPSHOT_TIMEOUT_SECONDS), Listener()).ok:
@@ -81,21 +94,27 @@ class Workspace:
         kept = Path(tempfile.mkdtemp(prefix=f"{self.path.name}.broken-", dir=self.path.parent))
         return self.path.replace(kept)
 
-    def snapshot(self, sandbox: Sandbox, owner: str, task: Task, message: str, name: str = "checkpoint") -> Snapshot:
-        """Import all the workspace's work, committed or not, into the project's repository as the task's ref `name`."""
+    def snapshot(
+        self, sandbox: Sandbox, owner: str, task: Task, outcome: Outcome | None = None, name: str = "checkpoint"
+    ) -> Snapshot:
+        """Import all the workspace's work, committed or not, into the project's repository as the task's ref `name`.
+
+        What was not committed is named from the `outcome` of the call that left it.
+        """
         seed, repository = task.commits.seed, self.repository
         assert seed
-        command = self._bundle_command(owner, seed, message, BRANCH=task.branch)
+        command = self._bundle_command(owner, seed, messages.UNNAMED, BRANCH=task.branch)
         raw, said = self._hand_over(sandbox, command, task_ref(task.key, f"{name}-incoming"))
         if not repository.descends(raw, seed):
             # It may rewrite its own commits, but not what the base or a person gave it. Leaving the branch drops none.
             given = (seed,) if _LEFT_BRANCH in said else (task.commits.base, task.commits.theirs)
             floors = [each for each in given if each and repository.descends(seed, each)]
             try:
-                raw = history.on_seed(repository, raw, seed, floors or [seed], message)
+                raw = history.on_seed(repository, raw, seed, floors or [seed], messages.UNNAMED)
             except history.Conflict as conflict:
                 raise HandOverError(f"it left commits behind that it was given, and {conflict} with them") from None
-        tip = history.tidy(repository, seed, raw)
+        if (tip := history.tidy(repository, seed, raw)) != seed:
+            tip = messages.named(repository, tip, task, outcome)
         repository.keep(task_ref(task.key, name), tip)
         return Snapshot(tip, tuple(re.findall(f"^{_ASIDE}(.+)", said, re.MULTILINE)))
 
@@ -127,7 +146,20 @@ class Workspace:
                 raw = self.repository.import_bundle(Path(bundle.name), "refs/heads/snapshot", ref)
             except GitError as error:
                 raise HandOverError(str(error)) from None
+        self._take_large_files(raw, command.env["SEED"])
         return raw, str(errors)
+
+    def _take_large_files(self, commit: str, seed: str) -> None:
+        """Copy the content of the new Git LFS files. git-lfs has kept what was committed, and the rest is in place."""
+        git, kept = self.repository.git, self.repository.contents.large_files
+        if not (uses_lfs(git, commit) or (kept.git_dir / "lfs").exists()):
+            return
+        room = MAX_LFS_BYTES
+        for path, pointer in (each for each in pointers_added(git, commit, f"^{seed}") if not kept.has(each[1])):
+            if pointer.size > room:
+                raise HandOverError(f"its new Git LFS files are larger than {MAX_LFS_BYTES >> 30} GiB")
+            if kept.take(pointer, self.path, f".git/{pointer.place}") or kept.take(pointer, self.path, path):
+                room -= pointer.size
 
     def has_side_work(self, sandbox: Sandbox, owner: str) -> bool:
         """Return whether there are commits on another branch or in the stash, which a snapshot leaves out."""

@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.submodules import GITLINK
 
 _POSITIONS = re.compile(r"^(?:index |@@ ).*\n", re.MULTILINE)
 
@@ -18,16 +20,20 @@ class Summary:
     """How many lines are added and removed, in the files that git diffs."""
     undiffed: list[str]
     """The ids of the new contents of the other files, which are binary or large."""
+    submodules: list[str]
+    """Those of the paths that are, or were, a submodule."""
 
 
 def summarize(git: Git, *command: str) -> Summary:
     """List what a `diff` or a `log` of commits changes."""
     fields = iter(git(*command, "--raw", "--numstat", "--no-abbrev", "-z").split("\0"))
     paths, blobs, lines, undiffed = [], {}, 0, []
+    submodules: list[str] = []
     for field in (each.lstrip("\n") for each in fields):
         if field.startswith(":"):
             names = [next(fields) for _ in range(2 if field.split()[4][0] in "RC" else 1)]
             paths += names
+            submodules += names if GITLINK in field[1:].split()[:2] else []
             old, new = field.split()[2:4]
             blobs[names[-1]] = new if new != old and new.strip("0") else ""
         elif field:
@@ -37,7 +43,7 @@ def summarize(git: Git, *command: str) -> Summary:
                 lines += int(added) + int(removed)
             elif blobs[path]:
                 undiffed.append(blobs[path])
-    return Summary(paths, lines, undiffed)
+    return Summary(paths, lines, undiffed, submodules)
 
 
 def changed_lines(git: Git, base: str, commit: str) -> int:
@@ -69,6 +75,8 @@ def patch_id(git: Git, base: str, commit: str) -> str:
     return digest.hexdigest()
 
 
-def start_of_diff(git: Git, base: str, commit: str, *options: str) -> str:
+def start_of_diff(git: Git, base: str, commit: str, *options: str, paths: Sequence[str] = ()) -> str:
     """Return the diff's first mebibyte or so, which is more than anyone reads or compares."""
-    return next(git.stream("diff", *options, f"{base}...{commit}"), "").removesuffix("\n")
+    return next(
+        git.stream("--literal-pathspecs", "diff", *options, f"{base}...{commit}", "--", *paths), ""
+    ).removesuffix("\n")

@@ -1,11 +1,13 @@
 """Reads and writes in folders that a sandbox could write: never through a link, and never without a size cap."""
 
 import os
+import secrets
 import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 MAX_READ_BYTES = 64 << 10
 
@@ -17,25 +19,46 @@ def read_text(root: Path, relative: str, limit: int = MAX_READ_BYTES) -> str | N
 
 
 def read_bytes(root: Path, relative: str, limit: int) -> bytes | None:
-    path = PurePosixPath(relative)
-    with suppress(OSError), _open_folder(root, path.parent, create=False) as folder:
-        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        try:
-            if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return os.read(descriptor, limit)
-        finally:
-            os.close(descriptor)
+    with suppress(OSError), opened(root, relative) as file:
+        return file.read(limit) if file else None
     return None
 
 
+@contextmanager
+def opened(root: Path, relative: str) -> Iterator[BinaryIO | None]:
+    """Open a plain file for reading, or give None if the path is missing or anything else."""
+    path, file = PurePosixPath(relative), None
+    with ExitStack() as stack:
+        with suppress(OSError), _open_folder(root, path.parent, create=False) as folder:
+            descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            stack.callback(os.close, descriptor)
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                file = stack.enter_context(open(descriptor, "rb", buffering=0, closefd=False))
+        yield file
+
+
 def write_text(root: Path, relative: str, text: str) -> None:
+    write_bytes(root, relative, text.encode(errors="replace"))
+
+
+def write_bytes(root: Path, relative: str, content: bytes) -> None:
     """Write a file, replacing whatever is at its path. No sandbox may be running in `root`."""
     path = PurePosixPath(relative)
     with _open_folder(root, path.parent, create=True) as folder:
         remove(root / path)
         descriptor = os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
-        with open(descriptor, "w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        with open(descriptor, "wb") as file:
+            file.write(content)
+
+
+def overwrite(root: Path, relative: str, content: bytes) -> None:
+    """Replace a plain file in folders that exist, and else do nothing. A sandbox may be running in `root`."""
+    path = PurePosixPath(relative)
+    with suppress(OSError), _open_folder(root, path.parent, create=False) as folder:
+        draft = f"{path.name}.{secrets.token_hex(8)}"
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder), "wb") as file:
+            file.write(content)
+        os.rename(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
 
 
 def make_folder(root: Path, relative: str) -> None:

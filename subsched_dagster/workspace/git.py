@@ -10,11 +10,13 @@ from pathlib import Path
 from subsched_dagster.errors import SubschedError, full_disk
 from subsched_dagster.text import one_line
 
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 TIMEOUT_SECONDS = 1800
 LARGE_FILE_BYTES = 8 << 20
 """git streams a larger file and diffs it as a binary one, instead of holding it in memory."""
 _BLOCK_BYTES = 1 << 20
 _KEPT = ("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_EXEC_PATH")
+_OPERATORS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -87,8 +89,10 @@ class Git:
         return self.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip() or None
 
     def _environment(self) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _KEPT}
+        kept = (*_KEPT, *(_OPERATORS if self.as_operator else ()))
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in kept}
         env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        env["GIT_LFS_SKIP_SMUDGE"] = "1"  # or a checkout would download from wherever its own .lfsconfig says
         if not self.as_operator:
             env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ASKPASS": "true"}
         config = _CONFIG | dict(self.config)

@@ -18,7 +18,7 @@ _CREDENTIAL = re.compile(
 )
 BLANK = "[credential]"
 _NOT_ADDED = re.compile(r"^(?:-|@@).*", re.MULTILINE)
-_LONGEST_SECRET = 64 << 10
+_LONGEST_SECRET, _BLOCK_CHARACTERS = 64 << 10, 1 << 20
 _FOLDERS = "\0"  # stands for gitignore's `/**/`, while other runs of stars are shortened to one
 # A setting's `**` crosses folders even inside a name, as in `src/**.py`. In gitignore's syntax that takes two patterns.
 _DOUBLE_STARS = {"**/": ("", f"?*{_FOLDERS}"), "**": ("?*", f"*{_FOLDERS}*")}
@@ -38,6 +38,7 @@ class Change:
         self, repository: Repository, base: str, commit: str, theirs: str | None, texts: Iterable[str]
     ) -> None:
         self._git, self._texts = repository.git, list(texts)
+        self._large_files, self._span = repository.contents.large_files, f"{base}...{commit}"
         self._own = [commit, f"^{base}", *([f"^{theirs}"] if theirs else [])]
         self._messages = self._git("log", "--format=%B", *self._own)
         self._files = diffs.summarize(self._git, "log", "--format=", "--no-renames", *self._own)
@@ -64,6 +65,14 @@ class Change:
         """Return the paths that some commit changes and one of the patterns covers."""
         return sorted({path for path in self._files.paths for pattern in patterns if covers(pattern, path)})
 
+    @property
+    def submodules(self) -> list[str]:
+        """The submodules that it adds, moves or removes. A nested repository that ends up as plain files is none."""
+        own = set(self._files.submodules)
+        return (
+            sorted(own & set(diffs.summarize(self._git, "diff", "--no-renames", self._span).submodules)) if own else []
+        )
+
     def _published(self) -> Iterator[str]:
         """Yield all the text that a push would publish, including what a later commit removes again."""
         yield from (self._messages, *self._texts)
@@ -74,6 +83,12 @@ class Change:
             for block in self._git.stream("cat-file", "blob", blob):
                 yield before + block
                 before = block[-_LONGEST_SECRET:]
+        for pointer in self._large_files.added_by(*self._own):
+            with self._large_files.path(pointer).open(errors="surrogateescape", encoding="utf-8", newline="") as file:
+                before = ""
+                while block := file.read(_BLOCK_CHARACTERS):
+                    yield before + block
+                    before = block[-_LONGEST_SECRET:]
 
 
 def covers(pattern: str, path: str) -> bool:

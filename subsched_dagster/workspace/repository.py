@@ -1,5 +1,6 @@
 """The project's bare repository, which only the host writes."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -11,15 +12,17 @@ from filelock import FileLock
 
 from subsched_dagster.scheduling.checkout import Identity
 from subsched_dagster.text import printable
-from subsched_dagster.workspace import files
-from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace import lfs
+from subsched_dagster.workspace.contents import Contents
+from subsched_dagster.workspace.git import FETCH, Git
+from subsched_dagster.workspace.shared import ALTERNATES, Shared, borrow, create_bare, remove_unfinished_packs
 
-FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 # Left out of every commit even where the repository does not ignore them.
 _TOOL_FOLDERS = "/.ai __pycache__ .pytest_cache .mypy_cache .ruff_cache *.egg-info .venv node_modules .pnpm-store"
 TEST_REPORT = "subsched-junit.xml"
 """Where `init` has a runner report. An agent that runs the gate's commands writes it too."""
 EXCLUDED = "".join(f"{folder}/\n" for folder in _TOOL_FOLDERS.split()) + f"{TEST_REPORT}\n"
+FORGE_BASE, LOCAL_BASE, VERIFIED_BASE = "refs/bases/github", "refs/bases/local", "refs/verify/base"
 
 
 class Repository:
@@ -28,29 +31,57 @@ class Repository:
     def __init__(self, path: Path, identity: Identity) -> None:
         self.path = path
         self.identity = identity
+        self.shared = Shared(path.with_name("shared"))
 
     @cached_property
     def git(self) -> Git:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not (self.path / "objects").exists():
+        if not (self.path / ALTERNATES).exists():
             self._create()
         return Git(self.path, {"user.name": self.identity.name, "user.email": self.identity.email})
 
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents(self.git, self.shared)
+
     def _create(self) -> None:
-        """Make the repository elsewhere and move it into place, as git cannot finish what a killed `git init` began."""
+        """Make whatever is missing. A repository from 1.0.0 lacks only the shared history."""
         with self._writing():
-            if not (self.path / "objects").exists():
-                draft = Path(tempfile.mkdtemp(dir=self.path.parent, prefix="repo.draft-"))
-                Git(draft)("init", "--quiet", "--bare", "--template=")
-                files.remove(self.path)
-                draft.rename(self.path)
+            for path in (self.shared.base, self.path):
+                if not (path / "objects").exists():
+                    create_bare(path)
+            draft = self.path / f"{ALTERNATES}.new"
+            draft.parent.mkdir(exist_ok=True)
+            lender = os.path.relpath(self.shared.base / "objects", self.path / "objects")  # as a home may move
+            draft.write_text(f"{lender}\n")
+            draft.replace(self.path / ALTERNATES)
 
     def fetch(self, remote: str, source: str, ref: str, config: Mapping[str, str] | None = None, *options: str) -> str:
         """Fetch `source` from the remote into `ref`, and return its commit."""
         git = self.git
         with self._writing(ref):
             Git(self.path, config or {})(*FETCH, *options, "--", remote, f"+{source}:{ref}")
-            return git("rev-parse", ref)
+            commit = git("rev-parse", ref)
+            if self._is_shared(ref) and self.shared.add(git, commit):
+                self._repack()
+            return commit
+
+    def _is_shared(self, ref: str) -> bool:
+        """Whether any task may read a ref's history. An issue's may not read commits that only the checkout has."""
+        return ref in (FORGE_BASE, VERIFIED_BASE) or (ref == LOCAL_BASE and not self.git.resolve(FORGE_BASE))
+
+    def compact(self) -> None:
+        """Pack the objects and the refs, and drop the copies of what is shared. No commit is lost."""
+        git = self.git
+        with self._writing("packed-refs"):
+            self.shared.compact()
+            self._repack()
+            git("pack-refs", "--all")
+
+    def _repack(self) -> None:
+        # Commits are made without the lock, and a task may name one that no ref does, so the unreachable stay.
+        remove_unfinished_packs(self.path)
+        self.git("repack", "-a", "-d", "-l", "-n", "--quiet", "--keep-unreachable", "--no-write-bitmap-index")
 
     def keep(self, ref: str, commit: str) -> None:
         """Point `ref` at the commit, so that git does not discard it."""
@@ -64,22 +95,32 @@ class Repository:
         with tempfile.TemporaryDirectory(dir=bundle.parent) as directory:
             scratch = Git(Path(directory))
             scratch("init", "--quiet", "--bare", "--template=")
-            Path(directory, "objects/info/alternates").write_text(f"{self.path / 'objects'}\n")
+            borrow(Path(directory), self.path, self.path)
             scratch(*FETCH, bundle, f"{source}:refs/heads/incoming")
             return self.fetch(directory, "refs/heads/incoming", ref, {"fetch.fsckObjects": "true"})
 
-    def clone(self, target: Path, branch: str, commit: str, base_name: str, base: str) -> None:
-        """Make a standalone clone with `branch` at `commit`. It holds only the history of that commit and of `base`."""
+    def clone(
+        self, target: Path, branch: str, commit: str, base_name: str, base: str, *, standalone: bool = False
+    ) -> None:
+        """Make a clone with `branch` at `commit`, and with the history of that commit and of `base`.
+
+        Unless `standalone`, it borrows what is shared, and so works only where that can be read. It gets the
+        submodules and the Git LFS files that `contents` has fetched.
+        """
         target.mkdir(parents=True)
         git = Git(target)
         git("init", "--quiet", "--template=", "--initial-branch", branch)
+        if not (standalone := standalone or not self.shared.is_mountable):
+            borrow(target / ".git", self.shared.base, self.git.directory)
         git(*FETCH, "--update-shallow", self.path, commit, f"{base}:refs/remotes/origin/{base_name}")
         git("reset", "--quiet", "--hard", commit)
-        with (target / ".git/config").open("a", encoding="utf-8", errors="surrogateescape") as config:
-            config.write(f"[user]\n\tname = {_quoted(self.identity.name)}\n\temail = {_quoted(self.identity.email)}\n")
         (target / ".git/info").mkdir(exist_ok=True)
         (target / ".git/info/exclude").write_text(EXCLUDED)
         _keep_line_endings(git)
+        with (target / ".git/config").open("a", encoding="utf-8", errors="surrogateescape") as config:
+            config.write(f"[user]\n\tname = {_quoted(self.identity.name)}\n\temail = {_quoted(self.identity.email)}\n")
+            config.write(lfs.FILTER)
+        self.contents.fill(git, base, commit, EXCLUDED, standalone=standalone)
 
     def descends(self, commit: str, ancestor: str) -> bool:
         """Return whether `ancestor` is the commit, or is in its history."""
@@ -97,17 +138,6 @@ class Repository:
         listing = self.diff(base, commit, "--name-only", "--no-renames", "-z")
         paths = [printable(path) for path in listing.split("\0") if path]
         return tuple(paths if len(paths) <= 1000 else dict.fromkeys("".join(path.partition("/")[:2]) for path in paths))
-
-    def unsupported(self, commit: str) -> str | None:
-        """Describe a submodule or Git LFS file in the commit, which a plain clone would silently leave out."""
-        listing = self.git("ls-tree", "-r", "-z", commit)
-        for entry in listing.split("\0"):
-            if entry.startswith("160000 "):
-                return f"a submodule or nested repository ({entry.partition(chr(9))[2]})"
-        if ".gitattributes\0" not in listing:
-            return None
-        lfs = self.git.attempt("grep", "-lE", "^[^#].*[[:space:]]filter=lfs", commit, "--", ":(glob)**/.gitattributes")
-        return f"Git LFS files ({lfs.stdout.splitlines()[0].partition(':')[2]})" if lfs.stdout else None
 
     def diff(self, base: str, commit: str, *options: str) -> str:
         return self.git("diff", *options, f"{base}...{commit}")

@@ -10,7 +10,8 @@ class TrackedFiles:
     def __init__(self, repository: Repository, commit: str, checkout: Path) -> None:
         self._checkout = checkout
         paths = repository.git("ls-tree", "-r", "-z", "--name-only", commit).split("\0")
-        self._stamps = {path: self._stamp(path) for path in paths if path}
+        submodules = repository.contents.listing(commit).submodules
+        self._stamps = {path: self._stamp(path) for path in paths if path and path not in submodules}
 
     def touched(self) -> list[str]:
         """Return the paths that may have changed since the last call, or at first since this object was made."""

@@ -84,7 +84,7 @@ def test_the_schema_catches_a_mistake(name, text):
 
 def keys(annotation, path=""):
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        if path.endswith((".models", ".effort")):  # their stages share a row
+        if path.endswith((".models", ".effort", ".commands", ".setup", ".registries", ".upstream_proxy")):  # one row
             return {path}
         fields = annotation.model_fields.items()
         return {key for name, field in fields for key in keys(field.annotation, f"{path}.{name}".lstrip("."))}

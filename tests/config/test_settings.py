@@ -99,6 +99,8 @@ def test_words_that_yaml_would_convert_stay_as_typed(tmp_path):
         ("agents:\n  codex:\n    effort: {default: max}\n", ":3: agents.codex.effort.default: expected one of low"),
         ("agents:\n  claude:\n    models: {review: a}\n", ":3: agents.claude.models.review: unknown key"),
         ("agents:\n  claude:\n    models: {default: --x}\n", ":3: agents.claude.models.default: expected a name"),
+        ("agents:\n  claude:\n    hooks: [all]\n", ":3: agents.claude.hooks[0]: expected the name of a hook's event"),
+        ("agents:\n  x:\n    command: [x]\n    mcp_servers: a\n", ":4: agents.x.mcp_servers: would be ignored"),
         ("agents:\n  claude:\n    reserve: 20\n", ":3: agents.claude.reserve: expected a share"),
         ("agents:\n  x:\n    command: [a]\n    reserve: 5%\n", ":4: agents.x.reserve: would be ignored"),
         ("schedule:\n  cron: 22:00\n", ":2: schedule.cron: expected minute, hour"),

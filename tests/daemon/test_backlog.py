@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from subsched_dagster import definitions
 from subsched_dagster.defs.backlog import deliveries
 from subsched_dagster.operations.backlog import put_first
-from subsched_dagster.runtime.supervisor import Drawing
+from subsched_dagster.runtime.drawing import Drawing
 from tests.rig.site import CONSENT, Site, free_port, until
 
 

@@ -54,7 +54,7 @@ def test_an_issue_is_asked_about_revised_and_merged(clone, forge):
     forge.merge(2, "squash", delete_branch=True)
     assert settle(clone) == {"1": "COMPLETE"}
     assert forge.issues[1].state == "closed"
-    assert ["has finished" in each.body for each in forge.comments(1)] == [True, False]
+    assert ["has finished" in each.body for each in forge.comments(1)] == [False, False, True]
 
 
 def test_a_new_home_finds_the_pull_request_of_a_deleted_branch_behind_newer_ones(opened, forge):

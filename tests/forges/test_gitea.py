@@ -224,12 +224,13 @@ def test_a_forks_branch_of_the_same_name_is_not_adopted(on_gitea, gitea):
     assert on_gitea.tasks()["1"]["pr"] == 3
 
 
-def test_a_protected_branch_goes_to_a_person_with_giteas_words(on_gitea, gitea):
+def test_a_protected_branch_pauses_the_project_and_is_named(on_gitea, gitea):
     gitea.api("POST", "/branch_protections", rule_name="subsched/*")
     gitea.add_issue("A task")
     on_gitea.allow()
-    assert on_gitea.drain() == HELD
-    assert "protected branch" in on_gitea.reason(1)
+    assert on_gitea.drain() == {"1": "READY"}
+    assert "no work could be published" in on_gitea.reason(1)
+    assert "protect" in on_gitea.reason(1)
 
 
 def test_a_renamed_repository_is_followed(on_gitea, gitea):
@@ -273,3 +274,12 @@ def test_init_asks_a_server_whose_name_says_nothing(on_gitea, gitea, ending):
     forge = on_gitea.project.settings.forge
     assert (forge.kind, forge.repo, forge.api_url) == ("gitea", "acme/app", gitea.url)
     assert [each.headers.get("authorization") for each in gitea.requests] == [None]
+
+
+def test_a_warning_is_no_pass_and_the_required_checks_are_known(on_gitea, gitea):
+    gitea.commit_status("main", "coverage", "warning")
+    rule = {"rule_name": "main", "enable_status_check": True, "status_check_contexts": ["ci / *"]}
+    gitea.api("POST", "/branch_protections", **rule)
+    ci = connector(on_gitea)().ci
+    assert [check.state for check in ci.of("main")] == ["void"]
+    assert ci.required("main") == ["ci / *"]

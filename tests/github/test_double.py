@@ -9,9 +9,10 @@ from githubkit import GitHub
 from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestFailed
 
 from tests.rig.github import GitHubDouble
-from tests.rig.github.graphql import QUERY
 
 REPO = ("acme", "app")
+QUERY = """query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) {
+    issue(number: $number) { title body createdAt lastEditedAt author { login } editor { login } } } }"""
 
 
 @pytest.fixture

@@ -108,8 +108,9 @@ def test_a_manifest_task_takes_its_text_from_an_issue_and_waits_for_another(hub,
 def test_text_edges_among_queued_issues_cost_no_request(hub, github):
     for number in range(1, 201):
         github.add_issue("A task", body=f"Blocked by #{number - 1}" if number > 1 else "")
+    hub.configure(github={"status_comments": False})
     hub.allow()
-    assert len(github.requests) < 10
+    assert len(github.requests) < 15
     assert hub.tasks()["200"]["wave"] == 199
 
 

@@ -2,6 +2,7 @@ import re
 import shutil
 
 import pytest
+from markdown_it import MarkdownIt
 
 from subsched_dagster.forges.comments import MAX_QUOTE, quoted_prose
 from subsched_dagster.lifecycle.stages import Stage
@@ -125,8 +126,9 @@ def test_g9_hostile_and_overlong_text_stays_text(hub, github):
     assert len(pull.title) == 256
     assert pull.title.endswith("… (#1)")
     assert "`x` $(touch" in pull.title
-    assert "> ```` ``` @\u200bacme/admins" in pull.body
-    assert "## Verification" in pull.body
+    assert "@\u200bacme/admins" in pull.body
+    assert "<h2>Verification</h2>" in MarkdownIt().render(pull.body)
+    assert "<img" not in MarkdownIt().render(pull.body)
     assert not re.search(r"@\w", pull.title + pull.body + github.messages(BRANCH)[0])
     assert not marker.exists()
     assert "[bold]long" in (shown := hub.cli("status").out)

@@ -49,8 +49,10 @@ HABITS = [
     ("launch in the backlog", "launch a run"),
 ]
 """Acts that matter most when they come together, in the middle of a pass."""
+_NO_SETBACK = ("own outage", "base broken", "patch shifts", "unpushable")
 SPELLS = [
-    *([each] for each in TROUBLES if each not in (*UNLIMITED, "own outage", "base broken", "patch shifts")),
+    *([each] for each in TROUBLES if each not in (*UNLIMITED, *_NO_SETBACK)),
+    ["unpushable", "push refused"],
     ["gate fails", "conflict"],
     ["gate fails", "same commit"],
     ["conflict", "adds tasks"],
@@ -220,6 +222,14 @@ def tour(reached):
                 each.do("a person opens the pull request")
             each.finish(until="waits for the merge")
             each.do(event)
+    for seed, switches in enumerate(both):
+        with machine("issue", switches, seed) as each:
+            each.finish(until="waits for the merge")
+            each.do("a comment")
+            each.world.troubles, each.world.odds = ["corrected"], 1
+            each.night("a comment")
+            each.finish()
+            people.ask_for_another_round(each.world)
     for seed, (acts, steps) in enumerate(product(HABITS, range(26))):
         with machine("issue", everything, seed) as each:
             each.world.troubles, each.world.odds = ["protected", "patch shifts"], 1

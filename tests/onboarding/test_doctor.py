@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from subsched_dagster.runtime import worker_image
+from subsched_dagster.runtime.container_worker import WorkerContainer
+
 
 def findings(site, code=0):
     checks = json.loads(site.cli("doctor", "--json", code=code).out)["checks"]
@@ -42,6 +45,13 @@ def test_each_failure_says_how_to_mend_it(hub, spoil, check, remedy):
     assert remedy in found
 
 
+def test_instructions_that_no_agent_would_read_are_named(hub, github):
+    (hub.root / "AGENTS.md").write_text("Use tabs.")
+    assert findings(hub)["repository"].startswith("warning: main lacks your AGENTS.md")
+    github.commit("main", {"AGENTS.md": "Use tabs."})
+    assert findings(hub)["repository"].startswith("ok")
+
+
 def test_container_failures_say_how_to_mend_them_and_refuse_a_run(boxed, engine, monkeypatch):
     (boxed.folder / "auth-claude").chmod(0o755)
     boxed.configure(isolation={"image": "sha256:" + "0" * 64})
@@ -57,3 +67,14 @@ def test_container_failures_say_how_to_mend_them_and_refuse_a_run(boxed, engine,
 def test_a_cli_that_lacks_a_flag_is_named(boxed, engine):
     boxed.configure(isolation={"image": engine.derive("printf '#!/bin/sh\\necho --print' > /usr/local/bin/claude")})
     assert "lacks --output-format" in findings(boxed, code=1)["claude CLI"]
+
+
+def test_a_real_run_worker_is_tried_and_removed(contained, engine):
+    worker_image.build(engine.client, print, "host")
+    found = findings(contained)
+    assert found["workspace"].startswith("ok")
+    assert found["run worker"].startswith("ok: its container opens the store")
+    # The host can follow this link, which leads out of all that a worker mounts.
+    (store := contained.project.home.store).symlink_to(store.rename(contained.folder / "moved.db"))
+    assert "It cannot open the store" in WorkerContainer(contained.project.home, "trial").try_out(contained.project)
+    assert not engine.leftovers()

@@ -4,10 +4,9 @@ import pytest
 from pip._internal.models.index import PyPI
 
 from subsched_dagster.operations.onboarding import reporters
-from subsched_dagster.operations.onboarding.toolchains import base_image
 from tests.rig.site import git
 
-PIP = ("pytest", "ruff check .")
+PIP = ("pytest",)
 SCRIPTS = '\ufeff{"scripts": {"test": "a", "lint": "b"}}'
 
 
@@ -22,17 +21,17 @@ def empty(site, monkeypatch):
 @pytest.mark.parametrize(
     ("files", "commands", "setup"),
     [
-        ({}, PIP, "pip install --user pytest ruff"),
-        ({"uv.lock": "", "src/a.py": ""}, ("uv run pytest", "uv run ruff check .", "uv run mypy src"), "uv sync"),
-        ({"poetry.lock": "", "go.mod": ""}, ("poetry run pytest", "poetry run ruff check ."), "poetry install"),
+        ({}, PIP, "pip install --user pytest"),
+        ({"uv.lock": "", "src/a.py": ""}, ("uv run --no-sync pytest",), "uv sync"),
+        ({"poetry.lock": ""}, ("poetry run pytest",), "poetry install"),
         ({"pyproject.toml": "[project.optional-dependencies]\ndev = []\ngpu = []"}, PIP, "-e '.[dev]'"),
         ({"Pipfile": '[packages]\na = "*"\nb = ">=2"'}, PIP, " a 'b>=2' "),
         ({"requirements.txt": "", "requirements-dev.txt": ""}, PIP, "-r requirements.txt -r requirements-dev.txt"),
         ({"package.json": '{"scripts": null}'}, ("npm test",), "npm install"),
-        ({"go.mod": ""}, (reporters.GO, "golangci-lint run"), "go mod download"),
-        ({"Cargo.toml": ""}, (reporters.CARGO, "cargo clippy"), "cargo fetch"),
+        ({"go.mod": ""}, (reporters.GO,), "go mod download"),
+        ({"Cargo.toml": ""}, (reporters.CARGO,), "cargo fetch"),
         ({"package.json": SCRIPTS, "package-lock.json": "{}"}, ("npm test", "npm run lint"), "npm ci"),
-        ({"package.json": SCRIPTS, "pnpm-lock.yaml": ""}, ("pnpm test", "pnpm run lint"), "pnpm install"),
+        ({"package.json": SCRIPTS, "pnpm-lock.yaml": "a: b"}, ("pnpm test", "pnpm run lint"), "pnpm install"),
         ({"package.json": '{"scripts": {"test": "a"}}', "yarn.lock": ""}, ("yarn test",), "yarn install"),
     ],
 )
@@ -45,6 +44,12 @@ def test_the_stack_gives_the_gate_and_its_setup(empty, files, commands, setup):
     assert setup in verification.setup[0]
     assert f"`{commands[0]}`" in (empty.root / "AGENTS.md").read_text()
     assert "AGENTS.md" in (empty.root / "CLAUDE.md").read_text()
+
+
+def test_a_chain_gets_through_in_one_night_and_init_says_what_to_commit(empty):
+    assert "git add AGENTS.md CLAUDE.md &&" in empty.cli("init").out
+    assert empty.project.settings.execution.ci_monitoring
+    assert empty.project.settings.dependencies.start == "stacked"
 
 
 def test_the_hosts_are_pips_own_or_the_mirrors_without_its_password(empty, monkeypatch):
@@ -111,20 +116,3 @@ def test_bad_arguments_exit_2(empty, args, message):
 def test_a_broken_project_file_is_named(empty):
     empty.commit({"package.json": "{,"})
     assert "package.json: Expecting property name" in empty.cli("init", code=2).err
-
-
-@pytest.mark.parametrize(
-    ("files", "image"),
-    [
-        ({".python-version": "3.10.4\r\n"}, "python:3.10-bookworm"),
-        ({"pyproject.toml": '[project]\nrequires-python = ">=3.9"'}, "python:3.12-bookworm"),
-        ({"pyproject.toml": '[project]\nrequires-python = ">=3.13"'}, "python:3.13-bookworm"),
-        ({"pyproject.toml": '[project]\nrequires-python = ">=3.10,<3.12"'}, "python:3.11-bookworm"),
-        ({"pyproject.toml": '[project]\nrequires-python = ">=3.6,<4"'}, "python:3.12-bookworm"),
-        ({"pyproject.toml": '[tool.poetry.dependencies]\npython = "^3.13"'}, "python:3.13-bookworm"),
-        ({"pyproject.toml": 'project = "x"'}, "python:3.12-bookworm"),
-    ],
-)
-def test_the_image_has_a_python_that_the_project_accepts(empty, files, image):
-    empty.commit(files)
-    assert base_image(empty.root, "python") == image

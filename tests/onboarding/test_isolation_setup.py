@@ -1,9 +1,12 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from subsched_dagster.config.settings_file import update_section
+from subsched_dagster.operations.onboarding.learning import learn_hosts
+from subsched_dagster.sandbox.building import Builder
 from tests.rig.model import bash, text
 from tests.rig.needs import missing
 from tests.rig.registry import HOST, serve_registry
@@ -97,3 +100,17 @@ def test_the_settings_keep_their_comments_and_line_ends(site, before):
     after = path.read_bytes().decode()
     assert site.project.settings.isolation.backend == "host"
     assert all(line in after for line in before.lstrip("\ufeff").splitlines(keepends=True))
+
+
+def test_a_second_toolchain_joins_the_image_and_a_tool_there_names_its_host(contained, engine, tmp_path):
+    serve_registry(engine)
+    builder, said = Builder(engine.client, print), []
+    wrapper = f'#!/bin/sh\\nexec /usr/bin/npm --registry https://{HOST}/npm/ "$@"\\n'
+    steps = f"RUN printf '{wrapper}' > /usr/local/bin/npm && chmod +x /usr/local/bin/npm"
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/Dockerfile").write_text(f"FROM {engine.image}\nUSER root\n{steps}\n")
+    other = builder.own(tmp_path / "other", Path("Dockerfile"))
+    contained.configure(isolation={"image": builder.shipped("toolchains", {"BASE": engine.image, "OTHER": other})})
+    project = contained.project
+    assert learn_hosts(project, project.sandbox, ["pnpm"], ["kept.test"], said.append) == ["kept.test", HOST]
+    assert said[0] == f"Allowing {HOST}, which pnpm downloads from"

@@ -96,6 +96,7 @@ def test_codex_logs_in_with_a_device_code(engine, server, site, login):
     process = login("codex")
     wait_for(process, USER_CODE)
     assert "https://auth.openai.com/codex/device" in process.output()
+    assert "must first be enabled on your account" in process.output()
     assert saved(site.folder / "codex", "codex") == "old"
     server.approved.set()
     output = finish(process)

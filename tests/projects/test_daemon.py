@@ -7,7 +7,7 @@ from dagster import DagsterInstance, build_sensor_context, instance_for_test
 
 from subsched_dagster.defs.backlog import backlog_definitions
 from subsched_dagster.defs.pipeline import pipeline_definitions
-from subsched_dagster.runtime.supervisor import Drawing
+from subsched_dagster.runtime.drawing import Drawing
 from tests.rig.github import Ref
 from tests.rig.site import CONSENT, Site, until
 

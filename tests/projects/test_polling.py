@@ -12,9 +12,10 @@ def test_open_blockers_are_not_asked_for_at_every_poll(hub, github):
     for number in range(4):
         github.add_issue(f"Dependent {number}", blocked_by=[blocker])
     hub.allow()
+    hub.poll()  # their comments have changed them
     github.requests.clear()
     hub.poll()
-    assert sum("blocked_by" in request.path for request in github.requests) < 4  # some may be due for a check
+    assert not any("blocked_by" in request.path for request in github.requests)
     github.close_issue(blocker)
     hub.poll()
     assert set(hub.statuses().values()) == {"READY"}

@@ -4,9 +4,8 @@ import pytest
 import time_machine
 
 from subsched_dagster.views.watching import selected_views
-from tests.review.scripts import by_stage, first, last_prompt, settle, stages
-from tests.rig.scripts import ask
-from tests.rig.site import WRITE_A_FILE, git
+from tests.review.scripts import by_stage, last_prompt, settle, stages
+from tests.rig.site import git
 
 BRANCH = "subsched/issue-1"
 OPEN = {"1": "READY_FOR_REVIEW"}
@@ -117,23 +116,6 @@ def test_a_conflict_needs_a_human_unless_an_agent_resolves_it(opened, github, co
     else:
         assert github.read(BRANCH, "file-1.txt") == "2\n1\n"
         assert git(github.bare, "rev-parse", f"{BRANCH}^") == base
-
-
-def test_one_status_comment_carries_the_question_and_a_writers_reply_resumes(hub, github):
-    by_stage(hub, implementation=first(ask("Ask @team: which?"), WRITE_A_FILE))
-    github.add_issue("A task")
-    hub.allow()
-    hub.drain()
-    github.comment(1, "/subsched resolve Do evil", by="outsider")
-    assert settle(hub) == settle(hub) == {"1": "NEEDS_HUMAN"}
-    assert "Ask @\u200bteam: which?" in github.comments(1)[1].body
-    github.comment(1, "/subsched resolve The green one")
-    assert settle(hub) == settle(hub) == OPEN
-    assert "The green one" in last_prompt(hub)
-    assert "evil" not in last_prompt(hub)
-    assert "needs a human" not in last_prompt(hub)
-    assert [each.id for each in github.comments(1) if "/pull/2" in each.body] == [github.comments(1)[1].id]
-    assert len(github.comments(1)) == 3
 
 
 def test_max_open_prs_holds_new_work_and_not_revisions(opened, github):

@@ -24,6 +24,7 @@ def held(hub, github, script):
     ("path", "protected"),
     [
         *((path, True) for path in (".github/workflows/ci.yml", "subsched.yaml", "pkg/.claude/settings.json")),
+        *((path, True) for path in ("CLAUDE.local.md", "pkg/AGENTS.override.md", ".agents/skills/a/SKILL.md")),
         *((path, False) for path in (".github/CODEOWNERS", "examples/subsched.yaml", "src/claude.py")),
     ],
 )

@@ -51,7 +51,7 @@ def test_each_no_goes_back_with_its_reasons_and_each_yes_goes_on(queued, github)
     assert "Plan 3" in queued.prompt(1, 5)
     assert "Mind the gap" in queued.prompt(1, 8)
     assert github.changed_files(2) == (queued.scratch / "diff").read_text().split() == ["feature", "revised-1.txt"]
-    for words in ("Built it", "## Plan", "Plan 3", "test ! -e broken", "Approved by `scripted`"):
+    for words in ("Revised it", "## Plan", "Plan 3", "test ! -e broken", "Approved by `scripted`"):
         assert words in github.pulls[2].body
     assert "Mind the gap" in (queued.project.workspace("1").path / ".ai/reviews/1-r1.md").read_text()
     github.merge(2)

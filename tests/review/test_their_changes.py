@@ -175,7 +175,7 @@ def test_an_edited_status_comment_stays_and_a_new_one_takes_over(opened, github)
     opened.poll()
     github.reopen_pull(2)
     opened.poll()
-    first, second = github.comments(1)
+    first, _hold, second = github.comments(1)
     assert first.body == edited
     assert "has opened a pull request" in second.body
 

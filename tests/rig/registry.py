@@ -12,7 +12,7 @@ from pathlib import Path
 HOST = "packages.test"
 
 
-def _wheel():
+def leftpad_wheel():
     members = {
         "leftpad.py": "def pad(text, width):\n    return text.rjust(width)\n",
         "leftpad-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: leftpad\nVersion: 1.0\n",
@@ -25,7 +25,7 @@ def _wheel():
     return data.getvalue()
 
 
-def _tarball():
+def leftpad_tarball():
     members = {
         "package.json": '{"name": "leftpad", "version": "1.0.0"}',
         "index.js": "exports.pad = (t, w) => t.padStart(w)",
@@ -41,8 +41,8 @@ def _tarball():
 def serve_registry(engine):
     """Returns the list of paths that get asked for."""
     wheels = {path.name: path.read_bytes() for path in Path(os.environ["SUBSCHED_TEST_ENGINE"], "wheels").iterdir()}
-    wheels["leftpad-1.0-py3-none-any.whl"] = _wheel()
-    tarball = _tarball()
+    wheels["leftpad-1.0-py3-none-any.whl"] = leftpad_wheel()
+    tarball = leftpad_tarball()
     dist = {"tarball": f"https://{HOST}/files/leftpad.tgz", "shasum": hashlib.sha1(tarball).hexdigest()}
     versions = {"1.0.0": {"name": "leftpad", "version": "1.0.0", "dist": dist}}
     pages = {f"/files/{name}": data for name, data in {**wheels, "leftpad.tgz": tarball}.items()}

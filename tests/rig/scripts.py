@@ -1,6 +1,7 @@
 """Pieces of shell for a scripted agent, and the clock that its limits are set by."""
 
 import json
+import shlex
 from datetime import UTC, datetime, timedelta
 
 import time_machine
@@ -9,7 +10,7 @@ WORK_THEN_HANG = 'echo $CALL >> work.txt; if [ $CALL = 1 ]; then echo $$ > "$OUT
 
 
 def reply(**fields):
-    return f"echo '{json.dumps(fields)}'"
+    return f"printf '%s\\n' {shlex.quote(json.dumps(fields))}"
 
 
 def ask(question="Which colour?"):

@@ -91,7 +91,8 @@ def test_a_listed_name_with_a_private_address_is_refused(box, engine):
         listen(engine, address, 443)
     result = box.run("; ".join(tunnel(f"{name}:443") for name in addresses), hosts=(".inner.test",))
     assert result.text.split() == ["403"] * len(private) + ["200"]
-    assert result.notes == [f"The proxy refused {name}: it resolves to a private address." for name in addresses][:-1]
+    why = "it resolves to a private address, and is not in isolation.private_hosts"
+    assert result.notes == [f"The proxy refused {name}: {why}." for name in addresses][:-1]
 
 
 @pytest.mark.parametrize(("address", "refused"), [("fd00:7::7", True), ("2001:db8::7", False)])

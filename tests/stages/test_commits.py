@@ -45,7 +45,7 @@ def test_g6_nothing_pushed_closes_an_issue(queued, github):
     github.edit_issue(1, title="Fix #2 properly")
     queued.drain()
     assert [message.strip() for message in github.messages(BRANCH)[:5]] == [
-        "Refs #2 properly (#1)",
+        "Add more\n\nCommitted by subsched for #1.",
         "Refs https://github.com/acme/app/issues/2",
         "Refs acme/app#2",
         "Refs #2",

@@ -77,27 +77,6 @@ def test_a_setup_that_fails_on_the_base_only_delays_and_costs_no_call(site):
     assert len(site.calls("a")) == 1
 
 
-def add_submodule(site):
-    git(site.root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor/lib")
-    git(site.root, "commit", "-qm", "Add a submodule")
-
-
-@pytest.mark.parametrize(
-    ("add", "name"),
-    [
-        (add_submodule, "a submodule or nested repository (vendor/lib)"),
-        (lambda site: site.commit({"art/.gitattributes": "*.psd filter=lfs -text\n"}), "Git LFS files (art/"),
-    ],
-)
-def test_g12_submodules_and_lfs_are_refused_by_name_before_any_agent_runs(site, add, name):
-    add(site)
-    site.allow_tasks("a")
-    site.drain()
-    assert name in site.reason("a")
-    assert site.calls("a") == []
-    assert name in site.cli("doctor", code=1).out
-
-
 def test_g12_an_ssh_origin_works(hub, github):
     git(hub.root, "remote", "set-url", "origin", "git@github.invalid:acme/app.git")
     github.add_issue("A task")

@@ -118,7 +118,7 @@ def test_the_morning_report_is_written_once_however_late_and_keeps_text_inert(hu
     hub.allow()
     hub.drain()
     assert write_due_report(hub.project) is None
-    assert "no morning report yet" in hub.cli("report", code=1).err
+    assert "- `#1 Easy`" in hub.cli("report").out  # until one is written, it is on the last day
     with later(9):
         assert write_due_report(hub.project)
         assert write_due_report(hub.project) is None
@@ -127,6 +127,15 @@ def test_the_morning_report_is_written_once_however_late_and_keeps_text_inert(hu
     assert "## Needs a human\n\n- `#2 <b>Hard</b>`: `` scripted asks: Which `colour`? ![x](http://x);" in report
     assert "## Still waiting\n\n- `#3 Late`" in report
     assert "- scripted: 3 calls" in report
+
+
+def test_without_a_schedule_the_report_is_on_the_last_day(hub, github):
+    github.add_issue("Easy")
+    hub.allow()
+    hub.drain()
+    assert "## Pull requests opened\n\n- `#1 Easy`" in hub.cli("report").out
+    with later(25):
+        assert "## Pull requests opened\n\n- `#1 Easy`" not in hub.cli("report").out
 
 
 def test_a_pass_that_began_in_the_window_finishes_after_it(site):

@@ -2,11 +2,13 @@
 
 from subsched_dagster.agents.claude.agent import FLAGS, Claude
 from subsched_dagster.agents.claude.credential import TOKEN_FILE, read_credential, token_to_save
+from subsched_dagster.agents.claude.instructions import brief
 from subsched_dagster.agents.claude.login import log_in
 from subsched_dagster.agents.subscription import Provider
 
 PROVIDER = Provider(
     agent=Claude,
+    brief=brief,
     flags=FLAGS,
     self_report="claude --version && claude --help && { CLAUDE_CODE_OAUTH_TOKEN=none claude auth status; true; }",
     subscription_sign=r'"authMethod": *"oauth_token"',

@@ -21,6 +21,7 @@ _DISALLOWED = (
     *("Agent(isolation:worktree)", "Agent(isolation:remote)"),
 )
 # With no setting sources, a repository cannot give the CLI an API key, a base URL, hooks or MCP servers.
+# `instructions.py` brings in what it may give.
 _ARGV = (
     *("claude", "--print", "--output-format", "stream-json", "--verbose"),
     *("--setting-sources", "", "--strict-mcp-config", "--permission-mode", "bypassPermissions"),

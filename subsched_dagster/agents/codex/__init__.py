@@ -2,12 +2,14 @@
 
 from subsched_dagster.agents.codex.agent import FLAGS, Codex
 from subsched_dagster.agents.codex.credential import AUTH_FILE, auth_to_save, read_credential
+from subsched_dagster.agents.codex.instructions import brief
 from subsched_dagster.agents.codex.login import log_in
 from subsched_dagster.agents.codex.refresh import refresh_login
 from subsched_dagster.agents.subscription import Provider
 
 PROVIDER = Provider(
     agent=Codex,
+    brief=brief,
     flags=FLAGS,
     self_report="codex --version 2>/dev/null && codex exec --help",
     subscription_sign="",  # each call forces a ChatGPT login

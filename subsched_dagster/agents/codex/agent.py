@@ -24,6 +24,10 @@ _ARGV = (
     *("--json", "--ignore-user-config", "-c", "forced_login_method=chatgpt", *QUIET),
     *("--disable", "unbounded_connection_retries", "--dangerously-bypass-approvals-and-sandbox"),
     *("-c", 'projects={"/workspace"={trust_level="untrusted"}}'),
+    # `instructions.py` brings in the base commit's AGENTS.md. A skill must not install MCP servers of its own.
+    *("-c", "project_doc_max_bytes=0", "-c", "features.skill_mcp_dependency_install=false"),
+    # Debian's profile would reset PATH, and so hide the image's tools and the cache's.
+    *("-c", "allow_login_shell=false"),
     # Codex reports success and exits when its own turn ends, and so kills a sub-agent in the middle of its work.
     *("-c", "agents.enabled=false"),
 )
@@ -52,7 +56,8 @@ class Codex:
         model = ("--model", self._asked_model) if self._asked_model else ()
         effort = ("-c", f"model_reasoning_effort={self._effort}") if self._effort else ()
         argv = ("sh", "-c", Path(__file__).with_suffix(".sh").read_text(), "codex", *_ARGV, *model, *effort, "-")
-        return Invocation(argv, {"REPLY_SCHEMA": reply_schema(self._reply), "TZ": "UTC"}, (self._login,), CALL_HOSTS)
+        env = {"REPLY_SCHEMA": reply_schema(self._reply, strict=True), "TZ": "UTC"}
+        return Invocation(argv, env, (self._login,), CALL_HOSTS)
 
     def read(self, line: str, observer: Observer) -> None:
         try:

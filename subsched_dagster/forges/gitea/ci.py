@@ -43,6 +43,11 @@ class _Jobs(BaseModel):
     jobs: list[_Job] | None = None
 
 
+class _Branch(BaseModel):
+    enable_status_check: bool = False
+    status_check_contexts: list[str] | None = None
+
+
 class GiteaCi:
     def __init__(self, client: Client, repo: Repo) -> None:
         self._client, self._repo = client, repo
@@ -58,6 +63,14 @@ class GiteaCi:
         pages = [_job_page(each.target_url) for each in statuses.values() if each.status in _FAILED]
         jobs = self._failed_jobs(commit) if any(pages) else {}
         return [_check(each, jobs.get(_job_page(each.target_url))) for each in statuses.values()]
+
+    def required(self, branch: str) -> list[str]:
+        try:
+            found = self._client.get(f"{self._repo.path}/branches/{quote(branch)}", _Branch)
+        except NotFound:
+            return []
+        patterns = found.status_check_contexts or [] if found.enable_status_check else []
+        return [pattern for pattern in patterns if "{" not in pattern]  # Python's globs have no such choice
 
     def log(self, check: CiCheck) -> str:
         return failure_log(self._client, self._repo, check, error_mark="Failure - Main")
@@ -81,6 +94,8 @@ def _job_page(url: str | None) -> str:
 
 def _check(status: _Status, job: int | None) -> CiCheck:
     detail = status.description or ""
+    if detail == _CANCELLED or status.status == "warning":  # which blocks a merge too
+        return CiCheck(status.context, "void", "cancelled" if detail == _CANCELLED else status.status)
     if status.status in _FAILED:
-        return CiCheck(status.context, "void" if detail == _CANCELLED else "failed", detail, job)
+        return CiCheck(status.context, "failed", detail, job)
     return CiCheck(status.context, "pending" if status.status == "pending" else "passed", detail)

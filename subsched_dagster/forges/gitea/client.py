@@ -75,6 +75,9 @@ class Client:
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
         return parse(self.name, self._call(method, path, json=body).content, adapter_of(model))
 
+    def write(self, method: str, path: str, body: Mapping[str, object] | None = None) -> None:
+        self._call(method, path, json=body)
+
     def public_page(self, path: str) -> bytes | None:
         """Return what the site shows to anyone at this path, or None if it wants a login. Its pages take no token."""
         response = self._request("GET", self.site + path)

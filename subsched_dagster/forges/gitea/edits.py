@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from subsched_dagster.forges.gitea.client import Client
 from subsched_dagster.forges.gitea.issues import Issue
-from subsched_dagster.forges.gitea.memos import Memos
+from subsched_dagster.forges.shared.memos import Memos
 from subsched_dagster.lifecycle.spec import Spec
 
 KEPT_SIGHTINGS = 100

@@ -1,6 +1,8 @@
 """Finds, reads and opens pull requests on Gitea, and corrects where its replies mean something else than GitHub's."""
 
+import re
 from contextlib import suppress
+from itertools import chain, islice
 
 from pydantic import BaseModel
 
@@ -9,9 +11,9 @@ from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound
 from subsched_dagster.forges.gitea.client import Client
 from subsched_dagster.forges.gitea.issues import Event
-from subsched_dagster.forges.gitea.memos import Memos
 from subsched_dagster.forges.shared.api import Pull
-from subsched_dagster.forges.shared.host import ForgeHost
+from subsched_dagster.forges.shared.host import MAX_RIVALS, ForgeHost
+from subsched_dagster.forges.shared.memos import Memos
 from subsched_dagster.forges.shared.people import ForgePeople
 from subsched_dagster.forges.shared.remote import Remote
 from subsched_dagster.forges.shared.repo import Repo
@@ -19,6 +21,7 @@ from subsched_dagster.lifecycle.stacks import is_stack_branch
 
 _DRAFT = "WIP: "
 """Gitea takes a pull request whose title starts so for a draft."""
+_OURS = re.compile(r"issue-\d+(-round-\d+)?$")  # under any prefix
 
 
 class _Source(BaseModel):
@@ -48,6 +51,7 @@ class _Ref(BaseModel):
 
 class GiteaHost(ForgeHost):
     max_title = 125  # Gitea cuts at a width of 255, and counts a wide character twice
+    draft_prefix = _DRAFT
 
     def __init__(
         self, client: Client, repo: Repo, people: ForgePeople, settings: Settings, remote: Remote, memos: Memos
@@ -66,6 +70,10 @@ class GiteaHost(ForgeHost):
                 pulls.append(self._read(number))
         return pulls
 
+    def _all_open(self) -> list[Pull]:
+        pages = self._client.each_page(f"{self._repo.path}/pulls", Pull, {"state": "open", "sort": "recentupdate"})
+        return list(islice(chain.from_iterable(pages), MAX_RIVALS))
+
     def _open(self, request: dict[str, object], *, draft: bool) -> Pull:
         title = f"{_DRAFT if draft else ''}{request['title']}"
         return self._client.send("POST", f"{self._repo.path}/pulls", request | {"title": title}, Pull)
@@ -82,7 +90,7 @@ class GiteaHost(ForgeHost):
         for page in self._client.each_page(f"{self._repo.path}/pulls", _ListedPull, {"state": "all"}):  # newest first
             for pull in page:
                 index.newest = max(index.newest, pull.number)
-                if pull.head and pull.head.repo_id == repo_id and is_stack_branch(pull.head.label):
+                if pull.head and pull.head.repo_id == repo_id and _OURS.search(pull.head.label):
                     index.branches[pull.number] = pull.head.label
             if page[-1].number <= known.newest:
                 break
@@ -124,4 +132,5 @@ class GiteaHost(ForgeHost):
             return None
         events = self._client.pages(f"{self._repo.path}/issues/{pull.number}/timeline", Event)
         before = next((event.old_ref for event in reversed(events) if event.type == "change_target_branch"), None)
-        return before if before and is_stack_branch(before) and self.fetch_named(before) is None else None
+        prefix = self._settings.forge.pull_requests.branch_prefix
+        return before if before and is_stack_branch(before, prefix) and self.fetch_named(before) is None else None

@@ -28,6 +28,7 @@ class Issue(Written):
     state: str
     labels: list[Label] | None = None
     updated_at: datetime
+    comments: int = 0
     pull_request: _MergeMark | None = None
     repository: _Home
 

@@ -2,6 +2,7 @@
 
 import re
 
+from subsched_dagster.config.forge import GitHubSettings
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.forges.base import Forge, Origin, RemoteAddress
 from subsched_dagster.forges.gitea.token import VARIABLE, find_token
@@ -15,7 +16,7 @@ class Gitea:
     name = "Gitea"
     variables: tuple[str, ...] = (VARIABLE,)
 
-    def token_environment(self, api_url: str) -> dict[str, str]:
+    def token_environment(self, forge: GitHubSettings) -> dict[str, str]:
         return {VARIABLE: find_token()}
 
     def recognize(self, remote: RemoteAddress, *, ask: bool) -> Origin | None:

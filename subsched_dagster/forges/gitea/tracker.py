@@ -8,16 +8,18 @@ from pydantic import BaseModel
 
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.settings import Settings
-from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import IssueReader, NotFound, Rejected
 from subsched_dagster.forges.gitea.client import Client
 from subsched_dagster.forges.gitea.edits import Edits
 from subsched_dagster.forges.gitea.issues import Issue, ListedIssue
-from subsched_dagster.forges.gitea.memos import Memos
-from subsched_dagster.forges.shared.api import Label
+from subsched_dagster.forges.gitea.labels import known_labels
+from subsched_dagster.forges.shared.memos import Memos
 from subsched_dagster.forges.shared.repo import Repo
-from subsched_dagster.forges.shared.tracker import RECHECK_SECONDS, Closed, ForgeTracker
+from subsched_dagster.forges.shared.tracker import Closed, ForgeTracker
 from subsched_dagster.lifecycle.spec import Spec
+
+RECHECK_SECONDS = 600
+"""An issue's native blockers are read this often even when nothing shows that they have changed."""
 
 
 class _KnownBlockers(BaseModel):
@@ -29,6 +31,9 @@ class GiteaTracker(ForgeTracker):
     def __init__(self, client: Client, repo: Repo, settings: Settings, memos: Memos) -> None:
         super().__init__(repo, settings)
         self._client, self._memos, self._edits = client, memos, Edits(client, memos)
+
+    def catch_up(self, *, afresh: bool = False) -> None:
+        """Gitea has no limit on requests, so each poll lists the issues."""
 
     def read(self, key: str) -> Spec | None:
         try:
@@ -62,17 +67,9 @@ class GiteaTracker(ForgeTracker):
         """
         if not selection.labels:
             return {}
-        labels = self._client.pages(f"{self._repo.path}/labels", Label)
-        try:
-            labels += self._client.pages(f"/orgs/{self._repo.details.full_name.partition('/')[0]}/labels", Label)
-        except NotFound:  # the repository is a user's
-            pass
-        except Outage as outage:
-            if not outage.lasting:
-                raise
-            return {}  # the token may not read the organization
+        labels, are_all = known_labels(self._client, self._repo)
         spellings = [label.name for label in labels if label.name.casefold() == selection.labels[0].casefold()]
-        return {"labels": spellings[0]} if len(spellings) == 1 and "," not in spellings[0] else {}
+        return {"labels": spellings[0]} if are_all and len(spellings) == 1 and "," not in spellings[0] else {}
 
     def _closed(self, path: str) -> Closed:
         return self._client.get(path, Issue).closed

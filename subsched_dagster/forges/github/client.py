@@ -1,6 +1,5 @@
 """Calls GitHub's API, with cached replies and paging, and turns each refusal into a typed error."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -13,22 +12,19 @@ from githubkit import GitHub
 from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from subsched_dagster.errors import FORGE, Outage, SubschedError
-from subsched_dagster.forges.base import NotFound, Rejected
-from subsched_dagster.forges.github.token import find_token
+from subsched_dagster.config.forge import GitHubSettings
+from subsched_dagster.errors import FORGE, Outage
+from subsched_dagster.forges.github.app import AppToken, app_token
+from subsched_dagster.forges.github.budget import Budget
+from subsched_dagster.forges.github.errors import TokenRefused, refusal
+from subsched_dagster.forges.github.token import find_token, token_variable
 from subsched_dagster.forges.shared.api import TIMEOUT_SECONDS, Parsed, Reply, adapter_of, parse
 from subsched_dagster.store.database import Store
 from subsched_dagster.text import one_line
 
 API_VERSION = "2022-11-28"  # the newest that GitHub Enterprise Server also speaks
-_PERMISSIONS = {
-    "/check-runs": "Checks",
-    "/status": "Commit statuses",
-    "/actions/": "Actions",
-    "/pulls": "Pull requests",
-    "/issues": "Issues",
-    "/collaborators": "Metadata",
-}
+PAGE_SIZE = 100
+_APP_ADVICE = "check the App's id and private_key_file, and this machine's clock"
 
 
 class _Page(BaseModel):
@@ -43,21 +39,31 @@ class _Page(BaseModel):
 class Client:
     name = "GitHub"
 
-    def __init__(self, api_url: str, store: Store) -> None:
-        self._api_url = api_url
+    def __init__(self, forge: GitHubSettings, slug: str, store: Store) -> None:
+        self.api_url, self._app, self._slug = forge.api_url, forge.app, slug
+        self.budget = Budget(forge.api_url, store)
         self._store = store
         self._thread = local()
 
-    @cached_property
+    @property
     def token(self) -> str:
-        return find_token(self._api_url)
+        return granted.token if (granted := self.app_token()) else self._operators_token
+
+    def app_token(self, *, renew: bool = False) -> AppToken | None:
+        def call(method: str, path: str, proof: str) -> bytes:
+            return self._exchange(method, self.api_url + path, {"Authorization": f"Bearer {proof}"}).content
+
+        return app_token(self._app, self.api_url, self._slug, call, renew=renew) if self._app else None
+
+    @cached_property
+    def _operators_token(self) -> str:
+        return find_token(self.api_url)
 
     @cached_property
     def _github(self) -> GitHub[Any]:
         # The ETags live in the store, because each run and each command is a process of its own.
         return GitHub(
-            self.token,
-            base_url=self._api_url,
+            base_url=self.api_url,
             http_cache=False,
             auto_retry=False,
             timeout=TIMEOUT_SECONDS,
@@ -75,8 +81,13 @@ class Client:
             stack.callback(vars(self._thread).clear)
             yield
 
-    def get(self, path: str, model: type[Reply]) -> Reply:
-        return self._page(self._api_url + path, adapter_of(model))[0]
+    def get(self, path: str, model: type[Parsed]) -> Parsed:
+        return self._page(self.api_url + path, adapter_of(model))[0]
+
+    def cached(self, path: str, model: type[Reply]) -> Reply | None:
+        """Return the last reply to `get`, without a request."""
+        page = self._stored(self.api_url + path)
+        return _parse_cached(page, adapter_of(model)) if page else None
 
     def pages(
         self, path: str, model: type[Reply], query: Mapping[str, str] | None = None, version: str | None = None
@@ -88,41 +99,65 @@ class Client:
     def each_page(
         self, path: str, shape: type[Parsed], query: Mapping[str, str] | None = None, version: str | None = None
     ) -> list[Parsed]:
-        adapter, pages = adapter_of(shape), []
-        url: str | None = f"{self._api_url}{path}?{urlencode({**(query or {}), 'per_page': 100})}"
         with self.connected():
-            while url:
-                page, url = self._page(url, adapter, version)
-                pages.append(page)
-        return pages
+            return list(self.walk(path, shape, query, version, whole=True))
 
-    def text(self, path: str) -> str:
-        return self._request("GET", self._api_url + path, {}).text
+    def walk(
+        self,
+        path: str,
+        shape: type[Parsed],
+        query: Mapping[str, str] | None,
+        version: str | None = None,
+        *,
+        whole: bool,
+    ) -> Iterator[Parsed]:
+        """Yield a list's pages. Unless it must be `whole`, a full page that has not changed is taken to be the last."""
+        url: str | None = f"{self.api_url}{path}?{urlencode({**(query or {}), 'per_page': PAGE_SIZE})}"
+        while url:
+            page, url = self._page(url, adapter_of(shape), version, whole=whole)
+            yield page
+
+    def text(self, path: str, accept: str = "application/vnd.github+json") -> str:
+        return self._request("GET", self.api_url + path, {"Accept": accept}).text
 
     def query(self, query: str, variables: Mapping[str, object], model: type[Reply]) -> Reply:
         """Run a GraphQL query.
 
         GraphQL answers 200 to a failure too. That reply does not fit the model, which makes it an outage.
         """
-        url = f"{self._api_url.removesuffix('/v3')}/graphql"
+        if query.startswith("mutation"):
+            self.budget.spend()
+        url = f"{self.api_url.removesuffix('/v3')}/graphql"
         response = self._request("POST", url, {}, {"query": query, "variables": variables})
         return parse(self.name, response.content, adapter_of(model))
 
     def scopes(self) -> list[str] | None:
         """Return the token's scopes. None for a fine-grained or an App's token, which has no scopes."""
-        header = self._request("GET", f"{self._api_url}/user", {}).headers.get("x-oauth-scopes")
+        header = self._request("GET", f"{self.api_url}/user", {}).headers.get("x-oauth-scopes")
         return None if header is None else header.replace(",", " ").split()
 
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply:
-        return parse(self.name, self._request(method, self._api_url + path, {}, body).content, adapter_of(model))
+        self.budget.spend()
+        return parse(self.name, self._request(method, self.api_url + path, {}, body).content, adapter_of(model))
 
-    def _page(self, url: str, adapter: TypeAdapter[Parsed], version: str | None = None) -> tuple[Parsed, str | None]:
-        """Return one page and the address of the next, from the cache if GitHub says that it is unchanged."""
+    def write(self, method: str, path: str, body: Mapping[str, object] | None = None) -> None:
+        self.budget.spend()
+        self._request(method, self.api_url + path, {}, body)
+
+    def _stored(self, url: str) -> _Page | None:
         with self._store.read() as ledger:
             memo = ledger.memo(url)
-        page = _Page.model_validate_json(memo) if memo else None
+        return _Page.model_validate_json(memo) if memo else None
+
+    def _page(
+        self, url: str, adapter: TypeAdapter[Parsed], version: str | None = None, *, whole: bool = False
+    ) -> tuple[Parsed, str | None]:
+        """Return one page and the address of the next, from the cache if GitHub says that it is unchanged."""
+        page = self._stored(url)
         if page and version and page.version == version and (value := _parse_cached(page, adapter)) is not None:
             return value, page.next
+        if whole and page and not page.next and isinstance(page.body, list) and len(page.body) == PAGE_SIZE:
+            page = None  # an ETag covers the page alone, so a 304 would hide that a next one has begun
         if page and page.etag:
             response = self._request("GET", url, {"If-None-Match": page.etag})
             # A reply kept by another version may lack a field that this one reads.
@@ -148,7 +183,15 @@ class Client:
             ledger.put_memo(url, page.model_dump_json())
 
     def _request(self, method: str, url: str, headers: Mapping[str, str], body: object = None) -> httpx.Response:
-        if vars(self._thread).pop("unopened", False):  # only now, as a poll that asks nothing needs no token
+        try:
+            return self._exchange(method, url, {**headers, "Authorization": f"token {self.token}"}, body)
+        except TokenRefused:
+            if not self.app_token(renew=True):  # an App's may have been revoked, or have expired by GitHub's clock
+                raise
+        return self._exchange(method, url, {**headers, "Authorization": f"token {self.token}"}, body)
+
+    def _exchange(self, method: str, url: str, headers: Mapping[str, str], body: object = None) -> httpx.Response:
+        if vars(self._thread).pop("unopened", False):  # only now, as many polls ask nothing
             self._thread.stack.enter_context(self._github)
         try:
             headers = {"X-GitHub-Api-Version": API_VERSION, **headers}
@@ -157,9 +200,10 @@ class Client:
             wait = error.retry_after.total_seconds()
             raise Outage(FORGE, "GitHub's rate limit is reached", retry_after=wait) from None
         except RequestFailed as error:
-            raise _refusal(error.response.raw_response) from None
+            renewal = f"renew {token_variable(self.api_url) or 'GH_TOKEN'}, or run `gh auth login`"
+            raise refusal(error.response.raw_response, _APP_ADVICE if self._app else renewal) from None
         except RequestError as error:
-            raise Outage(FORGE, f"cannot reach GitHub at {self._api_url}: {one_line(str(error.exc))}") from None
+            raise Outage(FORGE, f"cannot reach GitHub at {self.api_url}: {one_line(str(error.exc))}") from None
 
 
 def _parse_cached(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:
@@ -168,34 +212,3 @@ def _parse_cached(page: _Page, adapter: TypeAdapter[Parsed]) -> Parsed | None:
         return adapter.validate_python(page.body)
     except ValidationError:
         return None
-
-
-def _refusal(response: httpx.Response) -> SubschedError:
-    """Return the error that a failed reply stands for, with what the operator can do about it."""
-    try:
-        reply = response.json()
-        said = " ".join([reply["message"], *(json.dumps(error) for error in reply.get("errors", []))])
-    except (ValueError, KeyError, TypeError):
-        said = response.reason_phrase
-    status = response.status_code
-    what = f"GitHub answered {status} to {response.request.method} {response.url.path}: {one_line(said, 400)}"
-    if status == 429 or (status == 403 and "rate limit" in said.lower()):
-        return Outage(FORGE, "GitHub's rate limit is reached", retry_after=60)
-    if status == 401:
-        return Outage(FORGE, f"{what}; renew GH_TOKEN, or run `gh auth login`", lasting=True)
-    if status == 403:
-        if "x-github-sso" in response.headers or "SAML" in said:
-            return Outage(FORGE, f"{what}; authorize the token for that organization", lasting=True)
-        if "locked" in said:
-            return Outage(FORGE, what, lasting=True)
-        permission = next((name for part, name in _PERMISSIONS.items() if part in response.url.path), "Contents")
-        needed = (
-            response.headers.get("x-accepted-github-permissions") or f"the repo scope, or the {permission} permission"
-        )
-        return Outage(FORGE, f"{what}; the token needs {needed}", lasting=True)
-    if status in (404, 410, 451):
-        return NotFound(what)
-    if status == 422:
-        return Rejected(what)
-    wait = response.headers.get("retry-after", "")
-    return Outage(FORGE, what, retry_after=int(wait) if wait.isdecimal() else None)

@@ -1,13 +1,15 @@
 """Finds, reads and opens pull requests on GitHub."""
 
+from itertools import islice
+
 from pydantic import BaseModel
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import Rejected
-from subsched_dagster.forges.github.client import Client
+from subsched_dagster.forges.github.client import PAGE_SIZE, Client
 from subsched_dagster.forges.shared.api import Pull
-from subsched_dagster.forges.shared.host import ForgeHost
+from subsched_dagster.forges.shared.host import MAX_RIVALS, ForgeHost
 from subsched_dagster.forges.shared.people import ForgePeople
 from subsched_dagster.forges.shared.remote import Remote
 from subsched_dagster.forges.shared.repo import Repo
@@ -39,6 +41,11 @@ class GitHubHost(ForgeHost):
     def _of_branch(self, branch: str) -> list[Pull]:
         owner = self._repo.details.full_name.partition("/")[0]
         return self._client.pages(f"{self._repo.path}/pulls", Pull, {"state": "all", "head": f"{owner}:{branch}"})
+
+    def _all_open(self) -> list[Pull]:
+        query = {"state": "open", "sort": "updated", "direction": "desc"}
+        pages = self._client.walk(f"{self._repo.path}/pulls", list[Pull], query, whole=False)
+        return [pull for page in islice(pages, MAX_RIVALS // PAGE_SIZE) for pull in page]
 
     def _open(self, request: dict[str, object], *, draft: bool) -> Pull:
         try:

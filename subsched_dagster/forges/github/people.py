@@ -1,17 +1,24 @@
 """Reads who has written, edited, labelled and reviewed on GitHub. Its `author_association` proves no write access."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
+from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
+from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound
+from subsched_dagster.forges.github import pictures
 from subsched_dagster.forges.github.client import Client
+from subsched_dagster.forges.remarks import Remark
 from subsched_dagster.forges.shared.api import Label, User, Written
-from subsched_dagster.forges.shared.people import ForgePeople, Labelling, Remark
+from subsched_dagster.forges.shared.people import ForgePeople, Labelling, Review
 from subsched_dagster.forges.shared.repo import Repo
+from subsched_dagster.lifecycle.pull_request import Thread
 from subsched_dagster.lifecycle.spec import Spec
+from subsched_dagster.lifecycle.task import Task
 
 _HISTORY = (
     "query($owner:String!,$name:String!,$number:Int!){repository(owner:$owner,name:$name){issue(number:$number)"
@@ -19,12 +26,19 @@ _HISTORY = (
 )
 
 
-class _Review(Written):
-    state: str
+_REACTION = (
+    "mutation($id:ID!,$content:ReactionContent!)"
+    "{addReaction(input:{subjectId:$id,content:$content}){reaction{content}}}"
+)
+
+
+class _Ignored(BaseModel):
+    pass
 
 
 class _LineComment(Written):
     path: str
+    in_reply_to_id: int | None = None
     pull_request_review_id: int | None = None
     line: int | None = None
     original_line: int | None = None
@@ -55,8 +69,8 @@ class _HistoryReply(BaseModel):
 
 
 class GitHubPeople(ForgePeople):
-    def __init__(self, client: Client, repo: Repo) -> None:
-        super().__init__(client, repo)
+    def __init__(self, client: Client, repo: Repo, settings: Settings) -> None:
+        super().__init__(client, repo, settings)
         self._client = client
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:
@@ -81,15 +95,36 @@ class GitHubPeople(ForgePeople):
     def _events(self, key: str) -> list[_Event]:
         return self._client.pages(f"{self._repo.path}/issues/{key}/events", _Event)
 
-    def _remarks(self, number: int) -> Iterator[Remark]:
+    def _reviews(self, number: int) -> Iterator[Remark]:
         path = f"{self._repo.path}/pulls/{number}"
-        reviews = self._client.pages(f"{path}/reviews", _Review)
-        # On their own pull request, which one opened with their token is, a person can only "Comment".
-        yield from (Remark(review) for review in reviews if review.state in ("CHANGES_REQUESTED", "COMMENTED"))
+        reviews = self._client.pages(f"{path}/reviews", Review)
         unsent = {review.id for review in reviews if review.state in ("PENDING", "DISMISSED")}
-        for comment in self._client.pages(f"{path}/comments", _LineComment):
-            if comment.pull_request_review_id not in unsent:
-                yield Remark(comment, comment.path, comment.line or comment.original_line)
+        yield from (self._remark("review", review) for review in reviews if review.body and review.id not in unsent)
+        for each in self._client.pages(f"{path}/comments", _LineComment) if reviews else ():
+            if each.pull_request_review_id not in unsent:
+                thread = Thread(id=each.in_reply_to_id or each.id, path=each.path, line=each.line or each.original_line)
+                yield self._remark("line", each, thread)
+
+    def _reply_in(self, number: int, thread: Thread, text: str) -> None:
+        self._client.write("POST", f"{self._repo.path}/pulls/{number}/comments/{thread.id}/replies", {"body": text})
+
+    def _react(self, number: int, remark: Remark, reaction: str) -> None:
+        if remark.kind == "review":  # which REST has no reactions for
+            content = "EYES" if reaction == "eyes" else "THUMBS_UP"
+            self._client.query(_REACTION, {"id": remark.node, "content": content}, _Ignored)
+            return
+        path = f"{self._repo.path}/{'pulls' if remark.kind == 'line' else 'issues'}/comments/{remark.id}/reactions"
+        self._client.write("POST", path, {"content": reaction})
+
+    def label(self, number: int, names: Sequence[str]) -> None:
+        self._client.write("POST", f"{self._repo.path}/issues/{number}/labels", {"labels": list(names)})
+
+    def unlabel(self, number: int, name: str) -> None:
+        with suppress(NotFound):
+            self._client.write("DELETE", f"{self._repo.path}/issues/{number}/labels/{quote(name, safe='')}")
+
+    def picture(self, link: str, task: Task) -> bytes:
+        return pictures.picture(self._client, self._repo, link, task)
 
     def _ask_may_write(self, login: str) -> bool:
         try:

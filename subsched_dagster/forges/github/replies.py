@@ -33,6 +33,7 @@ class Issue(BaseModel):
     state_reason: str | None = None
     labels: list[Label | str]
     updated_at: str
+    comments: int = 0
     pull_request: MergeMark | None = None
     issue_dependencies_summary: DependencySummary | None = None
     sub_issues_summary: SubIssueSummary | None = None
@@ -40,6 +41,10 @@ class Issue(BaseModel):
     @property
     def repo(self) -> str:
         return "/".join(self.repository_url.split("/")[-2:])
+
+    @property
+    def label_names(self) -> list[str]:
+        return [label if isinstance(label, str) else label.name for label in self.labels]
 
     @property
     def closed(self) -> Closed:

@@ -34,6 +34,9 @@ class Api(Protocol):
 
     def send(self, method: str, path: str, body: Mapping[str, object], model: type[Reply]) -> Reply: ...
 
+    def write(self, method: str, path: str, body: Mapping[str, object] | None = None) -> None:
+        """Like `send`, where the reply is of no interest."""
+
 
 def adapter_of(shape: type[Parsed]) -> TypeAdapter[Parsed]:
     return _adapters(shape)
@@ -60,6 +63,7 @@ class RepoDetails(BaseModel):
 
 
 class Label(BaseModel):
+    id: int = 0
     name: str = ""
 
 
@@ -71,6 +75,7 @@ class Written(BaseModel):
     """An issue, a comment or a review."""
 
     id: int
+    node_id: str = ""
     body: str | None = None
     user: User | None = None
     original_author: str | None = None
@@ -86,6 +91,10 @@ class Written(BaseModel):
         return (self.body or "").startswith(MARKER)
 
 
+class Branch(BaseModel):
+    name: str
+
+
 class Tip(BaseModel):
     sha: str
     ref: str
@@ -99,7 +108,8 @@ class Pull(BaseModel):
     title: str = ""
     draft: bool = False
     body: str | None = None
-    merged_at: str | None = None
+    merged_at: datetime | None = None
+    user: User | None = None
     head: Tip
     base: Tip
     mergeable: bool | None = None
@@ -114,4 +124,6 @@ class Pull(BaseModel):
             head=self.head.sha,
             base=self.base.ref,
             mergeable=self.mergeable,
+            merged_at=self.merged_at,
+            author=self.user.login if self.user else "",
         )

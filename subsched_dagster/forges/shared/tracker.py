@@ -8,7 +8,8 @@ from typing import Literal
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
-from subsched_dagster.forges.base import IssueReader, NotFound, Rejected
+from subsched_dagster.forges.base import BlockerState, IssueReader, NotFound, Rejected
+from subsched_dagster.forges.comments import HOLD_LABEL
 from subsched_dagster.forges.shared.repo import Repo
 from subsched_dagster.forges.specs import issue_policy, issue_spec
 from subsched_dagster.lifecycle.spec import Spec
@@ -16,8 +17,6 @@ from subsched_dagster.lifecycle.task import Task
 
 Closed = Literal["completed", "not_planned"] | None
 """How an issue has ended, or None while it is open."""
-RECHECK_SECONDS = 600
-"""An issue's native blockers are read this often even when nothing shows that they have changed."""
 
 
 class ForgeTracker(ABC):
@@ -35,9 +34,16 @@ class ForgeTracker(ABC):
     def _closed(self, path: str) -> Closed:
         """Return how the issue or pull request at this path of the API has ended."""
 
+    @abstractmethod
+    def catch_up(self, *, afresh: bool = False) -> None: ...
+
+    def _reader(self, key: str) -> IssueReader:
+        """Return the reader of an issue that is selected by its number."""
+        return partial(self.read, key)
+
     def listing(self, selection: Selection) -> dict[str, IssueReader]:
         if selection.mode == "list":
-            return {key: partial(self.read, key) for key in selection.keys}
+            return {key: self._reader(key) for key in selection.keys}
         try:
             return {key: read for key, read in self._open_issues(selection).items() if selection.admits(key)}
         except NotFound as error:
@@ -49,7 +55,10 @@ class ForgeTracker(ABC):
     def refresh(self, task: Task) -> Spec:
         return self.read(task.key) or task.spec.but(closed="not_planned")
 
-    def state_of(self, ref: str) -> Literal["completed", "not_planned", "missing", "forbidden"] | None:
+    def states_of(self, refs: Sequence[str]) -> dict[str, BlockerState]:
+        return {ref: self.state_of(ref) for ref in refs}
+
+    def state_of(self, ref: str) -> BlockerState:
         repo, _, number = ref.rpartition("#")
         try:
             return self._closed(f"{f'/repos/{repo}' if repo else self._repo.path}/issues/{number}")
@@ -61,6 +70,7 @@ class ForgeTracker(ABC):
             return "forbidden" if outage.lasting else None
 
     def _spec_of_text(self, number: int, title: str, body: str | None, url: str, labels: Sequence[str]) -> Spec:
+        labels = [label for label in labels if label.casefold() != HOLD_LABEL]  # or each hold would read as an edit
         spec = issue_spec(str(number), title, body, url, labels, self._repo.details.full_name)
         return spec.but(policy=issue_policy(str(number), labels, self._settings))
 

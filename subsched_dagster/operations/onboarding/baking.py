@@ -7,14 +7,13 @@ from pathlib import Path
 
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.forges.local import fetch_from_checkout
+from subsched_dagster.forges.local import fetch_from_checkout, source_of
 from subsched_dagster.operations.onboarding.toolchains import DEPENDENCY_FILES
-from subsched_dagster.project import Project
+from subsched_dagster.project import Project, sandbox_for
 from subsched_dagster.sandbox import engine
 from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.building import Builder, find_image
 from subsched_dagster.sandbox.cache import DOWNLOADS
-from subsched_dagster.sandbox.container import ContainerSandbox
 from subsched_dagster.stages.gate.bench import Bench
 from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.text import tail
@@ -29,18 +28,19 @@ def with_dependencies(project: Project, builder: Builder, isolation: Isolation) 
     settings = project.settings.model_copy(update={"isolation": isolation})
     if not (head := git.resolve("HEAD")):
         return isolation.image
-    inputs = [isolation.image, *settings.verification.setup, git("ls-tree", "-r", head)]
+    inputs = [isolation.image, *map(str, settings.verification.setup_steps), git("ls-tree", "-r", head)]
     inputs[-1] = "".join(line for line in inputs[-1].splitlines() if _declares_dependencies(line))
     tag = hashlib.sha256("\0".join(inputs).encode(errors="replace")).hexdigest()[:16]
     if built := find_image(builder.client, f"subsched-dependencies:{tag}"):
         return str(built["Id"])
     builder.say("Installing the project's dependencies through the allowlist, and trying the gate")
     fetch_from_checkout(project.checkout, project.repository, head)
+    project.repository.contents.fetch(lambda: source_of(project.checkout), head, head)
     scratch = Path(tempfile.mkdtemp(prefix="setup-", dir=project.folder))
     try:
         project.repository.clone(scratch / "checkout", "setup", head, "base", head)
         with closing(Journal(project.folder / "logs" / "setup.log", lambda line: builder.say(f"  {line}"))) as journal:
-            sandbox = ContainerSandbox(isolation, project.home)
+            sandbox = sandbox_for(project.repository, settings, project.home)
             bench = Bench(
                 sandbox, settings, scratch / "checkout", scratch / "cache", owner_of(project.name, "-setup"), journal
             )

@@ -4,27 +4,33 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Literal
+from uuid import uuid4
 
 from pydantic import BaseModel
 
 from subsched_dagster.agents.base import NotLoggedIn
+from subsched_dagster.config.verification import Step
 from subsched_dagster.errors import Caution, SubschedError
-from subsched_dagster.forges.local import fetch_from_checkout
+from subsched_dagster.forges.local import fetch_from_checkout, source_of
 from subsched_dagster.forges.registry import kind_of, repo_setting
 from subsched_dagster.loops.notifications.channels import channels
-from subsched_dagster.operations.preflight import check_login, missing_logins
+from subsched_dagster.operations.identity import identity_in
+from subsched_dagster.operations.preflight import check_keys, check_login, check_passwords, missing_logins
 from subsched_dagster.operations.projects import refuse_sha256
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
-from subsched_dagster.sandbox import attestation, engine
-from subsched_dagster.sandbox.base import owner_of
-from subsched_dagster.sandbox.probe import probe
+from subsched_dagster.runtime.container_worker import WorkerContainer
+from subsched_dagster.sandbox import address, attestation, engine
+from subsched_dagster.sandbox.base import Listener, owner_of
+from subsched_dagster.sandbox.probe import check_writing, probe
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.stages.calls.readiness import check_cli
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.tree import Tree
 
 MIN_GIT = (2, 39)
 
@@ -42,24 +48,27 @@ def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     except StoreError as error:
         yield Finding(check="store", result="failed", detail=str(error))
         return
+    project = replace(project, checkout=project.checkout.but(identity=identity_in(project.checkout.root)))
     yield _run_check("git", lambda: _git(project.checkout))
     yield (settings := _run_check("settings", lambda: _settings(project)))
     if settings.result == "failed":
         return
+    yield _run_check("commits", lambda: _commits(project))
     yield _run_check(kind_of(project.settings).name, lambda: _forge(project))
     yield _run_check("repository", lambda: _repository(project))
-    yield from examine_isolation(project)
+    yield from examine_isolation(project, with_worker=True)
     for agent in project.settings.agents_with_login:
         yield _run_check(f"{agent} login", partial(_login, project, agent))
     if project.settings.notifications.enabled or project.settings.notifications.destinations:
         yield _run_check("notifications", lambda: _notifications(project))
 
 
-def examine_isolation(project: Project) -> Iterator[Finding]:
+def examine_isolation(project: Project, *, with_worker: bool = False) -> Iterator[Finding]:
     """Check the sandbox and what runs in it. Stop at a failure that the later checks would only repeat."""
     chain = {"isolation": _backend}
     if project.settings.isolation.backend == "container":
-        chain |= {"engine": _engine, "images": _images, "sandbox and network": _network}
+        chain |= {"engine": _engine, "images": _images, "sandbox and network": _network, "workspace": _workspace}
+        chain |= {"run worker": _worker} if with_worker else {}
     for name, check in chain.items():
         yield (finding := _run_check(name, partial(check, project)))
         if finding.result == "failed":
@@ -67,6 +76,10 @@ def examine_isolation(project: Project) -> Iterator[Finding]:
     for provider in project.settings.providers:
         yield _run_check(f"{provider} CLI", partial(check_cli, project, provider, owner_of(project.name, "-probe")))
     yield _run_check("commands", lambda: _commands(project))
+    if project.settings.verification.services:
+        yield _run_check("services", lambda: _services(project))
+    if project.settings.isolation.password_files:
+        yield _run_check("passwords", lambda: check_passwords(project))
 
 
 def _run_check(check: str, attempt: Callable[[], str]) -> Finding:
@@ -90,6 +103,14 @@ def _settings(project: Project) -> str:
     return str(project.checkout.settings_file)
 
 
+def _commits(project: Project) -> str:
+    check_keys(project)
+    project.seal.sample()
+    identity = project.checkout.identity
+    signed = "" if identity.signing is None else f", signed with {identity.signing.get('gpg.format', 'openpgp')}"
+    return f"as {identity.name} <{identity.email}>{signed}{', signed off' if project.seal.signs_off else ''}"
+
+
 def _forge(project: Project) -> str:
     if not project.repo_slug:
         raise Caution(f"{repo_setting(project.settings)} is not set, so only manifests can run")
@@ -105,8 +126,13 @@ def _repository(project: Project) -> str:
         name, commit = "HEAD", fetch_from_checkout(project.checkout, project.repository, head)
     else:
         raise SubschedError(f"{project.checkout.root} has no commit; make one")
-    if what := project.repository.unsupported(commit):
-        raise SubschedError(f"{name} has {what}, which subsched does not support; use plain files instead")
+    source = project.forge.host.source if project.repo_slug else lambda: source_of(project.checkout)
+    if lack := project.repository.contents.try_fetch(source, commit, commit):
+        raise SubschedError(f"{name} cannot be checked out: {lack}")
+    written = [file for file in ("AGENTS.md", "CLAUDE.md") if (project.checkout.root / file).is_file()]
+    if unseen := [file for file in written if not Tree(project.repository.git, commit).has(file)]:
+        how = "commit and push" if project.repo_slug else "commit"
+        raise Caution(f"{name} lacks your {' and '.join(unseen)}, so no agent reads that; {how} it")
     return f"{name} at {commit[:12]}"
 
 
@@ -125,14 +151,14 @@ def _engine(project: Project) -> str:
     with engine.outages():
         info = engine.connect().info()
     attestation.check_engine(info)
-    return f"Docker {info['ServerVersion']}"
+    return f"Docker {info['ServerVersion']} at {address.choose().url}"
 
 
 def _images(project: Project) -> str:
     client, isolation = engine.connect(), project.settings.isolation
     for setting in ("image", "proxy_image"):
         engine.inspect_image(client, getattr(isolation, setting), f"isolation.{setting}")
-    if not worker_image.is_wanted(isolation, client):
+    if not worker_image.is_wanted(project, client):
         return "sandbox and proxy; passes run as host processes"
     if not worker_image.find(client):
         raise Caution("no run-worker image for this version yet; `run`, `up` and `isolation setup` build it")
@@ -146,6 +172,32 @@ def _network(project: Project) -> str:
     if project.settings.isolation.network:
         raise Caution("your own network works, one sandbox at a time; docs/security.md says what it leaves open")
     return "a hardened sandbox starts, with the proxy as its only peer"
+
+
+def _workspace(project: Project) -> str:
+    check_writing(project.sandbox, project.folder, owner_of(project.name, "-probe"))
+    return "a sandbox writes to it, and the files are yours"
+
+
+def _worker(project: Project) -> str:
+    client = engine.connect()
+    if not worker_image.is_wanted(project, client):
+        return "a host process"
+    if not worker_image.find(client):
+        raise Caution("not tried, as it has no image yet; run `subsched isolation setup`")
+    name = f"trial-{uuid4().hex}"
+    # With a probe's labels, it is cleared away even if `doctor` is killed.
+    labels = engine.owner_labels(project.home.scope, owner_of(project.name, "-probe")) | {"subsched.sandbox": name}
+    if trouble := WorkerContainer(project.home, name, labels).try_out(project):
+        raise SubschedError(f"{trouble.strip()}\nTo do without that container, set isolation.run_worker: host")
+    return "its container opens the store, reaches the engine, and has a sandbox write to a workspace"
+
+
+def _services(project: Project) -> str:
+    notes: list[str] = []
+    services, owner = project.settings.verification.services, owner_of(project.name, "-probe")
+    with project.sandbox.serving(services, owner, Listener(note=notes.append)):
+        return "; ".join(notes)
 
 
 def _login(project: Project, agent: str) -> str:
@@ -171,11 +223,12 @@ def _notifications(project: Project) -> str:
 def _commands(project: Project) -> str:
     """Check that the sandbox has the programs that the gate, its setup and the command agents start."""
     verification = project.settings.verification
-    setup, gate = ([shlex.split(line)[0] for line in lines] for lines in (verification.setup, verification.commands))
+    installing, steps = verification.setup_steps, verification.gate_steps
+    setup, gate = ([_program(step) for step in each] for each in (installing, steps))
     gate += [agent.command[0] for agent in project.settings.enabled_agents.values() if agent.command]
     # One with a slash may be the repository's own, and one that setup names is installed by it.
     own = {name for name in setup + gate if "/" in name and ((project.checkout.root / name).exists() or setup)}
-    installed = {name for name in gate if any(name in shlex.split(line)[1:] for line in verification.setup)}
+    installed = {name for name in gate if any(name in shlex.split(step.run)[1:] for step in installing)}
     programs = sorted({*setup, *gate} - own - installed)
     script = f'for name in {shlex.join(programs)}; do command -v "$name" >/dev/null || echo "$name"; done'
     absent = probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), script)[1].split()
@@ -185,3 +238,8 @@ def _commands(project: Project) -> str:
         advice = "install it with verification.setup, or build on your own Dockerfile (`isolation setup --dockerfile`)"
         raise SubschedError(f"the sandbox has no {', '.join(absent)}; {advice}")
     return ", ".join(dict.fromkeys(setup + gate))
+
+
+def _program(step: Step) -> str:
+    name = shlex.split(step.run)[0]
+    return os.path.join(step.directory or "", name) if "/" in name else name

@@ -12,11 +12,16 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.settings_file import update_section
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.operations.onboarding.baking import with_dependencies
-from subsched_dagster.operations.onboarding.toolchains import base_image, detect_stack
+from subsched_dagster.operations.onboarding.drafting.image import recipe
+from subsched_dagster.operations.onboarding.drafting.stack import Stack
+from subsched_dagster.operations.onboarding.learning import learn_hosts
+from subsched_dagster.operations.onboarding.reading.files import Files
+from subsched_dagster.operations.onboarding.toolchains import detect_stack
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.building import LABEL, Builder, find_image
+from subsched_dagster.sandbox.container import ContainerSandbox
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,20 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     if not isolation.network and _should_build(builder, project.settings.isolation.proxy_image):
         say("Building the proxy's image")
         values["proxy_image"] = builder.shipped("proxy")
-    if worker_image.is_wanted(isolation, builder.client):
+    if worker_image.is_wanted(project, builder.client):
         say("Building the run worker's image")
         worker_image.build(builder.client, say, choices.build_network)
+    for service in project.settings.verification.services.values():
+        builder.pull(service.image)
     rebuild = choices.toolchain or choices.dockerfile or _should_build(builder, project.settings.isolation.image)
     if rebuild:
         say("Building the sandbox's image")
-        values["image"] = _sandbox_image(builder, project.checkout.root, isolation)
+        stack = detect_stack(project.checkout.root)
+        values["image"] = _sandbox_image(builder, project, stack, isolation)
+        # Only the first time, so that a host which the operator removes stays out.
+        if stack.unasked and not (isolation.network or project.settings.isolation.image):
+            sandbox = ContainerSandbox(_updated(isolation, values), project.home)
+            values["allow_hosts"] = learn_hosts(project, sandbox, stack.unasked, isolation.allow_hosts, say)
     values["auth"] = auth_folders(project.settings, project.settings.agents_with_login, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
@@ -85,15 +97,18 @@ def _should_build(builder: Builder, pinned: str | None) -> bool:
     return not pinned or "@" not in pinned
 
 
-def _sandbox_image(builder: Builder, root: Path, isolation: Isolation) -> str:
+def _sandbox_image(builder: Builder, project: Project, stack: Stack, isolation: Isolation) -> str:
+    root, verification = project.checkout.root, project.settings.verification
     if isolation.dockerfile:
         if not (root / isolation.dockerfile).is_file():
             raise InvalidInput(f"there is no Dockerfile at {root / isolation.dockerfile}")
         return builder.shipped("sandbox", {"BASE": builder.own(root, isolation.dockerfile)})
-    stack = detect_stack(root)
-    toolchain = isolation.toolchain or stack.toolchain
-    tools = stack.tools if toolchain == stack.toolchain else "true"
-    return builder.shipped("sandbox", {"BASE": base_image(root, toolchain), "TOOLS": tools})
+    commands = "\n".join(step.run for step in (*verification.setup_steps, *verification.gate_steps))
+    wanted = recipe(Files(root), stack, commands, isolation.toolchain)
+    base = wanted.base
+    for other in wanted.others:
+        base = builder.shipped("toolchains", {"BASE": base, "OTHER": other})
+    return builder.shipped("sandbox", {"BASE": base, "TOOLS": wanted.tools})
 
 
 def auth_folders(settings: Settings, agents: list[str], say: Callable[[str], None]) -> dict[str, str]:

@@ -40,27 +40,52 @@ class Reporting:
     reports: tuple[str, ...] = ()
 
 
-def for_script(manager: str, scripts: Mapping[str, object], mirror: str) -> Reporting:
-    """Return how to run a package's `test` script with a report, or without one if its runner is not known."""
-    plain, steps = f"{manager} test", _steps("test", scripts)
-    if any(re.search(r"\b(node|tsx)\b.* --test(\s|$)", step) and "--test-reporter" not in step for _, step in steps):
-        return Reporting((f"env NODE_OPTIONS={shlex.quote(_NODE_OPTIONS)} {plain}",), (), (TEST_REPORT,))
+def for_script(
+    manager: str, scripts: Mapping[str, object], mirror: str, name: str = "test", typed: str = ""
+) -> Reporting:
+    """Return how to run a package's script with a report, or without one if its runner is not known."""
+    plain, steps = typed or f"{manager} test", _steps(name, scripts)
+    if any(_is_nodes_own(step) for _, step in steps):
+        return _by_node(plain)
     for script, step in steps:
         if not (runner := _RUNNER.search(step)):
             continue
-        options = f"{'-- ' if manager == 'npm' else ''}{_OPTIONS[runner[1]]}"
+        dashes, options = "-- " if manager == "npm" else "", _OPTIONS[runner[1]]
         # A package manager hands options only to a script's last step. Any other runs once more, with them.
-        if (script, step) == steps[-1] and script == "test":
-            commands = [f"{plain} {options}"]
+        if (script, step) == steps[-1] and script == name:
+            commands = [f"{plain} {'' if ' -- ' in plain else dashes}{options}"]
         elif str(scripts[script]).strip() == step:
-            commands = [*([plain] if len(steps) > 1 else []), f"{manager} run {script} {options}"]
+            commands = [*([plain] if len(steps) > 1 else []), f"{manager} run {script} {dashes}{options}"]
         else:
-            commands = [plain, f"npm exec --call {shlex.quote(f'{step} {_OPTIONS[runner[1]]}')}"]
-        if runner[1] == "vitest":
-            return Reporting(tuple(commands), (), (TEST_REPORT,))
-        install = f"npm install --prefix {_JEST_JUNIT} --no-audit --no-fund jest-junit{mirror}"
-        return Reporting((*commands[:-1], f"env {_JEST_SETTINGS} {commands[-1]}"), (install,), (TEST_REPORT,))
+            commands = [plain, f"npm exec --call {shlex.quote(f'{step} {options}')}"]
+        return _with_reporter(runner[1], commands, mirror)
     return Reporting((plain,))
+
+
+def for_command(typed: str, mirror: str) -> Reporting:
+    """Return the same for a command that names its runner itself."""
+    if re.search(r"[|;&<>$]", typed):
+        return Reporting((typed,))
+    if _is_nodes_own(typed):
+        return _by_node(typed)
+    if runner := _RUNNER.search(typed):
+        return _with_reporter(runner[1], [f"{typed} {_OPTIONS[runner[1]]}"], mirror)
+    return Reporting((typed,))
+
+
+def _is_nodes_own(step: str) -> bool:
+    return bool(re.search(r"\b(node|tsx)\b.* --test(\s|$)", step)) and "--test-reporter" not in step
+
+
+def _by_node(command: str) -> Reporting:
+    return Reporting((f"env NODE_OPTIONS={shlex.quote(_NODE_OPTIONS)} {command}",), (), (TEST_REPORT,))
+
+
+def _with_reporter(runner: str, commands: list[str], mirror: str) -> Reporting:
+    if runner == "vitest":
+        return Reporting(tuple(commands), (), (TEST_REPORT,))
+    install = f"npm install --prefix {_JEST_JUNIT} --no-audit --no-fund jest-junit{mirror}"
+    return Reporting((*commands[:-1], f"env {_JEST_SETTINGS} {commands[-1]}"), (install,), (TEST_REPORT,))
 
 
 def _steps(name: str, scripts: Mapping[str, object], depth: int = 3) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from subsched_dagster.errors import SubschedError
+from subsched_dagster.forges.local import source_of
 from subsched_dagster.graph.strace import CALLS, Trace
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import Command, Listener, owner_of
@@ -48,6 +49,7 @@ def trace_commands(
         files.remove(scratch)  # like those containers, what a killed trace has left
         try:
             bench = Bench(sandbox, project.settings, scratch / "checkout", scratch / "cache", owner, journal)
+            project.repository.contents.fetch(lambda: source_of(project.checkout), commit, commit)
             project.repository.clone(bench.checkout, "trace", commit, "base", commit)
             _check_strace(bench)
             if failed := [trial for trial in bench.set_up() if not trial.ended.ok]:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from subsched_dagster.config.legacy import OldStatus, OldTask
+from subsched_dagster.forges.local import source_of
 from subsched_dagster.lifecycle.task import Commits, Task
 from subsched_dagster.operations.takeover.translating import AGENT_IS_DONE
 from subsched_dagster.project import Project
@@ -49,9 +50,10 @@ class Adopter:
         repository.fetch(str(self._project.checkout.git_dir), tip, task_ref(task.key, "adopted"))
         base_name, base = self._base
         fork = self._git("merge-base", tip, base)
+        repository.contents.try_fetch(lambda: source_of(self._project.checkout), fork, tip)
         workspace.seed(task, tip, base_name, fork)
         if worktree and whole:
-            overlay(worktree, workspace.path, self._ignores)
+            overlay(worktree, workspace.path, self._ignores, repository.contents.listing(tip).submodules)
         if worktree:
             task = _with_notes(old, task, worktree, workspace.path)
         # The clone's `.git` is still the host's own, so git may run there.

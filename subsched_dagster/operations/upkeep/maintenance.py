@@ -16,6 +16,8 @@ class Maintenance(BaseModel):
 
 def maintain(project: Project, *, dry_run: bool) -> Maintenance:
     worktrees = prune_folders(project, dry_run=dry_run)
+    if not dry_run and project.repository.path.exists():
+        project.repository.compact()
     try:
         history = trim(project.home, project.store, [project.name], dry_run=dry_run)
     except OSError as error:

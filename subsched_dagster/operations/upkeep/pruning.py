@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from subsched_dagster.errors import SubschedError
@@ -17,6 +18,7 @@ from subsched_dagster.views.copies import is_inherited
 from subsched_dagster.workspace import files, history
 from subsched_dagster.workspace.git import Git
 from subsched_dagster.workspace.repository import EXCLUDED, Repository
+from subsched_dagster.workspace.submodules import GITLINK
 
 _UNMERGED = "it has work that was not merged"
 
@@ -34,28 +36,54 @@ def prune_folders(project: Project, *, dry_run: bool) -> list[Folder]:
         tasks = ledger.tasks(project.name)
     report = []
     for task in (task for task in tasks.values() if task.complete and not task.claim):
-        for path, objection in _folders(project, task):
-            try:
-                reason = _undelivered(task, tasks) or objection()
-            except SubschedError as error:
-                reason = f"it cannot be checked: {error}"
+        if (workspace := project.workspace(task.key).path).exists():
+            reason = prune_workspace(project, task, tasks, dry_run=dry_run)
+            report.append(Folder(key=task.key, path=workspace, kept_because=reason))
+        for copy in _copies(project, task):
+            reason = _objection(task, tasks, partial(_work_in_copy, project, task, copy))
             if not reason and not dry_run:
-                try:
-                    files.remove(path)
-                except OSError as error:
-                    raise SubschedError(f"cannot remove {path}: {error.strerror}") from None
-            report.append(Folder(key=task.key, path=path, kept_because=reason))
+                _remove(copy)
+            report.append(Folder(key=task.key, path=copy, kept_because=reason))
     return report
 
 
-def _folders(project: Project, task: Task) -> Iterator[tuple[Path, Callable[[], str | None]]]:
-    """Yield each folder of a task, with a function that returns why it must be kept."""
-    if (workspace := project.workspace(task.key).path).exists():
-        yield workspace, partial(_work_in_workspace, project, task)
+def prune_workspace(project: Project, task: Task, tasks: Mapping[str, Task], *, dry_run: bool = False) -> str | None:
+    """Remove a complete task's workspace, or return why it must be kept."""
+    workspace = project.workspace(task.key)
+    with FileLock(project.home.lock(f"prune-{project.name}")):  # the daemon and a person may both be at it
+        if not dry_run:
+            _remove(workspace.discarded)
+        if not workspace.path.exists():
+            return None
+        if (reason := _objection(task, tasks, partial(_work_in_workspace, project, task))) or dry_run:
+            return reason
+        with project.store.write() as ledger:  # so that no pass can claim the task meanwhile
+            now = ledger.task(project.name, task.key)
+            if not now.complete or now.claim or now.commits != task.commits:
+                return "its task has been taken up again"
+            workspace.path.rename(workspace.discarded)
+        _remove(workspace.discarded)
+    return None
+
+
+def _objection(task: Task, tasks: Mapping[str, Task], look: Callable[[], str | None]) -> str | None:
+    try:
+        return _undelivered(task, tasks) or look()
+    except SubschedError as error:
+        return f"it cannot be checked: {error}"
+
+
+def _remove(path: Path) -> None:
+    try:
+        files.remove(path)
+    except OSError as error:
+        raise SubschedError(f"cannot remove {path}: {error.strerror}") from None
+
+
+def _copies(project: Project, task: Task) -> Iterator[Path]:
     names = [f"{task.slug}-slot-{each.slot}" for each in (task.contest.candidates if task.contest else ())]
-    for copy in (project.checkout.worktrees / name for name in (task.slug, f"{task.slug}.copy", *names)):
-        if copy.exists():
-            yield copy, partial(_work_in_copy, project, task, copy)
+    copies = (project.checkout.worktrees / name for name in (task.slug, f"{task.slug}.copy", *names))
+    return (copy for copy in copies if copy.exists())
 
 
 def _undelivered(task: Task, tasks: Mapping[str, Task]) -> str | None:
@@ -72,11 +100,11 @@ def _work_in_workspace(project: Project, task: Task) -> str | None:
     """Return why a task's workspace must be kept. None if all its work was merged."""
     if not task.commits.seed:
         return "nothing records what it was cloned at"
-    owner = f"{owner_of(project.name, task.key)}/prune"
+    owner = owner_of(project.name, "-prune")
     if (workspace := project.workspace(task.key)).has_side_work(project.sandbox, owner):
         return "it has a stash, or commits on another branch"
-    work = workspace.snapshot(project.sandbox, owner, task, "Left in the workspace", "prune").tip
-    return None if _is_merged(project.repository, task, work) else _UNMERGED
+    work = workspace.snapshot(project.sandbox, owner, task, name="prune")
+    return None if not work.aside and _is_merged(project.repository, task, work.tip) else _UNMERGED
 
 
 def _work_in_copy(project: Project, task: Task, copy: Path) -> str | None:
@@ -86,11 +114,25 @@ def _work_in_copy(project: Project, task: Task, copy: Path) -> str | None:
     git = Git(copy)
     if copy.is_symlink() or not (copy / ".git").is_dir() or not (commit := git.resolve(COPIED)):
         return "`subsched checkout` did not make it"
-    changes = git("status", "--porcelain", "--ignored", "--untracked-files=normal", "-z").split("\0")
-    commits = git("rev-list", "--max-count=1", "--all", "--not", commit, "--remotes")
-    if commits or (copy / ".git/worktrees").exists() or any(each and not _is_tool_folder(each) for each in changes):
+    if (copy / ".git/worktrees").exists() or _has_own_work(git, commit):
         return "it has changes of its own"
     return None if _is_merged(project.repository, task, commit) else _UNMERGED
+
+
+def _has_own_work(git: Git, *given: str) -> bool:
+    """Return whether a copy, or a submodule in it, has a file or a commit that it was not given."""
+    changes = git("status", "--porcelain", "--ignored", "--untracked-files=normal", "-z").split("\0")
+    if git("rev-list", "--max-count=1", "--ignore-missing", "--all", "--not", *given, "--remotes"):
+        return True
+    if any(each and not _is_tool_folder(each) for each in changes):
+        return True
+    entries = (
+        each.partition("\t") for each in git("ls-files", "--stage", "-z").split("\0") if each.startswith(GITLINK)
+    )
+    return any(
+        _has_own_work(Git(folder), facts.split()[1], "--tags") if (folder / ".git").exists() else any(folder.glob("*"))
+        for facts, folder in ((facts, git.directory / path) for facts, _, path in entries)
+    )
 
 
 def _is_tool_folder(change: str) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.registry import repo_setting
 from subsched_dagster.lifecycle.status import Status
-from subsched_dagster.loops.following import apply_step
+from subsched_dagster.loops.reading import apply_step
 from subsched_dagster.operations.upkeep.maintenance import Maintenance, maintain
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.overview import TaskView, overview

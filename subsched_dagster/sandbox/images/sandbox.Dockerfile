@@ -18,7 +18,7 @@ RUN npm install --prefix . --ignore-scripts --no-audit --no-fund --cache cache \
 FROM ${BASE}
 USER root
 RUN apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates git procps strace \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates git git-lfs procps strace \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=clis /opt/agents /opt/agents

@@ -61,6 +61,17 @@ def rebase(context: Context, work: str, base: Base) -> str:
     return head
 
 
+def seal(context: Context, head: str, base: Base) -> str:
+    """Make the task's head what it will be pushed as, signed and signed off, so that this very commit is gated."""
+    project, commits = context.project, context.task.commits
+    anew = commits.seal not in (None, project.seal.digest)
+    sealed = project.seal.on(head, [base.commit, *filter(None, [commits.theirs])], anew=anew)
+    if (sealed, project.seal.digest) != (commits.head, commits.seal):
+        project.repository.keep(task_ref(context.task.key, "head"), sealed)
+        context.claim.note(lambda task: task.at(head=sealed, seal=project.seal.digest))
+    return sealed
+
+
 def _refuse_dropped(context: Context, theirs: str, base: Base) -> None:
     """Refuse a branch on which a person has built on commits that have since been dropped from the base.
 

@@ -31,7 +31,8 @@ def check_blockers(project: Project, task: Task, base: Base) -> None:
     for blocker in _delivered_blockers(project, task):
         work = blocker.commits.head
         # A pull request that a person changed may have been merged with other lines than ours.
-        if blocker.is_issue and not (blocker.pr and blocker.pr.head == work and not is_stack_branch(blocker.pr.base)):
+        pr = blocker.pr
+        if blocker.is_issue and not (pr and pr.head == work and not is_stack_branch(pr.base, blocker.branch_prefix)):
             continue
         if work and blocker.key not in task.lost_blockers and not is_in(project.repository, base.commit, work):
             lost[blocker.key] = work

@@ -51,4 +51,5 @@ def _stacked(project: Project, task: Task, base: Base) -> Base:
         merged = history.merge_all(repository, list(needed.values()))
     except history.Conflict as conflict:
         raise ParentsConflict(conflict.files) from None
-    return Base(f"subsched/base-{task.key}", merged, signature(parents), is_ours=True)
+    merged = project.seal.once(merged, list(needed.values()))
+    return Base(f"{task.branch_prefix}base-{task.key}", merged, signature(parents), is_ours=True)

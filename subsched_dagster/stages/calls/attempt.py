@@ -15,6 +15,7 @@ from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.stages.calls import finished_call
 from subsched_dagster.stages.calls.call import call
 from subsched_dagster.stages.calls.expansion import added_tasks
+from subsched_dagster.stages.calls.pictures import fetch_pictures
 from subsched_dagster.stages.calls.readiness import ready_agent
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate.checkouts import is_fixing_base, setup_outage, task_bench
@@ -48,7 +49,7 @@ class Workplace(Protocol):
     def prepare(self) -> Start:
         """Make the clone ready for a call."""
 
-    def snapshot(self, base: Base) -> Snapshot:
+    def snapshot(self, base: Base, outcome: Outcome | None = None) -> Snapshot:
         """Commit what is in the clone, and copy it into the project's repository."""
 
 
@@ -67,7 +68,7 @@ class Attempt:
 
 def attempt(context: Context, place: Workplace) -> Attempt | Cooldown:
     """Make one attempt, unless the leased agent turns out to be unable to work."""
-    project, path = context.project, context.workspace.path
+    path = context.workspace.path
     if place.has_clone() and (done := finished_call.recall(context)):
         return _take_over(context, place, place.resume(), done.outcome, None)
     if isinstance(agent := ready_agent(context), Cooldown):
@@ -81,8 +82,18 @@ def attempt(context: Context, place: Workplace) -> Attempt | Cooldown:
     # Once the agent has changed something, a failing setup may be its own to mend.
     if failed and _is_untouched(context, place, start.base):
         raise setup_outage(failed[0], start.base)
-    prompt = render_prompt(context.task, project.settings, start.base.name, handoff) if context.claim.agent else ""
-    return _take_over(context, place, start, call(context, agent, prompt, path, bench.cache), handoff)
+    prompt = _prompt(context, start.base, handoff) if context.claim.agent else ""
+    return _take_over(context, place, start, call(context, agent, prompt, path, bench.cache, start.base), handoff)
+
+
+def _prompt(context: Context, base: Base, handoff: str | None) -> str:
+    project, task, template = context.project, context.task, ""
+    if task.is_issue:
+        from subsched_dagster.forges.template import template_in  # a manifest's pass has no use for its parser
+
+        template = template_in(project.repository, base.commit)
+    pictures = fetch_pictures(context, context.workspace.path)
+    return render_prompt(task, project.settings, base.name, handoff, pictures=pictures, template=template)
 
 
 def _is_untouched(context: Context, place: Workplace, base: Base) -> bool:
@@ -90,7 +101,7 @@ def _is_untouched(context: Context, place: Workplace, base: Base) -> bool:
 
 
 def _take_over(context: Context, place: Workplace, start: Start, reported: Outcome, handoff: str | None) -> Attempt:
-    repository, taken = context.project.repository, place.snapshot(start.base)
+    repository, taken = context.project.repository, place.snapshot(start.base, reported)
     outcome, head = _unless_left_aside(reported, taken), taken.tip
     blanked = secret_blanker(context.project)
     diff_stat = blanked(repository.diff_stat(start.base.commit, head))

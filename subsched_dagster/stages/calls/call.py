@@ -6,6 +6,8 @@ from pathlib import Path
 
 from subsched_dagster.agents.base import Agent
 from subsched_dagster.agents.troubles import THIS_PROJECT
+from subsched_dagster.config.providers import steers_an_agent
+from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle import recovery
 from subsched_dagster.lifecycle.outcome import (
     QUOTA_LIMITS,
@@ -21,6 +23,7 @@ from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener, blank
 from subsched_dagster.sandbox.output import Lines, Tail
 from subsched_dagster.scheduling.capacity import project_scope
 from subsched_dagster.stages.calls import finished_call
+from subsched_dagster.stages.calls.instructing import instructed
 from subsched_dagster.stages.calls.readiness import agents_without_login
 from subsched_dagster.stages.context import Context, Result
 from subsched_dagster.workspace import files, notes
@@ -30,13 +33,13 @@ GRACE_SECONDS = 10
 _PRESSURES = (AgentState.PRESSURED_SESSION, AgentState.PRESSURED_WEEKLY)
 
 
-def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Path) -> Outcome:
+def call(context: Context, agent: Agent, prompt: str, workspace: Path, cache: Path, base: Base) -> Outcome:
     files.remove_git_locks(workspace)
     watch = _Watch(context, agent)
-    command = _command(context, agent, prompt, workspace, cache)
-    if context.claim.agent:
-        context.claim.unsaved_calls.add(context.claim.slot)
-    outcome = watch.run(command)
+    with instructed(context, _command(context, agent, prompt, workspace, cache), base) as command:
+        if context.claim.agent:
+            context.claim.unsaved_calls.add(context.claim.slot)
+        outcome = watch.run(command)
     if finished_call.keep(context, outcome, workspace):
         context.claim.unsaved_calls.discard(context.claim.slot)
     if name := context.claim.agent:
@@ -80,15 +83,19 @@ def _command(context: Context, agent: Agent, prompt: str, workspace: Path, cache
     }
     stated = task.spec.policy.timeout_ms if task.stage in (Stage.IMPLEMENTATION, Stage.REVISION) else None
     allowed = stated / 1000 if stated else limits.agent_timeout_seconds
+    gate, is_networked = context.project.settings.verification, isolation.network or isolation.private_hosts
+    # Tests may want a made-up API key, which the agent itself must never use.
+    for_tests = {name: value for name, value in gate.env.items() if not (context.claim.agent and steers_an_agent(name))}
     return Command(
         argv=invocation.argv,
         workspace=workspace,
         owner=context.owner,
         timeout=min(allowed, limits.max_task_runtime - task.counters.runtime_seconds),
         stdin=prompt.encode(errors="replace"),
-        env={**invocation.env, **place},
+        env={**for_tests, **invocation.env, **place},
         credentials=invocation.credentials,
-        hosts=(*invocation.hosts, *isolation.allow_hosts) or (() if isolation.network else None),
+        hosts=(*invocation.hosts, *isolation.allow_hosts) or (() if is_networked else None),
+        services=gate.services,
         cache=cache,
         read_only=task.stage in REVIEWS,
         writable=(notes.REVIEWS,) if task.stage in REVIEWS else (),

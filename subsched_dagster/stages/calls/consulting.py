@@ -12,6 +12,7 @@ from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.stages.calls import finished_call
 from subsched_dagster.stages.calls.call import call, unfinished
+from subsched_dagster.stages.calls.pictures import fetch_pictures
 from subsched_dagster.stages.calls.readiness import ready_agent
 from subsched_dagster.stages.context import Check, Context, Facts, Result, Verbatim
 from subsched_dagster.stages.gate.checkouts import task_bench
@@ -49,8 +50,10 @@ def consult(context: Context, base: Base, commit: str, *, judging: bool = False)
         bench = task_bench(context, clone, "review")
         bench.set_up(install=task.stage is Stage.PR_REVIEW)  # so that a reviewer can run the tests
         notes.write_task(clone, task)
-        prompt = render_prompt(task, project.settings, base.name, judging=judging)
-        outcome = call(context, agent, prompt, clone, bench.cache)
+        prompt = render_prompt(
+            task, project.settings, base.name, judging=judging, pictures=fetch_pictures(context, clone)
+        )
+        outcome = call(context, agent, prompt, clone, bench.cache, base)
         return outcome, _plan_text(context, files.read_text(clone, notes.plan_path(task.key)) or "")
     finally:
         files.remove(clone)

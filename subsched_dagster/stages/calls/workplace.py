@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import Base
-from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.lifecycle.outcome import Outcome
+from subsched_dagster.sandbox.probe import probe
 from subsched_dagster.stages.branches import branch
+from subsched_dagster.stages.branches.contents import fetch_for_base, fetch_for_work
 from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.calls.attempt import Start
 from subsched_dagster.stages.context import Context
-from subsched_dagster.text import inert, one_line
 from subsched_dagster.workspace import history
 from subsched_dagster.workspace.clone import Snapshot
 from subsched_dagster.workspace.repository import task_ref
@@ -20,9 +21,14 @@ class TheirConflict(history.Conflict):
 
 
 def supported_base(context: Context) -> Base:
-    base = fetch_foundation(context.project, context.task)
-    if what := context.project.repository.unsupported(base.commit):
-        raise Outage("repository", f"{base.name} has {what}, which subsched does not support", lasting=True)
+    """Fetch all of the task's base, and make sure that an agent could work on it."""
+    project = context.project
+    base = fetch_foundation(project, context.task)
+    if fetch_for_base(context, base):
+        ended, _ = probe(project.sandbox, project.folder, context.owner, "command -v git-lfs")
+        if ended.code in (1, 127):
+            remedy = "run `subsched isolation setup`, or add the git-lfs package to your own image"
+            raise Outage("repository", f"{base.name} uses Git LFS, which the sandbox lacks; {remedy}", lasting=True)
     return base
 
 
@@ -46,13 +52,13 @@ class TaskWorkplace:
         if fresh := not _can_go_on(context, base):
             context.claim.note(lambda task: task.at(seed=None))  # or a kill would pass the old clone off as the new
             _reseed(context, base)
-        context.claim.note(lambda task: task.but(agent=context.claim.agent))
+        context.claim.note(lambda task: task.but(agent=context.claim.agent, briefed=tuple(task.text.passages)))
         seed = context.task.commits.seed
         checkpoint = context.project.repository.git.resolve(task_ref(context.task.key, "checkpoint"))
         return Start(base, seed or base.commit, fresh, earlier=(seed, checkpoint))
 
-    def snapshot(self, base: Base) -> Snapshot:
-        return _snapshot(self.context)
+    def snapshot(self, base: Base, outcome: Outcome | None = None) -> Snapshot:
+        return _snapshot(self.context, outcome)
 
 
 def _catch_up(context: Context, base: Base) -> None:
@@ -84,6 +90,7 @@ def _reseed(context: Context, base: Base) -> None:
     project, task = context.project, context.task
     workspace, commits = project.workspace(task.key), task.commits
     if commits.head:
+        fetch_for_work(context, commits.base or base.commit, commits.head)
         workspace.advance(project.sandbox, context.owner, task, commits.head, base.name, commits.base or base.commit)
         context.claim.note(lambda task: task.at(seed=commits.head))
         return
@@ -93,14 +100,11 @@ def _reseed(context: Context, base: Base) -> None:
         seed = history.rebase(project.repository, commits.theirs or base.commit, base.commit, commits.theirs, None)
     except history.Conflict as conflict:
         raise TheirConflict(conflict.files) from None
+    fetch_for_work(context, base.commit, seed)
     workspace.seed(task, seed, base.name, base.commit)
     context.claim.note(lambda task: task.but(commits=commits.but(seed=seed, base=base.commit), stack=dict(base.stack)))
 
 
-def _snapshot(context: Context) -> Snapshot:
+def _snapshot(context: Context, outcome: Outcome | None = None) -> Snapshot:
     project, task = context.project, context.task
-    return project.workspace(task.key).snapshot(project.sandbox, context.owner, task, commit_subject(task))
-
-
-def commit_subject(task: Task) -> str:
-    return f"{inert(one_line(task.text.title, 100))} ({task.name})"
+    return project.workspace(task.key).snapshot(project.sandbox, context.owner, task, outcome)

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from subsched_dagster.config.verification import Step
 from subsched_dagster.evidence.reports import BadReport, Paths, read_report
 from subsched_dagster.evidence.runs import Outcome
 from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle.contest import Candidate, Contest, voted
+from subsched_dagster.stages.branches.contents import fetch_for_work
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate.bench import Trial
 from subsched_dagster.stages.gate.checkouts import is_fixing_base, setup_outage, task_evidence, task_lab
@@ -25,6 +27,7 @@ def measured(context: Context, candidate: Candidate, contest: Contest) -> Candid
     head = candidate.head
     assert head
     settings, base = context.project.settings, Base(contest.base_name, contest.base)
+    fetch_for_work(context, base.commit, head)
     with task_lab(context, base) as lab:
         if lab.failed_setup(head) and (failed := lab.failed_setup(head)):  # twice, for a hiccup
             return _without_setup(context, lab, candidate, base, failed)
@@ -37,7 +40,8 @@ def measured(context: Context, candidate: Candidate, contest: Contest) -> Candid
             passes_gate=not gated.failure, verdict=f"{passed} of {len(trials)} gate commands pass"
         )
         if contest.strategy == "lint_score":
-            linter, bench = settings.competition.lint_command, lab.bench(head)
+            line, bench = settings.competition.lint_command, lab.bench(head)
+            linter = Step(run=line) if line else None
             candidate = _by_violations(candidate, [bench.attempt(linter, kept=_LINT_OUTPUT)] if linter else trials)
         elif contest.strategy == "test_pass_rate" and (cases := _outcomes(gated)):
             # A skipped test has not passed, or skipping would win.

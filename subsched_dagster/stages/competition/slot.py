@@ -8,7 +8,6 @@ from subsched_dagster.forges.base import Base
 from subsched_dagster.lifecycle.contest import Candidate, Contest
 from subsched_dagster.lifecycle.outcome import Cooldown, Outcome, Verdict, unavailable
 from subsched_dagster.stages.calls.attempt import Start, attempt
-from subsched_dagster.stages.calls.workplace import commit_subject
 from subsched_dagster.stages.competition.candidates import store_candidate
 from subsched_dagster.stages.competition.scoring import measured
 from subsched_dagster.stages.context import Context
@@ -83,10 +82,10 @@ class _SlotWorkplace:
         store_candidate(context, self.candidate.but(seeded=True))
         return replace(self.resume(), fresh=fresh)
 
-    def snapshot(self, base: Base) -> Snapshot:
+    def snapshot(self, base: Base, outcome: Outcome | None = None) -> Snapshot:
         context, task = self.context, self.context.task.at(seed=base.commit, base=base.commit)
         name = f"slot-{context.claim.slot}"
-        return context.workspace.snapshot(context.project.sandbox, context.owner, task, commit_subject(task), name)
+        return context.workspace.snapshot(context.project.sandbox, context.owner, task, outcome, name)
 
 
 def _attempt(context: Context, candidate: Candidate, base: Base) -> tuple[Candidate, Outcome]:
@@ -103,7 +102,8 @@ def _attempt(context: Context, candidate: Candidate, base: Base) -> tuple[Candid
         raise
     if isinstance(made, Cooldown):
         return candidate, unavailable(made)
-    work = {"head": made.head, "changed": made.changed, "added": made.added}
+    authors = tuple(dict.fromkeys(filter(None, [*candidate.authors, context.claim.agent if made.changed else None])))
+    work = {"head": made.head, "changed": made.changed, "added": made.added, "authors": authors}
     candidate = store_candidate(context, candidate.but(agent=context.claim.agent, seeded=True, **work))
     if made.outcome.verdict is Verdict.SUCCESS and context.claim.agent and not made.changed and not made.added:
         return candidate, made.outcome.but(verdict=Verdict.FAILURE, summary="it changed nothing")

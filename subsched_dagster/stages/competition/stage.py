@@ -57,4 +57,6 @@ def _open(context: Context) -> None:
     contest = Contest(strategy=strategy, base_name=base.name, base=base.commit, candidates=candidates)
     if (last := context.task.contest) and (last.base, len(last.candidates)) == (base.commit, slots):
         contest = contest.but(candidates=last.candidates)  # each agent goes on from its workspace
-    context.claim.note(lambda task: task.but(contest=contest, stack=dict(base.stack)))
+    context.claim.note(
+        lambda task: task.but(contest=contest, stack=dict(base.stack), briefed=tuple(task.text.passages))
+    )

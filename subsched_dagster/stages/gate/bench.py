@@ -4,11 +4,13 @@ import math
 import os
 import shlex
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.config.verification import Step
 from subsched_dagster.evidence.runs import Outcome, Test
 from subsched_dagster.lifecycle.evidence import listing
 from subsched_dagster.sandbox.base import Command, Exit, Listener, Sandbox
@@ -72,13 +74,13 @@ class Bench:
         """Run `verification.setup`, the only commands of a gate that have a network."""
         self.cache.mkdir(parents=True, exist_ok=True)
         self.cache.chmod(0o700)
-        if not (install and (lines := self.settings.verification.setup)):
+        if not (install and (steps := self.settings.verification.setup_steps)):
             return []
         files.remove(self.cache / INSTALLED)
         if self.settings.isolation.backend == "container" and not os.path.lexists(self.cache / DOWNLOADS):
             copy = ("sh", "-c", f'test ! -d {BAKED} || cp -R {BAKED} "$XDG_CACHE_HOME"')
             self.sandbox.run(self._command(copy, None), Listener(should_stop=self.should_stop))
-        return self._in_turn(lines, self.settings.isolation.allow_hosts)
+        return self._in_turn(steps, self.settings.isolation.allow_hosts)
 
     def set_up_cleanly(self, repository: Repository, commit: str, *, clean: bool = True) -> list[Trial]:
         """Set up a checkout of `commit`, and undo what that does to the files that git tracks."""
@@ -95,8 +97,16 @@ class Bench:
     def gate(self) -> list[Trial]:
         trials = self.set_up()
         if all(trial.ended.ok for trial in trials):
-            trials += self._in_turn(self.settings.verification.commands, None)
+            with self.serving() as bench:
+                trials += bench._in_turn(self.settings.verification.gate_steps, None)
         return trials
+
+    @contextmanager
+    def serving(self) -> Iterator["Bench"]:
+        """Give a bench whose commands reach a fresh set of `verification.services`."""
+        listener = Listener(note=self.journal.say, should_stop=self.should_stop)
+        with self.sandbox.serving(self.settings.verification.services, self.owner, listener) as sandbox:
+            yield replace(self, sandbox=sandbox)
 
     def _stash(self) -> str | None:
         """Name the tracked files as they are now, for `restore`. None in the middle of a merge."""
@@ -113,11 +123,11 @@ class Bench:
         names = b"".join(os.fsencode(path) + b"\0" for path in without)
         self.sandbox.run(replace(self._command(("sh", "-c", script), None), stdin=names), Listener())
 
-    def _in_turn(self, lines: Sequence[str], hosts: tuple[str, ...] | None) -> list[Trial]:
+    def _in_turn(self, steps: Sequence[Step], hosts: tuple[str, ...] | None) -> list[Trial]:
         """Run the commands in order, up to the first that fails."""
         trials: list[Trial] = []
-        for line in lines:
-            trials.append(self.attempt(line, hosts))
+        for step in steps:
+            trials.append(self.attempt(step, hosts))
             if not trials[-1].ended.ok:
                 break
         return trials
@@ -128,11 +138,11 @@ class Bench:
 
     def attempt(
         self,
-        line: str,
+        step: Step,
         hosts: tuple[str, ...] | None = None,
         kept: int = OUTPUT_TAIL,
         *,
-        env: Mapping[str, str] | None = None,
+        pytest_options: str = "",
         timeout: float | None = None,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> Trial:
@@ -152,13 +162,16 @@ class Bench:
             meanwhile()
             return self.should_stop()
 
-        self.journal.say(f"$ {line}")
-        command = self._command(tuple(shlex.split(line)), hosts)
-        command = replace(
-            command, env={**command.env, **(env or {})}, timeout=min(command.timeout, timeout or math.inf)
-        )
+        self.journal.say(f"$ {step}")
+        enter = ("sh", "-c", 'cd "./$0" && exec "$@"', step.directory) if step.directory else ()
+        command = self._command((*enter, *shlex.split(step.run)), hosts)
+        env = {**command.env, **self.settings.verification.env, **step.env}
+        if pytest_options:
+            env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} {pytest_options}".strip()
+        limit = min(command.timeout, timeout or math.inf)
+        command = replace(command, env=env, timeout=limit, installs=hosts is not None)
         ended = self.sandbox.run(command, Listener(receive, receive, note, should_stop))
         said, seconds = "\n".join([str(output), *notes[:5]]).strip(), time.monotonic() - started
-        trial = Trial(line, ended, said, hosts is not None, seconds)
+        trial = Trial(str(step), ended, said, hosts is not None, seconds)
         self.journal.say(f"{trial} after {seconds:.1f} s")
         return trial

@@ -1,6 +1,7 @@
 """Collects the test reports that one command writes. A report that was there before does not count."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,10 +32,10 @@ _BY_PYTEST = re.compile(rb'<testsuite name="pytest"')
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
 
 
-def has_own_pytest_report(tree: Tree) -> bool:
+def has_own_pytest_report(tree: Tree, directory: str | None) -> bool:
     """Say whether the commit's settings tell pytest where to report, or not to. Ours must not override that."""
-    tree.load(_PYTEST_SETTINGS)
-    return any(_OWN_REPORT.search(tree.text(name)) for name in _PYTEST_SETTINGS)
+    tree.load(paths := {posixpath.join(start, name) for start in ("", directory or "") for name in _PYTEST_SETTINGS})
+    return any(_OWN_REPORT.search(tree.text(path)) for path in paths)
 
 
 @dataclass

@@ -13,10 +13,11 @@ from subsched_dagster.text import one_line
 from subsched_dagster.workspace.guards import BLANK, Change, without_credentials
 
 MAX_FILE_BYTES = 50 << 20  # where GitHub starts to warn
+ADDRESS_FILES = (".gitmodules", ".lfsconfig")
 GUARDS = {
     "closing_keywords": "No commit message closes an issue.",
     "credentials": "No commit, and none of the pull request's text, holds a credential.",
-    "protected_paths": "The change leaves `protected_paths` alone, or the operator has approved it.",
+    "protected_paths": "The change leaves `protected_paths` and submodules alone, or the operator has approved it.",
     "size": "The change is within `max_diff_lines` and has no file over 50 MiB, or the operator has approved it.",
     "weakened_tests": "The tests are not weakened, or a draft will say so, or the operator has approved it.",
 }
@@ -44,7 +45,13 @@ def objections(project: Project, task: Task) -> list[Objection]:
     commits, settings = task.commits, project.settings
     assert commits.base
     assert commits.verified
-    texts = [task.summary, task.plan, *([task.review.summary, *task.review.findings] if task.review else [])]
+    texts = [
+        task.title,
+        task.summary,
+        task.last_summary,
+        task.plan,
+        *([task.review.summary, *task.review.findings] if task.review else []),
+    ]
     change, found = Change(project.repository, commits.base, commits.verified, commits.theirs, texts), []
     holds_ours, looks_secret = change.find_credentials(known_secrets(project, task))
     if holds_ours:
@@ -57,6 +64,11 @@ def objections(project: Project, task: Task) -> list[Objection]:
         return found
     if looks_secret or any(BLANK in text for text in texts):
         found.append(Objection("credentials", "its work or its summary has, or had, what looks like a credential"))
+    if change.submodules:
+        names = one_line(", ".join(change.submodules), 300)
+        found.append(Objection("protected_paths", f"it adds, moves or removes the submodule pointer {names}"))
+    if paths := change.touching(ADDRESS_FILES):
+        found.append(Objection("protected_paths", f"it changes {' and '.join(paths)}, whose addresses are fetched"))
     if not _is_operators_command(project, task):
         if paths := change.touching(settings.protected_paths):
             found.append(Objection("protected_paths", f"it changes the protected {one_line(', '.join(paths), 300)}"))

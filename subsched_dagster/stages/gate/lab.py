@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Literal, Self
 
 from subsched_dagster.config.settings import Settings
+from subsched_dagster.config.verification import Step
 from subsched_dagster.errors import Killed
 from subsched_dagster.evidence.findings import about
 from subsched_dagster.evidence.judging import judge
@@ -27,6 +28,7 @@ from subsched_dagster.stages.gate.collecting import (
 )
 from subsched_dagster.workspace import files
 from subsched_dagster.workspace.repository import Repository
+from subsched_dagster.workspace.selection import steps_for
 from subsched_dagster.workspace.tracked import TrackedFiles
 from subsched_dagster.workspace.tree import Tree
 
@@ -73,7 +75,6 @@ class GateRun:
 class _Checkout:
     bench: Bench
     tree: Tree
-    paths: Paths
     setup: list[Trial]
     used: bool = False
 
@@ -91,7 +92,9 @@ class Lab:
         kept: Path,
     ) -> None:
         self._repository, self._settings, self._bench_of = repository, settings, bench_of
-        self._base, self._branch, self._kept = base, branch, KeptRuns(kept, settings)
+        self._base, self._branch, self._results = base, branch, kept
+        self.steps = settings.verification.gate_steps
+        """The commands that the change needs. Its base runs the same ones."""
         self._open: dict[User, _Checkout] = {}
         self._whole_runs: list[Run] = []
         self._head: str | None = None
@@ -104,20 +107,24 @@ class Lab:
         for user in ("gate", "base", "trial"):
             files.remove(self._bench_of(user).checkout)
 
+    @property
+    def _kept(self) -> KeptRuns:
+        return KeptRuns(self._results, self._settings, self.steps)
+
     def bench(self, commit: str) -> Bench:
         """Return the bench on which the commit was last gated."""
         return self._open[self._user(commit)].bench
 
     def failed_setup(self, commit: str) -> Trial | None:
         """Set up a clean checkout, and return the command that failed, if one did."""
-        self._head = self._head if commit == self._base.commit else commit
+        self._take_up(commit)
         return GateRun(self._checkout(commit, fresh=True).setup).failure
 
     def gate(
         self, commit: str, *, past_failures: bool = False, kept: int = OUTPUT_TAIL, also: Sequence[str] = ()
     ) -> GateRun:
         """Run the gate on a clean checkout. If only a few tests fail, run it again, to see whether they are flaky."""
-        self._head = self._head if commit == self._base.commit else commit
+        self._take_up(commit)
         flaky = set[Test]()
         for _ in range(MAX_GATES):
             gated = self._gate_once(commit, past_failures, kept, also)
@@ -138,9 +145,7 @@ class Lab:
         base, run, self._needs_base = self._base.commit, gated.run, needs_base
         if not (failure := gated.failure):
             self._whole_runs.append(run)
-            return judge(
-                self._repository.git, self, base, commit, run, self._settings.verification.commands, gated.flaky
-            )
+            return judge(self._repository.git, self, base, commit, run, list(map(str, self.steps)), gated.flaky)
         findings = about("failing", run.having("failed"), ending=failure.ending)
         findings = findings or [Finding(kind="failing", message=failure.ending)]
         before = self._kept.get(self._repository.tree(base)) or Run()
@@ -149,9 +154,7 @@ class Lab:
     def base_run(self) -> Run:
         tree = self._repository.tree(self._base.commit)
         if not (run := self._kept.get(tree)):
-            failed = self._set_up_base()
-            checkout, lines = self._open["base"], () if failed else self._settings.verification.commands
-            trials = _unless_killed([self._attempt(checkout, line, _EVERY_TEST) for line in lines])
+            trials = [] if self._set_up_base() else _unless_killed(self._attempt_all(self._open["base"], self.steps))
             run = GateRun(trials).run
             if trials and all(trial.ended.ending is Ending.EXITED for trial in trials):
                 self._kept.put(tree, run)
@@ -161,20 +164,27 @@ class Lab:
     def rerun(
         self, commit: str, without: Collection[str] = (), *, every_command: bool = False, fresh: bool = False
     ) -> Run:
-        checkout, lines = self._checkout(commit, fresh=fresh), self._settings.verification.commands
+        checkout, steps = self._checkout(commit, fresh=fresh), self.steps
         if not all(trial.ok for trial in checkout.setup):
             self._set_up_base()  # a registry that is down must not look like tests that fail
-            return Run(failed=frozenset(range(len(lines))))
+            return Run(failed=frozenset(range(len(steps))))
         if checkout.used or without:
             checkout.bench.restore(commit, without)
         checkout.bench.journal.say(f"Running {'some' if without else 'all'} tests of {self._name(commit)}")
         reporting = set().union(*(run.reporting for run in self._whole_runs))
         patience = HANG_FACTOR * max(run.seconds for run in self._whole_runs) + HANG_SECONDS
-        lines = lines if every_command else lines[: max(reporting) + 1]  # an earlier one may build what is tested
-        trials = [self._attempt(checkout, line, _EVERY_TEST, timeout=patience) for line in lines]
+        steps = steps if every_command else steps[: max(reporting) + 1]  # an earlier one may build what is tested
+        trials = self._attempt_all(checkout, steps, patience)
         hung = any(trials[index].ended.ending is Ending.TIMED_OUT for index in reporting)
         failed = frozenset(index for index, trial in enumerate(trials) if not trial.ok)
         return replace(GateRun(trials).run, failed=failed, hung=hung)
+
+    def _take_up(self, commit: str) -> None:
+        if commit not in (self._base.commit, self._head):
+            self._head = commit
+            self.steps = steps_for(self._settings.verification, self._repository, self._base.commit, commit)
+            for step in (step for step in self._settings.verification.gate_steps if step not in self.steps):
+                self._bench_of("gate").journal.say(f"Leaving out `{step}`, as the change touches none of its paths")
 
     def _set_up_base(self) -> Trial | None:
         """Set the base up, twice if need be, and return the command that failed where that is no error."""
@@ -188,25 +198,36 @@ class Lab:
         trials, writers = list(checkout.setup), []
         tracked = TrackedFiles(self._repository, commit, checkout.bench.checkout)
         watched = WrittenFiles(checkout.bench.checkout, also) if also else None
-        for line in self._settings.verification.commands if all(trial.ok for trial in trials) else ():
-            trials.append(self._attempt(checkout, line, kept=kept))
-            if tracked.touched():
-                writers.append(line)
-            if not (trials[-1].ok or past_failures):
-                break
+        if all(trial.ok for trial in trials):
+            with checkout.bench.serving() as bench:
+                for step in self.steps:
+                    trials.append(self._attempt(checkout, bench, step, kept=kept))
+                    if tracked.touched():
+                        writers.append(str(step))
+                    if not (trials[-1].ok or past_failures):
+                        break
         return GateRun(_unless_killed(trials), writers=tuple(writers), written=watched.read() if watched else {})
 
+    def _attempt_all(self, checkout: _Checkout, steps: Sequence[Step], timeout: float | None = None) -> list[Trial]:
+        with checkout.bench.serving() as bench:
+            return [self._attempt(checkout, bench, step, _EVERY_TEST, timeout=timeout) for step in steps]
+
     def _attempt(
-        self, checkout: _Checkout, line: str, options: str = "", kept: int = OUTPUT_TAIL, timeout: float | None = None
+        self,
+        checkout: _Checkout,
+        bench: Bench,
+        step: Step,
+        options: str = "",
+        kept: int = OUTPUT_TAIL,
+        timeout: float | None = None,
     ) -> Trial:
         """Run one of the gate's commands, and read its reports. `options` are for any pytest that it starts."""
-        bench, checkout.used = checkout.bench, True
-        if not has_own_pytest_report(checkout.tree):
+        checkout.used = True
+        if not has_own_pytest_report(checkout.tree, step.directory):
             options += " " + shlex.quote(f"--junitxml={bench.cache_inside}/{FOLDER}/{PYTEST_REPORT}")
-        globs = self._settings.verification.reports
-        with collecting(bench.checkout, bench.cache, globs, checkout.paths) as (pytests, found):
-            env = {"PYTEST_ADDOPTS": options.strip()}
-            trial = bench.attempt(line, kept=kept, env=env, timeout=timeout, meanwhile=pytests.set_aside)
+        globs, paths = self._settings.verification.reports, Paths(checkout.tree.sizes, step.directory)
+        with collecting(bench.checkout, bench.cache, globs, paths) as (pytests, found):
+            trial = bench.attempt(step, kept=kept, pytest_options=options, timeout=timeout, meanwhile=pytests.set_aside)
         return replace(trial, cases=found.cases, problem=found.problem)
 
     def _checkout(self, commit: str, *, fresh: bool) -> _Checkout:
@@ -218,7 +239,7 @@ class Lab:
                 bench.journal.say(f"Checking out {self._name(commit)}")
             files.remove(bench.checkout)
             self._repository.clone(bench.checkout, self._branch, commit, self._base.name, self._base.commit)
-            self._open[user] = _Checkout(bench, tree, Paths(tree.sizes), bench.set_up_cleanly(self._repository, commit))
+            self._open[user] = _Checkout(bench, tree, bench.set_up_cleanly(self._repository, commit))
         return self._open[user]
 
     def _user(self, commit: str) -> User:

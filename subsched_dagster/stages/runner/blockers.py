@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.waves import is_issue_ref
+from subsched_dagster.forges.base import BlockerState
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.store.ledger import Ledger
@@ -35,9 +36,10 @@ def read_blockers(
             if ref not in known_open and (task := ledger.find_task(project.name, ref)) and task.complete
         }
     asked = [ref for ref in sorted(needs) if ref not in known_open and (again or before.get(ref) != "completed")]
-    states = {ref: "completed" if ref in delivered else project.forge.tracker.state_of(ref) for ref in asked} | {
-        ref: None for ref in before if ref in known_open
-    }
+    states: dict[str, BlockerState] = {ref: "completed" for ref in asked if ref in delivered}
+    if unknown := [ref for ref in asked if ref not in delivered]:
+        states |= project.forge.tracker.states_of(unknown)
+    states |= {ref: None for ref in before if ref in known_open}
     if any(before.get(ref) != state for ref, state in states.items()):
         with project.store.write() as ledger:
             state = ledger.project(project.name)

@@ -48,6 +48,12 @@ def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
     return ledger.apply(passes.dispatched(task, claim))
 
 
+def refund(ledger: Ledger, task: Task) -> None:
+    """Take a task for which no agent was called off its grants' budgets."""
+    for grant in ledger.grants(task.project):
+        ledger.put_grant(grant.but(started={key: at for key, at in grant.started.items() if key != task.key}))
+
+
 def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     """Claim a task for one stage of a run, or raise `Refusal`. Every launch comes here, so none gets past the rules."""
     with project.store.write() as ledger:

@@ -5,10 +5,11 @@ from functools import partial
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.lifecycle import moves, passes
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.stages.runner.blockers import read_blockers
-from subsched_dagster.stages.runner.claim import Refusal
+from subsched_dagster.stages.runner.claim import Refusal, refund
 from subsched_dagster.stages.runner.outages import delay
 from subsched_dagster.stages.runner.vetting import vet
 
@@ -48,8 +49,16 @@ def _store_brief(project: Project, seen: Task) -> None:
     with project.store.write() as ledger:
         task = ledger.task(project.name, seen.key)
         if brief:
-            ledger.save(task.but(brief=brief))
+            ledger.save(_with_prefix(task, project).but(brief=brief))
         elif not task.cancelled:
             ledger.apply(passes.untrusted(task))
-            for grant in ledger.grants(project.name) if not task.begun else ():  # or outsiders could spend the budget
-                ledger.put_grant(grant.but(started={key: at for key, at in grant.started.items() if key != task.key}))
+            if not task.begun:  # or outsiders could spend the budget
+                refund(ledger, task)
+
+
+def _with_prefix(task: Task, project: Project) -> Task:
+    """Name the task's branch by the settings, unless that has been pushed or an agent is at work on it."""
+    is_free = not task.begun or task.stage in (Stage.PLAN, Stage.PLAN_REVIEW, Stage.VERIFICATION, Stage.PULL_REQUEST)
+    if task.pr or task.commits.pushed or not is_free:
+        return task
+    return task.but(branch_prefix=project.settings.forge.pull_requests.branch_prefix)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 
-from subsched_dagster.errors import Killed
+from subsched_dagster.errors import Killed, Unpushable
 from subsched_dagster.forges.base import ForeignCommit
 from subsched_dagster.lifecycle import following, moves, passes, recovery, steering, working
 from subsched_dagster.lifecycle.holds import HoldCode
@@ -21,7 +21,7 @@ from subsched_dagster.stages.branches.foundation import ParentsConflict, StackHe
 from subsched_dagster.stages.calls import finished_call
 from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
 from subsched_dagster.stages.registry import work_of
-from subsched_dagster.stages.runner import claim
+from subsched_dagster.stages.runner import claim, pushable
 from subsched_dagster.stages.runner.claim import HeldClaim, Refusal
 from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.stages.runner.outages import as_outage, delay
@@ -30,6 +30,7 @@ from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.outages import record_recovery
 from subsched_dagster.text import one_line, tail
 from subsched_dagster.workspace import files
+from subsched_dagster.workspace.minding import TooLarge
 
 LOCK_PATIENCE_SECONDS = 3600
 """How long a pass waits for a SQLite store that something else has locked, such as a backup."""
@@ -112,8 +113,10 @@ def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
             f"its blockers' pull requests conflict with each other in {one_line(', '.join(conflict.files))}; merge one"
         )
         result = Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=reason))
-    except ForeignCommit as error:
+    except (ForeignCommit, TooLarge) as error:
         result = Result(partial(moves.escalate, code=HoldCode.UNUSABLE, reason=str(error)))
+    except Unpushable as error:
+        result = pushable.paused(project, error)
     except BlockersLost as lost:
         result = Result(partial(working.blockers_lost, keys=lost.keys, reason=str(lost)))
     except (Refusal, Unreachable):
@@ -157,7 +160,10 @@ def _bounded(step: Step) -> Step:
 
 
 def _replacement(context: Context) -> Result | None:
-    """Return a result that replaces this stage, if the task is out of time or already has a pull request."""
+    """Return a result that replaces this stage, if the task is out of time or already has a pull request.
+
+    Raises `Unpushable` if its work could not be published.
+    """
     task = context.task
     if context.claim.agent is None and task.stage is not Stage.IMPLEMENTATION:
         return None
@@ -165,6 +171,11 @@ def _replacement(context: Context) -> Result | None:
         return Result(passes.out_of_time)
     if not task.begun and (pr := context.destination.find_pull_request(task)):
         return Result(partial(following.pull_request_found, pr=pr))
+    if not task.begun and task.is_issue and (rival := context.project.forge.host.rival(task)):
+        with context.claim.changing() as (ledger, stored):
+            claim.refund(ledger, stored)
+        return Result(partial(following.addressed, rival=rival))
+    pushable.check_pushable(context.project, task)
     return None
 
 
@@ -180,7 +191,9 @@ def _watch_for_a_common_cause(context: Context, stage: Stage, result: Result) ->
             state = state.but(streak=Streak())
         ledger.put_project(state)
         if state.paused and state.paused != before.paused:
-            ledger.record(task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}")
+            ledger.record(
+                task.project, "paused", f"{state.paused.reason}: {tail(state.paused.output, 600)}".removesuffix(": ")
+            )
 
 
 def _finish(context: Context, step: Step, seconds: float, ahead: Stage | None, /, **data: object) -> tuple[Task, str]:

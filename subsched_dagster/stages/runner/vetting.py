@@ -1,10 +1,10 @@
 """Decides which of an issue's text may reach an agent."""
 
+from subsched_dagster.forges.remarks import asks_for_something, command_in
 from subsched_dagster.lifecycle.task import Brief, Task
 from subsched_dagster.project import Project
 from subsched_dagster.text import head
 
-COMMAND = "/subsched"
 MAX_COMMENTS, MAX_COMMENT = 30, 10_000
 
 
@@ -14,15 +14,22 @@ def vet(project: Project, task: Task) -> Brief | None:
     from subsched_dagster.forges.markup import visible
 
     people, spec = project.forge.people, task.spec
-    if task.approvals.text != spec.digest:
-        labels = {*project.settings.forge.include_labels}
-        labels |= {
-            label for grant in project.board(whole=False).grants for label in grant.selecting(project.settings).labels
-        }
-        if not people.vouched_for(task.key, spec, labels):
-            return None
+    if task.approvals.text != spec.digest and not people.vouched_for(task.key, spec, selecting_labels(project)):
+        return None
     said = (visible(comment.body or "") for comment in people.comments(task.key) if not comment.is_ours)
-    comments = [head(text, MAX_COMMENT) for text in said if text and not text.startswith(COMMAND)]
+    comments = [head(text, MAX_COMMENT) for text in said if text and not command_in(text)]
     return Brief(
         title=visible(spec.title) or task.name, body=visible(spec.body), comments=tuple(comments[-MAX_COMMENTS:])
     )
+
+
+def selecting_labels(project: Project) -> set[str]:
+    """Return the labels by which a writer asks for an issue to be worked on."""
+    grants, settings = project.board(whole=False).grants, project.settings
+    return {*settings.forge.include_labels, *(label for grant in grants for label in grant.selecting(settings).labels)}
+
+
+def corrections(task: Task, brief: Brief) -> list[str]:
+    """Return what the issue now says that the last agent was not given. Thanks and other talk correct nothing."""
+    new = [text for digest, text in brief.passages.items() if task.briefed and digest not in task.briefed]
+    return [text for text in new if text not in brief.comments or asks_for_something(text)]

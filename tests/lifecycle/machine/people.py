@@ -9,6 +9,7 @@ from subsched_dagster.lifecycle.itinerary import staged, stages_ahead
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stages import PASS_STAGES
 from tests.lifecycle.machine import invariants, polls, runs
+from tests.lifecycle.machine.model import Model
 from tests.lifecycle.machine.world import commit, patch_of
 
 
@@ -109,6 +110,13 @@ def open_a_pull_request(world):
     if world.kind == "issue" and not world.forge.pr and not world.task.begun and not world.run:
         world.forge.their_tip = head = commit(world.fresh("theirs"), "plain", world.forge.base)
         world.forge.pr = PullRequest(number=1, url="pull/1", state="open", head=head, base="main")
+
+
+def ask_for_another_round(world):
+    """Only the trust in its text, and what has been acted on, carry over."""
+    old, world.forge.pr = world.model, None
+    world.model = Model(trusted_texts=old.trusted_texts, was_read=old.was_read, acted_on=old.acted_on)
+    world.apply(steering.next_round, "labelled again")
 
 
 def set_pull_request(world, was="open", **changes):

@@ -46,6 +46,8 @@ def on_state_change(world, pr):
 
 def _follow(world):
     seen, pr = world.task, world.forge.pr
+    if seen.hold and seen.hold.rival and not seen.claim and world.random.random() < 0.2:
+        world.apply(following.no_longer_addressed)
     if not seen.pr or seen.complete or seen.claim:
         return
     if pr.state != seen.pr.state:

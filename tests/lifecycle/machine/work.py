@@ -14,6 +14,7 @@ from tests.lifecycle.machine.world import change_of, commit, patch_of, settings_
 
 SUCCESS = Outcome(verdict=Verdict.SUCCESS, summary="Done")
 _QUOTA = unavailable(Cooldown(state=AgentState.COOLDOWN_SESSION, reason="its limit is reached"))
+_RIVAL = PullRequest(number=7, url="pull/7", state="open", head="")
 BAD_CALLS = {
     "fails": Outcome(verdict=Verdict.FAILURE),
     "gives up": Outcome(verdict=Verdict.FAILURE, permanent=True),
@@ -28,7 +29,8 @@ TROUBLES = (
     *BAD_CALLS,
     *("crashes", "outage", "own outage", "outage in a call", "blockers lost", "slow", "plan rejected"),
     *("change rejected", "changes nothing", "adds tasks", "same commit", "protected", "conflict", "gate fails"),
-    *("base broken", "in the base", "base moves", "patch shifts", "push rejected"),
+    *("base broken", "in the base", "base moves", "patch shifts", "push rejected", "push refused", "unpushable"),
+    *("addressed", "corrected"),
 )
 
 
@@ -64,6 +66,8 @@ def act(world, run):
         if not task.begun and (pr := _find_pull_request(world)):
             world.model.worked, world.model.plan_awaits_person = True, False
             return Result(world.step(following.pull_request_found, pr), from_the_forge=True)
+        if task.is_issue and not task.begun and "pull:7" not in task.followup.heard and world.luck("addressed"):
+            return Result(world.step(following.addressed, _RIVAL))
     return (_competition if task.competing else _STAGES[task.stage])(world, run, settings)
 
 
@@ -243,6 +247,8 @@ def _pull_request(world, run, settings):
     must_match = world.kind != "issue" or task.counters.regates < 3
     if forge.base != task.commits.base and must_match:
         return Result(world.step(working.regate, "main has moved"), ("base moves",))
+    if task.is_issue and world.luck("corrected"):
+        return Result(world.step(following.corrected, ["Write JSON."]), ("bot comments",))
     if patch_of(verified).startswith("protected") and not task.waived:
         world.model.refused_change = change_of(verified)
         return Result(world.step(moves.escalate, HoldCode.PROTECTED, "it changes the protected .github/"))
@@ -252,8 +258,10 @@ def _pull_request(world, run, settings):
     invariants.may_be_published(world, run, verified)
     if forge.their_tip:
         return Result(world.step(working.regate, "its branch has moved"), ("base moves",))
-    if world.luck("push rejected"):
-        return Result(world.step(moves.escalate, HoldCode.REJECTED, "the forge rejects the push"))
+    if (fate := world.luck("push rejected", "push refused", "unpushable")) == "unpushable":
+        return Result(world.step(working.unpushable))
+    if fate:
+        return Result(world.step(following.push_refused, "the forge says no", outside=fate == "push refused"))
     if world.kind != "issue":
         forge.delivered = verified
         return delivered

@@ -4,16 +4,17 @@ from threading import Timer
 
 import httpx
 
-from tests.rig.github.faults import Fault, Plan
+from tests.rig.github.faults import Plan, Troubled
 from tests.rig.github.messages import Reply
 from tests.rig.github.server import Server
 
 _PER_HOP = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "accept-encoding", "date")
 
 
-class Front:
+class Front(Troubled):
     def __init__(self, gitea):
-        self._gitea, self._faults, self._callbacks, self._timers = gitea, Plan(), Plan(), Plan()
+        super().__init__()
+        self._gitea, self._timers = gitea, Plan()
         self._http = httpx.Client(timeout=60, verify=False, trust_env=False)  # it speaks plain HTTP
         self._server = Server(gitea.host, self._answer)
         self.url, self.requests = self._server.url, self._server.requests
@@ -22,18 +23,6 @@ class Front:
         self._server.stop()
         self._http.close()
         assert self._server.errors == []
-
-    def fail(self, status, times=1, match="", headers=None, body=None, after_effect=False):
-        """Answer with an error where "METHOD path" contains `match`; with `times=None`, until `heal()`."""
-        headers = {name.lower(): str(value) for name, value in (headers or {}).items()}
-        self._faults.add(match, Fault(status, headers, body, after_effect), times)
-
-    def heal(self):
-        self._faults.clear()
-
-    def on(self, match, callback):
-        """Call `callback()` once, after a matching request has taken effect and before its reply is sent."""
-        self._callbacks.add(match, callback)
 
     def during(self, match, seconds, callback):
         """Call `callback()` once, this long after a matching request has been passed on."""

@@ -4,6 +4,8 @@ import base64
 import time
 from types import SimpleNamespace
 
+import httpx
+
 from tests.rig.github.repository import Repository
 from tests.rig.github.state import LOGIN, Ref
 from tests.rig.site import until
@@ -56,6 +58,9 @@ class GiteaRepository:
 
     def api(self, method, path, by=LOGIN, /, **fields):
         return self.server.api(method, self._path + path, by, **fields)
+
+    def make_private(self):
+        self.api("PATCH", "", private=True)
 
     # Issues
 
@@ -110,6 +115,21 @@ class GiteaRepository:
     def comments(self, number):
         return [SimpleNamespace(**each) for each in self.api("GET", f"/issues/{number}/comments")]
 
+    def reactions(self, comment_id):
+        return {each["content"] for each in self.api("GET", f"/issues/comments/{comment_id}/reactions") or ()}
+
+    def labels(self, number):
+        return [each["name"] for each in self.api("GET", f"/issues/{number}/labels")]
+
+    def attach(self, number, content):
+        """Upload a file, and return the address that the editor puts in the text."""
+        url, headers = (
+            f"{self.server.url}/api/v1{self._path}/issues/{number}/assets",
+            {"authorization": f"token {self.token}"},
+        )
+        sent = httpx.post(url, headers=headers, files={"attachment": ("shot.png", content)}, trust_env=False)
+        return f"/attachments/{sent.json()['uuid']}"
+
     def edit_comment(self, comment_id, body):
         self.api("PATCH", f"/issues/comments/{comment_id}", body=body)
 
@@ -125,10 +145,10 @@ class GiteaRepository:
             for each in self._all("/pulls")
         }
 
-    def add_pull(self, branch, title, body="", base="main"):
+    def add_pull(self, branch, title, body="", base="main", author=LOGIN):
         if self.tip(branch) is None:
             self.commit(branch, {}, f"Start {branch}")
-        return self.api("POST", "/pulls", head=branch, base=base, title=title, body=body)["number"]
+        return self.api("POST", "/pulls", author, head=branch, base=base, title=title, body=body)["number"]
 
     def try_merge(self, number, method="merge", delete_branch=False):
         """Return whether it is merged. Gitea refuses while it is still checking a push."""
@@ -164,6 +184,31 @@ class GiteaRepository:
         lines = [{"path": path, "new_position": line, "body": text} for path, line, text in comments]
         event = _REVIEW_EVENTS.get(state, state)
         return self.api("POST", f"/pulls/{pull}/reviews", by, event=event, body=body, comments=lines)["id"]
+
+    def reply(self, pull, path, line, body, by="reviewer"):
+        self.review(pull, "COMMENTED", comments=[(path, line, body)], by=by)
+        return self._on_line(pull, path, line)[-1]["id"]
+
+    def thread(self, pull, path, line):
+        return [each["body"] for each in self._on_line(pull, path, line)]
+
+    def _on_line(self, pull, path, line):
+        reviews = f"/pulls/{pull}/reviews"
+        found = [
+            each
+            for review in self.api("GET", reviews)
+            for each in self.api("GET", f"{reviews}/{review['id']}/comments")
+        ]
+        return [each for each in found if (each["path"], each["position"]) == (path, line)]
+
+    def review_reactions(self, pull, review):
+        events = self.api("GET", f"/issues/{pull}/timeline")
+        return self.reactions(
+            next(each["id"] for each in events if (each["type"], each["review_id"]) == ("review", review))
+        )
+
+    def reviewers(self, pull):
+        return [each["login"] for each in self.pulls[pull].requested_reviewers or ()]
 
     def dismiss(self, pull, review):
         self.api("POST", f"/pulls/{pull}/reviews/{review}/dismissals", message="Never mind")

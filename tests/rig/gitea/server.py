@@ -21,7 +21,8 @@ _SETTINGS = """RUN_USER = {user}
 [server]
 HTTP_ADDR = {host}
 HTTP_PORT = {port}
-ROOT_URL = {url}/
+ROOT_URL = http://{name}:{port}/
+LFS_START_SERVER = true
 OFFLINE_MODE = true
 DISABLE_SSH = true
 [database]
@@ -46,7 +47,8 @@ def find_gitea():
 
 
 class GiteaServer:
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host="127.0.0.1", name=None):
+        """`name` is the host in the links that it writes, if that is not its address."""
         self._program, self._process = find_gitea(), None
         # Gitea refuses to run as root, and another user cannot enter pytest's folders.
         self.folder = Path(tempfile.mkdtemp(prefix="gitea-"))
@@ -54,7 +56,8 @@ class GiteaServer:
         self._as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
         self.host, port = host, free_port()
         self.url = f"http://{host}:{port}"
-        (self.folder / "app.ini").write_text(_SETTINGS.format(user=user.pw_name, host=host, port=port, url=self.url))
+        settings = _SETTINGS.format(user=user.pw_name, host=host, port=port, name=name or host)
+        (self.folder / "app.ini").write_text(settings)
         for path in (self.folder, self.folder / "app.ini"):
             os.chown(path, user.pw_uid, -1)
         self._env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "USER": user.pw_name}

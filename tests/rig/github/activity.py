@@ -1,5 +1,7 @@
 """The JSON that GitHub sends for what happens around an issue or a commit: events, comments, reviews and CI."""
 
+import zlib
+
 from .payloads import LONG_AGO, timestamp
 
 ACTIONS_APP_ID = 15368
@@ -51,6 +53,7 @@ class Activity:
     def line_comment(self, comment):
         review, url = comment.review, f"{self.api}/pulls/comments/{comment.id}"
         return {
+            **({"in_reply_to_id": comment.in_reply_to} if comment.in_reply_to else {}),
             **self._written(comment, review.author),
             **self._on_pull(review.pull, f"discussion_r{comment.id}", {"self": url}),
             "url": url,
@@ -77,15 +80,25 @@ class Activity:
             "url": url,
             "html_url": page,
             "details_url": page,
-            "status": "completed" if run.conclusion else "in_progress",
+            "status": run.status,
             "conclusion": run.conclusion,
             "started_at": timestamp(run.created_at),
             "completed_at": timestamp(run.created_at) if run.conclusion else None,
             "output": output | {"annotations_count": 0, "annotations_url": f"{url}/annotations"},
-            "check_suite": {"id": 1},
-            "app": self._actions_app(),
+            "check_suite": {"id": run.suite.id},
+            "app": self._actions_app() | {"slug": run.suite.app},
             "pull_requests": [],
         }
+
+    def workflow_run(self, suite):
+        """Its id is not its suite's, so that mixing the two up shows."""
+        workflow = {"name": suite.workflow, "workflow_id": zlib.crc32(suite.workflow.encode()), "event": suite.event}
+        progress = {"status": suite.status, "conclusion": suite.conclusion}
+        return {"id": 2 * suite.id, "check_suite_id": suite.id, "head_sha": suite.sha, **workflow, **progress}
+
+    def job(self, run):
+        progress = {"status": run.status, "conclusion": run.conclusion}
+        return {"id": run.id, "run_id": 2 * run.suite.id, "name": run.name, **progress}
 
     def combined_status(self, sha, state):
         url = f"{self.api}/commits/{sha}"

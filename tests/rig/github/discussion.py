@@ -1,6 +1,7 @@
 """Comments and reviews. Callers hold the lock."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -27,6 +28,7 @@ class LineComment:
     line: int | None
     body: str
     review: "Review" = field(repr=False, compare=False)
+    in_reply_to: int | None = None
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Discussion:
         self._ids = itertools.count(7_000_001)
         self._comments = {}
         self._reviews = []
+        self.reactions = defaultdict(set)
+        """By the id of a comment or a review."""
 
     def comments(self, item):
         return [comment for comment in self._comments.values() if comment.item is item]
@@ -86,6 +90,23 @@ class Discussion:
         review.comments = [LineComment(next(self._ids), path, line, text, review) for path, line, text in comments]
         self._reviews.append(review)
         return review
+
+    def reply(self, pull, first_id, body, author):
+        """A reply makes a review of its own, with no text. Only a thread's first comment takes one."""
+        first = next((each for each in self.line_comments(pull) if each.id == first_id and not each.in_reply_to), None)
+        if not first:
+            raise Refusal(404, "Not Found")
+        _check_body(body)
+        (comment,) = self.review(pull, "COMMENTED", "", [(first.path, first.line, body)], author).comments
+        comment.in_reply_to = first_id
+        return comment
+
+    def react(self, kind, comment_id, content):
+        """The two kinds of comment have an endpoint each."""
+        lines = {comment.id for review in self._reviews for comment in review.comments}
+        if comment_id not in (lines if kind == "pulls" else self._comments):
+            raise Refusal(404, "Not Found")
+        self.reactions[comment_id].add(content)
 
     def _find(self, comment_id):
         comment = self._comments.get(comment_id)

@@ -1,92 +1,14 @@
-"""The double as a test sees it: what a person does on GitHub, and what goes wrong there."""
+"""The double as a test sees it: what a person does on GitHub."""
 
-import base64
 import copy
-import functools
-import json
-import re
-import secrets
-import time
-from pathlib import Path
+import uuid
 
-from .ci import Ci
-from .discussion import Discussion
-from .faults import Fault, Plan
-from .messages import Refusal, Reply
-from .repository import Repository
-from .rest import LOG_PATH, Rest
-from .server import Server
-from .state import LOGIN, Issue, Ref, State
-
-GIT_PATH = re.compile(r"/(?P<repo>[^/]+/[^/]+?)(?:\.git)?/(?P<rest>info/refs|git-upload-pack|git-receive-pack)")
-RATE_LIMIT = 5000
+from .service import Service, locked
+from .state import LOGIN, Issue, Ref
+from .tokens import App
 
 
-def locked(method):
-    @functools.wraps(method)
-    def wrapper(self, *args, **kwargs):
-        with self._state.lock:
-            return method(self, *args, **kwargs)
-
-    return wrapper
-
-
-class GitHubDouble:
-    token_variable = "GH_TOKEN"
-
-    def __init__(self, root: Path, repo="acme/app", default_branch="main", files=None, host="127.0.0.1", beside=None):
-        """`beside` another double, it is one more repository of that server, with the same token."""
-        self.repo = repo
-        self.default_branch = default_branch
-        self.token = beside.token if beside else f"made-up-{secrets.token_hex(12)}"
-        self.scopes = ["repo", "workflow"]  # None sends no header, like a fine-grained token
-        self._git = Repository(root, default_branch, {"README.md": "# app\n"} if files is None else files)
-        self._state = State(repo, self._git, beside and beside._state)
-        self._discussion = Discussion(self._state)
-        self._ci = Ci(self._state)
-        self._faults = Plan()
-        self._callbacks = Plan()
-        self._used = 0
-        self._reset = int(time.time()) + 3600
-        self._server = beside._server if beside else Server(host, self._route)
-        self._neighbours = beside._neighbours if beside else []
-        self._neighbours.append(self)
-        self._rest = Rest(self._server.url, self._state, self._discussion, self._ci)
-        self.url = self._server.url
-        self.clone_url = f"{self.url}/{repo}.git"
-        self.bare = self._git.path
-        self.requests = self._server.requests
-        self.permissions = self._rest.permissions
-        self.issues = self._state.issues
-        self.pulls = self._state.pulls
-
-    @property
-    def settings(self):
-        return {"github": {"repo": self.repo, "api_url": self.url}}
-
-    @property
-    def writers(self):
-        return self._state.writers
-
-    @writers.setter
-    def writers(self, logins):
-        self._state.writers = set(logins)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.close()
-
-    def close(self):
-        """Stop serving, and raise if the double ever broke: a client may have taken that for a passing 500."""
-        self._server.stop()
-        errors, self._server.errors = self._server.errors, []
-        if errors:
-            raise AssertionError(f"The GitHub double broke {len(errors)} time(s), first: {errors[0]!r}") from errors[0]
-
-    # What a person does
-
+class GitHubDouble(Service):
     @locked
     def add_issue(
         self, title, body="", labels=("ai-ready",), blocked_by=(), number=None, author=LOGIN, labelled_by=None
@@ -136,11 +58,11 @@ class GitHubDouble:
         self._state.delete(number)
 
     @locked
-    def add_pull(self, branch, title, body="", base=None):
+    def add_pull(self, branch, title, body="", base=None, author=LOGIN):
         """Open a pull request; a branch that does not exist yet is made, with one empty commit."""
         if self.tip(branch) is None:
             self.commit(branch, {}, f"Start {branch}")
-        return self._state.open_pull(branch, base or self.default_branch, title, body).number
+        return self._state.open_pull(branch, base or self.default_branch, title, body, author=author).number
 
     @locked
     def merge(self, number, method="merge", delete_branch=False):
@@ -153,6 +75,9 @@ class GitHubDouble:
     def delete_branch(self, branch):
         self._git.delete(branch)
         self._state.sync()
+
+    def make_private(self):
+        """It is so from the start."""
 
     def refuse_drafts(self):
         self._state.has_drafts = False
@@ -213,9 +138,62 @@ class GitHubDouble:
         found.state = "DISMISSED"
 
     @locked
-    def check(self, ref, name, conclusion="failure", log=""):
+    def reply(self, pull, path, line, body, by="reviewer"):
+        """Add a comment to the thread on a line."""
+        first = next(
+            each for each in self._discussion.line_comments(self.pulls[pull]) if (each.path, each.line) == (path, line)
+        )
+        return self._discussion.reply(self.pulls[pull], first.id, body, by).id
+
+    @locked
+    def thread(self, pull, path, line):
+        """Return the texts of the first thread on a line."""
+        found = [
+            each for each in self._discussion.line_comments(self.pulls[pull]) if (each.path, each.line) == (path, line)
+        ]
+        return [each.body for each in found if found[0].id in (each.id, each.in_reply_to)]
+
+    def reactions(self, comment_id):
+        return set(self._discussion.reactions[comment_id])
+
+    def review_reactions(self, pull, review):
+        return self.reactions(review)
+
+    def labels(self, number):
+        return list(self._state.find(number).labels)
+
+    def reviewers(self, pull):
+        return list(self.pulls[pull].reviewers)
+
+    def attach(self, number, content):
+        """Upload a file, and return the address that the editor puts in the text. It takes a token to read."""
+        self._attachments[path := f"/user-attachments/assets/{uuid.uuid4()}"] = content
+        return self.url + path
+
+    def install_app(self, key_file):
+        self.app = App(key_file)
+        return self.app
+
+    def add_rule(self, branches, kind, may_bypass=False, **parameters):
+        """Add a ruleset's rule for the branches that fit. It is only listed: a hook must enforce it."""
+        self._state.rules.append((branches, {"type": kind, **({"parameters": parameters} if parameters else {})}))
+        self._state.may_bypass = may_bypass
+
+    def add_hook(self, script):
+        """Refuse each push for which this shell script fails. It gets $old, $new and $ref. None takes it away."""
+        (hook := self.bare / "hooks/pre-receive").parent.mkdir(exist_ok=True)
+        hook.write_text(f"#!/bin/sh\nwhile read old new ref; do {script or 'true'}; done\n")
+        hook.chmod(0o755)
+
+    @locked
+    def start_suite(self, ref, **facts):
+        """Start a run of a workflow, or another app's checks. Return it, for `check`."""
+        return self._ci.start(ref, **facts)
+
+    @locked
+    def check(self, ref, name, conclusion="failure", log="", suite=None, status=None):
         """Report a job of GitHub Actions, still in progress if `conclusion` is None, and return its id."""
-        return self._ci.check(ref, name, conclusion, log).id
+        return self._ci.check(ref, name, conclusion, log, suite, status).id
 
     @locked
     def commit_status(self, ref, context, state, description=""):
@@ -229,91 +207,3 @@ class GitHubDouble:
 
     def messages(self, branch):
         return self._git.messages(f"refs/heads/{branch}")
-
-    # What goes wrong
-
-    def fail(self, status, times=1, match="", headers=None, body=None, after_effect=False):
-        """Answer with an error where "METHOD path" contains `match`; with `times=None`, until `heal()`."""
-        headers = {name.lower(): str(value) for name, value in (headers or {}).items()}
-        self._faults.add(match, Fault(status, headers, body, after_effect), times)
-
-    def heal(self):
-        self._faults.clear()
-
-    def on(self, match, callback):
-        """Call `callback()` once, after a matching request has taken effect and before its reply is sent."""
-        self._callbacks.add(match, callback)
-
-    # Serving
-
-    def _route(self, request):
-        return next((each for each in self._neighbours[1:] if each._is_named_by(request)), self)._answer(request)
-
-    def _is_named_by(self, request):
-        if request.path == "/graphql":
-            return "{owner}/{name}".format_map(json.loads(request.body)["variables"]) == self.repo
-        starts = (f"/repos/{self.repo}/", f"/{self.repo}.git/", f"/repositories/{self._state.id}/")
-        return f"{request.path}/".lower().startswith(starts)
-
-    def _answer(self, request):
-        if found := GIT_PATH.fullmatch(request.path):
-            if self._password(request) != self.token:
-                return Reply(401, b"Invalid username or token.\n", {"www-authenticate": 'Basic realm="GitHub"'})
-            if request.body == b"0000":  # git's probe before a large body must not use up a fault or a callback
-                return self._transport(request, found)
-            return self._as_planned(request, lambda: self._transport(request, found))
-        if request.method == "GET" and (log := LOG_PATH.fullmatch(request.path)):
-            return self._as_planned(request, lambda: self._rest.download_log(int(log["job"])))
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() not in ("token", "bearer") or token != self.token:
-            return Refusal(401, "Bad credentials").reply()
-        reply = self._as_planned(request, lambda: self._rest.answer(request))
-        reply.headers = self._account_headers(spend=reply.status != 304) | reply.headers
-        return reply
-
-    def _as_planned(self, request, perform):
-        faults = self._faults.take(request, limit=1)
-        if faults and not faults[0].after_effect:
-            return faults[0].reply()
-        try:
-            reply = perform()
-        except Refusal as refusal:
-            reply = refusal.reply()
-        if reply.status < 400:
-            for callback in self._callbacks.take(request):
-                callback()
-        return faults[0].reply() if faults else reply
-
-    def _transport(self, request, found):
-        if found["repo"].lower() != self.repo.lower():
-            return Reply(404, b"Repository not found.\n")
-        if found["rest"] != "git-receive-pack":
-            return self._git.serve(request, found["rest"])
-        with self._state.lock:
-            reply = self._git.serve(request, found["rest"])
-            self._state.sync()
-        return reply
-
-    def _password(self, request):
-        scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "basic":
-            return None
-        try:
-            return base64.b64decode(encoded).decode().partition(":")[2]
-        except ValueError:
-            return None
-
-    @locked
-    def _account_headers(self, spend):
-        # The allowance never runs out by itself: a test that wants that plans a fault.
-        self._used = min(self._used + spend, RATE_LIMIT - 1)
-        headers = {
-            "x-ratelimit-limit": str(RATE_LIMIT),
-            "x-ratelimit-remaining": str(RATE_LIMIT - self._used),
-            "x-ratelimit-used": str(self._used),
-            "x-ratelimit-reset": str(self._reset),
-            "x-ratelimit-resource": "core",
-        }
-        if self.scopes is not None:
-            headers["x-oauth-scopes"] = self.scopes if isinstance(self.scopes, str) else ", ".join(self.scopes)
-        return headers

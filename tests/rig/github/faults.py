@@ -54,3 +54,22 @@ class Plan:
                 if entry[2] is not None:
                     entry[2] -= 1
         return [thing for _, thing, _ in due]
+
+
+class Troubled:
+    """A server for which a test plans faults and callbacks."""
+
+    def __init__(self):
+        self._faults, self._callbacks = Plan(), Plan()
+
+    def fail(self, status, times=1, match="", headers=None, body=None, after_effect=False):
+        """Answer with an error where "METHOD path" contains `match`; with `times=None`, until `heal()`."""
+        headers = {name.lower(): str(value) for name, value in (headers or {}).items()}
+        self._faults.add(match, Fault(status, headers, body, after_effect), times)
+
+    def heal(self):
+        self._faults.clear()
+
+    def on(self, match, callback):
+        """Call `callback()` once, after a matching request has taken effect and before its reply is sent."""
+        self._callbacks.add(match, callback)

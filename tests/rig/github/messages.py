@@ -45,7 +45,8 @@ class Refusal(Exception):
 def json_reply(model, data, status=200):
     """Encode one object or a list of them, each checked against githubkit's model of that name.
 
-    For a list of mixed objects, `model` is a function from an object to the name.
+    For a list of mixed objects, `model` is a function from an object to the name. With none, the reply has
+    only some of GitHub's fields, and is not checked.
     """
     if isinstance(data, list):
         body = b"[" + b",".join(_checked(model, item) for item in data) + b"]"
@@ -58,7 +59,7 @@ def _checked(model, data):
     model = model(data) if callable(model) else model
     text = json.dumps(data).encode()
     key = (model, hashlib.sha256(text).digest())
-    if key not in _valid:
+    if model and key not in _valid:
         getattr(models, model).model_validate_json(text)
         _valid.add(key)
     return text

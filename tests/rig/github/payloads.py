@@ -197,4 +197,5 @@ class Payloads:
             "color": "ededed",
             "default": False,
             "archived_by": None,
+            "archived_at": None,
         }

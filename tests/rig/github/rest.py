@@ -4,10 +4,11 @@ import hashlib
 import json
 import re
 from datetime import datetime
+from fnmatch import fnmatchcase
 from urllib.parse import urlencode
 
-from . import graphql
 from .activity import Activity
+from .graphql import GraphQl
 from .messages import Refusal, Reply, json_reply
 from .payloads import Payloads
 from .state import LOGIN, Ref, invalid_pull
@@ -15,6 +16,7 @@ from .state import LOGIN, Ref, invalid_pull
 REPOSITORY = re.compile(r"/(?:repos/(?P<repo>[^/]+/[^/]+)|repositories/(?P<id>\d+))(?P<rest>/.*)?")
 LOG_PATH = re.compile(r"/job-logs/(?P<job>\d+)\.txt")
 CHECK_RUNS = "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"
+_READS = {"check-runs": "checks", "status": "statuses"}
 
 
 class Rest:
@@ -25,10 +27,12 @@ class Rest:
         self.ci = ci
         self.payloads = Payloads(url, state, discussion)
         self.activity = Activity(self.payloads)
+        self.graphql = GraphQl(state, discussion, ci)
         self.permissions = {"admin": False, "maintain": True, "push": True, "triage": True, "pull": True}
 
-    def answer(self, request):
+    def answer(self, request, actor):
         with self.state.lock:
+            self.state.actor = actor
             self.state.sync()
             reply = self._route(request)
         if request.method != "GET" or reply.status != 200:
@@ -51,8 +55,10 @@ class Rest:
 
     def _route(self, request):
         if (request.method, request.path) == ("POST", "/graphql"):
-            return graphql.answer(self.state, _fields(request))
+            return self.graphql.answer(_fields(request))
         if (request.method, request.path) == ("GET", "/user"):
+            if self.state.actor != LOGIN:
+                raise Refusal(403, "Resource not accessible by integration")
             return json_reply("PrivateUser", self.payloads.viewer())
         found = REPOSITORY.fullmatch(request.path)
         if not found or found["id"] not in (None, str(self.state.id)):
@@ -61,7 +67,9 @@ class Rest:
         ours = repo.lower() == self.state.repo.lower()
         match request.method, *rest.split("/")[1:]:
             case ("GET",) if ours:
-                return json_reply("FullRepository", self.payloads.repository() | {"permissions": self.permissions})
+                # A token that has no user is shown no permission, whatever it may do.
+                shown = {name: may and self.state.actor == LOGIN for name, may in self.permissions.items()}
+                return json_reply("FullRepository", self.payloads.repository() | {"permissions": shown})
             case "GET", "issues" if ours:
                 return self._page(request, rest, self._issues(request.query), "Issue", self.payloads.issue)
             case "GET", "issues", number if number.isdecimal():
@@ -97,7 +105,9 @@ class Rest:
                 comments = discussion.comments(self.state.find(int(number)))
                 return self._page(request, rest, comments, "IssueComment", activity.comment)
             case "POST", "issues", number, "comments" if number.isdecimal():
-                comment = discussion.comment(self.state.find(int(number)), _fields(request).get("body"), LOGIN)
+                comment = discussion.comment(
+                    self.state.find(int(number)), _fields(request).get("body"), self.state.actor
+                )
                 return json_reply("IssueComment", activity.comment(comment), 201)
             case "PATCH", "issues", "comments", comment_id if comment_id.isdecimal():
                 comment = discussion.edit(int(comment_id), _fields(request).get("body"))
@@ -108,9 +118,19 @@ class Rest:
             case "GET", "pulls", number, "comments" if number.isdecimal() and int(number) in self.state.pulls:
                 comments = discussion.line_comments(self.state.pulls[int(number)])
                 return self._page(request, rest, comments, "PullRequestReviewComment", activity.line_comment)
+            case "GET", "commits" | "actions" as kind, *_, last if _READS.get(last, kind) in self.state.unreadable:
+                raise Refusal(403, "Resource not accessible by personal access token")
+            case "GET", "actions", "runs":
+                runs = self.ci.workflow_runs(request.query.get("head_sha"))
+                return self._page(request, rest, runs, None, activity.workflow_run, under="workflow_runs")
+            case "GET", "actions", "runs", run_id, "jobs":
+                jobs = [
+                    job for each in self.ci.workflow_runs() if str(2 * each.id) == run_id for job in each.runs.values()
+                ]
+                return self._page(request, rest, jobs, None, activity.job, under="jobs")
             case "GET", "commits", *ref, "check-runs":
                 runs = self.ci.runs(self.ci.resolve("/".join(ref)))
-                return self._page(request, rest, runs, CHECK_RUNS, activity.check_run, under="check_runs")
+                return self._page(request, rest, runs, _check_runs_model, activity.check_run, under="check_runs")
             case "GET", "commits", *ref, "status":
                 sha = self.ci.resolve("/".join(ref))
                 statuses, summary = self.ci.statuses(sha), activity.combined_status(sha, self.ci.combined(sha))
@@ -119,6 +139,50 @@ class Rest:
                 )
             case "GET", "actions", "jobs", job_id, "logs" if job_id.isdecimal():
                 return Reply(302, headers={"location": f"{self.url}/job-logs/{self.ci.job(int(job_id)).id}.txt"})
+        return self._route_rules(rest) if request.method == "GET" else self._route_writes(request, rest)
+
+    def _route_rules(self, rest):
+        state = self.state
+        match rest.split("/")[1:]:
+            case "rules", "branches", *name:
+                rules = [rule for pattern, rule in state.rules if fnmatchcase("/".join(name), pattern)]
+                return json_reply(None, [rule | {"ruleset_id": 1} for rule in rules])
+            case "rulesets", "1":
+                return json_reply(None, {"id": 1, "current_user_can_bypass": "always" if state.may_bypass else "never"})
+            case "branches", *name if "/".join(name) in state.git.tips():
+                checks = {
+                    "enforcement_level": "everyone" if state.required_checks else "off",
+                    "contexts": state.required_checks,
+                }
+                return json_reply(None, {"name": "/".join(name), "protection": {"required_status_checks": checks}})
+        raise Refusal(404, "Not Found")
+
+    def _route_writes(self, request, rest):
+        state = self.state
+        match request.method, *rest.split("/")[1:]:
+            case "POST", "issues" | "pulls" as kind, "comments", comment_id, "reactions":
+                self.discussion.react(kind, int(comment_id), content := _fields(request)["content"])
+                return json_reply(None, {"content": content}, 201)
+            case "POST", "pulls", number, "comments", comment_id, "replies":
+                comment = self.discussion.reply(
+                    state.find(int(number)), int(comment_id), _fields(request)["body"], state.actor
+                )
+                return json_reply("PullRequestReviewComment", self.activity.line_comment(comment), 201)
+            case "POST", "issues", number, "labels":
+                item = state.find(int(number))
+                state.label(item, dict.fromkeys([*item.labels, *_fields(request)["labels"]]), state.actor)
+                return json_reply("Label", self.payloads.issue(item)["labels"])
+            case "DELETE", "issues", number, "labels", name if name in (item := state.find(int(number))).labels:
+                state.label(item, [label for label in item.labels if label != name], state.actor)
+                return json_reply("Label", self.payloads.issue(item)["labels"])
+            case "POST", "pulls", number, "requested_reviewers":
+                pull, people = state.find(int(number)), _fields(request).get("reviewers", [])
+                if pull.author in people:
+                    raise Refusal(422, "Review cannot be requested from pull request author.")
+                if not state.writers.issuperset(people):
+                    raise Refusal(422, "Reviews may only be requested from collaborators.")
+                pull.reviewers += [*people, *_fields(request).get("team_reviewers", [])]
+                return json_reply("PullRequestSimple", self.payloads.listed_pull(pull), 201)
         raise Refusal(404, "Not Found")
 
     def _issues(self, query):
@@ -142,7 +206,12 @@ class Rest:
         if owner and owner.lower() != self.state.owner.lower():
             raise invalid_pull(field="head")
         return self.state.open_pull(
-            head, fields.get("base"), fields.get("title"), fields.get("body"), fields.get("draft", False)
+            head,
+            fields.get("base"),
+            fields.get("title"),
+            fields.get("body"),
+            fields.get("draft", False),
+            self.state.actor,
         )
 
     def _page(self, request, rest, items, model, render, under=None, **beside):
@@ -161,6 +230,11 @@ class Rest:
                 for relation, number in neighbours.items()
             )
         return reply
+
+
+def _check_runs_model(page):
+    """GitHub also sends `stale` and `startup_failure`, which its own description of the API lacks."""
+    return None if {"stale", "startup_failure"} & {run["conclusion"] for run in page["check_runs"]} else CHECK_RUNS
 
 
 def _event_model(event):

@@ -62,6 +62,7 @@ class Pull(Issue):
     base_sha: str
     merged: bool = False
     draft: bool = False
+    reviewers: list[str] = field(default_factory=list)
 
 
 NO_DRAFTS = "Draft pull requests are not supported in this repository."
@@ -83,6 +84,11 @@ class State:
         self.issues = {}
         self.pulls = {}
         self.has_drafts = True
+        self.actor = LOGIN  # whose request is being answered
+        self.unreadable = set()  # of "checks", "statuses" and "actions": what a fine-grained token lacks
+        self.rules = []
+        self.may_bypass = False
+        self.required_checks = []
         self.writers = {LOGIN, "reviewer"}
         self._event_ids = itertools.count(3_000_001)
         self._items = beside._items if beside else {}  # of every repository; a deleted issue stays as None
@@ -184,7 +190,7 @@ class State:
         if issue.state == "closed":
             self.edit(issue, state="open", state_reason="reopened", closed_at=None)
 
-    def open_pull(self, head, base, title, body, draft=False):
+    def open_pull(self, head, base, title, body, draft=False, author=LOGIN):
         if draft and not self.has_drafts:
             raise invalid_pull(NO_DRAFTS)
         tips = self.sync()
@@ -200,6 +206,7 @@ class State:
             head_sha=tips[head],
             base_sha=tips[base],
             draft=draft,
+            author=author,
         )
         return self.add(pull)
 

@@ -1,0 +1,73 @@
+"""Finds what would stop the gate later, so that `init` can say it now."""
+
+import re
+
+from subsched_dagster.operations.onboarding.drafting.choosing import Work
+from subsched_dagster.operations.onboarding.drafting.stack import Stack, add
+from subsched_dagster.operations.onboarding.reading.files import Files
+
+_OTHER_LANGUAGES = {
+    "Java": r"pom\.xml|build\.gradle(\.kts)?",
+    "Ruby": r"Gemfile",
+    "PHP": r"composer\.json",
+    "Elixir": r"mix\.exs",
+    ".NET": r"[^/]*\.(sln|csproj)",
+    "C or C++": r"CMakeLists\.txt|meson\.build|configure\.ac",
+    "Swift": r"Package\.swift",
+    "Dart": r"pubspec\.yaml",
+    "Deno": r"deno\.jsonc?",
+}
+_TEST_FILE = re.compile(r"(^|[/._-])(tests?|specs?|testing)([/._-]|$)", re.IGNORECASE)
+_FOR_CI_ITSELF = re.compile(r"(GITHUB|GH|NPM|NODE_AUTH|TURBO|NX_CLOUD|CODECOV|COVERALLS|SONAR|CODSPEED)\w*")
+_NEEDS_MORE = {
+    r"testcontainers|pytest-docker": "Docker, which a sandbox never has. Point those tests at verification.services",
+    r"pytest-playwright|selenium|puppeteer|@vitest/browser[\w-]*": "a browser, which the image lacks. Leave those tests"
+    " out, or install one in your own Dockerfile (`subsched isolation setup --dockerfile`)",
+}
+
+
+def add_gaps(files: Files, chosen: list[Work], stack: Stack, *, guessed: bool) -> None:
+    """`guessed` says that the repository names no command that tests it."""
+    others = [
+        name for name, pattern in _OTHER_LANGUAGES.items() if any(re.fullmatch(pattern, each) for each in files.paths)
+    ]
+    has_tests = "rust" in stack.toolchains or any(_TEST_FILE.search(path) for path in files.paths)
+    if others and not chosen:
+        cure = "Write its commands in verification, and run `subsched isolation setup --dockerfile FILE`."
+        add(stack.missing, f"subsched has no image for {others[0]}. {cure}")
+    elif guessed or not (has_tests or chosen):
+        add(
+            stack.missing, "No tests were found. Add one, or write the command that runs them in verification.commands."
+        )
+    for work in chosen:
+        if secrets := [name for name in dict.fromkeys(work.job.secrets) if not _FOR_CI_ITSELF.fullmatch(name)]:
+            cure = "Put made-up values in verification.env, or leave out the tests that need real ones."
+            add(stack.missing, f"{', '.join(secrets)} ({work.job.source}): a gate gets none of CI's secrets. {cure}")
+    folders = {entry.step.directory or "" for entry in stack.setup}
+    for folder in sorted(folders):
+        _add_folder_gaps(files, folder, stack)
+    for path, why in files.unreadable.items():
+        add(stack.missing, f"{path} could not be read ({why}). Mend it, and run `subsched init --force`.")
+    if files.git("rev-parse", "--is-shallow-repository") == "true":
+        add(stack.missing, "This is a shallow clone, on which manifests cannot run. Run: git fetch --unshallow")
+
+
+def _add_folder_gaps(files: Files, folder: str, stack: Stack) -> None:
+    names = ("package.json", "pyproject.toml", "requirements.txt", "requirements-dev.txt", "go.mod")
+    declared = "".join(files.text(folder, name) for name in names)
+    for pattern, needs in _NEEDS_MORE.items():
+        if found := re.search(rf"(?:^|[\"'/])({pattern})\b", declared, re.MULTILINE):
+            add(stack.missing, f"Tests that use {found[1]} need {needs}.")
+    for name in (".npmrc", ".yarnrc.yml"):
+        if re.search(r"^[^#;\n]*(_auth|npmAuth)", files.text(folder, name), re.MULTILINE):
+            add(
+                stack.missing,
+                f"{name} logs in to a registry. If installing needs that, add it to isolation.registries.",
+            )
+    example = files.first(folder, ".env.example", ".env.sample", ".env.template")
+    prepared = any(".env" in command for command in stack.commands)
+    if example and not (prepared or stack.env or files.is_tracked(example.rpartition(".")[0])):
+        add(
+            stack.missing,
+            f"The gate has no .env. If the tests need variables of {example}, put them in verification.env.",
+        )

@@ -1,0 +1,1 @@
+"""How subsched behaves towards the people on the forge."""
