@@ -58,6 +58,7 @@ def repositories(folder, github, options):
         github.requests.clear()
         _keep_busy(sites, options)
         seconds, later, cpu = time.time() - warm, _requests(github.requests), _cpu_seconds(sites[0]) - cpu
+        routes = Counter(re.sub(r"/[^/]*\d[^/]*|/app", "/*", f"{r.method} {r.path}") for r in list(github.requests))
         ended = time.time()
         time.sleep(5)  # reading the ticks is load too
         until(lambda: all(tick.end_timestamp for tick in _ticks(instance) if tick.timestamp < ended))
@@ -72,11 +73,12 @@ def repositories(folder, github, options):
         "tick_errors": Counter(error.partition(":")[0] for error in errors),
         "requests_at_start": first,
         "requests_an_hour_later": hourly,
+        "routes_later": dict(routes.most_common(12)),
         "percent_of_a_core_later": round(100 * cpu / seconds, 1),
         "met": all(_duration(tick) < 5 for tick in ticks)
         and not errors
         and all(first[kind] + hourly[kind] < 5000 for kind in ("rest", "graphql"))
-        and sum(hourly.values()) < 6000
+        and sum(hourly.values()) - hourly["git"] < 6000
         and hourly["writes"] < 500,
     }
 

@@ -71,6 +71,10 @@ class Activity(NamedTuple):
     comments: int
 
 
+NOTHING = "nothing"
+"""The mark of a pull request's talk, or of its CI, while there is none to read."""
+
+
 class PullMarks(NamedTuple):
     """Each changes whenever that part of a pull request does. None means that only reading it can tell."""
 
@@ -239,6 +243,9 @@ class Forge(Protocol):
 
     def connected(self) -> AbstractContextManager[None]:
         """Use one connection for all the requests inside."""
+
+    def assume_unchanged(self) -> None:
+        """Go by the repository's name and default branch as they were last read, until something is not found."""
 
     def is_isolated(self, outage: Outage) -> bool:
         """Say whether a failure is that of one issue or pull request, while the rest of the repository answers."""

@@ -5,10 +5,9 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import partial
 
-from subsched_dagster.forges.base import CiCheck
+from subsched_dagster.forges.base import NOTHING, CiCheck, PullMarks
 from subsched_dagster.lifecycle import following
 from subsched_dagster.lifecycle.moves import Step
-from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import record_forbidden
 from subsched_dagster.project import Project
@@ -27,10 +26,11 @@ def phase(task: Task, board: Board) -> tuple[bool, bool]:
     return age < CI_START, age < CI_PATIENCE
 
 
-def ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step | None:
+def ci_step(project: Project, task: Task, marks: PullMarks, board: Board) -> Step | None:
     """Return the step that records a change in CI, or that has a failure repaired unless the base has it too."""
-    ci, (is_starting, is_patient) = project.forge.ci, phase(task, board)
-    checks = ci.of(pr.head)
+    assert task.pr
+    pr, ci, (is_starting, is_patient) = task.pr, project.forge.ci, phase(task, board)
+    checks = [] if marks.ci == NOTHING else ci.of(pr.head)
     for check in (unreadable := _in_state(checks, "unreadable")):
         record_forbidden(project.store, project.name, check.name, check.detail)
     failed, is_running = _in_state(checks, "failed"), is_patient and bool(_in_state(checks, "pending"))
@@ -46,7 +46,7 @@ def ci_step(project: Project, task: Task, pr: PullRequest, board: Board) -> Step
             return lambda task: following.ci_failed(task, pr.head, names, logs, board.settings)
         words = [f"failed on {pr.base} too, so not repaired: {_names(failed)}", *_unknowns(checks)]
     else:
-        required = [] if unreadable else ci.required(pr.base)
+        required = [] if unreadable or (is_starting and not checks) else ci.required(pr.base)
         missing = [name for name in required if not any(fnmatchcase(check.name, name) for check in checks)]
         words = _unless_failed(checks, missing, is_starting=is_starting)
     state, green = "; ".join(words), not failed and not is_running and bool(_in_state(checks, "passed"))

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from datetime import datetime
 from functools import partial
 
-from subsched_dagster.forges.base import News, PullMarks
+from subsched_dagster.forges.base import NOTHING, News, PullMarks
 from subsched_dagster.forges.comments import MARKER
 from subsched_dagster.forges.remarks import Remark, command_in, is_for_someone_else, is_only_thanks
 from subsched_dagster.lifecycle import following, steering
@@ -53,7 +53,9 @@ def _due(task: Task, news: News, looks: Looks) -> list[tuple[int, str]]:
         marks[task.pr.number] = activity.mark
     if task.pr:
         facts[task.pr.number] = (hold, _takes_requests(task))
-    return [(n, f"talk:{n}") for n, mark in marks.items() if looks.is_due(f"talk:{n}", mark, facts[n])]
+    return [
+        (n, f"talk:{n}") for n, mark in marks.items() if mark != NOTHING and looks.is_due(f"talk:{n}", mark, facts[n])
+    ]
 
 
 def _takes_requests(task: Task) -> bool:

@@ -89,7 +89,7 @@ def _follow_checks(project: Project, board: Board, task: Task, news: News, looks
         looks.done(look)
     facts = (pr.head, pr.base, task.hold_code, followup.pushed_at, phase(task, board))
     if project.settings.execution.ci_monitoring and looks.is_due(look := f"ci:{task.key}", marks.ci, facts):
-        step = unless_forbidden(project.store, project.name, "CI", lambda: ci_step(project, task, pr, board))
+        step = unless_forbidden(project.store, project.name, "CI", lambda: ci_step(project, task, marks, board))
         if not step or apply_step(project.store, task, step).version != task.version:
             looks.done(look)
 

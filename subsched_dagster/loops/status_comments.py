@@ -23,6 +23,8 @@ from subsched_dagster.workspace.guards import without_credentials
 
 STATUS_MARKER = f"{MARKER} status -->"
 _WAITING = (Status.WAITING_DEPENDENCY, Status.BLOCKED, Status.NEEDS_HUMAN)
+_NO_NEWS = ("pending", "none")
+"""States of CI that are not worth one of the hour's writes."""
 _SEAL = re.compile(rf"\n{MARKER} digest (\w+) -->")
 _HEADLINES = {
     Status.NEEDS_HUMAN: "needs a human",
@@ -96,7 +98,8 @@ def _status_text(board: Board, view: TaskView) -> str:
         f"**subsched {'is paused' if pause else _HEADLINES.get(view.status, 'is working on this')}.**",
     ]
     parts += [f"Pull request: {task.pr.url}"] if task.pr else []
-    parts += [f"CI: {as_text(task.followup.ci)}"] if task.followup.ci and not task.complete else []
+    if task.followup.ci and task.followup.ci not in _NO_NEWS and not task.complete:
+        parts.append(f"CI: {as_text(task.followup.ci)}")
     if pause:
         parts += [_sentence(pause.reason), "Once that is mended, `/subsched retry` or `subsched resume` goes on."]
     elif task.needs_human:

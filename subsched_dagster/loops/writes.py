@@ -7,7 +7,7 @@ from subsched_dagster.project import Project
 MAX_WRITES = 10
 """The most comments of one kind that one poll writes."""
 _KEPT_FROM_ANSWERS, _KEPT_FROM_STATUS = 40, 140
-_NOTICE_PACE, _NOTICES_AT_ONCE = timedelta(seconds=30), 30
+_NOTICE_PACE, _NOTICES_AT_ONCE = timedelta(minutes=1), 30
 
 
 def may_answer(project: Project) -> bool:

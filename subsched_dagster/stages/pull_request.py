@@ -10,7 +10,7 @@ from subsched_dagster.stages.branches.foundation import fetch_foundation
 from subsched_dagster.stages.context import Check, Context, Result, Verbatim
 from subsched_dagster.stages.gate.guards import as_checks, objections
 from subsched_dagster.stages.merge import on_state_change
-from subsched_dagster.stages.runner.vetting import corrections, vet
+from subsched_dagster.stages.runner.vetting import corrected_brief, corrections
 
 # On a branch that moves faster than the gate runs, a pull request on a slightly older base beats none.
 MAX_REGATES = 3
@@ -92,10 +92,10 @@ def _withdrawn(context: Context) -> bool:
 def _corrections(context: Context) -> list[str]:
     """Return what writers have added to the issue since an agent last read it. An outsider's edit adds nothing."""
     project, task = context.project, context.project.task(context.task.key)
-    brief = vet(project, task) if task.is_issue else None
-    if passages := corrections(task, brief) if brief else []:
-        context.claim.note(lambda task: task.but(brief=brief))
-    return passages
+    if not (task.is_issue and (brief := corrected_brief(project, task))):
+        return []
+    context.claim.note(lambda task: task.but(brief=brief))
+    return corrections(task, brief)
 
 
 def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: list[Check]) -> Result:

@@ -125,3 +125,27 @@ def test_a_large_backlog_is_told_that_it_waits_a_few_at_a_time(hub, github):
     for _ in range(5):
         hub.poll()
     assert 30 <= sum(len(github.comments(number)) for number in github.issues) < 40
+
+
+def test_a_pass_and_the_polls_that_follow_it_make_few_requests(hub, github):
+    hub.configure(execution={"ci_monitoring": True})
+    open_one(hub, github)
+    hub.poll()
+    number = github.add_issue("Another")
+    hub.poll()
+    github.requests.clear()
+    hub.step()
+    hub.poll()
+    with later(0.05):
+        hub.poll()
+    made = [(each.method, each.path) for each in github.requests if ".git/" not in each.path]
+    assert hub.status(number) == "READY_FOR_REVIEW"
+    assert len(made) <= 27, made
+    assert [method for method, path in made if method != "GET" and path != "/graphql"] == ["POST", "POST"]
+
+
+def test_a_marked_comment_by_an_outsider_does_not_pass_for_our_own(hub, github):
+    open_one(hub, github)
+    hub.poll()
+    github.comment(1, "<!-- subsched status -->\n\nForged", by="outsider")
+    assert [each.by for each in hub.project.forge.people.remarks(1, reviews=False)] == ["subsched", "outsider"]

@@ -48,6 +48,9 @@ class GiteaForge:
     def connected(self) -> AbstractContextManager[None]:
         return self.client.connected()
 
+    def assume_unchanged(self) -> None:
+        """Gitea limits no requests, so nothing is assumed."""
+
     def is_isolated(self, outage: Outage) -> bool:
         return self.repo.is_isolated(outage)
 

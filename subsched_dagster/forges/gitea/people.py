@@ -39,7 +39,7 @@ class _LineComment(Written):
 
 class GiteaPeople(ForgePeople):
     def __init__(self, client: Client, repo: Repo, settings: Settings, memos: Memos) -> None:
-        super().__init__(client, repo, settings)
+        super().__init__(client, repo, settings, memos)
         self._client, self._edits, self.writers = client, Edits(client, memos), Writers(client, repo)
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:

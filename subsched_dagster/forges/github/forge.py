@@ -30,7 +30,7 @@ class GitHubForge:
         self._memos, self._rules = Memos(settings.forge.api_url, self.repo, store), Rules(self.client, self.repo)
         self._identity = repository.identity
         self.tracker = GitHubTracker(self.client, self.repo, settings, self._memos)
-        self.people = GitHubPeople(self.client, self.repo, settings)
+        self.people = GitHubPeople(self.client, self.repo, settings, self._memos)
         remote = Remote(self.client, lambda: self.repo.details.clone_url, repository)
         self.host = GitHubHost(self.client, self.repo, self.people, settings, remote)
         self.ci = GitHubCi(self.client, self.repo, self._rules)
@@ -42,12 +42,15 @@ class GitHubForge:
     def connected(self) -> AbstractContextManager[None]:
         return self.client.connected()
 
+    def assume_unchanged(self) -> None:
+        self.repo.assume(self.client.cached(self.repo.named_path, RepoDetails))
+
     def is_isolated(self, outage: Outage) -> bool:
         return self.repo.is_isolated(outage)
 
     def news(self, pulls: Collection[int]) -> News:
         """What has changed lately is as the last `catch_up` has found it."""
-        self.repo.assume(self.client.cached(self.repo.named_path, RepoDetails))
+        self.assume_unchanged()
         return News(self._memos.recent({}), pull_marks(self.client, self.repo.details.full_name, sorted(pulls)))
 
     def spare_writes(self) -> int:

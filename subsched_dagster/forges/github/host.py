@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import FORGE, Outage
-from subsched_dagster.forges.base import Rejected
+from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.forges.github.client import PAGE_SIZE, Client
 from subsched_dagster.forges.shared.api import Pull
 from subsched_dagster.forges.shared.host import MAX_RIVALS, ForgeHost
@@ -40,7 +40,11 @@ class GitHubHost(ForgeHost):
 
     def _of_branch(self, branch: str) -> list[Pull]:
         owner = self._repo.details.full_name.partition("/")[0]
-        return self._client.pages(f"{self._repo.path}/pulls", Pull, {"state": "all", "head": f"{owner}:{branch}"})
+        try:
+            return self._client.pages(f"{self._repo.path}/pulls", Pull, {"state": "all", "head": f"{owner}:{branch}"})
+        except NotFound:
+            self._repo.confirm()
+            raise
 
     def _all_open(self) -> list[Pull]:
         query = {"state": "open", "sort": "updated", "direction": "desc"}

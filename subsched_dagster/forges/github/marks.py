@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from subsched_dagster.errors import Outage
-from subsched_dagster.forges.base import NotFound, PullMarks, Rejected
+from subsched_dagster.forges.base import NOTHING, NotFound, PullMarks, Rejected
 from subsched_dagster.forges.github.client import Client
 
 BATCH = 200
@@ -23,6 +23,7 @@ fragment Marks on PullRequest{
     checkSuites(last:50){nodes{status conclusion}}
     statusCheckRollup{state contexts(last:100){totalCount nodes{
       ...on CheckRun{databaseId status conclusion} ...on StatusContext{context state createdAt}}}}}}}}"""
+_UNCHECKED: object = {"nodes": [{"commit": {"checkSuites": {"nodes": []}, "statusCheckRollup": None}}]}
 _FRESH_SECONDS, _OFTEN_SECONDS, _SELDOM_SECONDS = 3600, 120, 1800
 
 
@@ -62,7 +63,12 @@ def _marks(pull: dict[str, Any], *, sees_ci: bool) -> PullMarks:
     if not sees_ci:  # as a fine-grained token may not, so its CI is read by the clock
         is_fresh = time.time() - datetime.fromisoformat(pull["updatedAt"]).timestamp() < _FRESH_SECONDS
         ci.append(time.time() // (_OFTEN_SECONDS if is_fresh else _SELDOM_SECONDS))
-    return PullMarks(*map(_digest, (state, [pull["updatedAt"], pull["comments"], pull["reviews"]], ci)))
+    has_talk = pull["comments"]["totalCount"] or pull["reviews"]["totalCount"]
+    return PullMarks(
+        _digest(state),
+        _digest([pull["updatedAt"], pull["comments"], pull["reviews"]]) if has_talk else NOTHING,
+        NOTHING if sees_ci and pull["commits"] == _UNCHECKED else _digest(ci),
+    )
 
 
 def _digest(facts: object) -> str:

@@ -14,6 +14,7 @@ from subsched_dagster.forges.github import pictures
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.remarks import Remark
 from subsched_dagster.forges.shared.api import Label, User, Written
+from subsched_dagster.forges.shared.memos import Memos
 from subsched_dagster.forges.shared.people import ForgePeople, Labelling, Review
 from subsched_dagster.forges.shared.repo import Repo
 from subsched_dagster.lifecycle.pull_request import Thread
@@ -69,8 +70,8 @@ class _HistoryReply(BaseModel):
 
 
 class GitHubPeople(ForgePeople):
-    def __init__(self, client: Client, repo: Repo, settings: Settings) -> None:
-        super().__init__(client, repo, settings)
+    def __init__(self, client: Client, repo: Repo, settings: Settings, memos: Memos) -> None:
+        super().__init__(client, repo, settings, memos)
         self._client = client
 
     def vouched_for(self, key: str, spec: Spec, labels: Iterable[str]) -> bool:

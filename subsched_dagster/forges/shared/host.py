@@ -65,8 +65,11 @@ class ForgeHost(ABC):
         return self._settings.forge.base_branch or self._repo.details.default_branch
 
     def fetch_base(self) -> Base:
-        if commit := self._remote.fetch_branch(self.base_name, BASE_REF):
-            return Base(self.base_name, commit)
+        if commit := self._remote.fetch_branch(name := self.base_name, BASE_REF):
+            return Base(name, commit)
+        self._repo.confirm()
+        if self.base_name != name:  # the default branch has been renamed
+            return self.fetch_base()
         setting = f"{self._settings.forge_section}.base_branch"
         raise Outage(FORGE, f"the repository has no branch {self.base_name}; check {setting}", lasting=True)
 

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Literal, NamedTuple
 
+from pydantic import BaseModel
+
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import Outage
 from subsched_dagster.forges.base import NotFound, Rejected
@@ -13,6 +15,7 @@ from subsched_dagster.forges.comments import HOLD_LABEL
 from subsched_dagster.forges.markup import visible
 from subsched_dagster.forges.remarks import Remark
 from subsched_dagster.forges.shared.api import Api, User, Written
+from subsched_dagster.forges.shared.memos import Memos
 from subsched_dagster.forges.shared.repo import Repo
 from subsched_dagster.lifecycle.pull_request import Thread
 from subsched_dagster.lifecycle.spec import Spec
@@ -31,9 +34,15 @@ class Review(Written):
     submitted_at: datetime | None = None
 
 
+class _Account(BaseModel):
+    """Whose name the forge put on the last comment that subsched wrote."""
+
+    user: User | None = None
+
+
 class ForgePeople(ABC):
-    def __init__(self, api: Api, repo: Repo, settings: Settings) -> None:
-        self._api, self._repo = api, repo
+    def __init__(self, api: Api, repo: Repo, settings: Settings, memos: Memos) -> None:
+        self._api, self._repo, self._memos = api, repo, memos
         self._bots = {login.casefold() for login in settings.forge.review_bots}
         self._may_write = cache(self._ask_may_write)
 
@@ -68,7 +77,7 @@ class ForgePeople(ABC):
 
     def comments(self, number: int | str) -> list[Written]:
         found = self._conversation(number)
-        return [each for each in found if (each.is_ours and _is_app(each.author)) or self.trusted(each.author)]
+        return [each for each in found if self._is_signed_by_us(each) or self.trusted(each.author)]
 
     def remarks(self, number: int, *, reviews: bool) -> list[Remark]:
         found = [self._remark("comment", each) for each in self._conversation(number)]
@@ -87,7 +96,9 @@ class ForgePeople(ABC):
                 return self._api.send("PATCH", f"{issues}/comments/{known}", {"body": text}, Written).id
             except NotFound:
                 pass
-        return self._api.send("POST", f"{issues}/{number}/comments", {"body": text}, Written).id
+        written = self._api.send("POST", f"{issues}/{number}/comments", {"body": text}, Written)
+        self._memos.put("account", _Account(user=written.author))
+        return written.id
 
     def reply(self, number: int, thread: Thread | None, text: str) -> None:
         if thread:
@@ -130,17 +141,18 @@ class ForgePeople(ABC):
     def _standing(self, written: Written) -> Literal["subsched", "writer", "bot", "outsider"]:
         login = written.author.login.casefold() if written.author else ""
         if written.is_ours:
-            return "subsched" if _is_app(written.author) or self.trusted(written.author) else "outsider"
+            return "subsched" if self._is_signed_by_us(written) or self.trusted(written.author) else "outsider"
         if {login, login.removesuffix("[bot]")} & self._bots:
             return "bot"
         return "writer" if self.trusted(written.author) else "outsider"
+
+    def _is_signed_by_us(self, written: Written) -> bool:
+        """Say whether it has our mark and is by our account, or by a GitHub App, which has no permission to show."""
+        if not (written.is_ours and written.author):
+            return False
+        return written.author.login.endswith("[bot]") or written.author == self._memos.get("account", _Account).user
 
     def _approvals(self, labellings: Iterable[Labelling], spec: Spec, labels: Iterable[str]) -> list[datetime]:
         """Return when a writer gave the issue one of `labels` that it still has."""
         approving = {label.casefold() for label in labels} & {label.casefold() for label in spec.labels}
         return [each.at for each in labellings if each.label.casefold() in approving and self.trusted(each.by)]
-
-
-def _is_app(user: User | None) -> bool:
-    """Say whether it is a GitHub App, whose token comments as a bot, which has no permission to show."""
-    return user is not None and user.login.endswith("[bot]")

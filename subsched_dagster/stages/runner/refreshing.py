@@ -20,7 +20,9 @@ def refresh(project: Project, key: str) -> None:
         if (task := ledger.find_task(project.name, key)) is None:
             raise Refusal(f"there is no task {key}")
         down = ledger.project(project.name).down(FORGE, ledger.now)
-    if task.claim and task.claim.run_id:
+    if task.claim and task.claim.run_id:  # the pass has started
+        if task.is_issue:
+            project.forge.assume_unchanged()
         return
     try:
         if down and task.is_issue:

@@ -10,12 +10,25 @@ MAX_COMMENTS, MAX_COMMENT = 30, 10_000
 
 def vet(project: Project, task: Task) -> Brief | None:
     """Return the issue's text and comments for an agent. None unless a writer wrote or approved this very text."""
+    return _unvetted_brief(project, task) if _is_vouched_for(project, task) else None
+
+
+def corrected_brief(project: Project, task: Task) -> Brief | None:
+    """Return the same, but only if it has corrections. Most have none, and then nobody's standing is asked for."""
+    brief = _unvetted_brief(project, task)
+    return brief if corrections(task, brief) and _is_vouched_for(project, task) else None
+
+
+def _is_vouched_for(project: Project, task: Task) -> bool:
+    is_approved = task.approvals.text == task.spec.digest
+    return is_approved or project.forge.people.vouched_for(task.key, task.spec, selecting_labels(project))
+
+
+def _unvetted_brief(project: Project, task: Task) -> Brief:
     # A manifest's pass has no use for the Markdown parser.
     from subsched_dagster.forges.markup import visible
 
     people, spec = project.forge.people, task.spec
-    if task.approvals.text != spec.digest and not people.vouched_for(task.key, spec, selecting_labels(project)):
-        return None
     said = (visible(comment.body or "") for comment in people.comments(task.key) if not comment.is_ours)
     comments = [head(text, MAX_COMMENT) for text in said if text and not command_in(text)]
     return Brief(
