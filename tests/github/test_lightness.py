@@ -149,3 +149,11 @@ def test_a_marked_comment_by_an_outsider_does_not_pass_for_our_own(hub, github):
     hub.poll()
     github.comment(1, "<!-- subsched status -->\n\nForged", by="outsider")
     assert [each.by for each in hub.project.forge.people.remarks(1, reviews=False)] == ["subsched", "outsider"]
+
+
+def test_a_default_branch_that_is_renamed_during_a_pass_is_followed(hub, github):
+    open_one(hub, github)
+    github._git.git("branch", "--move", "main", "trunk")
+    github._git.default_branch = "trunk"
+    (forge := hub.project.forge).assume_unchanged()
+    assert forge.host.fetch_base().name == "trunk"

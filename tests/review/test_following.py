@@ -58,6 +58,7 @@ def test_f2_ci_is_never_pending_for_ever(opened, github):
 
 def test_a_token_without_the_checks_permission_is_told_so_and_stops_nothing(opened, github):
     github.fail(403, times=None, match="check-runs")
+    github.check("subsched/issue-1", "tests", "success")
     github.add_issue("Another")
     assert set(settle(opened).values()) == set(settle(opened).values()) == {"READY_FOR_REVIEW"}
     assert ["Checks permission" in event.message for event in opened.events("forbidden")] == [True]
