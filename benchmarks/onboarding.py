@@ -126,7 +126,7 @@ def main():
     parser.add_argument("--images", action="store_true", help="only print the images that each clone needs")
     parser.add_argument("--keep", action="store_true", help="keep the copies, with their logs")
     parser.add_argument("--gate", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     folder = options.folder.resolve()
     if options.gate:
         return gate(folder)

@@ -11,7 +11,7 @@ from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.config.network import host_and_port
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.sandbox.credentials import read_password
-from subsched_dagster.sandbox.registries import PORT_OPTIONS, Logins, logins_for
+from subsched_dagster.sandbox.registries import PORT_OPTIONS, Passwords, passwords_for
 
 PORT = 3128
 
@@ -77,8 +77,8 @@ class Allowlist:
                 )
 
     @cached_property
-    def logins(self) -> Logins | None:
-        return logins_for(self._registries) if self._registries else None
+    def passwords(self) -> Passwords | None:
+        return passwords_for(self._registries) if self._registries else None
 
     def squid_conf(self, address: str, subnet: str, login: str = "") -> str:
         """Return the configuration for a Squid that listens on `address` and serves only `subnet`.
@@ -93,14 +93,14 @@ class Allowlist:
         return SQUID.format(
             address=address,
             port=PORT,
-            port_options=PORT_OPTIONS if self.logins else "",
+            port_options=PORT_OPTIONS if self.passwords else "",
             subnet=subnet,
             private=PRIVATE,
             own=OWN,
             listed=listed,
             asker=f"req_header Proxy-Authorization ^[Bb]asic.{given}$" if login else f"src {subnet}",
             named="\n".join(self._rules_for_named_hosts()),
-            more="\n".join([self.logins.rules if self.logins else "", *self._rules_for_upstream()]),
+            more="\n".join([self.passwords.rules if self.passwords else "", *self._rules_for_upstream()]),
         )
 
     def explain(self, method: str, host: str, port: str) -> str:

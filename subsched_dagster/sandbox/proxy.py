@@ -49,13 +49,13 @@ class Proxy:
         self._address = endpoint["IPAddress"]
         subnet = str(ip_network(f"{self._address}/{endpoint['IPPrefixLen']}", strict=False)) if self._address else ""
         files = {"squid.conf": allowlist.squid_conf(self._address, subnet, login)}
-        attachment.send(_archive(files | (allowlist.logins.files if allowlist.logins else {})))
+        attachment.send(_archive(files | (allowlist.passwords.files if allowlist.passwords else {})))
 
     @property
     def egress(self) -> Egress:
         url = f"http://{self._login}{'@' if self._login else ''}{self._address}:{PORT}"
-        logins = self._allowlist.logins
-        return Egress(self._network, url, self._container.name or "", logins.authority if logins else "")
+        passwords = self._allowlist.passwords
+        return Egress(self._network, url, self._container.name or "", passwords.authority if passwords else "")
 
     @property
     def alive(self) -> bool:

@@ -32,7 +32,7 @@ request_header_add Authorization "{header}" registry{number} download !climbs{ea
 
 
 @dataclass(frozen=True)
-class Logins:
+class Passwords:
     """What the proxy needs for the registries."""
 
     rules: str = field(repr=False)
@@ -40,7 +40,7 @@ class Logins:
     authority: str
 
 
-def logins_for(registries: Sequence[Registry]) -> Logins:
+def passwords_for(registries: Sequence[Registry]) -> Passwords:
     rules = _COMMON
     for number, each in enumerate(sorted(registries, key=lambda each: -len(each.url))):  # the nearest address counts
         password = read_password(each.password_file, as_token=not each.username)
@@ -56,7 +56,7 @@ def logins_for(registries: Sequence[Registry]) -> Logins:
     if trusted := os.environ.get("SSL_CERT_FILE"):  # a company's own authority
         files["trusted.pem"] = Path(trusted).read_text(errors="replace")
         rules += "tls_outgoing_options cafile=/tmp/trusted.pem\n"
-    return Logins(rules, files, authority)
+    return Passwords(rules, files, authority)
 
 
 def _pattern(registry: Registry) -> str:

@@ -45,6 +45,11 @@ def test_each_failure_says_how_to_mend_it(hub, spoil, check, remedy):
     assert remedy in found
 
 
+def test_a_program_that_the_setup_installs_at_a_version_is_not_missed(hub):
+    hub.configure(verification={"setup": ["true no-such-tool==1.2"], "commands": ["no-such-tool"]})
+    assert findings(hub)["commands"].startswith("ok")
+
+
 def test_instructions_that_no_agent_would_read_are_named(hub, github):
     (hub.root / "AGENTS.md").write_text("Use tabs.")
     assert findings(hub)["repository"].startswith("warning: main lacks your AGENTS.md")

@@ -23,3 +23,32 @@ def test_an_unpinned_linter_in_the_test_script_is_avoided_or_named(fresh, more, 
     found = draft(fresh, {"package.json": {"scripts": {"test": "xo && mocha", **more}}, "test.js": ""})
     assert found.gate == [gate]
     assert ("Commit a lock file" in found.missing) == (not more)
+
+
+@pytest.mark.parametrize(("start", "gate"), [("", "bash scripts/test"), ("#!/bin/sh\n", "scripts/test")])
+def test_a_script_that_names_no_interpreter_is_run_by_bash_as_in_ci(fresh, start, gate):
+    files = {CI: workflow("scripts/test"), "scripts/test": f"{start}pytest tests/{{a,b}}", "requirements.txt": ""}
+    assert draft(fresh, files).gate == [gate]
+
+
+def test_where_no_ci_says_how_to_log_in_to_postgres_its_clients_are_told(fresh):
+    database = {"image": "postgres:17", "environment": {"POSTGRES_USER": "shop", "POSTGRES_PASSWORD": "x"}}
+    files = {"compose.yml": {"services": {"db": database}}, "requirements.txt": "", "test_a.py": "", ".env.example": ""}
+    found = draft(fresh, files)
+    wanted = {"PGHOST": "localhost", "PGUSER": "shop", "PGDATABASE": "shop", "PGPASSWORD": "x"}
+    assert found.settings.verification.env == wanted
+    assert "The gate has no .env" in found.missing
+
+
+@pytest.mark.parametrize(
+    ("files", "compiles"),
+    [
+        ({"yarn.lock": 'nan@~2.22.0:\n  version "2.22.2"'}, True),
+        ({"package-lock.json": {"packages": {"node_modules/node-addon-api": {}}}}, True),
+        ({"binding.gyp": "{}"}, True),
+        ({"package-lock.json": {"packages": {"node_modules/nanoid": {}, "node_modules/is-nan": {}}}}, False),
+    ],
+)
+def test_an_addon_is_compiled_with_the_images_headers(fresh, files, compiles):
+    found = draft(fresh, {"package.json": {"scripts": {"test": "mocha"}}, **files})
+    assert found.setup[0].startswith("npm_config_nodedir=/usr/local ") == compiles

@@ -228,8 +228,8 @@ def _commands(project: Project) -> str:
     gate += [agent.command[0] for agent in project.settings.enabled_agents.values() if agent.command]
     # One with a slash may be the repository's own, and one that setup names is installed by it.
     own = {name for name in setup + gate if "/" in name and ((project.checkout.root / name).exists() or setup)}
-    installed = {name for name in gate if any(name in shlex.split(step.run)[1:] for step in installing)}
-    programs = sorted({*setup, *gate} - own - installed)
+    named = {re.split(r"(?<=\w)[=<>~@\[]", word)[0] for step in installing for word in shlex.split(step.run)[1:]}
+    programs = sorted({*setup, *gate} - own - (named & set(gate)))
     script = f'for name in {shlex.join(programs)}; do command -v "$name" >/dev/null || echo "$name"; done'
     absent = probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), script)[1].split()
     if absent and setup and setup[0] not in absent:

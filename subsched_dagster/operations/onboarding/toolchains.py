@@ -143,6 +143,7 @@ def _add_servers_without_ci(files: Files, all_work: list[Work], container: Job, 
     databases = [each for each in described if services.DATABASES.search(each.image)]
     for server in databases or [each for job in shared for each in job.servers]:
         services.add_server(server, stack)
+    services.point_clients_at_postgres(stack)
     for cited in filter(None, (job.shared for job in shared[:1])):
         cure = "Compare the gate with it, and add the databases and variables that it sets up."
         add(stack.missing, f"CI ({cited.source}) is in another repository, {cited.value}, and was not read. {cure}")

@@ -66,7 +66,8 @@ def _add_folder_gaps(files: Files, folder: str, stack: Stack) -> None:
             )
     example = files.first(folder, ".env.example", ".env.sample", ".env.template")
     prepared = any(".env" in command for command in stack.commands)
-    if example and not (prepared or stack.env or files.is_tracked(example.rpartition(".")[0])):
+    has_variables = any(not each.source.startswith("subsched") for each in stack.env.values())
+    if example and not (prepared or has_variables or files.is_tracked(example.rpartition(".")[0])):
         add(
             stack.missing,
             f"The gate has no .env. If the tests need variables of {example}, put them in verification.env.",

@@ -84,7 +84,7 @@ _PREPARES = (
 
 def actions_of(files: Files, line: Line, minor: int, depth: int = 4) -> list[Action]:
     """Return a command as one action, or as its parts if they cannot all run in one place."""
-    line = replace(line, text=_unwrapped(shell.expand(line.text, line.env)))
+    line = replace(line, text=_with_shell(files, line.directory, _unwrapped(shell.expand(line.text, line.env))))
     argv = shell.split(scripts.bare(line.text)) or [""]
     action = _classified(files, line)
     parts: list[Line] = []
@@ -113,6 +113,13 @@ def programs(action: Action, pattern: str) -> list[str]:
 def _unwrapped(text: str) -> str:
     text = re.sub(r"^mkdir (?!-)", "mkdir -p ", text)  # a gate may run twice in one checkout
     return re.sub(r"^(sudo( -[A-Z]+)*|time|xvfb-run( -\S+)*) (?!-)", "", text)
+
+
+def _with_shell(files: Files, directory: str, text: str) -> str:
+    """Have bash run a script that names no interpreter, as it does in CI. The sandbox would choose `sh`."""
+    program = text.partition(" ")[0]
+    script = files.text(directory, program) if "/" in program else ""
+    return f"bash {text}" if script and not script.startswith("#!") and "\0" not in script else text
 
 
 def _is_mixed(action: Action) -> bool:

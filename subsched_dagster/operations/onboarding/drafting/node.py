@@ -23,6 +23,11 @@ LOCKS = {
 }
 _KEPT_OPTIONS = ("--legacy-peer-deps", "--force", "--ignore-engines")
 _ONLY_TESTS = ("test-ci", "test:ci", "test:unit", "test-unit", "unit")
+_ADDONS = re.compile(
+    r"""(^|["'/ ])(node-gyp|node-addon-api|nan|prebuild-install|(better-)?sqlite3|bcrypt|argon2|pg-native)["'@]""",
+    re.MULTILINE,
+)
+"""Packages that are compiled as they are installed, or that such packages use."""
 _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
 
 
@@ -118,6 +123,8 @@ def _install(files: Files, directory: str, said: list[str], stack: Stack) -> str
     manager, version = _manager(files, home, lock, said, stack)
     stack.use("node", manager)
     mirror, env = _mirror(files, home), {"HUSKY": "0"} if '"husky' in files.text(home, "package.json") else {}
+    if _ADDONS.search(files.text(lock or "") + files.text(home, "package.json")) or files.has(home, "binding.gyp"):
+        env["npm_config_nodedir"] = "/usr/local"  # the image's own headers, which node-gyp would download
     if manager == "yarn" and not version.startswith("1"):
         # Yarn 2 and later ignore the usual variable for a proxy, and npm's settings.
         text = (

@@ -11,7 +11,7 @@ from subsched_dagster.operations.onboarding.drafting.choosing import Work
 from subsched_dagster.operations.onboarding.drafting.kinds import Kind
 from subsched_dagster.operations.onboarding.drafting.stack import Stack, add
 from subsched_dagster.operations.onboarding.reading import actions, compose, scripts, shell
-from subsched_dagster.operations.onboarding.reading.facts import UNKNOWN, Server
+from subsched_dagster.operations.onboarding.reading.facts import UNKNOWN, Cited, Server
 from subsched_dagster.operations.onboarding.reading.files import Files
 
 DATABASES = re.compile(r"postg|pgvector|timescale|redis|valkey|mysql|mariadb|mongo(?!-express)|memcached|rabbitmq")
@@ -73,6 +73,17 @@ def add_server(server: Server, stack: Stack) -> None:
         stack.services[name] = service, server.source
     else:
         add(stack.missing, f"{about} is one too many, as a gate has up to {MAX_SERVICES}. Choose those that it needs.")
+
+
+def point_clients_at_postgres(stack: Stack) -> None:
+    """Set the variables of PostgreSQL's clients, which would log in as the sandbox's user, who has no role."""
+    for name, (service, _) in stack.services.items():
+        if re.search("postg|pgvector|timescale", service.image):
+            user = service.env.get("POSTGRES_USER", "postgres")
+            values = {"PGHOST": "localhost", "PGUSER": user, "PGDATABASE": service.env.get("POSTGRES_DB", user)}
+            values |= {"PGPASSWORD": service.env.get("POSTGRES_PASSWORD", ""), "PGPORT": service.env.get("PGPORT", "")}
+            for key in filter(values.get, values):
+                stack.env.setdefault(key, Cited(values[key], f"subsched, for the service {name}"))
 
 
 def _port(service: Service) -> tuple[str, str | None, list[str]]:

@@ -58,7 +58,8 @@ def called(files: Files, line: Line) -> list[Line]:
         return shell.lines(argv[argv.index("-c") + 1], line)
     path = next((word for word in argv if word not in ("bash", "sh") and not word.startswith("-")), "")
     text = files.text(line.directory, path) if "/" in path or path.endswith(".sh") else ""
-    return shell.lines(text, line) if text and (path.endswith(".sh") or re.match(r"#!.*sh\b", text)) else []
+    is_shell = argv[0] in ("bash", "sh") or path.endswith(".sh") or re.match(r"#!.*sh\b", text)
+    return shell.lines(text, line) if text and is_shell else []
 
 
 def reach(files: Files, line: Line) -> list[str]:
