@@ -1,5 +1,7 @@
 """What `init` chooses where a repository offers more than a gate can take."""
 
+import time
+
 import pytest
 
 from tests.onboarding.drafts import CI, draft, workflow
@@ -52,3 +54,10 @@ def test_where_no_ci_says_how_to_log_in_to_postgres_its_clients_are_told(fresh):
 def test_an_addon_is_compiled_with_the_images_headers(fresh, files, compiles):
     found = draft(fresh, {"package.json": {"scripts": {"test": "mocha"}}, **files})
     assert found.setup[0].startswith("npm_config_nodedir=/usr/local ") == compiles
+
+
+@pytest.mark.parametrize(("days", "more", "warns"), [(100, {}, True), (80, {}, False), (100, {"yarn.lock": ""}, False)])
+def test_old_code_with_no_lock_file_is_warned_of(fresh, monkeypatch, days, more, warns):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - days * 86400} +0000")
+    found = draft(fresh, {"package.json": {"scripts": {"test": "mocha"}}, "test.js": "", **more})
+    assert (f"the last commit is {days} days old" in found.missing) == warns

@@ -1,8 +1,10 @@
 """Finds what would stop the gate later, so that `init` can say it now."""
 
 import re
+import time
 
 from subsched_dagster.operations.onboarding.drafting.choosing import Work
+from subsched_dagster.operations.onboarding.drafting.node import LOCKS
 from subsched_dagster.operations.onboarding.drafting.stack import Stack, add
 from subsched_dagster.operations.onboarding.reading.files import Files
 
@@ -17,6 +19,9 @@ _OTHER_LANGUAGES = {
     "Dart": r"pubspec\.yaml",
     "Deno": r"deno\.jsonc?",
 }
+_LOCKS = {"python": ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"), "node": tuple(LOCKS)}
+_FRESH_DAYS = 90
+"""Within so many days of the last commit, CI is taken to have passed with the releases of today."""
 _TEST_FILE = re.compile(r"(^|[/._-])(tests?|specs?|testing)([/._-]|$)", re.IGNORECASE)
 _FOR_CI_ITSELF = re.compile(r"(GITHUB|GH|NPM|NODE_AUTH|TURBO|NX_CLOUD|CODECOV|COVERALLS|SONAR|CODSPEED)\w*")
 _NEEDS_MORE = {
@@ -46,10 +51,27 @@ def add_gaps(files: Files, chosen: list[Work], stack: Stack, *, guessed: bool) -
     folders = {entry.step.directory or "" for entry in stack.setup}
     for folder in sorted(folders):
         _add_folder_gaps(files, folder, stack)
+    _add_drift(files, folders, stack)
     for path, why in files.unreadable.items():
         add(stack.missing, f"{path} could not be read ({why}). Mend it, and run `subsched init --force`.")
     if files.git("rev-parse", "--is-shallow-repository") == "true":
         add(stack.missing, "This is a shallow clone, on which manifests cannot run. Run: git fetch --unshallow")
+
+
+def _add_drift(files: Files, folders: set[str], stack: Stack) -> None:
+    """Name a missing lock file where the code has rested for so long that its dependencies may have left it behind."""
+    locks = [_LOCKS[each] for each in stack.toolchains if each in _LOCKS]
+    is_locked = all(any(files.nearest(folder, *names) for folder in folders) for names in locks)
+    is_compiled = any("# via" in files.text(folder, "requirements.txt") for folder in folders)  # by pip-compile
+    days = (
+        int(time.time() - float(files.git("log", "-1", "--no-show-signature", "--format=%ct") or time.time())) // 86400
+    )
+    if not (is_locked or is_compiled) and days > _FRESH_DAYS:
+        add(
+            stack.missing,
+            f"There is no lock file, and the last commit is {days} days old, so a newer dependency may fail it. "
+            "`subsched isolation setup` tries the gate; if that fails, pin the versions in verification.setup.",
+        )
 
 
 def _add_folder_gaps(files: Files, folder: str, stack: Stack) -> None:
