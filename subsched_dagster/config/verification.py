@@ -19,6 +19,13 @@ def _folder(path: str) -> str:
     return "" if path == "**" else path.rstrip("/")  # the first is the root
 
 
+def _plain_glob(pattern: str) -> str:
+    """Refuse what CI's path filters know and these do not. It would match nothing, and so turn the command off."""
+    if pattern.startswith("!") or re.search(r"\{.*,.*\}|[@+!]\(", pattern):
+        raise ValueError("only *, ** and ? are special here; list each pattern that should run the command")
+    return pattern
+
+
 def _not_the_sandboxes(variables: dict[str, str]) -> dict[str, str]:
     for name in variables:
         if re.fullmatch("PATH|HOME|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SUBSCHED_.*", name):
@@ -40,7 +47,7 @@ class Step(Section):
     """The folder that it runs in; by default the repository's root."""
     env: Environment = Field(default_factory=dict)
     """Its own variables, on top of `verification.env`."""
-    paths: Annotated[tuple[RepositoryPath, ...], BeforeValidator(listed)] = ()
+    paths: Annotated[tuple[Annotated[RepositoryPath, AfterValidator(_plain_glob)], ...], BeforeValidator(listed)] = ()
     """It runs only for a change to one of these files, folders or globs."""
 
     def __str__(self) -> str:

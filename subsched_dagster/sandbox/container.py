@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ from subsched_dagster.sandbox.cache import CACHE, cache_environment
 from subsched_dagster.sandbox.egress import Egress, operators_egress
 from subsched_dagster.sandbox.proxy import start_proxy
 from subsched_dagster.sandbox.services import Namespace, hold_namespace
+from subsched_dagster.sandbox.sweeper import swept_after_a_kill
 from subsched_dagster.sandbox.watching import watch, watch_with
 from subsched_dagster.sandbox.wrapper import Wrapper
 
@@ -50,7 +51,7 @@ class ContainerSandbox:
             return
         attestation.check_engine(self._info)
         beside, labels = copy(self), self._labels(owner)
-        with engine.removing(self._client, labels), ExitStack() as stack:
+        with self._removing(labels), ExitStack() as stack:
             beside._namespace = self._start(services, None, labels, stack, listener)
             yield beside
 
@@ -63,7 +64,7 @@ class ContainerSandbox:
         with ExitStack() as stack:
             if own_network and not self._take_turn(own_network, stack, listener):
                 return Exit(Ending.STOPPED)
-            stack.enter_context(engine.removing(self._client, labels))
+            stack.enter_context(self._removing(labels))
             proxy, egress = None, None
             if own_network:
                 egress = operators_egress(self._client, self._isolation)
@@ -92,6 +93,12 @@ class ContainerSandbox:
 
     def _labels(self, owner: str) -> dict[str, str]:
         return engine.owner_labels(self._home.scope, owner) | {"subsched.sandbox": f"subsched-{secrets.token_hex(12)}"}
+
+    @contextmanager
+    def _removing(self, labels: engine.Labels) -> Iterator[None]:
+        sweeping = nullcontext() if _is_a_tasks(labels) else swept_after_a_kill(labels["subsched.sandbox"])
+        with sweeping, engine.removing(self._client, labels):
+            yield
 
     def _start(
         self,
@@ -174,7 +181,7 @@ def reap(home: Home, owner: str) -> None:
 
 
 def reap_strays(home: Home) -> None:
-    """Remove the containers that a killed `doctor`, `login` or `isolation setup` left behind.
+    """Remove the containers of a `doctor`, `login` or `isolation setup` that died with its sweeper, as in a reboot.
 
     Those commands claim no task, so only a container's age shows that it is abandoned.
     """
@@ -183,8 +190,12 @@ def reap_strays(home: Home) -> None:
         found = client.api.containers(all=True, filters={"label": f"subsched.scope={home.scope}"})
     for container in found:
         labels = container["Labels"]
-        if "/-" in labels.get("subsched.owner", "") and time.time() - container["Created"] > STRAY_SECONDS:
+        if not _is_a_tasks(labels) and time.time() - container["Created"] > STRAY_SECONDS:
             engine.remove(client, {"subsched.sandbox": labels["subsched.sandbox"]})
+
+
+def _is_a_tasks(labels: engine.Labels) -> bool:
+    return "/-" not in labels.get("subsched.owner", "")
 
 
 def _mounts(command: Command, shared: Sequence[Path]) -> list[Mount]:

@@ -50,6 +50,21 @@ def test_a_program_that_the_setup_installs_at_a_version_is_not_missed(hub):
     assert findings(hub)["commands"].startswith("ok")
 
 
+def test_a_pattern_or_a_directory_with_no_file_is_named(hub):
+    steps = [{"run": "true", "paths": ["README.md", "wbe/**", "*.[jt]s"]}, {"run": "true", "directory": "wbe"}]
+    hub.configure(verification={"commands": steps})
+    assert findings(hub)["paths"] == (
+        "warning: `true` runs for a change to wbe/**, which matches no file; `true` runs for a change to *.[jt]s, "
+        "which matches no file; `true` runs in wbe, where git tracks no file"
+    )
+
+
+@pytest.mark.parametrize("pattern", ["!docs/**", "web/*.{ts,tsx}", "web/*.@(ts|js)"])
+def test_a_pattern_that_only_ci_understands_is_refused(hub, pattern):
+    hub.configure(verification={"commands": [{"run": "true", "paths": [pattern]}]})
+    assert "only *, ** and ? are special" in findings(hub, code=1)["settings"]
+
+
 def test_instructions_that_no_agent_would_read_are_named(hub, github):
     (hub.root / "AGENTS.md").write_text("Use tabs.")
     assert findings(hub)["repository"].startswith("warning: main lacks your AGENTS.md")

@@ -122,7 +122,5 @@ def test_services_are_gone_after_a_kill(contained, engine):
     until(lambda: len(engine.running("subsched.owner")) == 3)
     verifying.kill()
     verifying.wait()
-    contained.configure(verification={"services": None, "commands": ["true"]})
-    contained.cli("verify", "--allow-native")
-    assert engine.leftovers() == []
+    until(lambda: engine.leftovers() == [])
     assert engine.client.volumes.list() == []

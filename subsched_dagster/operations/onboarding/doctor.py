@@ -30,6 +30,7 @@ from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.stages.calls.readiness import check_cli
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.workspace.git import Git
+from subsched_dagster.workspace.selection import misplaced
 from subsched_dagster.workspace.tree import Tree
 
 MIN_GIT = (2, 39)
@@ -76,7 +77,10 @@ def examine_isolation(project: Project, *, with_worker: bool = False) -> Iterato
     for provider in project.settings.providers:
         yield _run_check(f"{provider} CLI", partial(check_cli, project, provider, owner_of(project.name, "-probe")))
     yield _run_check("commands", lambda: _commands(project))
-    if project.settings.verification.services:
+    verification = project.settings.verification
+    if any(step.paths or step.directory for step in (*verification.setup_steps, *verification.gate_steps)):
+        yield _run_check("paths", lambda: _paths(project))
+    if verification.services:
         yield _run_check("services", lambda: _services(project))
     if project.settings.isolation.password_files:
         yield _run_check("passwords", lambda: check_passwords(project))
@@ -218,6 +222,13 @@ def _notifications(project: Project) -> str:
     for channel in found:
         channel.check()
     return "to " + ", ".join(channel.name for channel in found)
+
+
+def _paths(project: Project) -> str:
+    tracked = Git(project.checkout.root, as_operator=True)("-c", "core.fsmonitor=false", "ls-files", "-z")
+    if slips := misplaced(project.settings.verification, tracked.split("\0")[:-1]):
+        raise Caution("; ".join(slips))
+    return "each directory and pattern of the gate has files"
 
 
 def _commands(project: Project) -> str:

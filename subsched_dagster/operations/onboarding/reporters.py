@@ -2,19 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from subsched_dagster.workspace.repository import TEST_REPORT
 
-# Without -count, Go answers from its cache, and a flaky test would seem steady.
-GO = f"gotestsum --junitfile {TEST_REPORT} -- -count=1 ./..."
 # nextest reports only if a settings file says so. A tool's file ranks below the repository's own.
 _NEXTEST = (
     'mkdir -p target && echo profile.default.junit.path=\\"junit.xml\\" > target/junit.toml'
     ' && cargo nextest run --no-fail-fast --no-tests=pass --tool-config-file "subsched:$PWD/target/junit.toml"'
 )
-CARGO = f"sh -c {shlex.quote(_NEXTEST)}"
 CARGO_REPORT = "target/nextest/default/junit.xml"
 
 _JEST_JUNIT = "node_modules/.subsched"
@@ -38,6 +35,15 @@ class Reporting:
     commands: tuple[str, ...]
     setup: tuple[str, ...] = ()
     reports: tuple[str, ...] = ()
+
+
+def for_go(arguments: Sequence[str] = ("./...",)) -> str:
+    # Without -count, Go answers from its cache, and a flaky test would seem steady.
+    return f"gotestsum --junitfile {TEST_REPORT} -- -count=1 {shlex.join(arguments)}".rstrip()
+
+
+def for_cargo(arguments: Sequence[str] = ()) -> str:
+    return shlex.join(["sh", "-c", f"{_NEXTEST} {shlex.join(arguments)}".rstrip()])
 
 
 def for_script(

@@ -62,6 +62,7 @@ def detect_stack(root: Path) -> Stack:
         _add_servers_without_ci(files, all_work, container, stack)
     _share_variables(stack, chosen)
     _add_checks(files, all_work, chosen, minor, stack)
+    choosing.note_other_tests(all_work, chosen, stack)
     choosing.note_what_cannot_run(all_work, chosen, stack)
     gaps.add_gaps(files, chosen, stack, guessed=guessed)
     registries.add_hosts(files, stack)

@@ -82,9 +82,32 @@ def commands_of(files: Files, work: Work, minor: int, stack: Stack, *kinds: Kind
                 stack.leave_out(action.line, "it depends on values or commits that only CI has")
                 if action.kind is Kind.INSTALL:  # no text stands for all that the manifest declares
                     taken.append(replace(action, line=replace(action.line, text=""), reach=()))
+        elif Kind.TEST in kinds and _is_unknown_check(action, is_after_tests=place > last):
+            stack.leave_out(action.line, "it is neither the tests nor a known linter")
         elif action.kind is Kind.DOWNLOAD and place < last and Kind.TEST in kinds:
             add(stack.missing, f"CI runs {cite(action.line)} before its tests. If they need that, {_OWN_DOCKERFILE}.")
     return taken
+
+
+def _is_unknown_check(action: Action, *, is_after_tests: bool) -> bool:
+    return (action.kind is Kind.PREPARE and is_after_tests) or bool(re.search(" --(check|exit-code)", action.line.text))
+
+
+def note_other_tests(all_work: list[Work], chosen: list[Work], stack: Stack) -> None:
+    """Name the jobs that run other tests than the gate's, or the same with other servers."""
+
+    def tests(work: Work) -> set[tuple[str, ...]]:
+        servers = sorted(each.image.partition(":")[0] for each in work.job.servers)
+        return {(each.line.text, each.line.directory, *servers) for each in work.of(Kind.TEST)}
+
+    taken = {each for work in chosen for each in tests(work)}
+    for work in all_work:
+        if not tests(work) <= taken:
+            taken |= tests(work)
+            servers = "".join(f" and its service {each.image}" for each in work.job.servers[:1])
+            stack.leave_out(
+                work.of(Kind.TEST)[0].line, f"the gate is a plainer job. Add this{servers} if it should count"
+            )
 
 
 def note_what_cannot_run(all_work: list[Work], chosen: list[Work], stack: Stack) -> None:

@@ -3,6 +3,7 @@
 import re
 import time
 
+from subsched_dagster.operations.onboarding.drafting import versions
 from subsched_dagster.operations.onboarding.drafting.choosing import Work
 from subsched_dagster.operations.onboarding.drafting.node import LOCKS
 from subsched_dagster.operations.onboarding.drafting.stack import Stack, add
@@ -37,10 +38,11 @@ def add_gaps(files: Files, chosen: list[Work], stack: Stack, *, guessed: bool) -
         name for name, pattern in _OTHER_LANGUAGES.items() if any(re.fullmatch(pattern, each) for each in files.paths)
     ]
     has_tests = "rust" in stack.toolchains or any(_TEST_FILE.search(path) for path in files.paths)
+    has_pytests = "python" in stack.toolchains and any(re.search(r"(^|/)test_[^/]*\.py$", each) for each in files.paths)
     if others and not chosen:
         cure = "Write its commands in verification, and run `subsched isolation setup --dockerfile FILE`."
         add(stack.missing, f"subsched has no image for {others[0]}. {cure}")
-    elif guessed or not (has_tests or chosen):
+    elif (guessed and not has_pytests) or not (has_tests or chosen):
         add(
             stack.missing, "No tests were found. Add one, or write the command that runs them in verification.commands."
         )
@@ -75,6 +77,11 @@ def _add_drift(files: Files, folders: set[str], stack: Stack) -> None:
 
 
 def _add_folder_gaps(files: Files, folder: str, stack: Stack) -> None:
+    for tool in (each for each in stack.toolchains if each in versions.DEFAULTS):
+        version = stack.versions.get(tool, versions.DEFAULTS[tool])
+        if versions.refuses(files, folder, tool, version.value):
+            about = f"{folder or 'The repository'} asks for another {tool} than {version.value} ({version.source})"
+            add(stack.missing, f"{about}, and the image has one. Agree on a version, or use your own Dockerfile.")
     names = ("package.json", "pyproject.toml", "requirements.txt", "requirements-dev.txt", "go.mod")
     declared = "".join(files.text(folder, name) for name in names)
     for pattern, needs in _NEEDS_MORE.items():

@@ -143,7 +143,7 @@ def add_defaults(files: Files, directory: str, stack: Stack) -> None:
     """Add the usual commands for a folder's manifest, where CI gives none."""
     source = files.first(directory, *MANIFESTS) or "the default"
     start = Line("", source, directory)
-    manager = next((name for name in ("uv", "poetry", "pdm") if files.nearest(directory, _LOCKS[name])), "pip")
+    manager = next((name for name in _LOCKS if files.nearest(directory, _LOCKS[name])), "pip")
     stack.use("python", manager)
     lock = files.text(files.nearest(directory, _LOCKS.get(manager, "")) or "")
     wanted = _declared(files, directory)
@@ -160,10 +160,11 @@ def add_defaults(files: Files, directory: str, stack: Stack) -> None:
         "uv": (f"uv sync --frozen{inexact} --all-extras{chosen}", "uv run --no-sync"),
         "poetry": ("poetry install --all-extras", "poetry run"),
         "pdm": ("pdm sync --group :all", "pdm run"),
+        "pipenv": ("pipenv sync --dev", "pipenv run"),
     }[manager]
     stack.install(replace(start, text=install))
-    if tests == "pytest" and 'name = "pytest"' not in lock:
-        more = {"uv": "uv pip", "poetry": "poetry run pip", "pdm": "pdm run python -m pip"}[manager]
+    if tests == "pytest" and not re.search('name = "pytest"|"pytest":', lock):
+        more = {"uv": "uv pip", "pdm": "pdm run python -m pip"}.get(manager, f"{manager} run pip")
         stack.install(replace(start, text=f"{more} install pytest"))
     stack.run(replace(start, text=f"{run} {tests}"))
 
@@ -182,16 +183,21 @@ def _declared(files: Files, directory: str) -> list[str]:
     pipfile = files.manifest(directory, "Pipfile")
     for name, version in (table(pipfile, "packages") | table(pipfile, "dev-packages")).items():
         wanted.append(name + (version.strip("*") if isinstance(version, str) else ""))
-    return [*wanted, "pytest"]
+    return wanted if "pytest" in wanted else [*wanted, "pytest"]
 
 
 def add_hooks(files: Files, stack: Stack) -> None:
     """Add the linters that pre-commit pins, unless the gate has them already."""
     said = "\n".join(text for each in stack.gate for text in _reach(files, each.step.run, each.step.directory))
-    for hook in precommit.read_hooks(files):
-        if not re.search(rf"\b{hook.command.split()[0]}\b", said):
-            stack.install(_pip_line(Line("", precommit.FILE), [hook.requirement]))
-            stack.run(Line(hook.command, precommit.FILE))
+    for hook in [
+        each for each in precommit.read_hooks(files) if not re.search(rf"\b{each.command.split()[0]}\b", said)
+    ]:
+        stack.install(_pip_line(Line("", precommit.FILE), [hook.requirement]))
+        stack.run(Line(hook.command, precommit.FILE))
+        said += f"\n{hook.command}"
+    for name in precommit.hook_names(files):
+        if (linter := re.match(rf"({PYTHON_LINTERS})\b", name)) and not re.search(rf"\b{linter[1]}\b", said):
+            stack.leave_out(Line(name, precommit.FILE), "only pre-commit knows its files or its dependencies")
 
 
 def _reach(files: Files, text: str, directory: str | None) -> list[str]:

@@ -21,6 +21,7 @@ def pinned(files: Files, directory: str) -> dict[str, Cited]:
         places = [(files.nearest(directory, *names), r"^(?:v|cpython[-@])?")]
         places += [(files.nearest(directory, ".tool-versions", "mise.toml", ".mise.toml"), rf"^{tool}(?:js)?[\s=\"']+")]
         places += [(files.nearest(directory, "package.json"), rf'"volta"\s*:\s*\{{[^}}]*"{tool}"\s*:\s*"')]
+        places += [(files.nearest(directory, "Pipfile"), rf"^{tool}_(?:full_)?version[\s=\"']+")]
         for path, before in reversed(places):
             text = re.sub(r"lts/(\w+)", lambda name: _NODE_NAMES.get(name[1], ""), files.text(path or ""))
             if path and (version := re.search(f"{before}({FORMS[tool]})", text, re.MULTILINE)):
@@ -34,15 +35,12 @@ def pinned(files: Files, directory: str) -> dict[str, Cited]:
 
 def accepted(files: Files, directory: str) -> dict[str, Cited]:
     """Return the versions nearest to the defaults that a folder's manifests accept, if the defaults will not do."""
-    pyproject = files.manifest(directory, "pyproject.toml")
-    poetry = _from_poetry(scalar(table(pyproject, "tool", "poetry", "dependencies").get("python")))
-    wanted = scalar(table(pyproject, "project").get("requires-python")) or poetry
+    wanted, engines = _range(files, directory, "python"), _range(files, directory, "node")
     minors = sorted(range(6, 20), key=lambda minor: abs(minor - 12.1))
     # A minor version's image has its newest patch. Another patch is chosen only if the project names it.
     tried = [(f"3.{minor}", f"3.{minor}.99") for minor in minors]
     tried += [(each, each) for each in re.findall(r"3\.\d+\.\d+", wanted)]
     python = next((name for name, version in tried if _allows(wanted, version)), None)
-    engines = _from_npm(scalar(table(files.manifest(directory, "package.json"), "engines").get("node")))
     majors = sorted(range(12, 40), key=lambda major: (major % 2, abs(major - 22.1)))
     tried = [(str(major), f"{major}.99.0") for major in majors]
     tried += [(each, each) for each in re.findall(r"\d+\.\d+\.\d+", engines)]
@@ -53,6 +51,23 @@ def accepted(files: Files, directory: str) -> dict[str, Cited]:
         for tool, (version, name) in found.items()
         if version and version != DEFAULTS[tool].value
     }
+
+
+def refuses(files: Files, directory: str, tool: str, version: str) -> bool:
+    """Say whether a folder asks for another version of a language than the image has."""
+    width = 2 if tool == "python" else 1
+    if own := pinned(files, directory).get(tool):
+        return own.value.split(".")[:width] != version.split(".")[:width]
+    newest = ".".join([*version.split("."), "99", "99"][:3])
+    return not _allows(_range(files, directory, tool), newest)
+
+
+def _range(files: Files, directory: str, tool: str) -> str:
+    if tool == "node":
+        return _from_npm(scalar(table(files.manifest(directory, "package.json"), "engines").get("node")))
+    pyproject = files.manifest(directory, "pyproject.toml")
+    poetry = _from_poetry(scalar(table(pyproject, "tool", "poetry", "dependencies").get("python")))
+    return scalar(table(pyproject, "project").get("requires-python")) or poetry
 
 
 def _allows(alternatives: str, version: str) -> bool:

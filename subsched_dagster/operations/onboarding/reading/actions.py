@@ -9,7 +9,7 @@ from subsched_dagster.operations.onboarding.reading.facts import Cited, Job, Lin
 from subsched_dagster.operations.onboarding.reading.files import Files, join
 
 DOWNLOAD = ": download an earlier job's files"
-_TOOLS = r"setup-(python|node|go|uv|bun|poetry|pdm)\b|(pnpm)/action-setup|(?:install|actions)-(poetry)|(golangci-lint)-"
+_TOOLS = r"setup-(python|node|uv|bun|poetry|pdm)\b|(pnpm)/action-setup|(?:install|actions)-(poetry)|(golangci-lint)-"
 _SAME_AS = {
     "download-artifact": DOWNLOAD,
     "pre-commit/action|prek-action": "pre-commit run",
@@ -61,5 +61,5 @@ def servers(name: str, given: Mapping[str, str], source: str) -> list[Server]:
 
 def image_version(image: str, source: str) -> dict[str, Cited]:
     """Return the language's version in an image's name, such as python:3.11-slim."""
-    found = re.search(r"\b(python|node|golang):(?:\d-(?=\d))?(\d[\d.]*)", image)
-    return {found[1].removesuffix("lang"): Cited(found[2], source)} if found else {}
+    found = re.search(r"\b(python|node):(?:\d-(?=\d))?(\d[\d.]*)", image)
+    return {found[1]: Cited(found[2], source)} if found else {}

@@ -28,6 +28,11 @@ def has_own_ci(files: Files) -> bool:
     return "ci" in files.yaml(FILE)
 
 
+def hook_names(files: Files) -> list[str]:
+    sources = map(table, items(files.yaml(FILE).get("repos")))
+    return [scalar(table(hook).get("id")) for source in sources for hook in items(source.get("hooks"))]
+
+
 def read_hooks(files: Files) -> list[Hook]:
     settings, found = files.yaml(FILE), []
     # A revision that is frozen to a commit has its version in a comment.

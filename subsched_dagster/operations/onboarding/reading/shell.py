@@ -19,6 +19,8 @@ _ASSIGNMENT = re.compile(
     r"""(?:export\s+|env\s+|cross-env\s+)?([A-Za-z_]\w*)=('[^']*'|"[^"`]*"|[^\s'"`()]*)(?:\s+|$)"""
 )
 _FOR_LATER_STEPS = re.compile(r"""echo\s+["']?(\w+)=([^"'`$]*?)["']?\s*>>\s*"?\$\{?GITHUB_ENV""")
+_HERE = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
+_EARLIER = re.compile(r":\$\{?\w+PATH\b\}?|\$\{?\w+PATH\b\}?:")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?([-?])([^}]*))?\})")
 
 
@@ -50,6 +52,8 @@ def lines(script: str, start: Line, later: dict[str, str] | None = None) -> list
     """Return a script's commands, each with its folder and variables. `later` gets those that it sets for CI."""
     found = []
     for text in commands(script):
+        if re.match(r"(export |env )?\w+=|echo .*GITHUB_ENV", text):
+            text = _with_places(text, start)
         if later is not None and (kept := _FOR_LATER_STEPS.match(text)):
             later[kept[1]] = kept[2]
             continue
@@ -64,6 +68,13 @@ def lines(script: str, start: Line, later: dict[str, str] | None = None) -> list
         else:
             found.append(replace(start, text=text, env=env))
     return found
+
+
+def _with_places(text: str, start: Line) -> str:
+    """Fill in the folders that a variable's value names, and drop a search path's earlier value if it has none."""
+    text = f"/workspace/{start.directory}".rstrip("/").join(_HERE.split(text))
+    text = re.sub(r"\$\{?GITHUB_WORKSPACE\b\}?", "/workspace", text)
+    return _EARLIER.sub(lambda use: use[0] if use[0].strip(":${}") in start.env else "", text)
 
 
 def expand(text: str, env: Mapping[str, str]) -> str:

@@ -76,6 +76,10 @@ def _from_ini(files: Files, directory: str, name: str, minor: int) -> tuple[str,
             continue
         listed = parser.get("tox", "envlist", fallback="") or parser.get("tox", "env_list", fallback="")
         own = [each for each in _names(listed) if {f"py3{minor}", f"py3.{minor}"} & set(each.split("-"))]
+        if not (name or own):  # the list has other factors, such as a framework's version, only for other Pythons
+            own = [
+                re.sub(r"^py3[\d.]+", f"py3{minor}", each) for each in _names(listed) if re.match(r"py3[\d.]+-", each)
+            ]
         chosen = name if name not in ("", "py") else [*own, f"py3{minor}"][0]
         section = next((each for each in parser if each.startswith("testenv:") and chosen in _names(each[8:])), "")
         factors = {*chosen.split("-"), "linux"}
