@@ -72,3 +72,10 @@ def test_tox_keeps_its_framework_on_a_python_that_it_does_not_list(fresh):
 
 def test_tests_with_no_manifest_beside_them_are_found(fresh):
     assert draft(fresh, {"requirements/test.txt": "", "tests/test_a.py": ""}).missing == ""
+
+
+@pytest.mark.parametrize(("method", "options"), [("md5", "--auth-host=md5"), ("trust", None)])
+def test_postgres_asks_localhost_for_a_password_as_it_asks_cis_tests(fresh, method, options):
+    services = {"db": {"image": "postgres:17", "env": {"POSTGRES_HOST_AUTH_METHOD": method}}}
+    found = draft(fresh, {CI: workflow("pytest", services=services), **PYTHON})
+    assert found.services["db"].env.get("POSTGRES_INITDB_ARGS") == options

@@ -50,7 +50,7 @@ def add_server(server: Server, stack: Stack) -> None:
     name = re.sub(r"[^a-z0-9_-]+", "-", server.name.lower()).lstrip("0123456789_-")[:40]
     name = name if name not in ("", "localhost") else "service"
     about = f"The service {name} ({server.source})"
-    server = _on_its_port(server, about, stack)
+    server = _asking_for_passwords(_on_its_port(server, about, stack))
     env = {key: value for key, value in server.env.items() if not re.search(rf"{UNKNOWN}|\$[{{A-Z]", value)}
     if unknown := ", ".join(sorted(set(server.env) - set(env))):
         add(stack.missing, f"{about} has no value here for {unknown}. Set a made-up one in its env.")
@@ -93,6 +93,14 @@ def _port(service: Service) -> tuple[str, str | None, list[str]]:
         service.command,
         [each for key, each in service.env.items() if "PORT" in key],
     )
+
+
+def _asking_for_passwords(server: Server) -> Server:
+    """Apply PostgreSQL's chosen way of logging in to localhost too, which CI's tests do not come from."""
+    method, options = server.env.get("POSTGRES_HOST_AUTH_METHOD", "trust"), server.env.get("POSTGRES_INITDB_ARGS", "")
+    if method == "trust" or re.search(r"--auth|-A\b", options):
+        return server
+    return replace(server, env={**server.env, "POSTGRES_INITDB_ARGS": f"{options} --auth-host={method}".lstrip()})
 
 
 def _on_its_port(server: Server, about: str, stack: Stack) -> Server:
