@@ -48,7 +48,7 @@ def hub(tmp_path, github):
 
 @pytest.fixture(scope="session")
 def gitea_server():
-    with GiteaServer() as server:
+    with GiteaServer(queue="channel") as server:
         yield server
 
 
@@ -59,6 +59,7 @@ def gitea(request, tmp_path, monkeypatch, gitea_server, _plain_http):
     with GiteaRepository(gitea_server, tmp_path / "gitea", private=private) as gitea:
         monkeypatch.setenv("GITEA_TOKEN", gitea.token)
         yield gitea
+    print(f"--- Gitea's log\n{(gitea_server.folder / 'web.log').read_text()[-4000:]}")
 
 
 @pytest.fixture(params=["github", "gitea"])

@@ -32,6 +32,10 @@ SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
+[queue]
+TYPE = {queue}
+; On two cores each queue would have one worker, and a job that hangs would hold up all that follow.
+MAX_WORKERS = 8
 [cron.update_checker]
 ENABLED = false
 [log]
@@ -47,8 +51,11 @@ def find_gitea():
 
 
 class GiteaServer:
-    def __init__(self, host="127.0.0.1", name=None):
-        """`name` is the host in the links that it writes, if that is not its address."""
+    def __init__(self, host="127.0.0.1", name=None, queue="level"):
+        """`name` is the host in the links that it writes, if that is not its address.
+
+        Background jobs wait on disk, where they outlast a kill. With the `queue` "channel" they wait in memory.
+        """
         self._program, self._process = find_gitea(), None
         # Gitea refuses to run as root, and another user cannot enter pytest's folders.
         self.folder = Path(tempfile.mkdtemp(prefix="gitea-"))
@@ -56,7 +63,7 @@ class GiteaServer:
         self._as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
         self.host, port = host, free_port()
         self.url = f"http://{host}:{port}"
-        settings = _SETTINGS.format(user=user.pw_name, host=host, port=port, name=name or host)
+        settings = _SETTINGS.format(user=user.pw_name, host=host, port=port, name=name or host, queue=queue)
         (self.folder / "app.ini").write_text(settings)
         for path in (self.folder, self.folder / "app.ini"):
             os.chown(path, user.pw_uid, -1)
