@@ -225,7 +225,7 @@ def _notifications(project: Project) -> str:
 
 
 def _paths(project: Project) -> str:
-    tracked = Git(project.checkout.root, as_operator=True)("-c", "core.fsmonitor=false", "ls-files", "-z")
+    tracked = Git(project.checkout.root, as_operator=True)("ls-files", "-z")
     if slips := misplaced(project.settings.verification, tracked.split("\0")[:-1]):
         raise Caution("; ".join(slips))
     return "each directory and pattern of the gate has files"

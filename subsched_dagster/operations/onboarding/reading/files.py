@@ -56,7 +56,7 @@ class Files:
 
     def git(self, *args: str) -> str:
         """Return git's answer about the operator's checkout, or nothing."""
-        done = Git(self.root, as_operator=True).attempt("-c", "core.fsmonitor=false", *args)
+        done = Git(self.root, as_operator=True).attempt(*args)
         return "" if done.returncode else done.stdout.strip()
 
     def is_tracked(self, path: str) -> bool:
