@@ -104,7 +104,7 @@ class Chaos:
         self.forge.heal()
         deadline = time.monotonic() + CALM_SECONDS
         while time.monotonic() < deadline:
-            tasks = self.project.board().tasks
+            tasks = self.project.situation().tasks
             if any(task.needs_human for task in tasks.values()) and not any(task.claim for task in tasks.values()):
                 break
             if len(tasks) == len(self.issues) and all(task.complete for task in tasks.values()):

@@ -16,10 +16,10 @@ from subsched_dagster.config.manifest import load_manifest
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.forges.specs import manifest_specs
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.grant import Consents, Grant
 from subsched_dagster.scheduling.project_state import ProjectState
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.workspace.tree import Tree
 
 SLOTS, TRIALS = 4, 3
@@ -79,7 +79,7 @@ def decision(manifest):
             if name == "with a new plan":
                 tasks["t0"] = tasks["t0"].but(spec=tasks["t0"].spec.but(priority=trial))
             started = time.monotonic()
-            assert decide(Board(state, settings, tasks, [grant], {}, datetime.now(UTC))).dispatches
+            assert decide(Situation(state, settings, tasks, [grant], {}, datetime.now(UTC))).dispatches
             seconds.append(time.monotonic() - started)
         print(f"one dispatch decision at {len(tasks):,} tasks, {name}: {statistics.median(seconds):.2f} s")
 

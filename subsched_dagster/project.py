@@ -16,8 +16,8 @@ from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.sandbox.base import Sandbox
 from subsched_dagster.sandbox.host import HostSandbox
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.checkout import Checkout
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.clone import Workspace
 from subsched_dagster.workspace.minding import MindedSandbox
@@ -27,7 +27,7 @@ from subsched_dagster.workspace.sealing import Seal, seal_of
 
 @dataclass(frozen=True)
 class Project:
-    """Holds nothing that work changes: `board` and `task` read that from the store each time."""
+    """Holds nothing that work changes: `situation` and `task` read that from the store each time."""
 
     home: Home
     store: Store
@@ -56,10 +56,10 @@ class Project:
         """Its repository on the forge, as `owner/name`. A project that only runs manifests has none."""
         return registry.repo_of(self.checkout, self.settings)
 
-    def board(self, *, whole: bool = True) -> Board:
+    def situation(self, *, whole: bool = True) -> Situation:
         """Read the queue. Unless `whole`, the finished tasks that bear on no other are left out."""
         with self.store.read() as ledger:
-            return (ledger.board if whole else ledger.working_board)(self.name, self.settings)
+            return (ledger.situation if whole else ledger.working_situation)(self.name, self.settings)
 
     def task(self, key: str) -> Task:
         with self.store.read() as ledger:

@@ -19,7 +19,7 @@ def show(context: Context, as_json: options.Json = False) -> None:
 
     if context.invoked_subcommand:
         return
-    found = [each.model_dump(mode="json") for each in capacities(options.project_here(context).board())]
+    found = [each.model_dump(mode="json") for each in capacities(options.project_here(context).situation())]
     if as_json:
         print(json.dumps({"capacities": found}, indent=2))
     else:

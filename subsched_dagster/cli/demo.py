@@ -39,7 +39,7 @@ def demo(
             server = stack.enter_context(daemon.serving_ui(port))
             say(f"Watch it at http://127.0.0.1:{port}/asset-groups", "bold")
         work(project, request, consents, Patience(watch=True))
-        if not all(task.complete for task in project.board().tasks.values()):
+        if not all(task.complete for task in project.situation().tasks.values()):
             raise SubschedError(f"the demo did not finish; the daemon's log is {daemon.log}")
         say(f"\n{BRANCH} in {repository}:\n{Git(repository)('log', '--oneline', BRANCH)}")
         if ui:

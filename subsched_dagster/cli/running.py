@@ -64,7 +64,7 @@ def run(
     if consents:
         work(project, request, consents, Patience(watch, watch_timeout_seconds if watch else None, watch_poll_seconds))
     else:
-        show_tasks(selected_views(project.board(), request.selection))
+        show_tasks(selected_views(project.situation(), request.selection))
         keep_status(project)
         say("This was a dry run: the tasks are queued, and nothing has started.")
 

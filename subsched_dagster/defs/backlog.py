@@ -22,7 +22,7 @@ from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.backlog import put_first
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.context import Link
 from subsched_dagster.stages.runner.running import links
 from subsched_dagster.store.database import Store
@@ -38,12 +38,12 @@ def backlog_definitions(home: Home) -> Definitions:
     for state in states:
         project = Project(home, store, state)
         try:
-            board = project.board()
-            edges = drawn_edges(board.plan)
+            situation = project.situation()
+            edges = drawn_edges(situation.plan)
         except InvalidInput:  # its sensors and `status` say what is wrong
             continue
         if edges:
-            assets.append(_nodes(project, board, edges))
+            assets.append(_nodes(project, situation, edges))
     return Definitions.merge(location_defaults(SubschedResource(home=home, store=store)), Definitions(assets=assets))
 
 
@@ -58,25 +58,25 @@ def deliveries(store: Store, tasks: Sequence[Task]) -> list[AssetMaterialization
         return [AssetMaterialization(_key(ledger, task), metadata=metadata(links(task))) for task in tasks]
 
 
-def _nodes(project: Project, board: Board, edges: Mapping[str, Sequence[str]]) -> AssetsDefinition:
+def _nodes(project: Project, situation: Situation, edges: Mapping[str, Sequence[str]]) -> AssetsDefinition:
     """Return one project's tasks as assets. Launching one queues its task, and materializes nothing."""
     names = Names(project.name)
     with project.store.read() as ledger:
-        keys = {key: _key(ledger, board.tasks[key]) for key in edges}
+        keys = {key: _key(ledger, situation.tasks[key]) for key in edges}
 
     def spec(task: Task) -> AssetSpec:
-        held = task.key in board.plan.held
+        held = task.key in situation.plan.held
         return AssetSpec(
             keys[task.key],
             deps=[keys[before] for before in edges[task.key]],
             description=code_span(task.spec.title) if one_line(task.spec.title) else None,
-            group_name=names.of("held_by_a_cycle" if held else f"wave_{board.wave_of(task.key)}"),
+            group_name=names.of("held_by_a_cycle" if held else f"wave_{situation.wave_of(task.key)}"),
             metadata=metadata({"task": task.name, "issue": Link(task.spec.url or "")}),
             skippable=True,
         )
 
     # One op for all the nodes, so that a launch of many is one request.
-    @multi_asset(name=names.of("request"), specs=[spec(board.tasks[key]) for key in edges], can_subset=True)
+    @multi_asset(name=names.of("request"), specs=[spec(situation.tasks[key]) for key in edges], can_subset=True)
     def nodes(context: AssetExecutionContext, subsched: SubschedResource) -> Iterator[MaterializeResult[None]]:
         selected = context.selected_asset_keys
         chosen = [key for key, node in keys.items() if node in selected]

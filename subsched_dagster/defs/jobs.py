@@ -52,7 +52,7 @@ def _queue(project: Project, form: IssuesForm) -> str:
     if reading.repo or not (selection := reading.selection):
         raise InvalidInput("name issues of this project's own repository, without the repository")
     notices = queue_issues(project, selection, revive=True)
-    views = selected_views(project.board(), selection)
+    views = selected_views(project.situation(), selection)
     return "\n".join([*notices, *(f"{each.task.name} is {each.status}: {each.reason or 'ready'}" for each in views)])
 
 

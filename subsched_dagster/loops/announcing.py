@@ -11,20 +11,22 @@ from subsched_dagster.loops.hold_text import hold_text
 from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
 from subsched_dagster.loops.writes import MAX_WRITES, may_answer
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.gate.guards import known_secrets
 from subsched_dagster.workspace.guards import without_credentials
 
 
-def announce_holds(project: Project, board: Board) -> None:
+def announce_holds(project: Project, situation: Situation) -> None:
     def is_stale(task: Task) -> bool:
         places = _places(project, task)
         return places != task.followup.flagged or (bool(places) and _name(task) != task.followup.announced)
 
-    stale = filter(is_stale, board.tasks.values())
+    stale = filter(is_stale, situation.tasks.values())
     # Those that failed last time go last, so that they cannot use up the poll's writes.
     chosen = sorted(stale, key=lambda task: bool(task.followup.troubles))[:MAX_WRITES]
-    for_each_task(project, "announce its hold", board.tasks.values(), chosen, partial(_announce, project, board))
+    for_each_task(
+        project, "announce its hold", situation.tasks.values(), chosen, partial(_announce, project, situation)
+    )
 
 
 def _places(project: Project, task: Task) -> tuple[int, ...]:
@@ -41,12 +43,12 @@ def _name(task: Task) -> str:
     return f"{task.hold.code} {task.hold.since:%Y%m%dT%H%M%S.%f}" if task.hold.since else task.hold.code
 
 
-def _announce(project: Project, board: Board, task: Task) -> None:
+def _announce(project: Project, situation: Situation, task: Task) -> None:
     people, places, flagged = project.forge.people, _places(project, task), task.followup.flagged
     if not may_answer(project):
         return
     writes = (
-        [partial(_comment, project, board, task, places[-1])]
+        [partial(_comment, project, situation, task, places[-1])]
         if places and _name(task) != task.followup.announced
         else []
     )
@@ -60,8 +62,8 @@ def _announce(project: Project, board: Board, task: Task) -> None:
         ledger.save(ledger.task(project.name, task.key).following(flagged=places, announced=announced))
 
 
-def _comment(project: Project, board: Board, task: Task, number: int) -> None:
+def _comment(project: Project, situation: Situation, task: Task, number: int) -> None:
     people, mark = project.forge.people, f"{MARKER} hold {_name(task)} -->"
     if not any((each.body or "").startswith(mark) for each in people.comments(number)):
-        text = without_credentials(hold_text(project, board, task), known_secrets(project, task))
+        text = without_credentials(hold_text(project, situation, task), known_secrets(project, task))
         people.post(number, f"{mark}\n\n{text}")

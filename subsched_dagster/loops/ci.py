@@ -11,7 +11,7 @@ from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import record_forbidden
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.text import one_line
 
 CI_START = timedelta(minutes=2)
@@ -20,16 +20,16 @@ CI_PATIENCE = timedelta(hours=3)
 """How long a check may be pending before the others are judged without it."""
 
 
-def phase(task: Task, board: Board) -> tuple[bool, bool]:
+def phase(task: Task, situation: Situation) -> tuple[bool, bool]:
     """Return whether CI may still be starting, and whether it is still waited for."""
-    age = board.now - (task.followup.pushed_at or board.now - CI_PATIENCE)
+    age = situation.now - (task.followup.pushed_at or situation.now - CI_PATIENCE)
     return age < CI_START, age < CI_PATIENCE
 
 
-def ci_step(project: Project, task: Task, marks: PullMarks, board: Board) -> Step | None:
+def ci_step(project: Project, task: Task, marks: PullMarks, situation: Situation) -> Step | None:
     """Return the step that records a change in CI, or that has a failure repaired unless the base has it too."""
     assert task.pr
-    pr, ci, (is_starting, is_patient) = task.pr, project.forge.ci, phase(task, board)
+    pr, ci, (is_starting, is_patient) = task.pr, project.forge.ci, phase(task, situation)
     checks = [] if marks.ci == NOTHING else ci.of(pr.head)
     for check in (unreadable := _in_state(checks, "unreadable")):
         record_forbidden(project.store, project.name, check.name, check.detail)
@@ -43,7 +43,7 @@ def ci_step(project: Project, task: Task, marks: PullMarks, board: Board) -> Ste
                 return None
             logs = "\n\n".join(f"{check.name}:\n{ci.log(check)}" for check in own[:5])
             names = [check.name for check in own]
-            return lambda task: following.ci_failed(task, pr.head, names, logs, board.settings)
+            return lambda task: following.ci_failed(task, pr.head, names, logs, situation.settings)
         words = [f"failed on {pr.base} too, so not repaired: {_names(failed)}", *_unknowns(checks)]
     else:
         required = [] if unreadable or (is_starting and not checks) else ci.required(pr.base)

@@ -9,10 +9,10 @@ from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.graph.plan import Plan
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.dispatch import Decision, Dispatch, decide
 from subsched_dagster.scheduling.execution import settling, under_way
 from subsched_dagster.scheduling.project_state import Demand
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.runner.claim import reserve
 from subsched_dagster.views.planning import Forecast
 
@@ -23,17 +23,17 @@ _saved_plans: dict[Path, Plan] = {}
 
 def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     """Reserve each task that may start now. Return the reservations, or the reason why there are none."""
-    decision = decide(board := project.board(whole=False))
-    _note_demand(project, board, decision)
-    if settling(board, decision.live)[1]:
+    decision = decide(situation := project.situation(whole=False))
+    _note_demand(project, situation, decision)
+    if settling(situation, decision.live)[1]:
         settle(project)
     if not decision.dispatches:  # the usual tick takes no write lock
-        _save_plan(project, board)
+        _save_plan(project, situation)
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.store.write() as ledger:
-        board = under_way(ledger.working_board(project.name, project.settings))
-        return [(reserve(ledger, board, dispatch), dispatch) for dispatch in decide(board).dispatches]
+        situation = under_way(ledger.working_situation(project.name, project.settings))
+        return [(reserve(ledger, situation, dispatch), dispatch) for dispatch in decide(situation).dispatches]
 
 
 def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]] | str:
@@ -52,34 +52,36 @@ def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]
     return reserved
 
 
-def _save_plan(project: Project, board: Board) -> None:
+def _save_plan(project: Project, situation: Situation) -> None:
     """Write `wave-plan.json` if the plan has changed. Only people and scripts read it."""
-    if _saved_plans.get(project.folder) is not board.plan and board.plan.nodes:
-        source = next(iter(board.plan.nodes.values())).base
-        forecast = Forecast(board.plan, board.settings.execution.concurrency, board.settings.waves.barrier_for(source))
+    if _saved_plans.get(project.folder) is not situation.plan and situation.plan.nodes:
+        source = next(iter(situation.plan.nodes.values())).base
+        forecast = Forecast(
+            situation.plan, situation.settings.execution.concurrency, situation.settings.waves.barrier_for(source)
+        )
         project.folder.mkdir(parents=True, exist_ok=True)
         replace_file(project.folder / "wave-plan.json", forecast.as_json() + "\n")
-        _saved_plans[project.folder] = board.plan
+        _saved_plans[project.folder] = situation.plan
 
 
 def settle(project: Project) -> None:
     """Record the progress events for the tasks, waves and execution that have ended."""
     with project.store.write() as ledger:
-        board = ledger.working_board(project.name, project.settings)
-        execution, signals = settling(board, decide(board).live)
-        ledger.put_project(board.project.but(execution=execution))
+        situation = ledger.working_situation(project.name, project.settings)
+        execution, signals = settling(situation, decide(situation).live)
+        ledger.put_project(situation.project.but(execution=execution))
         ledger.signal(project.name, signals)
 
 
-def _note_demand(project: Project, board: Board, decision: Decision) -> None:
+def _note_demand(project: Project, situation: Situation, decision: Decision) -> None:
     """Tell other projects which agents this one waits for, and the supervisor whether to keep the machine awake."""
     resuming = any(
-        wait.until and wait.until - board.now < _WORTH_WAKING and (wait.status or wait.outage)
+        wait.until and wait.until - situation.now < _WORTH_WAKING and (wait.status or wait.outage)
         for wait in decision.waits.values()
     )
-    busy, known = bool(board.running or decision.dispatches or resuming), board.project.demand
-    demand = Demand(until=board.now + _DEMAND_LASTS, agents=frozenset(decision.wanted_agents), busy=busy)
-    ageing = (busy or demand.agents) and known.until - board.now < _DEMAND_LASTS / 2
+    busy, known = bool(situation.running or decision.dispatches or resuming), situation.project.demand
+    demand = Demand(until=situation.now + _DEMAND_LASTS, agents=frozenset(decision.wanted_agents), busy=busy)
+    ageing = (busy or demand.agents) and known.until - situation.now < _DEMAND_LASTS / 2
     if ageing or (demand.agents, demand.busy) != (known.agents, known.busy):
         with project.store.write() as ledger:
             ledger.put_project(ledger.project(project.name).but(demand=demand))

@@ -11,40 +11,42 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.ci import ci_step, phase
 from subsched_dagster.loops.conversation import listen
 from subsched_dagster.loops.looks import Looks
-from subsched_dagster.loops.reading import apply_step, working_board
+from subsched_dagster.loops.reading import apply_step, working_situation
 from subsched_dagster.loops.status_comments import update_comments
 from subsched_dagster.loops.troubles import Troubles, unless_forbidden
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.merge import on_state_change
 
 
 def follow_pull_requests(project: Project) -> None:
     """Follow each task's pull request, act on what people have said, and bring subsched's comments up to date."""
-    board = working_board(project)
+    situation = working_situation(project)
     with project.store.read() as ledger:
         if not any(key.isdecimal() for key in ledger.keys(project.name)):
             return
-    unfinished = [task for task in board.tasks.values() if not task.complete]
+    unfinished = [task for task in situation.tasks.values() if not task.complete]
     numbers = {task.pr.number for task in unfinished if task.pr}
     numbers |= {task.hold.rival for task in unfinished if task.hold and task.hold.rival}
     news, looks = project.forge.news(numbers), Looks(project)
-    planned = (board.tasks.get(key) for key in [*board.plan.tasks, *board.plan.held])  # a parent before its stack
+    planned = (
+        situation.tasks.get(key) for key in [*situation.plan.tasks, *situation.plan.held]
+    )  # a parent before its stack
     idle = [task for task in planned if task and not task.complete and not task.claim]
     troubles = Troubles(project, "follow its pull request")
     for task in idle:
         with troubles.isolating(task.key):
-            _follow_state(project, board, task, news, looks)
+            _follow_state(project, situation, task, news, looks)
     listen(project, news, looks, troubles.reasons.keys())
     for key in (task.key for task in idle if task.pr and task.key not in troubles.reasons):
         with troubles.isolating(key):
-            _follow_checks(project, board, project.task(key), news, looks)
-    troubles.store(board.tasks.values())
+            _follow_checks(project, situation, project.task(key), news, looks)
+    troubles.store(situation.tasks.values())
     looks.store()
     update_comments(project)
 
 
-def _follow_state(project: Project, board: Board, seen: Task, news: News, looks: Looks) -> None:
+def _follow_state(project: Project, situation: Situation, seen: Task, news: News, looks: Looks) -> None:
     """Take in a merge, a closing, a new head, a change in its stack, or the end of someone else's pull request."""
     rival = (
         PullRequest(number=seen.hold.rival, url="", state="open", head="") if seen.hold and seen.hold.rival else None
@@ -65,20 +67,20 @@ def _follow_state(project: Project, board: Board, seen: Task, news: News, looks:
             looks.done(look)
         else:
             seen = apply_step(project.store, seen, partial(following.pull_request_updated, pr=pr))
-        parents = _parents(project, board, seen) if following.is_followed(seen) else None
+        parents = _parents(project, situation, seen) if following.is_followed(seen) else None
         if parents is not None and signature(parents) != seen.stack:
             apply_step(project.store, seen, following.stack_changed)
 
 
-def _parents(project: Project, board: Board, task: Task) -> dict[str, Task] | None:
+def _parents(project: Project, situation: Situation, task: Task) -> dict[str, Task] | None:
     """Return the tasks that it is stacked on, read again as this poll may have moved one. None if one is closed."""
-    parents = parents_of(board.plan.needs.get(task.key, ()), working_board(project).tasks) if task.stack else {}
+    parents = parents_of(situation.plan.needs.get(task.key, ()), working_situation(project).tasks) if task.stack else {}
     return None if any(parent.pr and parent.pr.state == "closed" for parent in parents.values()) else parents
 
 
-def _follow_checks(project: Project, board: Board, task: Task, news: News, looks: Looks) -> None:
+def _follow_checks(project: Project, situation: Situation, task: Task, news: News, looks: Looks) -> None:
     """Act on a conflict with the base, or else on CI."""
-    if task.claim or not following.is_followed(task) or _parents(project, board, task) is None:
+    if task.claim or not following.is_followed(task) or _parents(project, situation, task) is None:
         return
     assert task.pr
     pr, marks, followup = task.pr, news.pulls.get(task.pr.number, PullMarks()), task.followup
@@ -87,9 +89,9 @@ def _follow_checks(project: Project, board: Board, task: Task, news: News, looks
             apply_step(project.store, task, step)
             return
         looks.done(look)
-    facts = (pr.head, pr.base, task.hold_code, followup.pushed_at, phase(task, board))
+    facts = (pr.head, pr.base, task.hold_code, followup.pushed_at, phase(task, situation))
     if project.settings.execution.ci_monitoring and looks.is_due(look := f"ci:{task.key}", marks.ci, facts):
-        step = unless_forbidden(project.store, project.name, "CI", lambda: ci_step(project, task, marks, board))
+        step = unless_forbidden(project.store, project.name, "CI", lambda: ci_step(project, task, marks, situation))
         if not step or apply_step(project.store, task, step).version != task.version:
             looks.done(look)
 

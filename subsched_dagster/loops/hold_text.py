@@ -6,7 +6,7 @@ from subsched_dagster.lifecycle.holds import FAILURES, Hold, HoldCode
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.shown_diff import shown_diff
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.competition.comparison import summary_of
 from subsched_dagster.text import code_span, display, head, inert, tail
 
@@ -30,10 +30,10 @@ _WORDS = {
 """A hold's headline, and the way out of it."""
 
 
-def hold_text(project: Project, board: Board, task: Task) -> str:
+def hold_text(project: Project, situation: Situation, task: Task) -> str:
     assert task.hold
     headline, _ = _words(task.hold)
-    behind = _behind(board, task)
+    behind = _behind(situation, task)
     names = ", ".join(map(display, behind[:MAX_NAMES])) + (
         f" and {len(behind[MAX_NAMES:])} more" if behind[MAX_NAMES:] else ""
     )
@@ -96,11 +96,11 @@ def _candidates(project: Project, task: Task) -> list[str]:
     return parts
 
 
-def _behind(board: Board, task: Task) -> list[str]:
+def _behind(situation: Situation, task: Task) -> list[str]:
     """Return the unfinished tasks that need this one, directly or not."""
     waiting = dict.fromkeys([task.key])
-    for key in board.plan.tasks:  # in dependency order
-        other = board.tasks[key]
-        if not (other.complete or other.cancelled or other.spec.closed) and waiting.keys() & board.plan.needs[key]:
+    for key in situation.plan.tasks:  # in dependency order
+        other = situation.tasks[key]
+        if not (other.complete or other.cancelled or other.spec.closed) and waiting.keys() & situation.plan.needs[key]:
             waiting[key] = None
     return list(waiting)[1:]

@@ -37,9 +37,9 @@ def write_due_report(project: Project) -> str | None:
         reported, first = ledger.project(project.name).reported_until, ledger.events(project.name, limit=1)
         if (reported and reported >= end) or not first or first[0].at > end:
             return None
-        board, events = ledger.board(project.name, project.settings), ledger.events(project.name, since=start)
+        situation, events = ledger.situation(project.name, project.settings), ledger.events(project.name, since=start)
     zone = ZoneInfo(schedule.timezone)
-    text = morning_report(board, events, start.astimezone(zone), end.astimezone(zone))
+    text = morning_report(situation, events, start.astimezone(zone), end.astimezone(zone))
     path = project.folder / "reports" / f"{end:%Y-%m-%dT%H%M%SZ}.md"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")

@@ -11,7 +11,7 @@ from threading import Lock
 
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.forges.registry import kind_of, repo_setting
-from subsched_dagster.loops.reading import working_board
+from subsched_dagster.loops.reading import working_situation
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS
 from subsched_dagster.store.outages import record_outage, record_recovery
@@ -105,6 +105,6 @@ def _run(project: Project, poll: Callable[[Project], None], memo: str, now: date
     record_recovery(project.store, project.name, polling=True)
     with project.store.write() as ledger:
         ledger.put_memo(memo, now.isoformat(), project=project.name)
-    tasks = working_board(project).tasks.values()
+    tasks = working_situation(project).tasks.values()
     troubles = [f"{task.name}: cannot {what}: {why}" for task in tasks for what, why in task.followup.troubles.items()]
     return "\n".join([f"{kind_of(project.settings).name} was read just now.", *troubles[:10]])

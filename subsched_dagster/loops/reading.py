@@ -3,14 +3,14 @@
 from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.database import Store
 
 
-def working_board(project: Project) -> Board:
-    """Return the board with the unfinished tasks, those that they name, and the last ones to finish."""
+def working_situation(project: Project) -> Situation:
+    """Return the situation with the unfinished tasks, those that they name, and the last ones to finish."""
     with project.store.read() as ledger:
-        return ledger.working_board(project.name, project.settings)
+        return ledger.working_situation(project.name, project.settings)
 
 
 def apply_step(store: Store, seen: Task, step: Step) -> Task:

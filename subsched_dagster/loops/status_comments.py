@@ -15,9 +15,9 @@ from subsched_dagster.loops.announcing import announce_holds
 from subsched_dagster.loops.troubles import Troubles, unless_forbidden
 from subsched_dagster.loops.writes import MAX_WRITES, may_write_status, take_notice
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.gate.guards import known_secrets
 from subsched_dagster.workspace.guards import without_credentials
 
@@ -41,15 +41,15 @@ _HEADLINES = {
 
 def update_comments(project: Project) -> None:
     """Announce the new holds, and write the status comments whose text has changed."""
-    board = project.board()  # the whole of it, as a task that finished long ago may still lack its last comment
-    announce_holds(project, board)
+    situation = project.situation()  # the whole of it, as a task that finished long ago may still lack its last comment
+    announce_holds(project, situation)
     if not project.settings.forge.status_comments:
         return
     troubles, stale = Troubles(project, "write its status comment"), []
-    for view in overview(board):
-        if _has_comment(board, view):
+    for view in overview(situation):
+        if _has_comment(situation, view):
             with troubles.isolating((task := view.task).key):
-                if task.followup.comment_digest != _digest(text := _status_text(board, view)):
+                if task.followup.comment_digest != _digest(text := _status_text(situation, view)):
                     stale.append((task, text))
     # Those that failed last time go last, so that they cannot use up the poll's writes.
     for task, text in sorted(stale, key=lambda each: (bool(each[0].followup.troubles), not each[0].brief))[:MAX_WRITES]:
@@ -59,10 +59,10 @@ def update_comments(project: Project) -> None:
             unless_forbidden(project.store, project.name, "comments", partial(_post, project, task, text))
             with project.store.write() as ledger:  # one that is forbidden is tried again when its text changes
                 ledger.save(ledger.task(project.name, task.key).following(comment_digest=_digest(text)))
-    troubles.store(board.tasks.values())
+    troubles.store(situation.tasks.values())
 
 
-def _has_comment(board: Board, view: TaskView) -> bool:
+def _has_comment(situation: Situation, view: TaskView) -> bool:
     """Say whether an issue should have an up-to-date status comment. A hold has a comment of its own."""
     task, wait, is_written = view.task, view.wait, view.task.followup.comment_digest is not None
     if not task.is_issue or task.needs_human:
@@ -72,7 +72,7 @@ def _has_comment(board: Board, view: TaskView) -> bool:
     if not wait or wait.brief or wait.outage or wait.code == "EXCLUDED_LABEL":
         return False
     waits = view.status in _WAITING or (view.status is Status.WAITING_CAPACITY and not is_written)
-    return waits and any(selects(grant.selecting(board.settings), task) for grant in board.grants)
+    return waits and any(selects(grant.selecting(situation.settings), task) for grant in situation.grants)
 
 
 def _post(project: Project, task: Task, text: str) -> None:
@@ -90,9 +90,11 @@ def _is_unedited(body: str, task: Task) -> bool:
     return _digest(_SEAL.sub("", body, 1)) == (seal[1] if seal else task.followup.comment_digest)
 
 
-def _status_text(board: Board, view: TaskView) -> str:
+def _status_text(situation: Situation, view: TaskView) -> str:
     task, wait = view.task, view.wait
-    pause = board.pause if board.pause and board.pause.for_pushes and wait and wait.code == "PAUSED" else None
+    pause = (
+        situation.pause if situation.pause and situation.pause.for_pushes and wait and wait.code == "PAUSED" else None
+    )
     parts = [
         STATUS_MARKER,
         f"**subsched {'is paused' if pause else _HEADLINES.get(view.status, 'is working on this')}.**",

@@ -7,7 +7,7 @@ from subsched_dagster.config.forge import Selection
 from subsched_dagster.forges.base import IssueReader
 from subsched_dagster.lifecycle import steering
 from subsched_dagster.lifecycle.spec import Spec
-from subsched_dagster.loops.reading import working_board
+from subsched_dagster.loops.reading import working_situation
 from subsched_dagster.loops.troubles import Troubles
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.grant import selects
@@ -33,7 +33,7 @@ def sync_issues(project: Project) -> None:
         readers = {key: read for each in selections for key, read in project.forge.tracker.listing(each).items()}
         store_issues(project, selections, readers)
     else:
-        if any(task.is_issue and not task.complete for task in working_board(project).tasks.values()):
+        if any(task.is_issue and not task.complete for task in working_situation(project).tasks.values()):
             project.forge.tracker.catch_up()  # so that what people say on those is still heard
         _read_blockers(project, known_open=())
 
@@ -93,6 +93,6 @@ def _record_left_out(store: Store, project: str, key: str, reason: str) -> str:
 
 
 def _read_blockers(project: Project, known_open: Collection[str]) -> None:
-    tasks, troubles = working_board(project).tasks, Troubles(project, "read its blockers")
+    tasks, troubles = working_situation(project).tasks, Troubles(project, "read its blockers")
     troubles.together(tasks, lambda keys: read_blockers(project, [tasks[key] for key in keys], known_open=known_open))
     troubles.store(tasks.values())

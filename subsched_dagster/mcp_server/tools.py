@@ -148,7 +148,7 @@ class Tools:
         """Pause or resume the repository's queue. Running work goes on."""
         project = self.project(repository_path)
         (control.pause if action == "pause" else control.resume)(project)
-        return {"paused": bool(project.board().pause)}
+        return {"paused": bool(project.situation().pause)}
 
     def reconcile(
         self,

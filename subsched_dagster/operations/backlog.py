@@ -10,8 +10,8 @@ from subsched_dagster.lifecycle.stages import PASS_STAGES
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.queueing import queue_issues
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.dispatch import decide
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.text import display
 
@@ -22,13 +22,13 @@ def put_first(project: Project, keys: Collection[str]) -> list[str]:
         project.task(key)  # refuses an unknown one
     lines = _queue_missing_issues(project, keys)
     with project.store.write() as ledger:
-        board = ledger.board(project.name, project.settings)
-        wanted = [key for key in _with_ancestors(board, keys) if key in board.tasks]
-        queued = {key for key in wanted if _request(ledger, board, board.tasks[key])}
-    board = project.board()
-    waits = decide(board).waits
+        situation = ledger.situation(project.name, project.settings)
+        wanted = [key for key in _with_ancestors(situation, keys) if key in situation.tasks]
+        queued = {key for key in wanted if _request(ledger, situation, situation.tasks[key])}
+    situation = project.situation()
+    waits = decide(situation).waits
     for key in wanted:
-        task, wait = board.tasks[key], waits.get(key)
+        task, wait = situation.tasks[key], waits.get(key)
         if task.complete:
             lines.append(f"{task.name} is already delivered")
         elif task.claim:
@@ -40,20 +40,20 @@ def put_first(project: Project, keys: Collection[str]) -> list[str]:
     return lines
 
 
-def _with_ancestors(board: Board, keys: Collection[str]) -> list[str]:
+def _with_ancestors(situation: Situation, keys: Collection[str]) -> list[str]:
     """Return these keys and those of all the open work that they need, even outside the queue.
 
     A task that only goes first, for a shared file's sake, is not needed.
     """
 
     def is_open(key: str) -> bool:
-        task = board.tasks.get(key)
-        return not (task.complete or task.spec.closed) if task else key not in board.project.closed_refs
+        task = situation.tasks.get(key)
+        return not (task.complete or task.spec.closed) if task else key not in situation.project.closed_refs
 
     found, unseen = set(keys), list(keys)
     while unseen:
-        if (task := board.tasks.get(unseen.pop())) and is_open(task.key):
-            needs = set(board.plan.needs[task.key]) - found - task.spec.closed_blockers.keys()
+        if (task := situation.tasks.get(unseen.pop())) and is_open(task.key):
+            needs = set(situation.plan.needs[task.key]) - found - task.spec.closed_blockers.keys()
             unseen += (more := list(filter(is_open, needs)))
             found.update(more)
     return sorted(found, key=key_order)
@@ -64,8 +64,8 @@ def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
     lines: list[str] = []
     asked: set[str] = set()
     while True:
-        board = project.board()
-        outside = [key for key in _with_ancestors(board, keys) if key.isdecimal() and key not in board.tasks]
+        situation = project.situation()
+        outside = [key for key in _with_ancestors(situation, keys) if key.isdecimal() and key not in situation.tasks]
         if not (missing := [key for key in outside if key not in asked]):
             return lines
         asked.update(missing)
@@ -78,12 +78,12 @@ def _queue_missing_issues(project: Project, keys: Collection[str]) -> list[str]:
                 lines.append(str(error))
 
 
-def _request(ledger: Ledger, board: Board, task: Task) -> bool:
+def _request(ledger: Ledger, situation: Situation, task: Task) -> bool:
     """Mark a task to go first, and end its cancellation. Return whether it now waits for a pass."""
-    if task.complete or task.spec.closed or (task.is_issue and board.settings.forge.excluding(task.spec.labels)):
+    if task.complete or task.spec.closed or (task.is_issue and situation.settings.forge.excluding(task.spec.labels)):
         return False
     if task.cancelled:
-        task = ledger.apply(steering.uncancel(task, board.settings))
+        task = ledger.apply(steering.uncancel(task, situation.settings))
     if task.stage in PASS_STAGES and not task.requested:
         ledger.apply(steering.requested(task))
     return task.stage in PASS_STAGES

@@ -9,8 +9,8 @@ from threading import Event, Thread
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.lifecycle.steering import told_to_stop
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents, Grant, selects
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.ledger import Ledger
@@ -96,7 +96,7 @@ def holding_grant(
         with project.store.write() as ledger:
             ledger.drop_grant(grant.id)
             if interrupted:
-                _stop_ungranted(ledger, ledger.board(project.name, project.settings))
+                _stop_ungranted(ledger, ledger.situation(project.name, project.settings))
 
 
 def _renew(store: Store, grant: Grant, over: Event) -> None:
@@ -107,9 +107,9 @@ def _renew(store: Store, grant: Grant, over: Event) -> None:
             ledger.put_grant(stored.but(expires_at=ledger.now + LEASE))
 
 
-def _stop_ungranted(ledger: Ledger, board: Board) -> None:
+def _stop_ungranted(ledger: Ledger, situation: Situation) -> None:
     """Tell each running task that no remaining grant selects to stop."""
-    selections = [grant.selecting(board.settings) for grant in board.grants if grant.consents.native]
-    for task in board.tasks.values():
+    selections = [grant.selecting(situation.settings) for grant in situation.grants if grant.consents.native]
+    for task in situation.tasks.values():
         if task.claim and not any(selects(selection, task) for selection in selections):
             ledger.save(told_to_stop(task))

@@ -67,7 +67,7 @@ class Request:
         if self.manifest:
             return queue_manifest(project, self.manifest)
         # Naming a cancelled issue revives it, unless a dry run would start it that way under another's grant.
-        revive = self.selection is not None and not (dry and project.board().grants)
+        revive = self.selection is not None and not (dry and project.situation().grants)
         notices = queue_issues(project, self.selection or project.settings.forge.selection, revive=revive)
         follow_pull_requests(project)
         return notices

@@ -41,7 +41,7 @@ class SteeredRun:
                 keys = self.request.effective_selection.keys if self.request.manifest else frozenset()
                 if not last or keys <= {view.task.key for view in last.views}:
                     self._project = None
-                    return selected_views(project.board(), self.request.selection)
+                    return selected_views(project.situation(), self.request.selection)
 
     def abort(self, reason: str) -> None:
         self.aborted = reason

@@ -33,13 +33,13 @@ class Drawing:
 def _graph(project: Project) -> object:
     """Return all that the backlog shows of a project, or none if it cannot be planned."""
     try:
-        board = project.board()
-        plan = board.plan
+        situation = project.situation()
+        plan = situation.plan
     except InvalidInput:
         return None
     nodes = [
-        (key, task.spec.title, task.spec.url, board.wave_of(key), key in plan.held)
-        for key, task in board.tasks.items()
+        (key, task.spec.title, task.spec.url, situation.wave_of(key), key in plan.held)
+        for key, task in situation.tasks.items()
         if key in plan.nodes
     ]
     edges = {(before, key) for key, needs in plan.needs.items() for before in needs if before in plan.nodes}

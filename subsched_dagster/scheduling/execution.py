@@ -13,10 +13,10 @@ from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.overview import TaskView
 from subsched_dagster.scheduling.project_state import ExecutionProgress
 from subsched_dagster.scheduling.simulation import makespan, simulate
+from subsched_dagster.scheduling.situation import Situation
 
 PROGRESS_EVENTS = (
     *("WAVE_STARTED", "TASK_STARTED", "TASK_PROGRESS", "TASK_COMPLETED"),
@@ -44,110 +44,127 @@ def result_of(task: Task) -> Literal["success", "failed", "skipped"] | None:
     return "failed" if task.given_up and task.hold_code is not HoldCode.PICK else None
 
 
-def wave_status(board: Board, tasks: Sequence[Task], *, live: bool) -> WaveStatus:
-    tasks = [task for task in tasks if task.key not in board.fallbacks.unneeded]
+def wave_status(situation: Situation, tasks: Sequence[Task], *, live: bool) -> WaveStatus:
+    tasks = [task for task in tasks if task.key not in situation.fallbacks.unneeded]
     results = [result_of(task) for task in tasks]
     if live:
         return "running" if any(task.started_at for task in tasks) else "pending"
-    if failed := _failed(board, tasks):
-        competed = any(board.tasks[key].contest for key in failed)
+    if failed := _failed(situation, tasks):
+        competed = any(situation.tasks[key].contest for key in failed)
         return "partial_failure" if "success" in results or competed else "failed"
     if None in results:
         return "pending"
     return "complete_with_warnings" if any(task.failed for task in tasks) else "complete"
 
 
-def tasks_by_wave(board: Board) -> dict[int, list[Task]]:
+def tasks_by_wave(situation: Situation) -> dict[int, list[Task]]:
     waves: dict[int, list[Task]] = defaultdict(list)
-    for key in board.plan.tasks:
-        waves[board.wave_of(key) or 0].append(board.tasks[key])
+    for key in situation.plan.tasks:
+        waves[situation.wave_of(key) or 0].append(situation.tasks[key])
     return dict(sorted(waves.items()))
 
 
-def remaining(board: Board, views: Iterable[TaskView]) -> tuple[timedelta, list[str]] | None:
+def remaining(situation: Situation, views: Iterable[TaskView]) -> tuple[timedelta, list[str]] | None:
     """Return the time that the work left will take, and its critical path. Waits for quota or a merge are left out."""
-    plan = board.plan
+    plan = situation.plan
     left = {
         each.task.key: max(
-            plan.nodes[each.task.key].duration_ms - each.task.worked_ms - _in_stage_ms(board, each.task), 0
+            plan.nodes[each.task.key].duration_ms - each.task.worked_ms - _in_stage_ms(situation, each.task), 0
         )
         for each in views
         if each.status not in OVER and each.task.key in plan.waves
     }
     if not left:
         return None
-    barrier = board.settings.waves.barrier_for(board.tasks[next(iter(left))].spec.source)
-    length = makespan(simulate(plan, board.settings.execution.concurrency, barrier, left))
+    barrier = situation.settings.waves.barrier_for(situation.tasks[next(iter(left))].spec.source)
+    length = makespan(simulate(plan, situation.settings.execution.concurrency, barrier, left))
     return timedelta(milliseconds=length), [key for key in plan.critical_path(left) if key in left]
 
 
-def _in_stage_ms(board: Board, task: Task) -> int:
-    return _ms(task.claim.since, board.now) if task.claim and task.claim.since else 0
+def _in_stage_ms(situation: Situation, task: Task) -> int:
+    return _ms(task.claim.since, situation.now) if task.claim and task.claim.since else 0
 
 
-def under_way(board: Board) -> Board:
-    """Return the board with a new execution if the last is done. That numbers the remaining waves from 0."""
-    if not board.project.execution.done:
-        return board
-    return replace(board, project=board.project.but(execution=ExecutionProgress(started_at=board.now, done=False)))
+def under_way(situation: Situation) -> Situation:
+    """Return the situation with a new execution if the last is done. That numbers the remaining waves from 0."""
+    if not situation.project.execution.done:
+        return situation
+    return replace(
+        situation, project=situation.project.but(execution=ExecutionProgress(started_at=situation.now, done=False))
+    )
 
 
 def starting(
-    board: Board, execution: ExecutionProgress, task: Task, agent: str | None
+    situation: Situation, execution: ExecutionProgress, task: Task, agent: str | None
 ) -> tuple[ExecutionProgress, Task, list[Signal]]:
     """Return the execution, the task and the progress events as they are once this task is dispatched."""
-    wave, signals = board.plan.waves[task.key] if task.key not in execution.tasks else task.wave or 0, []
+    wave, signals = situation.plan.waves[task.key] if task.key not in execution.tasks else task.wave or 0, []
     if wave not in execution.waves:
-        keys = [key for key in board.plan.tasks if board.wave_of(key) == wave and not board.tasks[key].complete]
+        keys = [
+            key for key in situation.plan.tasks if situation.wave_of(key) == wave and not situation.tasks[key].complete
+        ]
         signals.append(Signal("WAVE_STARTED", None, {"wave_index": wave, "task_count": len(keys), "wave_tasks": keys}))
-        execution = execution.but(waves=execution.waves | {wave: board.now}, seen_waves=execution.seen_waves | {wave})
+        execution = execution.but(
+            waves=execution.waves | {wave: situation.now}, seen_waves=execution.seen_waves | {wave}
+        )
     about = {"wave_index": wave, "task_id": task.key}
     if task.key not in execution.tasks:
         signals.append(Signal("TASK_STARTED", task.key, about | {"agent_slot": agent or "shell"}))
-        task = task.but(wave=wave, started_at=board.now, finished_at=None)
+        task = task.but(wave=wave, started_at=situation.now, finished_at=None)
     elif task.setback:
         task = task.but(retries=task.retries + 1)
         signals.append(Signal("WAVE_RETRY", task.key, about | {"retry_count": task.retries, "reason": task.setback}))
     return execution.but(tasks=execution.tasks | {task.key}), task.but(setback=None), signals
 
 
-def settling(board: Board, live: Collection[str]) -> tuple[ExecutionProgress, list[Signal]]:
+def settling(situation: Situation, live: Collection[str]) -> tuple[ExecutionProgress, list[Signal]]:
     """Return the execution and the progress events for the tasks and waves that have ended since the last look."""
-    execution, signals = board.project.execution, []
-    for task in sorted((board.tasks[key] for key in execution.tasks), key=lambda task: task.finished_at or board.now):
+    execution, signals = situation.project.execution, []
+    for task in sorted(
+        (situation.tasks[key] for key in execution.tasks), key=lambda task: task.finished_at or situation.now
+    ):
         if result := result_of(task):
             data: dict[str, object] = {"wave_index": task.wave, "task_id": task.key, "status": result}
             signals.append(
                 Signal(
                     "TASK_COMPLETED",
                     task.key,
-                    data | {"duration_ms": _ms(task.started_at, task.finished_at or board.now)},
+                    data | {"duration_ms": _ms(task.started_at, task.finished_at or situation.now)},
                 )
             )
             execution = execution.but(tasks=execution.tasks - {task.key})
-    if execution.done or board.pause or not board.grants:  # then nothing is live, though nothing has ended
+    if execution.done or situation.pause or not situation.grants:  # then nothing is live, though nothing has ended
         return execution, signals
     # A choice among candidates pauses its wave, and does not end it.
-    live = {*live, *(key for key in execution.tasks if board.tasks[key].hold_code is HoldCode.PICK)}
-    waves, busy = tasks_by_wave(board), {board.wave_of(key) for key in live}
+    live = {*live, *(key for key in execution.tasks if situation.tasks[key].hold_code is HoldCode.PICK)}
+    waves, busy = tasks_by_wave(situation), {situation.wave_of(key) for key in live}
     # Nor has a wave ended while a fallback works for it.
-    busy |= {board.wave_of(each.key) for key in live - board.fallbacks.idle for each in board.fallbacks.primaries(key)}
+    busy |= {
+        situation.wave_of(each.key)
+        for key in live - situation.fallbacks.idle
+        for each in situation.fallbacks.primaries(key)
+    }
     for wave in sorted(execution.waves.keys() - busy):
         tasks = [task for task in waves.get(wave, ()) if task.started_at and result_of(task)]
         failed = [task.key for task in tasks if task.skipped or result_of(task) == "failed"]
-        data = {"wave_index": wave, "status": wave_status(board, tasks, live=False), "failed_task_ids": failed}
-        signals.append(Signal("WAVE_COMPLETED", None, data | {"duration_ms": _ms(execution.waves[wave], board.now)}))
+        data = {"wave_index": wave, "status": wave_status(situation, tasks, live=False), "failed_task_ids": failed}
+        signals.append(
+            Signal("WAVE_COMPLETED", None, data | {"duration_ms": _ms(execution.waves[wave], situation.now)})
+        )
         execution = execution.but(waves={other: at for other, at in execution.waves.items() if other != wave})
     if not live:
-        ran = [task for task in board.tasks.values() if task.started_at and task.started_at >= execution.started_at]
-        totals = {"total_duration_ms": _ms(execution.started_at, board.now), "wave_count": len(execution.seen_waves)}
-        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(board, ran)}))
+        ran = [task for task in situation.tasks.values() if task.started_at and task.started_at >= execution.started_at]
+        totals = {
+            "total_duration_ms": _ms(execution.started_at, situation.now),
+            "wave_count": len(execution.seen_waves),
+        }
+        signals.append(Signal("EXECUTION_DONE", None, {**totals, "failed_tasks": _failed(situation, ran)}))
         execution = execution.but(done=True)
     return execution, signals
 
 
-def _failed(board: Board, tasks: Iterable[Task]) -> list[str]:
-    return [task.key for task in tasks if result_of(task) == "failed" and not board.fallbacks.recovered(task)]
+def _failed(situation: Situation, tasks: Iterable[Task]) -> list[str]:
+    return [task.key for task in tasks if result_of(task) == "failed" and not situation.fallbacks.recovered(task)]
 
 
 def _ms(start: datetime | None, end: datetime) -> int:

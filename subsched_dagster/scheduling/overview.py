@@ -1,4 +1,4 @@
-"""Derives each task's status and reason from the board."""
+"""Derives each task's status and reason from the situation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from subsched_dagster.graph.model import key_order
 from subsched_dagster.lifecycle.stages import STAGES
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.dispatch import decide
+from subsched_dagster.scheduling.situation import Situation, Wait
 
 
 @dataclass(frozen=True)
@@ -34,23 +34,23 @@ class TaskView:
         return "; ".join(filter(None, [*(f"cannot {what}: {why}" for what, why in troubles.items()), reason]))
 
 
-def overview(board: Board) -> list[TaskView]:
-    waits, needs = decide(board).waits, board.plan.needs
-    if down := board.project.down("docker", board.now):  # nobody can tell whether these are still running
+def overview(situation: Situation) -> list[TaskView]:
+    waits, needs = decide(situation).waits, situation.plan.needs
+    if down := situation.project.down("docker", situation.now):  # nobody can tell whether these are still running
         lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
-        waits |= {key: lost for key, task in board.tasks.items() if task.claim}
-    if board.full_disk:  # nor can these store that they have stopped
-        full = Wait(board.full_disk, until=board.now, outage=True)
-        waits |= {key: full for key, task in board.tasks.items() if task.claim}
+        waits |= {key: lost for key, task in situation.tasks.items() if task.claim}
+    if situation.full_disk:  # nor can these store that they have stopped
+        full = Wait(situation.full_disk, until=situation.now, outage=True)
+        waits |= {key: full for key, task in situation.tasks.items() if task.claim}
     return [
         TaskView(
             task,
             _status(task, waits.get(key)),
-            board.wave_of(key),
+            situation.wave_of(key),
             waits.get(key),
             needs.get(key, task.spec.depends_on),
         )
-        for key, task in sorted(board.tasks.items(), key=lambda item: key_order(item[0]))
+        for key, task in sorted(situation.tasks.items(), key=lambda item: key_order(item[0]))
     ]
 
 

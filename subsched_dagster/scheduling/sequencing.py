@@ -9,29 +9,29 @@ from collections.abc import Collection, Mapping
 
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.order import patience_ms
+from subsched_dagster.scheduling.situation import Situation, Wait
 from subsched_dagster.text import display
 
 
-def live_tasks(board: Board, able: Collection[str], waits: Mapping[str, Wait]) -> set[str]:
+def live_tasks(situation: Situation, able: Collection[str], waits: Mapping[str, Wait]) -> set[str]:
     """Return the tasks that run, can start, or wait only for such tasks. Nothing but dependencies holds the `able`."""
-    live = {key for key, task in board.tasks.items() if task.claim and task.stage}
-    for key in board.plan.tasks:
+    live = {key for key, task in situation.tasks.items() if task.claim and task.stage}
+    for key in situation.plan.tasks:
         if key in able and (key not in waits or ((behind := waits[key].behind) and live.issuperset(behind))):
             live.add(key)
     return live
 
 
 class Sequencer:
-    def __init__(self, board: Board, live: set[str], waits: Mapping[str, Wait]) -> None:
-        self._board, self._plan, self._live = board, board.plan, live
+    def __init__(self, situation: Situation, live: set[str], waits: Mapping[str, Wait]) -> None:
+        self._situation, self._plan, self._live = situation, situation.plan, live
         self._being_written: dict[str, str] = {}
-        for task in board.tasks.values():
+        for task in situation.tasks.values():
             if task.claim:
                 self.start(task)
-        holders = live - board.project.stragglers
-        active = [board.tasks[key] for key in holders if key not in waits and key in self._plan.waves]
+        holders = live - situation.project.stragglers
+        active = [situation.tasks[key] for key in holders if key not in waits and key in self._plan.waves]
         self._frontier = self._frontiers([task for task in active if task.begun or not self._earlier_writer(task)])
 
     def start(self, task: Task) -> None:
@@ -65,7 +65,7 @@ class Sequencer:
     def _frontiers(self, active: list[Task]) -> dict[str, tuple[int, str]]:
         """Return, for each base, the first wave that holds up the later ones, and the task in it that does."""
         finished: dict[tuple[str, int], list[float]] = defaultdict(list)
-        for task in self._board.tasks.values():
+        for task in self._situation.tasks.values():
             if task.finished_at and task.started_at and (wave := self._plan.waves.get(task.key)) is not None:
                 finished[task.spec.source, wave].append((task.finished_at - task.started_at).total_seconds() * 1000)
         for durations in finished.values():
@@ -73,8 +73,8 @@ class Sequencer:
         frontiers: dict[str, tuple[int, str]] = {}
         for task in active:
             source, wave = task.spec.source, self._plan.waves[task.key]
-            barrier = self._board.settings.waves.barrier_for(source)
-            elapsed = (self._board.now - task.started_at).total_seconds() * 1000 if task.started_at else -1
+            barrier = self._situation.settings.waves.barrier_for(source)
+            elapsed = (self._situation.now - task.started_at).total_seconds() * 1000 if task.started_at else -1
             if barrier != "eager" and elapsed < patience_ms(barrier, finished[source, wave]):
                 frontiers[source] = min(frontiers.get(source, (wave, task.key)), (wave, task.key))
         return frontiers

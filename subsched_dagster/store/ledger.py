@@ -20,13 +20,13 @@ from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.steering import queued, respecified
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board, Rival
 from subsched_dagster.scheduling.capacity import Capacity
 from subsched_dagster.scheduling.execution import Signal
 from subsched_dagster.scheduling.fallbacks import Fallbacks
 from subsched_dagster.scheduling.grant import Grant
 from subsched_dagster.scheduling.horizon import RECENT_TASKS, settled_at, with_those_named
 from subsched_dagster.scheduling.project_state import ProjectState
+from subsched_dagster.scheduling.situation import Rival, Situation
 from subsched_dagster.store import tables
 from subsched_dagster.text import display
 
@@ -55,11 +55,11 @@ class Ledger:
         self.folder: Path | None = None
         """The home, where the work needs room."""
 
-    def board(self, project: str, settings: Settings) -> Board:
+    def situation(self, project: str, settings: Settings) -> Situation:
         """Return the project with every task that it has ever had, for showing."""
-        return self._board(self.project(project), settings, self.tasks(project))
+        return self._situation(self.project(project), settings, self.tasks(project))
 
-    def working_board(self, project: str, settings: Settings) -> Board:
+    def working_situation(self, project: str, settings: Settings) -> Situation:
         """Return the project with only the tasks that bear on what starts next, however many it has finished."""
         state, row = self.project(project), tables.tasks.c
         rows = select(row.data).filter_by(project=project)
@@ -74,13 +74,13 @@ class Ledger:
         settled = rows.where(row.settled_at.is_not(None)).order_by(row.settled_at.desc(), row.key.desc())
         if tasks:  # their durations are estimated from these
             found |= {task.key: task for task in read(settled.limit(RECENT_TASKS))}
-        return self._board(state, settings, dict(sorted(found.items())))
+        return self._situation(state, settings, dict(sorted(found.items())))
 
-    def _board(self, state: ProjectState, settings: Settings, tasks: Mapping[str, Task]) -> Board:
+    def _situation(self, state: ProjectState, settings: Settings, tasks: Mapping[str, Task]) -> Situation:
         grants = [grant for grant in self.grants(state.name) if grant.live(self.now)]
         tasks = {key: staged(task, settings) for key, task in tasks.items()}
         full = full_disk(self.folder) if self.folder else None
-        return Board(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(state.name), full)
+        return Situation(state, settings, tasks, grants, self.capacities(), self.now, self._rivals(state.name), full)
 
     def _rivals(self, project: str) -> list[Rival]:
         leases = [(task.project, agent) for task in self.claimed_tasks() if task.claim for agent in task.claim.leases]

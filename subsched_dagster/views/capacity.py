@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from subsched_dagster.lifecycle.outcome import AgentState
 from subsched_dagster.lifecycle.stages import Stage
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.routing import Router, cooldown_of, describe
+from subsched_dagster.scheduling.situation import Situation
 
 
 class WindowStatus(BaseModel):
@@ -27,15 +27,18 @@ class CapacityStatus(BaseModel):
     windows: list[WindowStatus]
 
 
-def capacities(board: Board) -> list[CapacityStatus]:
+def capacities(situation: Situation) -> list[CapacityStatus]:
     """Return the state and the quota of each enabled agent."""
-    return [_status(board, agent) for agent in board.settings.enabled_agents]
+    return [_status(situation, agent) for agent in situation.settings.enabled_agents]
 
 
-def _status(board: Board, agent: str) -> CapacityStatus:
-    cooldown, windows = cooldown_of(board, agent, Stage.IMPLEMENTATION), board.capacity(agent).windows(board.now)
+def _status(situation: Situation, agent: str) -> CapacityStatus:
+    cooldown, windows = (
+        cooldown_of(situation, agent, Stage.IMPLEMENTATION),
+        situation.capacity(agent).windows(situation.now),
+    )
     fullest = max(windows, key=lambda window: window.used, default=None)
-    usable = AgentState.AVAILABLE if Router(board, fair=False).has_room(agent) else AgentState.BUSY
+    usable = AgentState.AVAILABLE if Router(situation, fair=False).has_room(agent) else AgentState.BUSY
     return CapacityStatus(
         agent=agent,
         state=cooldown.state if cooldown else usable,

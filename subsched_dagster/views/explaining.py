@@ -12,10 +12,10 @@ from subsched_dagster.lifecycle.evidence import Evidence, Judgement
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.grant import Consents, Grant, selects
 from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.scheduling.situation import Situation, Wait
 
 _CODES = {
     Status.WAITING_DEPENDENCY: "UNFINISHED_DEPENDENCY",
@@ -62,8 +62,8 @@ class Explanation(BaseModel):
 
 def explain(project: Project, key: str) -> Explanation:
     """Return why a task waits or runs, and what a person can do about it."""
-    board = _board_with(project, key)
-    view = next(each for each in overview(board) if each.task.key == key)
+    situation = _situation_with(project, key)
+    view = next(each for each in overview(situation) if each.task.key == key)
     task, agent, dispatchable = view.task, None, False
     if task.complete:
         found = {"COMPLETE": "it is complete"}
@@ -71,7 +71,7 @@ def explain(project: Project, key: str) -> Explanation:
         agent = next(iter(task.claim.leases), None)
         found = {"IN_PROGRESS": f"its {task.stage} stage is {'running' if task.claim.run_id else 'about to start'}"}
     else:
-        waits, dispatch = _prospects(board, view)
+        waits, dispatch = _prospects(situation, view)
         found = {_reason_code(wait): wait.reason for wait in waits if wait}
         dispatchable, agent = dispatch is not None, dispatch.agent if dispatch else None
     selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
@@ -100,8 +100,8 @@ def explain(project: Project, key: str) -> Explanation:
     )
 
 
-def _board_with(project: Project, key: str) -> Board:
-    """Return the board that the dispatcher sees, with this task on it even if it is long complete."""
+def _situation_with(project: Project, key: str) -> Situation:
+    """Return the situation that the dispatcher sees, with this task on it even if it is long complete."""
     forge = project.settings.forge
     with project.store.read() as ledger:
         if key.isdecimal() and not ledger.find_task(project.name, key):
@@ -110,23 +110,25 @@ def _board_with(project: Project, key: str) -> Board:
                 f"labelled {' or '.join(forge.exclude_labels) or ALWAYS_EXCLUDED}. "
                 f"`subsched run --issues {key} --dry-run` queues it now"
             )
-        task, board = ledger.task(project.name, key), ledger.working_board(project.name, project.settings)
-    return board if key in board.tasks else board.with_task(task)
+        task, situation = ledger.task(project.name, key), ledger.working_situation(project.name, project.settings)
+    return situation if key in situation.tasks else situation.with_task(task)
 
 
-def _prospects(board: Board, view: TaskView) -> tuple[list[Wait | None], Dispatch | None]:
+def _prospects(situation: Situation, view: TaskView) -> tuple[list[Wait | None], Dispatch | None]:
     """Return what holds a task now, after a `resume` and then with a grant, and how a grant alone would start it.
 
     Each decision goes over the whole backlog, so one is made only where a pause or a missing grant hides the answer.
     """
-    task, waits, paused = view.task, [view.wait], bool(board.pause)
+    task, waits, paused = view.task, [view.wait], bool(situation.pause)
     if paused:
-        waits.append(decide(resumed := _changed(board, project=board.project.but(paused=None))).waits.get(task.key))
+        waits.append(
+            decide(resumed := _changed(situation, project=situation.project.but(paused=None))).waits.get(task.key)
+        )
         if _lacks_at_most_a_grant(waits[-1]):
             waits.append(decide(_granted(resumed, task)).waits.get(task.key))
     if not _lacks_at_most_a_grant(view.wait):
         return waits, None
-    decision = decide(_granted(board, task))
+    decision = decide(_granted(situation, task))
     dispatch = next((each for each in decision.dispatches if each.key == task.key), None)
     return (waits if paused else [*waits, decision.waits.get(task.key)]), dispatch
 
@@ -136,22 +138,23 @@ def _lacks_at_most_a_grant(wait: Wait | None) -> bool:
     return wait is None or wait.code == "NO_GRANT"
 
 
-def _granted(board: Board, task: Task) -> Board:
-    """Return the board as it would be with a grant that lets this task start."""
+def _granted(situation: Situation, task: Task) -> Situation:
+    """Return the situation as it would be with a grant that lets this task start."""
     if any(
-        selects(each.selecting(board.settings), task) and not board.lacking_consents[each.id] for each in board.grants
+        selects(each.selecting(situation.settings), task) and not situation.lacking_consents[each.id]
+        for each in situation.grants
     ):
-        return board
+        return situation
     consents = Consents(native=True, billing_verified=True)
     selection = Selection(mode="list", keys=frozenset({task.key}))
     grant = Grant(id="supposed", project=task.project, holder="run", consents=consents, selection=selection)
-    return _changed(board, grants=[*board.grants, grant])
+    return _changed(situation, grants=[*situation.grants, grant])
 
 
-def _changed(board: Board, **changes: Any) -> Board:
-    """Return the board with other grants or another pause. Neither bears on the plan, so that is not made again."""
-    changed = replace(board, **changes)
-    vars(changed).update(plan=board.plan, fallbacks=board.fallbacks)
+def _changed(situation: Situation, **changes: Any) -> Situation:
+    """Return the situation with other grants or another pause. Neither bears on the plan, so that is not made again."""
+    changed = replace(situation, **changes)
+    vars(changed).update(plan=situation.plan, fallbacks=situation.fallbacks)
     return changed
 
 

@@ -67,7 +67,7 @@ def summary(status: TaskStatus) -> TaskSummary:
 def inspect(project: Project, key: str) -> TaskRecord:
     """Return a task's status, counters, handoff and latest commits."""
     project.task(key)  # refuses an unknown one
-    view = next(each for each in overview(project.board()) if each.task.key == key)
+    view = next(each for each in overview(project.situation()) if each.task.key == key)
     task, status, counters = view.task, task_status(view), view.task.counters
     with project.store.read() as ledger:
         events = [event for event in ledger.events(project.name) if event.key == key]

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import code_span, count
 from subsched_dagster.views.capacity import capacities
@@ -21,13 +21,13 @@ def latest_report(project: Project) -> str:
         return reports[-1].read_text(encoding="utf-8")
     with project.store.read() as ledger:
         start, end = ledger.now - timedelta(days=1), ledger.now
-        board, events = ledger.board(project.name, project.settings), ledger.events(project.name, since=start)
-    return morning_report(board, events, start.astimezone(), end.astimezone())
+        situation, events = ledger.situation(project.name, project.settings), ledger.events(project.name, since=start)
+    return morning_report(situation, events, start.astimezone(), end.astimezone())
 
 
-def morning_report(board: Board, events: Sequence[Event], start: datetime, end: datetime) -> str:
+def morning_report(situation: Situation, events: Sequence[Event], start: datetime, end: datetime) -> str:
     """Return the report, as Markdown, of the window from `start` to `end`, whose events are given."""
-    views = overview(board)
+    views = overview(situation)
 
     def after(kind: str) -> list[TaskView]:
         keys = {event.key for event in events if event.kind == kind}
@@ -38,7 +38,7 @@ def morning_report(board: Board, events: Sequence[Event], start: datetime, end: 
 
     waiting = having(Status.READY, Status.WAITING_CAPACITY, Status.WAITING_DEPENDENCY, Status.BLOCKED, Status.RETRY)
     sections = {
-        "Paused": [code_span(board.pause.reason)] if board.pause else None,
+        "Paused": [code_span(situation.pause.reason)] if situation.pause else None,
         "Pull requests opened": [
             _line(each, each.task.pr.url if each.task.pr else None) + _verdict(each) for each in after("pr_opened")
         ],
@@ -52,9 +52,9 @@ def morning_report(board: Board, events: Sequence[Event], start: datetime, end: 
         or None,
         "Still running": [_line(each) for each in views if each.task.claim] or None,
         "Still waiting": [_line(each, code_span(each.reason or "ready")) for each in waiting[:MAX_WAITING]] or None,
-        "Quota used": list(_quota(board, events)),
+        "Quota used": list(_quota(situation, events)),
     }
-    parts = [f"# {board.project.name}: {start:%a %d %b %H:%M} to {end:%a %d %b %H:%M %Z}"]
+    parts = [f"# {situation.project.name}: {start:%a %d %b %H:%M} to {end:%a %d %b %H:%M %Z}"]
     for title, lines in sections.items():
         if lines is not None:
             parts += [f"## {title}", "\n".join(f"- {line}" for line in lines) or "None."]
@@ -72,13 +72,13 @@ def _verdict(view: TaskView) -> str:
     return f" (**{evidence.verdict}**{why})"
 
 
-def _quota(board: Board, events: Iterable[Event]) -> Iterable[str]:
+def _quota(situation: Situation, events: Iterable[Event]) -> Iterable[str]:
     """Yield each agent's calls, time and tokens in these events, and the state of its quota."""
     calls = defaultdict(list)
     for event in events:
         if event.kind == "agent_call":
             calls[event.data["agent"]].append(event.data)
-    for status in capacities(board):
+    for status in capacities(situation):
         made = calls[status.agent]
         tokens, minutes = sum(call["tokens"] or 0 for call in made), sum(call["seconds"] for call in made) / 60
         windows = "".join(f"; {window.name} window at {window.used_percentage:.0f}%" for window in status.windows)

@@ -84,8 +84,8 @@ def from_issue_list(path: Path, settings: Settings) -> Backlog:
 
 def from_project(project: Project, warn: Callable[[str], None]) -> Backlog:
     """Return the queue, together with the issues that the settings select as they are on the forge now."""
-    board, settings = project.board(), project.settings
-    tasks = dict(board.tasks)
+    situation, settings = project.situation(), project.settings
+    tasks = dict(situation.tasks)
     try:
         found = project.forge.tracker.selected(settings.forge.selection) if project.repo_slug else {}
     except Outage as outage:
@@ -95,7 +95,7 @@ def from_project(project: Project, warn: Callable[[str], None]) -> Backlog:
         if not settings.forge.excluding(spec.labels):
             tasks[key] = tasks[key].but(spec=spec) if key in tasks else Task(project=project.name, key=key, spec=spec)
     natively_closed = {ref: how for task in tasks.values() for ref, how in task.spec.closed_blockers.items()}
-    for ref, how in {**board.project.closed_refs, **natively_closed}.items():
+    for ref, how in {**situation.project.closed_refs, **natively_closed}.items():
         if how == "completed" and ref not in tasks:
             tasks[ref] = Task(project=project.name, key=ref, spec=Spec(source="issue", title=ref, closed=how))
     return Backlog(

@@ -12,9 +12,9 @@ from subsched_dagster.lifecycle.evidence import Judgement
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
 from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.views.capacity import CapacityStatus, capacities
 
 _UNDER_WAY = set(Status) - set(OVER)
@@ -62,19 +62,22 @@ class StatusReport(Outlook):
 
 def status(project: Project) -> StatusReport:
     """Return the project's report, and keep it for the next `status` command."""
-    glance, board = Glance(project.home, project.checkout.root), project.board()
-    views = overview(board)
+    glance, situation = Glance(project.home, project.checkout.root), project.situation()
+    views = overview(situation)
     report = StatusReport(
-        **dict(outlook(board, views)),
-        paused=bool(board.pause),
-        pause_reason=board.pause.reason if board.pause else None,
-        pause_output=board.pause.output or None if board.pause else None,
-        outages=[down.reason for down in board.project.downtimes.values()],
+        **dict(outlook(situation, views)),
+        paused=bool(situation.pause),
+        pause_reason=situation.pause.reason if situation.pause else None,
+        pause_output=situation.pause.output or None if situation.pause else None,
+        outages=[down.reason for down in situation.project.downtimes.values()],
         tasks=[task_status(view) for view in views],
-        capacities=capacities(board),
+        capacities=capacities(situation),
     )
-    if (project.checkout.settings_path, project.checkout.repo) == (board.project.settings_path, board.project.repo):
-        glance.keep(report.model_dump_json(), board.now, _next_change(board, views, report))
+    if (project.checkout.settings_path, project.checkout.repo) == (
+        situation.project.settings_path,
+        situation.project.repo,
+    ):
+        glance.keep(report.model_dump_json(), situation.now, _next_change(situation, views, report))
     return report
 
 
@@ -85,25 +88,25 @@ def keep_status(project: Project) -> None:
             status(Project.named(project.home, project.name, project.store))
 
 
-def _next_change(board: Board, views: Sequence[TaskView], report: StatusReport) -> datetime:
+def _next_change(situation: Situation, views: Sequence[TaskView], report: StatusReport) -> datetime:
     """Return when time alone could change the report.
 
     That is soon while work runs (stragglers, the ETA) or a grant is live (the window), and else when a wait ends.
     """
-    lasts = timedelta(seconds=10 if board.running else 60 if board.grants else 86400)
+    lasts = timedelta(seconds=10 if situation.running else 60 if situation.grants else 86400)
     ends = [
         *(each.wait.until for each in views if each.wait),
         *(each.reset_at for each in report.capacities),
         *(
-            window.reset_at or board.now + timedelta(seconds=10)
+            window.reset_at or situation.now + timedelta(seconds=10)
             for each in report.capacities
             for window in each.windows
         ),
     ]
-    return min([board.now + lasts, *(end for end in ends if end and end > board.now)])
+    return min([situation.now + lasts, *(end for end in ends if end and end > situation.now)])
 
 
-def outlook(board: Board, views: Sequence[TaskView]) -> Outlook:
+def outlook(situation: Situation, views: Sequence[TaskView]) -> Outlook:
     """Return the waves, the ETA and the critical path of these tasks."""
     shown, moving = (
         {each.task.key for each in views},
@@ -111,14 +114,16 @@ def outlook(board: Board, views: Sequence[TaskView]) -> Outlook:
     )
     waves = [
         WaveView(
-            wave_index=wave, status=wave_status(board, tasks, live=wave in moving), tasks=[task.key for task in tasks]
+            wave_index=wave,
+            status=wave_status(situation, tasks, live=wave in moving),
+            tasks=[task.key for task in tasks],
         )
-        for wave, members in tasks_by_wave(board).items()
+        for wave, members in tasks_by_wave(situation).items()
         if (tasks := [task for task in members if task.key in shown])
     ]
-    left = remaining(board, views)
+    left = remaining(situation, views)
     return Outlook(
-        waves=waves, estimated_completion_at=left and board.now + left[0], critical_path=left[1] if left else []
+        waves=waves, estimated_completion_at=left and situation.now + left[0], critical_path=left[1] if left else []
     )
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.project import Project, settings_of
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.execution import PROGRESS_EVENTS
 from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import display
@@ -52,10 +52,10 @@ def _ends_by_itself(view: TaskView) -> bool:
     return view.wait is not None and view.wait.until is not None
 
 
-def selected_views(board: Board, selection: Selection | None) -> list[TaskView]:
+def selected_views(situation: Situation, selection: Selection | None) -> list[TaskView]:
     """Return the views of the tasks that the selection, or else the settings, select."""
-    chosen = selection or board.settings.forge.selection
-    return [view for view in overview(board) if selects(chosen, view.task)]
+    chosen = selection or situation.settings.forge.selection
+    return [view for view in overview(situation) if selects(chosen, view.task)]
 
 
 def watch_progress(
@@ -88,12 +88,12 @@ def _watch(project: Project, selection: Selection | None, after: int, grant_id: 
                     settings, problem = settings_of(project.checkout), None
                 except InvalidInput as error:
                     problem = str(error)
-                board = ledger.board(project.name, settings)
-                selection = next((grant.selection for grant in board.grants if grant.id == grant_id), selection)
-                views, grants = selected_views(board, selection), frozenset(grant.id for grant in board.grants)
-                ahead, refreshed = outlook(board, views), time.monotonic()
+                situation = ledger.situation(project.name, settings)
+                selection = next((grant.selection for grant in situation.grants if grant.id == grant_id), selection)
+                views, grants = selected_views(situation, selection), frozenset(grant.id for grant in situation.grants)
+                ahead, refreshed = outlook(situation, views), time.monotonic()
         after = events[-1].id if events else after
-        yield Progress(events, views, grants, ahead, problem, full_disk=board.full_disk)
+        yield Progress(events, views, grants, ahead, problem, full_disk=situation.full_disk)
         time.sleep(0.5)
 
 

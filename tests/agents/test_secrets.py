@@ -88,7 +88,7 @@ def test_work_that_holds_a_secret_is_not_delivered(keyed, leak):
     keyed.allow_tasks("a")
     assert keyed.drain() == {"a": "NEEDS_HUMAN"}
     assert "one of your credentials" in keyed.reason("a")
-    assert SECRET not in keyed.project.board().tasks["a"].model_dump_json()
+    assert SECRET not in keyed.project.situation().tasks["a"].model_dump_json()
 
 
 def test_a_secret_in_a_files_name_stays_out_of_the_task_when_the_gate_rewrites(keyed):
@@ -97,7 +97,7 @@ def test_a_secret_in_a_files_name_stays_out_of_the_task_when_the_gate_rewrites(k
     keyed.allow_tasks("a")
     assert keyed.drain() == {"a": "NEEDS_HUMAN"}
     assert "one of your credentials" in keyed.reason("a")
-    assert SECRET not in keyed.project.board().tasks["a"].model_dump_json()
+    assert SECRET not in keyed.project.situation().tasks["a"].model_dump_json()
 
 
 def test_an_agent_without_its_secret_gives_way_and_says_where_to_put_it(keyed, monkeypatch):

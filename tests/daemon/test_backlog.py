@@ -39,7 +39,7 @@ def arrows_on(page):
 
 
 def requested(site):
-    return {key for key, task in site.project.board().tasks.items() if task.requested}
+    return {key for key, task in site.project.situation().tasks.items() if task.requested}
 
 
 def test_any_id_and_title_make_a_node_of_their_own(site):

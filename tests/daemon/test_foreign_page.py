@@ -59,4 +59,4 @@ def test_a_foreign_page_achieves_nothing_and_each_process_has_only_its_secrets(s
         assert secrets_of(site, "grpc", "\0backlog\0") == set()
         assert secrets_of(site, "daemon_entry") == {"GH_TOKEN"}
         assert secrets_of(site, "grpc", "\0pipeline\0") == {"GH_TOKEN", "SUBSCHED_NOTIFY_URLS"}
-    until(lambda: site.project.board().project.paused)
+    until(lambda: site.project.situation().project.paused)

@@ -19,9 +19,9 @@ def launch(site):
 
 def test_pause_and_resume(site, launch):
     launch("pause")
-    assert site.project.board().project.paused
+    assert site.project.situation().project.paused
     launch("resume")
-    assert not site.project.board().project.paused
+    assert not site.project.situation().project.paused
 
 
 def test_cancel_and_uncancel_take_a_key_as_people_write_it(site, launch):

@@ -51,7 +51,7 @@ def test_a_pull_request_starts_with_its_proof_and_every_view_has_the_verdict(hub
     assert json.loads(hub.cli("explain", 1, "--json").out)["verdict"] == "proven"
     assert json.loads(hub.cli("metrics", "--json").out)["verdicts"]["proven"] == 1
     now = datetime.now(UTC)
-    assert "(**proven**)" in morning_report(hub.project.board(), hub.events(), now, now)
+    assert "(**proven**)" in morning_report(hub.project.situation(), hub.events(), now, now)
 
 
 def test_work_that_stays_weakened_opens_as_a_draft_which_ends_when_it_is_mended(clone, forge):

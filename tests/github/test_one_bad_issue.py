@@ -92,7 +92,7 @@ def test_an_issue_that_keeps_failing_backs_off_alone(hub, github, status):
             hub.poll()
             hub.step()
     with later(3):
-        assert hub.project.board().project.down(FORGE, hub.project.board().now) is None
+        assert hub.project.situation().project.down(FORGE, hub.project.situation().now) is None
         assert hub.status(1) == "RETRY"
     github.heal()
     with later(4):

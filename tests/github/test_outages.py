@@ -19,7 +19,7 @@ def queued(hub, github):
 
 
 def outage_left(site):
-    return (site.project.board().project.downtimes[FORGE].until - datetime.now(UTC)).total_seconds()
+    return (site.project.situation().project.downtimes[FORGE].until - datetime.now(UTC)).total_seconds()
 
 
 @pytest.mark.parametrize(

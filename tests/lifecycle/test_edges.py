@@ -8,7 +8,7 @@ from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.spec import Policy, Spec
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
-from tests.scheduling.boards import NOW, issue
+from tests.scheduling.situations import NOW, issue
 
 
 def edited_after_its_plan_was_approved(claim):

@@ -9,7 +9,7 @@ from subsched_dagster.lifecycle.itinerary import staged
 from subsched_dagster.lifecycle.outcome import Outcome, Verdict
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stages import Stage
-from tests.scheduling.boards import board, issue
+from tests.scheduling.situations import issue, situation
 
 HUMAN_PLANS = {"workflow": {"mode": "multi-stage", "plan_approval": "human"}}
 
@@ -36,19 +36,19 @@ def test_uncancel_brings_back_a_wait_for_a_person_and_retries_a_failure(code, st
     else:
         cancelled = steering.cancel(moves.escalate(issue(1), code, "why").task, "by hand").task
     assert cancelled.cancelled
-    assert steering.uncancel(cancelled, board().settings).task.hold == (
+    assert steering.uncancel(cancelled, situation().settings).task.hold == (
         Hold(code=code, reason="why") if stays else None
     )
 
 
 def test_a_cancellation_of_the_first_release_hides_no_unapproved_plan():
     task = issue(1, plan="A plan", cancellation="cancelled")
-    assert steering.uncancel(task, board(**HUMAN_PLANS).settings).task.hold.code is HoldCode.PLAN_APPROVAL
+    assert steering.uncancel(task, situation(**HUMAN_PLANS).settings).task.hold.code is HoldCode.PLAN_APPROVAL
 
 
 def test_uncancel_opens_no_pull_request_in_place_of_a_closed_one():
     task = issue(1, stage=Stage.MERGE, pr=PullRequest(number=2, url="u", state="closed", head="h"))
-    task = steering.uncancel(steering.cancel(task, "by hand").task, board().settings).task
+    task = steering.uncancel(steering.cancel(task, "by hand").task, situation().settings).task
     assert task.hold.code is HoldCode.PR_CLOSED
 
 
@@ -67,5 +67,5 @@ def test_an_approved_plan_is_made_again_for_another_text():
 
 
 def test_turning_plan_review_off_skips_no_human_approval():
-    settings = board(workflow=HUMAN_PLANS["workflow"] | {"stages": {"plan_review": False}}).settings
+    settings = situation(workflow=HUMAN_PLANS["workflow"] | {"stages": {"plan_review": False}}).settings
     assert staged(issue(1, plan="A plan", stage=Stage.PLAN_REVIEW), settings).stage is Stage.PLAN_REVIEW

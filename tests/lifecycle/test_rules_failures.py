@@ -7,7 +7,7 @@ from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.outcome import Outcome, Verdict
 from subsched_dagster.lifecycle.spec import Policy, Spec
 from subsched_dagster.lifecycle.task import Task
-from tests.scheduling.boards import NOW, board, issue
+from tests.scheduling.situations import NOW, issue, situation
 
 TWO_AGENTS = {"agents": {"two": {"command": ["true"], "priority": 50}}}
 
@@ -19,7 +19,7 @@ def shell_task(**policy):
 
 def after(task, verdict, agent=None, *, permanent=False, **settings):
     outcome = Outcome(verdict=verdict, summary="ended badly", permanent=permanent)
-    return recovery.call_failed(task, outcome, agent, board(**settings).settings, NOW).task
+    return recovery.call_failed(task, outcome, agent, situation(**settings).settings, NOW).task
 
 
 def until_held(task, *args, **options):

@@ -8,13 +8,13 @@ from subsched_dagster.lifecycle.itinerary import staged, stages_ahead
 from subsched_dagster.lifecycle.outcome import Review
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stages import Stage
-from tests.scheduling.boards import board, issue
+from tests.scheduling.situations import issue, situation
 
 REJECTION = Review(approves=False, summary="No")
 
 
 def multi_stage(**stages):
-    return board(workflow={"mode": "multi-stage", "stages": stages}).settings
+    return situation(workflow={"mode": "multi-stage", "stages": stages}).settings
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ def test_a_store_error_ends_the_tick_though_the_store_works_again(site):
         finally:
             away.rename(site.home.store)
 
-    tasks = project.board().tasks.values()
+    tasks = project.situation().tasks.values()
     with pytest.raises(StoreError):
         for_each_task(project, "read it", tasks, tasks, read_while_the_store_is_away)
     assert turns == ["a"]

@@ -237,9 +237,9 @@ def test_each_running_slot_counts_against_concurrency_and_its_agents_limit(site,
         running = pool.submit(site.launch, "a", *dispatch.stages)
         try:
             until(lambda: len({path.read_text() for path in site.scratch.glob("in-*")} - {""}) == at_once)
-            board = site.project.board()
-            assert board.running == at_once
-            assert board.tasks["a"].claim.leases == ("scripted",) * at_once
+            situation = site.project.situation()
+            assert situation.running == at_once
+            assert situation.tasks["a"].claim.leases == ("scripted",) * at_once
         finally:
             (site.scratch / "go").touch()
         running.result()

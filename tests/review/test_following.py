@@ -13,7 +13,7 @@ OPEN = {"1": "READY_FOR_REVIEW"}
 
 def waits_for_ci(site):
     site.poll()
-    return selected_views(site.project.board(), None)[0].wait.until is not None
+    return selected_views(site.project.situation(), None)[0].wait.until is not None
 
 
 def test_f1_each_red_head_gets_one_repair_with_its_log_up_to_the_cap(opened, github):

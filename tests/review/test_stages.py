@@ -101,7 +101,7 @@ def test_a_plan_waits_for_a_person_and_then_its_files_count(queued, github):
     queued.cli("resolve", 1, "--note", "Smaller, please")
     queued.drain()
     assert stages(queued) == ["planning", "plan_review"] * 2
-    assert dict(queued.project.board().plan.nodes["1"].writes) == {"planned.txt": 0.9}
+    assert dict(queued.project.situation().plan.nodes["1"].writes) == {"planned.txt": 0.9}
     with DagsterInstance.ephemeral() as instance:
         execute("app__approve", instance, run_config={"ops": {"app__approve_task": {"config": {"task": "#1"}}}})
     assert "waits for no approval" in queued.cli("approve", 1, code=1).err

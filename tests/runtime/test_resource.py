@@ -18,8 +18,8 @@ def test_a_job_acts_on_the_home_of_its_resource(site, tmp_path):
     own, site.home = site.project, Home.at(tmp_path / "other-home")
     other = site.project
     job.execute_in_process(resources={"subsched": SubschedResource(home=other.home, store=other.store)})
-    assert other.board().project.paused
-    assert not own.board().project.paused
+    assert other.situation().project.paused
+    assert not own.situation().project.paused
 
 
 def test_the_worker_of_a_pass_defines_only_its_project_and_delivers(site, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from subsched_dagster.lifecycle.spec import Policy
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.overview import overview
-from tests.scheduling.boards import board, issue
+from tests.scheduling.situations import issue, situation
 
 SUCCESS = Outcome(verdict=Verdict.SUCCESS)
 SETBACKS = [Outcome(verdict=each) for each in (Verdict.FAILURE, Verdict.TIMEOUT, Verdict.KILLED, Verdict.NEEDS_HUMAN)]
@@ -44,17 +44,17 @@ def backlogs(draw):
 class Backlog(RuleBasedStateMachine):
     @initialize(tasks=backlogs(), slots=st.integers(1, 3), gate=st.sampled_from(["strict", "adaptive", "eager"]))
     def queue(self, tasks, slots, gate):
-        self.board = board(*tasks, execution={"concurrency": slots}, waves={"gate": gate})
+        self.situation = situation(*tasks, execution={"concurrency": slots}, waves={"gate": gate})
         self.delivered, self.cancelled = set(), set()
 
     def those(self, condition):
-        return [task for task in self.board.tasks.values() if condition(task)]
+        return [task for task in self.situation.tasks.values() if condition(task)]
 
     def store(self, task):
-        self.board = self.board.with_task(task)
+        self.situation = self.situation.with_task(task)
 
     def is_met(self, key):
-        task = self.board.tasks[key]
+        task = self.situation.tasks[key]
         primaries = self.those(lambda other: other.spec.policy.fallback == key)
         if primaries and not primaries[0].replaced:
             return self.is_met(primaries[0].key)
@@ -62,24 +62,29 @@ class Backlog(RuleBasedStateMachine):
 
     @rule()
     def dispatch(self):
-        for dispatch in decide(self.board).dispatches:
-            task, stands_in_for = self.board.tasks[dispatch.key], set()
+        for dispatch in decide(self.situation).dispatches:
+            task, stands_in_for = self.situation.tasks[dispatch.key], set()
             assert not any([task.claim, task.complete, task.cancelled])
             key = task.key
             while primaries := self.those(lambda other, key=key: other.spec.policy.fallback == key):
                 assert primaries[0].replaced or key != task.key, "a fallback runs only after its primary has failed"
                 stands_in_for.add(key := primaries[0].key)
             assert all(self.is_met(need) for need in task.spec.depends_on if need not in stands_in_for)
-            claim = Claim(expires_at=self.board.now, run_id="run", agent=dispatch.agent, width=dispatch.width)
-            self.store(task.but(claim=claim, hold=None, dispatches=task.dispatches + 1, started_at=self.board.now))
+            claim = Claim(expires_at=self.situation.now, run_id="run", agent=dispatch.agent, width=dispatch.width)
+            self.store(task.but(claim=claim, hold=None, dispatches=task.dispatches + 1, started_at=self.situation.now))
 
-    @precondition(lambda self: self.board.running)
+    @precondition(lambda self: self.situation.running)
     @rule(data=st.data(), outcomes=st.tuples(OUTCOMES, OUTCOMES))
     def a_pass_ends(self, data, outcomes):
         self.end(data.draw(st.sampled_from(self.those(lambda task: task.claim))), outcomes)
 
     def end(self, before, outcomes):
-        task, agent, settings, now = before.but(claim=None), before.claim.agent, self.board.settings, self.board.now
+        task, agent, settings, now = (
+            before.but(claim=None),
+            before.claim.agent,
+            self.situation.settings,
+            self.situation.now,
+        )
         if task.competing:
             candidates = tuple(
                 Candidate(
@@ -106,16 +111,16 @@ class Backlog(RuleBasedStateMachine):
             move = moves.complete(move.task.but(finished_at=now), "delivered")
         self.store(move.task)
 
-    @precondition(lambda self: self.board.running)
+    @precondition(lambda self: self.situation.running)
     @rule()
     def everything_is_killed(self):
         for task in self.those(lambda task: task.claim):
-            move = recovery.interrupted(task.but(claim=None), "killed", recovery.MAX_KILLS, self.board.now)
+            move = recovery.interrupted(task.but(claim=None), "killed", recovery.MAX_KILLS, self.situation.now)
             self.store(move.task)
 
     @rule(seconds=st.sampled_from([1, 61]))
     def time_passes(self, seconds):
-        self.board = replace(self.board, now=self.board.now + timedelta(seconds=seconds))
+        self.situation = replace(self.situation, now=self.situation.now + timedelta(seconds=seconds))
 
     @precondition(lambda self: self.those(lambda task: not task.complete and not task.failed))
     @rule(data=st.data())
@@ -128,29 +133,31 @@ class Backlog(RuleBasedStateMachine):
     def the_operator_answers(self):
         for task in self.those(lambda task: (task.needs_human or task.cancelled) and not task.claim):
             self.cancelled.discard(task.key)
-            move = steering.uncancel(task, self.board.settings) if task.cancelled else steering.resolve(task, "Go on")
+            move = (
+                steering.uncancel(task, self.situation.settings) if task.cancelled else steering.resolve(task, "Go on")
+            )
             self.store(move.task)
 
     @invariant()
     def the_rules_hold(self):
-        assert self.board.running <= self.board.settings.execution.concurrency
+        assert self.situation.running <= self.situation.settings.execution.concurrency
         assert {task.key for task in self.those(lambda task: task.cancelled)} == self.cancelled
         assert {task.key for task in self.those(lambda task: task.complete)} == self.delivered
-        assert all(task.counters.retries <= task.spec.policy.max_retries for task in self.board.tasks.values())
-        for view in overview(self.board):
+        assert all(task.counters.retries <= task.spec.policy.max_retries for task in self.situation.tasks.values())
+        for view in overview(self.situation):
             assert view.reason or view.moving or view.task.complete
 
     def teardown(self):
         """From anywhere, an attentive operator and working agents finish the backlog."""
-        for _ in range(20 if hasattr(self, "board") else 0):
+        for _ in range(20 if hasattr(self, "situation") else 0):
             for task in self.those(lambda task: task.claim):
                 self.end(task, (SUCCESS, SUCCESS))
             self.the_operator_answers()
             self.time_passes(61)
-            if {view.status for view in overview(self.board)} <= AT_REST:
+            if {view.status for view in overview(self.situation)} <= AT_REST:
                 return
             self.dispatch()
-        assert not hasattr(self, "board"), [(each.task.key, each.reason) for each in overview(self.board)]
+        assert not hasattr(self, "situation"), [(each.task.key, each.reason) for each in overview(self.situation)]
 
 
 TestBacklog = Backlog.TestCase

@@ -7,7 +7,7 @@ from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Reading, Wi
 from subsched_dagster.scheduling.capacity import Capacity
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.grant import Consents
-from tests.scheduling.boards import GRANT, NOW, board, issue
+from tests.scheduling.situations import GRANT, NOW, issue, situation
 
 HOUR, MINUTE = timedelta(hours=1), timedelta(minutes=1)
 CONTAINER = {"backend": "container", "image": "sha256:" + "0" * 64, "proxy_image": "sha256:" + "0" * 64}
@@ -27,7 +27,7 @@ def decision(*capacities, claude=None, tasks=1, now=NOW):
     grant = GRANT.but(consents=Consents(native=True, billing_verified=True))
     queue, limits = [issue(number + 1) for number in range(tasks)], {"concurrency": 9}
     return decide(
-        board(
+        situation(
             *queue, grants=[grant], capacities=capacities, now=now, agents=agents, isolation=CONTAINER, execution=limits
         )
     )
@@ -124,14 +124,14 @@ def test_the_window_follows_the_clock_of_its_zone(utc, is_open):
 
 def test_outside_the_window_only_run_and_launches_by_hand_start():
     noon, view = NOW + 12 * HOUR, [GRANT.but(holder="up")]
-    closed = board(issue(1), grants=view, now=noon, schedule=NIGHTS)
+    closed = situation(issue(1), grants=view, now=noon, schedule=NIGHTS)
     assert decide(closed).waits["1"].until == NOW + 21 * HOUR
     assert decide(closed, only="1").dispatches
-    assert decide(board(issue(1), now=noon, schedule=NIGHTS)).dispatches
-    assert decide(board(issue(1), grants=view, schedule=NIGHTS)).dispatches
+    assert decide(situation(issue(1), now=noon, schedule=NIGHTS)).dispatches
+    assert decide(situation(issue(1), grants=view, schedule=NIGHTS)).dispatches
 
 
 def test_the_budget_renews_with_each_window():
     spent, limits = [GRANT.but(holder="up").charged("9", NOW)], {"max_tasks_per_run": 1}
-    assert not decide(board(issue(1), grants=spent, now=NOW + HOUR, schedule=NIGHTS, execution=limits)).dispatches
-    assert decide(board(issue(1), grants=spent, now=NOW + 21 * HOUR, schedule=NIGHTS, execution=limits)).dispatches
+    assert not decide(situation(issue(1), grants=spent, now=NOW + HOUR, schedule=NIGHTS, execution=limits)).dispatches
+    assert decide(situation(issue(1), grants=spent, now=NOW + 21 * HOUR, schedule=NIGHTS, execution=limits)).dispatches

@@ -13,7 +13,7 @@ from subsched_dagster.lifecycle.task import Commits
 from subsched_dagster.scheduling.backlog import nodes_of
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.simulation import simulate
-from tests.scheduling.boards import NOW, board, issue
+from tests.scheduling.situations import NOW, issue, situation
 
 PATHS = st.dictionaries(
     st.sampled_from(["a", "b", "c", "src/", "src/x.py", "src/*.py"]), st.sampled_from([0.5, 1.0]), max_size=2
@@ -35,7 +35,7 @@ def backlogs(draw, cycles=False):
 
 
 def planned(tasks):
-    state = board(*tasks)
+    state = situation(*tasks)
     return make_plan(nodes_of(state.tasks, state.tasks, state.settings))
 
 
@@ -78,7 +78,7 @@ def test_the_simulation_starts_what_the_dispatcher_starts(tasks, slots, gate):
         if all(task.complete for task in tasks.values()):
             break
         assert ms < 200
-        state = board(*tasks.values(), now=now, execution={"concurrency": slots}, waves={"gate": gate})
+        state = situation(*tasks.values(), now=now, execution={"concurrency": slots}, waves={"gate": gate})
         vars(state)["plan"] = plan  # the simulation cannot know what a replan would learn
         for dispatch in decide(state).dispatches:
             starts[dispatch.key] = ms

@@ -103,7 +103,7 @@ def test_a_full_sandbox_holds_its_task_and_keeps_the_work(contained):
     contained.allow_tasks("a")
     assert contained.drain() == {"a": "NEEDS_HUMAN"}
     assert "raise isolation.tmpfs_size" in contained.reason("a")
-    assert contained.project.board().project.downtimes == {}
+    assert contained.project.situation().project.downtimes == {}
     contained.cli("resolve", "a", "--note", "Remove it")
     assert contained.drain() == {"a": "COMPLETE"}
     assert contained.delivered("kept") == ""

@@ -184,7 +184,7 @@ def test_a_rejected_push_holds_one_task_and_its_remedy_leaves_no_trace(queued, g
     queued.agent("if [ $CALL = 1 ]; then touch huge.bin; else rm huge.bin; touch small.txt; fi")
     github.fail(413, match="git-receive-pack")
     assert queued.drain() == {"1": "NEEDS_HUMAN"}
-    assert queued.project.board().project.downtimes == {}
+    assert queued.project.situation().project.downtimes == {}
     queued.cli("resolve", 1, "--note", "Drop the binary")
     assert queued.drain() == {"1": "READY_FOR_REVIEW"}
     assert "413" in queued.prompt(1, 2)

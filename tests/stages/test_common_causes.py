@@ -68,7 +68,7 @@ def test_a_setup_that_fails_on_the_base_only_delays_and_costs_no_call(site):
     site.allow_tasks("a")
     site.step()
     assert site.status("a") == "READY"
-    assert site.project.board().pause is None
+    assert site.project.situation().pause is None
     assert "exited with 1 on subsched/integration" in site.events("outage")[0].message
     assert site.calls("a") == []
     (site.scratch / "registry-is-up").touch()

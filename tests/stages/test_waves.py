@@ -112,7 +112,7 @@ def test_durations_are_learned_from_finished_tasks(site):
     site.allow_tasks("a", "b")
     assert minutes_left() == pytest.approx(30, abs=1)
     site.step()
-    assert site.project.board().plan.nodes["b"].duration_ms == site.project.task("a").worked_ms > 0
+    assert site.project.situation().plan.nodes["b"].duration_ms == site.project.task("a").worked_ms > 0
     site.drain()
     assert minutes_left() is None
 
@@ -169,6 +169,6 @@ def test_a_run_stays_while_another_grants_task_holds_its_barrier(site):
     site.allow_tasks("a", "other", {"id": "b", "depends_on": ["a"]})
     site.reserve()
     site.launch("a", *STANDARD)
-    (waiting,) = selected_views(site.project.board(), Selection(mode="manifest", keys={"b"}))
+    (waiting,) = selected_views(site.project.situation(), Selection(mode="manifest", keys={"b"}))
     assert "other holds" in waiting.reason
     assert waiting.moving

@@ -69,12 +69,12 @@ def test_a_cooldown_is_kept(old):
 def test_an_outage_of_the_forge_is_kept(old):
     down = {"reason": "down", "since": LATER, "until": LATER, "attempts": 1, "lasting": False, "polling": True}
     edit(old, "projects", "name = 'app'", lambda project: project["downtimes"].update(github=down))
-    assert old.project.board().project.down(FORGE, datetime.now(UTC)).reason == "down"
+    assert old.project.situation().project.down(FORGE, datetime.now(UTC)).reason == "down"
 
 
 def test_the_task_that_a_pause_excepts_is_kept(old):
     edit(old, "projects", "name = 'app'", lambda project: project.update(paused={"reason": "red", "mender": "2"}))
-    assert old.project.board().project.paused.except_for == "2"
+    assert old.project.situation().project.paused.except_for == "2"
 
 
 def test_the_tasks_that_it_marks_as_settled_are_those_that_a_save_would(old):
@@ -86,7 +86,7 @@ def test_the_tasks_that_it_marks_as_settled_are_those_that_a_save_would(old):
 
 def test_a_mirror_that_was_written_before_it_still_restores_cancellations_and_approvals(old):
     record = edit(old, "tasks", "key = '5'", approve_everything)
-    mirror.keep_project(old.home, old.project.board().project)
+    mirror.keep_project(old.home, old.project.situation().project)
     (old.project.folder / "mirror/tasks/5.json").write_text(json.dumps(record))
     ((_, (task,)),) = mirror.read(old.home)
     assert task == old.project.task("5")

@@ -126,7 +126,7 @@ def test_a_refused_move_changes_nothing(postgres, site, tmp_path, monkeypatch, o
     site.allow_tasks("a")
     if obstacle == "another store":
         with Store(replace(Home.at(tmp_path / "theirs"), database_url=url)).write() as ledger:
-            ledger.put_project(site.project.board().project.but(name="theirs"))
+            ledger.put_project(site.project.situation().project.but(name="theirs"))
     if obstacle == "a pass is still running":
         claim.take(site.project, "a", Stage.IMPLEMENTATION, "run")
     before = digest(site)

@@ -164,7 +164,7 @@ def test_a_restore_is_refused_while_a_daemon_runs(site, user):
         Daemon(site.home, site.project.store).note_tick("app")
     with locks.holding(getattr(site.home, user, site.scratch / "other.lock")):
         assert "a daemon is using the store" in site.cli("restore-state", backup, code=1).err
-    assert site.project.board().grants
+    assert site.project.situation().grants
 
 
 def test_a_restore_revives_no_grant_claim_or_cancelled_task_and_delivers_nothing_twice(site):

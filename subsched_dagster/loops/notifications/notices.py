@@ -69,8 +69,8 @@ def write_notices(project: Project, events: Sequence[Event], told: Container[str
 class _Writer:
     def __init__(self, project: Project) -> None:
         self._project, self._ui = project, project.settings.notifications.ui_url
-        self._board = project.board()
-        self.views = {view.task.key: view for view in overview(self._board)}
+        self._situation = project.situation()
+        self.views = {view.task.key: view for view in overview(self._situation)}
 
     def write(self, event: Event) -> Notice | None:
         """Return the notice for an event. None if it needs none, or has been dealt with since."""
@@ -86,7 +86,7 @@ class _Writer:
                 names_cure = "`subsched login" in event.message and expired
                 text = event.message if names_cure else f"{event.message}; 'subsched {remedy}' lets it work again"
                 return self._notice(event.kind, f"{agent}'s login needs you", text, self._capacity_page())
-            case "paused" if (pause := self._board.project.paused) and pause.output:  # the operator's own has none
+            case "paused" if (pause := self._situation.project.paused) and pause.output:  # the operator's own has none
                 return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
             case "morning_report":
                 counts = Counter(view.status for view in self.views.values()).most_common()

@@ -88,13 +88,15 @@ def revised(request: Request, remaining: Set[str] | None, new_tasks: Sequence[Ma
 def split_wave(project: Project, wave: int, key: str) -> None:
     """Let the tasks that do not need this one pass its wave's barrier without it."""
     with project.store.write() as ledger:
-        task, board = ledger.task(project.name, key), ledger.board(project.name, project.settings)
+        task, situation = ledger.task(project.name, key), ledger.situation(project.name, project.settings)
         if task.complete:
             raise InvalidInput(f"{task.name} is complete, so it holds nothing up")
-        if (found := board.wave_of(key)) != wave:
+        if (found := situation.wave_of(key)) != wave:
             raise InvalidInput(f"{task.name} is in {'no wave' if found is None else f'wave {found}'}, not wave {wave}")
-        unfinished = {each for each in board.project.stragglers & board.tasks.keys() if not board.tasks[each].complete}
-        ledger.put_project(board.project.but(stragglers=frozenset({key, *unfinished})))
+        unfinished = {
+            each for each in situation.project.stragglers & situation.tasks.keys() if not situation.tasks[each].complete
+        }
+        ledger.put_project(situation.project.but(stragglers=frozenset({key, *unfinished})))
         ledger.record(project.name, "wave_split", f"split from wave {wave}; what does not need it goes ahead", key)
 
 

@@ -37,7 +37,7 @@ class Reconciliation(BaseModel):
 def reconcile(project: Project, *, dry_run: bool, prune: bool = False) -> Reconciliation:
     if not project.repo_slug:
         raise InvalidInput(f"name a repository with {repo_setting(project.settings)} or --repo owner/name")
-    unfinished = [each for each in overview(project.board()) if each.task.pr and not each.task.complete]
+    unfinished = [each for each in overview(project.situation()) if each.task.pr and not each.task.complete]
     items = [_reconcile(project, view, dry_run=dry_run) for view in unfinished]
     actions = [item.action for item in items]
     return Reconciliation(

@@ -28,9 +28,9 @@ def fetch_foundation(project: Project, task: Task) -> Base:
 
 
 def _stacked(project: Project, task: Task, base: Base) -> Base:
-    board, repository = project.board(whole=False), project.repository
-    needs = board.plan.needs.get(task.key, ())
-    if not (parents := parents_of(needs, board.tasks)):
+    situation, repository = project.situation(whole=False), project.repository
+    needs = situation.plan.needs.get(task.key, ())
+    if not (parents := parents_of(needs, situation.tasks)):
         return base
     tips = {}
     for parent in parents.values():

@@ -25,7 +25,7 @@ def added_tasks(context: Context, base: Base) -> dict[str, Spec]:
 
     if os.lstat(workspace / NEW_TASKS).st_size > files.MAX_READ_BYTES:
         raise InvalidInput(f"{NEW_TASKS} is larger than {files.MAX_READ_BYTES >> 10} KiB")
-    queued, origin = project.board().tasks, parent.spec.origin or parent.key
+    queued, origin = project.situation().tasks, parent.spec.origin or parent.key
     manifest = parse_added_tasks(NEW_TASKS, text, queued.keys())
     specs = manifest_specs(manifest, Tree(project.repository.git, base.commit), {})
     # This text is a sandbox's, so it may not steer what the operator's token reads.

@@ -66,7 +66,7 @@ def _catch_up(context: Context, base: Base) -> None:
     task, commits = context.task, context.task.commits
     if commits.conflicted or not (commits.seed or commits.head):
         return
-    waited = task.spec.depends_on or context.project.board(whole=False).plan.needs.get(task.key)
+    waited = task.spec.depends_on or context.project.situation(whole=False).plan.needs.get(task.key)
     if not ((waited and commits.base != base.commit) or branch.has_moved(context)):
         return
     work = commits.head

@@ -8,8 +8,8 @@ from subsched_dagster.lifecycle.outcome import Verdict
 from subsched_dagster.lifecycle.recovery import willing_agents
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Wait
 from subsched_dagster.scheduling.routing import Router
+from subsched_dagster.scheduling.situation import Wait
 from subsched_dagster.stages.calls.consulting import consult
 from subsched_dagster.stages.calls.readiness import agents_without_login
 from subsched_dagster.stages.competition.candidates import store_candidate, stored_contest
@@ -60,8 +60,8 @@ def _lease_judge(context: Context, judged: Task) -> str | None:
         assert task.contest
         task = task.but(claim=task.claim.but(agent=None), contest=task.contest.but(awaits_judge=True))
         assert task.claim
-        board = ledger.working_board(task.project, context.project.settings).with_task(task)
-        chosen = Router(board, fair=False).choose(judged, favourite=context.claim.agent)
+        situation = ledger.working_situation(task.project, context.project.settings).with_task(task)
+        chosen = Router(situation, fair=False).choose(judged, favourite=context.claim.agent)
         agent = None if isinstance(chosen, Wait) else chosen
         ledger.save(task.but(claim=task.claim.but(agent=agent)))
     context.claim.agent = agent

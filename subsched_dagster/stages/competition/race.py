@@ -7,8 +7,8 @@ from contextlib import closing
 from threading import Event
 
 from subsched_dagster.lifecycle.contest import Candidate
-from subsched_dagster.scheduling.board import Wait
 from subsched_dagster.scheduling.routing import Router
+from subsched_dagster.scheduling.situation import Wait
 from subsched_dagster.stages.competition.candidates import stored_contest
 from subsched_dagster.stages.competition.slot import run_slot
 from subsched_dagster.stages.context import Context
@@ -60,9 +60,12 @@ def _lease(context: Context, running: Leases, wanted: Sequence[Candidate]) -> Le
         assert stored.contest
         claim = stored.claim.but(agent=None, competitors=tuple(filter(None, running.values())))
         if wanted:
-            board = ledger.working_board(project.name, project.settings).with_task(stored.but(claim=claim))
-            room = max(project.settings.execution.concurrency - board.running, 0) + claim.width - len(running)
-            router, agents = Router(board, fair=False), {each.slot: each.agent for each in stored.contest.candidates}
+            situation = ledger.working_situation(project.name, project.settings).with_task(stored.but(claim=claim))
+            room = max(project.settings.execution.concurrency - situation.running, 0) + claim.width - len(running)
+            router, agents = (
+                Router(situation, fair=False),
+                {each.slot: each.agent for each in stored.contest.candidates},
+            )
             for candidate in (each for each in wanted if len(starting) < room):
                 used = {**agents, **running, **starting, candidate.slot: None}
                 if stored.spec.command is not None or candidate.outcome:

@@ -13,10 +13,10 @@ from subsched_dagster.lifecycle.itinerary import staged
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.board import Board, Wait
 from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.execution import starting, under_way
 from subsched_dagster.scheduling.routing import Router
+from subsched_dagster.scheduling.situation import Situation, Wait
 from subsched_dagster.store.errors import StoreError, Unreachable
 from subsched_dagster.store.ledger import Ledger
 
@@ -29,19 +29,19 @@ class Refusal(SubschedError):
     """The stage may not act on this task now."""
 
 
-def reserve(ledger: Ledger, board: Board, dispatch: Dispatch) -> Task:
+def reserve(ledger: Ledger, situation: Situation, dispatch: Dispatch) -> Task:
     """Claim a task for a run that has not started yet. The claim expires, since a sensor's run request may be lost.
 
-    The board must be one that `under_way` has returned.
+    The situation must be one that `under_way` has returned.
     """
-    task = board.tasks[dispatch.key]
+    task = situation.tasks[dispatch.key]
     if dispatch.agent:
         grant = next(grant for grant in ledger.grants(task.project) if grant.id == dispatch.grant)
-        ledger.put_grant(grant.charged(task.key, ledger.now, board.budget_since))
+        ledger.put_grant(grant.charged(task.key, ledger.now, situation.budget_since))
         ledger.put_project(ledger.project(task.project).but(served_at=ledger.now))
     state = ledger.project(task.project)
-    so_far = board.project.execution if state.execution.done else state.execution
-    execution, task, signals = starting(board, so_far, task, dispatch.agent)
+    so_far = situation.project.execution if state.execution.done else state.execution
+    execution, task, signals = starting(situation, so_far, task, dispatch.agent)
     ledger.put_project(state.but(execution=execution))
     ledger.signal(task.project, signals)
     claim = Claim(expires_at=ledger.now + LEASE, agent=dispatch.agent, width=dispatch.width)
@@ -88,7 +88,7 @@ def _has_lapsed(claim: Claim, project: Project, ledger: Ledger) -> bool:
 def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
     """Lease an agent for a later stage of a pass. Return why not, or an empty text, and the task."""
     assert task.claim
-    agent = Router(ledger.working_board(project.name, project.settings), fair=False).choose(task)
+    agent = Router(ledger.working_situation(project.name, project.settings), fair=False).choose(task)
     if isinstance(agent, Wait):
         return agent.reason, task
     return "", ledger.save(task.but(claim=task.claim.but(agent=agent)))
@@ -96,14 +96,14 @@ def _lease(ledger: Ledger, project: Project, task: Task) -> tuple[str, Task]:
 
 def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[str, Task]:
     """Check a pass's first stage against every rule of dispatch. Return why not, or an empty text, and the task."""
-    board = ledger.working_board(project.name, project.settings).with_task(task.but(claim=None))
-    decision = decide(board, only=task.key)
+    situation = ledger.working_situation(project.name, project.settings).with_task(task.but(claim=None))
+    decision = decide(situation, only=task.key)
     if not decision.dispatches:
         return decision.waits[task.key].reason, task
     dispatch = decision.dispatches[0]
     contained = project.settings.isolation.backend == "container"
     if task.claim is None:  # launched by hand
-        task = reserve(ledger, under_way(board), dispatch)
+        task = reserve(ledger, under_way(situation), dispatch)
     claim = Claim(
         expires_at=ledger.now + LEASE, run_id=run_id, agent=dispatch.agent, width=dispatch.width, contained=contained
     )

@@ -38,7 +38,7 @@ def _unvetted_brief(project: Project, task: Task) -> Brief:
 
 def selecting_labels(project: Project) -> set[str]:
     """Return the labels by which a writer asks for an issue to be worked on."""
-    grants, settings = project.board(whole=False).grants, project.settings
+    grants, settings = project.situation(whole=False).grants, project.settings
     return {*settings.forge.include_labels, *(label for grant in grants for label in grant.selecting(settings).labels)}
 
 

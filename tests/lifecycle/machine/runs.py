@@ -12,9 +12,9 @@ from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.itinerary import staged
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Brief, Task
-from subsched_dagster.scheduling.board import Wait
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.routing import Router
+from subsched_dagster.scheduling.situation import Wait
 from tests.lifecycle.machine import invariants, polls, work
 from tests.lifecycle.machine.world import KEY, Switches
 
@@ -68,11 +68,11 @@ def end_the_grant(world):
 
 def _dispatch(world):
     world.wait()
-    board = world.board()
-    for dispatch in decide(board).dispatches:
+    situation = world.situation()
+    for dispatch in decide(situation).dispatches:
         invariants.may_start(world)
         claim = Claim(expires_at=world.now, agent=dispatch.agent, width=dispatch.width)
-        world.store(world.step(passes.dispatched, claim)(board.tasks[KEY]))
+        world.store(world.step(passes.dispatched, claim)(situation.tasks[KEY]))
         world.run = Run(list(dispatch.stages))
     return world.run is not None
 
@@ -109,9 +109,9 @@ def _take(world, stage):
     if claim and claim.stop:
         agent = Wait("it was stopped")
     elif claim and claim.run_id:
-        agent = Router(world.board(), fair=False).choose(task) if task.needs_agent else None
+        agent = Router(world.situation(), fair=False).choose(task) if task.needs_agent else None
     else:
-        decision = decide(world.board(task.but(claim=None)), only=KEY)
+        decision = decide(world.situation(task.but(claim=None)), only=KEY)
         agent = decision.dispatches[0].agent if decision.dispatches else decision.waits[KEY]
     if isinstance(agent, Wait):
         if claim:

@@ -15,10 +15,10 @@ from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.spec import Policy, Spec
 from subsched_dagster.scheduling.overview import overview
 from tests.lifecycle.machine.model import AGENTS, EXECUTION, MAX_PLAN_REVISIONS, Model
-from tests.scheduling.boards import GRANT, board
+from tests.scheduling.situations import GRANT, situation
 
 KEY = "1"
-_EMPTY_BOARD = board(grants=[GRANT.but(selection=Selection(mode="list", keys=frozenset({KEY})))])
+_EMPTY_SITUATION = situation(grants=[GRANT.but(selection=Selection(mode="list", keys=frozenset({KEY})))])
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class World:
     def __init__(self, kind, switches, seed, reached: Counter):
         self.kind, self.switches, self.reached = kind, switches, reached
         self.random, self.troubles, self.odds = Random(seed), (), 0
-        self.now, self.model, self.run, self.story = _EMPTY_BOARD.now, Model(), None, [f"{kind}, {switches}"]
+        self.now, self.model, self.run, self.story = _EMPTY_SITUATION.now, Model(), None, [f"{kind}, {switches}"]
         self._numbers = count(1)
         policy = Policy(
             optional=self.random.random() < 0.2,
@@ -142,13 +142,13 @@ class World:
     def apply(self, transition, *args, **kwargs):
         self.store(self.step(transition, *args, **kwargs)(self.task))
 
-    def board(self, task=None):
+    def situation(self, task=None):
         tasks = {KEY: staged(task or self.task, self.settings)}
-        return replace(_EMPTY_BOARD, settings=self.settings, tasks=tasks, now=self.now)
+        return replace(_EMPTY_SITUATION, settings=self.settings, tasks=tasks, now=self.now)
 
     def shown(self, task=None):
         """Return the reason that `subsched status` gives."""
-        return overview(self.board(task))[0].reason or ""
+        return overview(self.situation(task))[0].reason or ""
 
     def wait(self):
         self.now += timedelta(minutes=10)

@@ -5,9 +5,9 @@ from subsched_dagster.config.forge import Selection
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.board import Board
 from subsched_dagster.scheduling.grant import Consents, Grant
 from subsched_dagster.scheduling.project_state import ProjectState
+from subsched_dagster.scheduling.situation import Situation
 from tests.rig.site import merged
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -20,8 +20,8 @@ def issue(key, *depends_on, labels=(), spec=None, **fields):
     return Task(project="app", key=str(key), spec=spec, **fields)
 
 
-def board(*tasks, grants=(GRANT,), capacities=(), now=NOW, **settings):
+def situation(*tasks, grants=(GRANT,), capacities=(), now=NOW, **settings):
     project = ProjectState(name="app", root=Path("/app"), git_dir=Path("/app/.git"))
     by_agent = {capacity.agent: capacity for capacity in capacities}
     settings = Settings.model_validate(merged(SETTINGS, settings))
-    return Board(project, settings, {task.key: task for task in tasks}, grants, by_agent, now)
+    return Situation(project, settings, {task.key: task for task in tasks}, grants, by_agent, now)

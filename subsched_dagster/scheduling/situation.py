@@ -1,4 +1,4 @@
-"""Everything that a scheduling decision may look at, at one instant."""
+"""The situation: everything that a scheduling decision may look at, at one instant."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -46,7 +46,7 @@ class Rival:
 
 
 @dataclass(frozen=True)
-class Board:
+class Situation:
     project: ProjectState
     settings: Settings
     tasks: Mapping[str, Task]
@@ -100,7 +100,7 @@ class Board:
         schedule = self.settings.schedule
         return schedule.next_opening(self.now) if schedule and not schedule.is_open(self.now) else None
 
-    def with_task(self, task: Task) -> "Board":
+    def with_task(self, task: Task) -> "Situation":
         return replace(self, tasks={**self.tasks, task.key: task})
 
     def capacity(self, agent: str) -> Capacity:

@@ -14,7 +14,7 @@ from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.execution import settling, under_way
 from subsched_dagster.scheduling.horizon import RECENT_TASKS
 from subsched_dagster.scheduling.project_state import ExecutionProgress, Pause
-from tests.scheduling.boards import GRANT, NOW, board, issue
+from tests.scheduling.situations import GRANT, NOW, issue, situation
 
 pytestmark = pytest.mark.usefixtures("either_database")
 HOUR = timedelta(hours=1)
@@ -52,19 +52,19 @@ def any_task(random, key):
     )
 
 
-def both_boards(ledger, tasks, settings, **state):
+def both_situations(ledger, tasks, settings, **state):
     ledger.now = NOW
     ledger.put_project(ledger.project("app").but(**state))
     ledger.put_grant(GRANT)
     for task in tasks:
         known = ledger.find_task("app", task.key)
         ledger.save(task.but(version=known.version if known else 0))
-    return ledger.board("app", settings), ledger.working_board("app", settings)
+    return ledger.situation("app", settings), ledger.working_situation("app", settings)
 
 
-def test_it_decides_as_the_whole_board_does(site):
+def test_it_decides_as_the_whole_situation_does(site):
     with site.project.store.write() as ledger:
-        both_boards(ledger, filler(RECENT_TASKS), board().settings)
+        both_situations(ledger, filler(RECENT_TASKS), situation().settings)
         dispatches = 0
         for random in map(Random, range(40)):
             tasks = [any_task(random, key) for key in KEYS]
@@ -72,14 +72,16 @@ def test_it_decides_as_the_whole_board_does(site):
                 "start": random.choice(["merged", "stacked"]),
                 "extra": {"20": [str(random.randint(1, 19))]},
             }
-            settings = board(dependencies=dependencies, execution={"concurrency": 3}, waves={"gate": "strict"}).settings
+            settings = situation(
+                dependencies=dependencies, execution={"concurrency": 3}, waves={"gate": "strict"}
+            ).settings
             begun = frozenset(map(str, random.sample(KEYS, 2)))
             going_on = ExecutionProgress(started_at=NOW - 9 * HOUR, done=False, tasks=begun, waves={0: NOW})
             state = {"execution": random.choice([going_on, ExecutionProgress()])}
             state["paused"] = (
                 Pause(reason="broken", except_for=str(random.choice(KEYS))) if random.random() < 0.2 else None
             )
-            whole, part = map(under_way, both_boards(ledger, tasks, settings, **state))
+            whole, part = map(under_way, both_situations(ledger, tasks, settings, **state))
 
             decision = decide(whole)
             assert decide(part) == decision
@@ -91,7 +93,7 @@ def test_it_decides_as_the_whole_board_does(site):
 def test_it_leaves_out_the_finished_tasks_that_nothing_names(site):
     tasks = [finished(1, NOW - 99 * HOUR), finished(2, NOW - 99 * HOUR), issue(3, 1), *filler(3 * RECENT_TASKS)]
     with site.project.store.write() as ledger:
-        _, part = both_boards(ledger, tasks, board().settings)
+        _, part = both_situations(ledger, tasks, situation().settings)
     assert len(part.tasks) == 2 + RECENT_TASKS
     assert {"1", "2", "3"} & part.tasks.keys() == {"1", "3"}
 
@@ -107,5 +109,5 @@ def test_a_blocker_that_was_merged_into_its_stack_leads_to_the_open_pull_request
         issue(5, 4) if named_by == "the task" else issue(5),
     ]
     with site.project.store.write() as ledger:
-        _, part = both_boards(ledger, [*tasks, *filler(RECENT_TASKS)], board().settings)
+        _, part = both_situations(ledger, [*tasks, *filler(RECENT_TASKS)], situation().settings)
     assert list(parents_of(under_way(part).plan.needs["5"], part.tasks)) == ["1"]
