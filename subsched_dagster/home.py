@@ -123,6 +123,10 @@ class Home:
         """Return the file that holds a project's last `status` report."""
         return self.store.with_name(f"status-{project}.json")
 
+    def kept_settings(self, project: str) -> Path:
+        """Return the file that holds a project's last good settings."""
+        return self.project(project) / "kept-settings.json"
+
     def project(self, name: str) -> Path:
         """Return the folder for a project's bare repository, workspaces and logs."""
         return self.path / "projects" / name

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from subsched_dagster.config.schedule import Schedule
 from subsched_dagster.config.settings import Settings, load_settings
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges import registry
@@ -114,12 +113,3 @@ def settings_of(checkout: Checkout) -> Settings:
         return load_settings(path) if checkout.settings_path or path.exists() else Settings()
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
-
-
-def shape_of(checkout: Checkout) -> tuple[Schedule | None, tuple[str, ...]]:
-    """Return the settings that a project's Dagster definitions are built from: its schedule and its gate's commands."""
-    try:
-        settings = settings_of(checkout)
-    except InvalidInput:  # bad settings in one project must not break the definitions of the others
-        return None, ()
-    return settings.schedule, tuple(map(str, settings.verification.gate_steps))

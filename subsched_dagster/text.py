@@ -1,6 +1,7 @@
 """Makes text from issues and agents harmless in terminals, Markdown and commit messages."""
 
 import re
+import unicodedata
 from datetime import datetime
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -16,6 +17,12 @@ _CLOSING_KEYWORD = re.compile(
 def printable(text: str) -> str:
     """Return the text without terminal escape sequences and control characters, other than tabs and newlines."""
     return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text))
+
+
+def legible(text: str) -> str:
+    """Return the text with the characters that a reader would not see spelled out, for one who must approve it."""
+    hidden = {each for each in set(text) - {"\n", "\t"} if unicodedata.category(each) in ("Cc", "Cf", "Cs")}
+    return text.translate({ord(each): ascii(each)[1:-1] for each in hidden})
 
 
 def one_line(text: str, limit: int = 200) -> str:

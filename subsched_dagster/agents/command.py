@@ -4,11 +4,11 @@ import json
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from subsched_dagster.agents.base import MAX_SUMMARY, Invocation, Observer
 from subsched_dagster.agents.reply import ReviewReply, says_no_retry, with_reply, with_words
-from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Outcome, Verdict, unavailable
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Outcome, Reading, Verdict, Window, unavailable
 from subsched_dagster.sandbox.base import Exit
 from subsched_dagster.text import head, one_line, printable
 
@@ -21,6 +21,17 @@ class _ResultLine(BaseModel):
     title: str | None = None
     reply: str | None = None
     reset_at: datetime | None = None
+
+
+class _Quota(BaseModel):
+    used_percentage: float = Field(ge=0, le=100)
+    reset_at: AwareDatetime | None = None
+
+
+class _QuotaLine(BaseModel):
+    """The JSON object with which a `command` agent may say, on any line, how much of its quota is used."""
+
+    quota: _Quota
 
 
 class Shell:
@@ -66,6 +77,15 @@ class CommandAgent(Shell):
         if self._review and with_reply(Outcome(verdict=Verdict.SUCCESS), self._last_line, ReviewReply).review:
             return True
         return _result_in(self._last_line) in get_args(_ResultLine.model_fields["result"].annotation)
+
+    def read(self, line: str, observer: Observer) -> None:
+        try:
+            quota = _QuotaLine.model_validate_json(line).quota
+        except ValidationError:
+            super().read(line, observer)
+        else:
+            window = Window(weekly=False, used=quota.used_percentage, resets_at=quota.reset_at)
+            observer.measure(Reading(at=datetime.now(UTC), windows=(window,)))
 
     def outcome(self, ended: Exit, errors: str) -> Outcome:
         outcome = self._result(ended, errors)

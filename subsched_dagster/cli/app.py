@@ -18,6 +18,7 @@ from subsched_dagster.cli import (
     projects,
     running,
     serve,
+    sessions,
     setup,
     state,
     tasks,
@@ -75,4 +76,5 @@ for command in _COMMANDS:
 app.add_typer(config.app, name="config")
 app.add_typer(capacity.app, name="capacity")
 app.add_typer(projects.app, name="projects")
+app.add_typer(sessions.app, name="sessions")
 app.add_typer(setup.isolation, name="isolation")

@@ -31,5 +31,4 @@ def clear(context: Context, agent: Annotated[str, Argument(help="claude, codex o
     """End an agent's rest, in every repository. After a stop for paid usage, turn extra usage off first."""
     from subsched_dagster.operations import capacity
 
-    capacity.clear(options.project_here(context), agent)
-    say(f"{agent} may work again.")
+    say(capacity.clear(options.project_here(context), agent))

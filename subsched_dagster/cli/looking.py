@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import groupby
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from typer import Context, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
+from subsched_dagster.cli.sessions import announce
 from subsched_dagster.cli.status_text import show_all, show_status
 from subsched_dagster.home import Home
 from subsched_dagster.text import display, one_line
@@ -92,19 +94,17 @@ def report(context: Context, as_json: options.Json = False) -> None:
 def dashboard(
     context: Context,
     port: options.Port = 8080,
-    host: Annotated[str, Option(help="Only loopback, because the UI has no login.")] = "127.0.0.1",
+    host: options.Host = "127.0.0.1",
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     interval: Annotated[float, Option(help="Seconds between checks that the daemon is up.")] = 2,
+    login: options.Login = False,
+    url: options.Url = None,
 ) -> None:
-    """Open the Dagster UI until stopped. It grants nothing."""
-    import webbrowser
-
+    """Open the board, with Dagster's UI beside it, until stopped. It grants nothing."""
     from subsched_dagster.operations.serving import serve_dashboard
+    from subsched_dagster.runtime.ui_address import UiAddress
 
-    def ready(url: str) -> None:
-        say(f"The UI is at {url}. Ctrl-C stops.", "bold")
-        if not no_browser:
-            webbrowser.open(url)
-
+    address, project = UiAddress(port, host, login, url), options.project_here(context)
     with suppress(KeyboardInterrupt):
-        serve_dashboard(options.project_here(context), host, port, interval, ready=ready, say=say)
+        ready = partial(announce, project.home, address, open_browser=not no_browser)
+        serve_dashboard(project, address, interval, ready=ready, say=say)

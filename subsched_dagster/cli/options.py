@@ -41,7 +41,10 @@ Billing = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 PollSeconds = Annotated[int, Option(min=1, max=300, help="How often to read the forge.")]
-Port = Annotated[int, Option(min=1, max=65535, help="The UI's port on 127.0.0.1.")]
+Port = Annotated[int, Option(min=1, max=65535, help="The port of the board and of Dagster's UI.")]
+Host = Annotated[str, Option(help="The address to listen on. Any but loopback needs --login.")]
+Login = Annotated[bool, Option("--login", help="Put the board and Dagster's UI behind a sign-in, and print a link.")]
+Url = Annotated[str | None, Option(help="For the sign-in link: the address that browsers use, such as a TLS proxy's.")]
 
 
 def directory(context: Context) -> Path:

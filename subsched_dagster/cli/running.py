@@ -7,6 +7,7 @@ from typer import Context, Option
 
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say
+from subsched_dagster.cli.sessions import announce
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.text import clock
@@ -80,14 +81,19 @@ def up(
     billing_verified: options.Billing = False,
     port: options.Port = 3000,
     poll_seconds: options.PollSeconds = options.DEFAULT_POLL_SECONDS,
+    host: options.Host = "127.0.0.1",
+    login: options.Login = False,
+    url: options.Url = None,
 ) -> None:
-    """Run the daemon and the UI until stopped. Work starts only with the consent flags."""
+    """Run the daemon, the board and the UI until stopped. Work starts only with the consent flags."""
     from subsched_dagster.cli.live import show_live
     from subsched_dagster.cli.working import queue
     from subsched_dagster.operations.request import read_request
     from subsched_dagster.operations.running import serve
+    from subsched_dagster.runtime.ui_address import UiAddress
     from subsched_dagster.scheduling.grant import Consents
 
+    (address := UiAddress(port, host, login, url)).refuse_open_network()
     request = read_request(
         options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
     )
@@ -95,8 +101,8 @@ def up(
     project = request.admit(Home.locate(), consents if allow_native else None, say, needs_tasks=allow_native)
     if request.selection:  # the sensors find what the settings select
         queue(project, request)
-    with serve(project, request.selection, consents, port, poll_seconds) as updates:
-        say(f"The UI is at http://127.0.0.1:{port}. Ctrl-C stops.", "bold")
+    with serve(project, request.selection, consents, address, poll_seconds) as updates:
+        announce(project.home, address)
         if not allow_native:
             say("Without --allow-native, this command discovers and shows tasks but starts none.")
         show_live(updates)

@@ -10,7 +10,6 @@ from typer import Argument, Context, Option
 from subsched_dagster.cli import options
 from subsched_dagster.cli.display import say, warn
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.text import display
 
 if TYPE_CHECKING:
     from subsched_dagster.project import Project
@@ -30,8 +29,7 @@ def pause(context: Context) -> None:
     from subsched_dagster.operations import control
 
     with _steering(context) as project:
-        control.pause(project)
-    say("Paused. Running work goes on.")
+        say(control.pause(project))
 
 
 def resume(
@@ -44,8 +42,7 @@ def resume(
     from subsched_dagster.operations import control
 
     with _steering(context) as project:
-        control.resume(project, only)
-    say(f"Only {display(only)} may run until it is complete." if only else "Resumed.")
+        say(control.resume(project, only))
 
 
 def cancel(context: Context, key: options.Key) -> None:
@@ -53,8 +50,7 @@ def cancel(context: Context, key: options.Key) -> None:
     from subsched_dagster.operations import control
 
     with _steering(context) as project:
-        control.cancel(project, key)
-    say(f"{display(key)} is cancelled. `subsched checkout {key}` shows any work done.")
+        say(control.cancel(project, key))
 
 
 def uncancel(context: Context, key: options.Key) -> None:
@@ -62,8 +58,7 @@ def uncancel(context: Context, key: options.Key) -> None:
     from subsched_dagster.operations import control
 
     with _steering(context) as project:
-        said = control.uncancel(project, key)
-    say(said)
+        say(control.uncancel(project, key))
 
 
 def resolve(
@@ -78,8 +73,7 @@ def resolve(
     if not note.strip():
         raise SubschedError("--note is empty; say what has changed, or what the agent should do")
     with _steering(context) as project:
-        control.resolve(project, key, note, dry_run=dry_run)
-    say(f"{display(key)} {'would be' if dry_run else 'is'} queued again.")
+        say(control.resolve(project, key, note, dry_run=dry_run))
 
 
 def approve(context: Context, key: options.Key) -> None:
@@ -87,8 +81,7 @@ def approve(context: Context, key: options.Key) -> None:
     from subsched_dagster.operations import control
 
     with _steering(context) as project:
-        control.approve(project, key)
-    say(f"{display(key)} is approved.")
+        say(control.approve(project, key))
 
 
 def pick(
@@ -104,9 +97,8 @@ def pick(
 
     project = options.project_here(context)
     if slot is not None:
-        control.pick(project, key, slot)
+        say(control.pick(project, key, slot))
         keep_status(project)
-        say(f"Slot {slot} wins. It is gated and delivered under the next grant that selects {display(key)}.")
     elif as_json:
         print(json.dumps({"candidates": [each.model_dump() for each in candidates(project, key)]}, indent=2))
     else:

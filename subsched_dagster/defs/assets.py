@@ -1,6 +1,7 @@
 """Defines an asset for each row of the table of stages, with a partition for each task."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from dagster import (
     AssetCheckResult,
@@ -14,12 +15,19 @@ from dagster import (
     multi_asset,
 )
 
+from subsched_dagster.defs.endings import end_run
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES, Stage, stages_before
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.runtime.begun import mark_reached
 from subsched_dagster.stages.registry import BLOCKING_CHECKS, checks_of
 from subsched_dagster.stages.runner.running import Pass, run_stage
+from subsched_dagster.text import one_line
+
+TITLE_TAG = "title"
 
 
 def stage_spec(names: Names, stage: Stage) -> AssetSpec:
@@ -63,8 +71,15 @@ def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDe
             return
         selected = context.job_def.asset_layer.selected_asset_keys
         stages = [stage for stage in PASS_STAGES if names.asset(stage) in selected]
-        this = Pass(context.run.run_id, context.partition_key, stages, context.log.info)
-        report = run_stage(subsched.project(names.project), stage, this)
+        project = subsched.project(names.project)
+
+        def reach(stage: Stage) -> None:
+            mark_reached(context.instance, context.run, names.asset(stage), context.partition_key, context.op.name)
+
+        this = Pass(context.run.run_id, context.partition_key, stages, context.log.info, partial(reach, stage))
+        if stage is stages[0] and TITLE_TAG not in context.run.tags:  # it was launched by hand
+            _name_run(context, project)
+        report = run_stage(project, stage, this)
         if report.candidates:
             shown = AssetMaterialization(names.competition, partition=this.key, metadata=metadata(report.candidates))
             context.log_event(shown)
@@ -83,5 +98,21 @@ def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDe
                     severity=AssetCheckSeverity.WARN,  # an ordinary "no" must not look like a crash
                     metadata=metadata(check.facts),
                 )
+        if report.ending:
+            if report.facts is not None and report.next_stage in PASS_STAGES:  # the one that is held shows as failed
+                reach(report.next_stage)
+            end_run(context.instance, context.run, report.ending)
 
     return asset
+
+
+def title_tags(task: Task) -> dict[str, str]:
+    """Return the tag by which a person knows a run's task in the list of runs."""
+    return {TITLE_TAG: one_line(task.spec.title, 120) or task.name}
+
+
+def _name_run(context: AssetExecutionContext, project: Project) -> None:
+    with project.store.read() as ledger:
+        task = ledger.find_task(project.name, context.partition_key)
+    if task:
+        context.instance.add_run_tags(context.run.run_id, title_tags(task))

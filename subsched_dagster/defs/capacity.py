@@ -18,7 +18,7 @@ from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.home import Home
 from subsched_dagster.loops.capacity import lift_expired_cooldowns, read_ahead
-from subsched_dagster.loops.notifications.notices import CAPACITY_ASSET_MEMO
+from subsched_dagster.loops.notifications.pages import CAPACITY_ASSET_MEMO
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.capacity import Capacity
 from subsched_dagster.scheduling.routing import describe

@@ -1,34 +1,47 @@
 """The jobs with which a person queues, pauses, cancels and approves from the UI. Each calls one operation."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
-from dagster import Failure, JobDefinition, OpExecutionContext, in_process_executor, job, op
 from dagster import Field as ConfigField
-from pydantic import BaseModel, Field
+from dagster import JobDefinition, OpExecutionContext, in_process_executor, job, op
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from subsched_dagster.defs.endings import fail
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.operations import control
-from subsched_dagster.operations.query import read_query
-from subsched_dagster.operations.queueing import queue_issues
+from subsched_dagster.operations.queue_requests import queue_by_words
 from subsched_dagster.project import Project
 from subsched_dagster.text import printable
-from subsched_dagster.views.watching import selected_views
 
 
 class Form(BaseModel):
     """A job's fields, which take plain values. Those of Dagster's `Config` would also resolve `{env: NAME}`."""
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     @classmethod
     def config_schema(cls) -> dict[str, ConfigField]:
+        # Dagster has no type for "a text or a number", and `task: 42` is what people write.
         fields = cls.model_fields.items()
-        return {name: ConfigField(field.annotation, description=field.description) for name, field in fields}
+        return {name: ConfigField(Any, is_required=True, description=field.description) for name, field in fields}
+
+    @classmethod
+    def filled(cls, config: Mapping[str, object]) -> Self:
+        try:
+            return cls.model_validate(config)
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            hint = " YAML reads all that follows a # as a comment." if config[name] is None else ""
+            raise InvalidInput(
+                f"{name} is not filled in as it must be. {cls.model_fields[name].description}{hint}"
+            ) from None
 
 
 class TaskForm(Form):
-    task: str = Field(description="An issue's number in quotes, or a manifest task's id.")
+    task: str = Field(description="An issue's number, or a manifest task's id.")
 
     @property
     def key(self) -> str:
@@ -47,18 +60,13 @@ class IssuesForm(Form):
     issues: str = Field(description='Such as "#7 and #9", "issues labelled backend" or "all open issues".')
 
 
-def _queue(project: Project, form: IssuesForm) -> str:
-    reading = read_query(form.issues, project.settings.forge.include_labels)
-    if reading.repo or not (selection := reading.selection):
-        raise InvalidInput("name issues of this project's own repository, without the repository")
-    notices = queue_issues(project, selection, revive=True)
-    views = selected_views(project.situation(), selection)
-    return "\n".join([*notices, *(f"{each.task.name} is {each.status}: {each.reason or 'ready'}" for each in views)])
-
-
-_Act = Callable[[Project, Any], str | None]
+_Act = Callable[[Project, Any], str]
 _JOBS: dict[str, tuple[str, type[Form], _Act]] = {
-    "queue": ("Queues issues. They start under a grant that selects them.", IssuesForm, _queue),
+    "queue": (
+        "Queues issues. They start under a grant that selects them.",
+        IssuesForm,
+        lambda project, form: queue_by_words(project, form.issues),
+    ),
     "pause": ("Starts nothing more. Running work goes on.", Form, lambda project, _: control.pause(project)),
     "resume": ("Ends a pause.", Form, lambda project, _: control.resume(project)),
     "cancel": ("Stops a task, and keeps its work.", TaskForm, lambda project, form: control.cancel(project, form.key)),
@@ -86,10 +94,11 @@ def operator_jobs(names: Names) -> list[JobDefinition]:
         @op(name=names.of(f"{name}_task"), config_schema=form.config_schema())
         def operation(context: OpExecutionContext, subsched: SubschedResource) -> None:
             try:
-                said = act(subsched.project(names.project), form(**context.op_config))
-                context.log.info(printable(said or "Done."))
+                context.log.info(printable(act(subsched.project(names.project), form.filled(context.op_config))))
+                return
             except SubschedError as error:
-                raise Failure(str(error), allow_retries=False) from None
+                refusal = str(error)
+            fail(refusal)
 
         @job(name=names.of(name), description=description, executor_def=in_process_executor)
         def wrapper() -> None:

@@ -1,12 +1,15 @@
 """The names of one project's definitions."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
+from anyascii import anyascii
 from dagster import AssetKey, DynamicPartitionsDefinition
 
 from subsched_dagster.lifecycle.stages import Stage
+
+_SHOWN_LENGTH = 31
+"""The graph cuts the middle out of a longer name, which could take part of the key."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,12 @@ class Names:
         """Return the asset key of a task in the backlog.
 
         The middle part makes it unique, and the lineage view shows the last. A key of two parts would name a stage.
+        Dagster takes only ASCII here, so a title in another script is transliterated.
         """
         escaped = re.sub("[^A-Za-z0-9]", lambda found: f"_{ord(found[0]):02x}", key)
-        label = _slug(key) if title == key else f"{_slug(key)}_{_slug(title)[:40]}"
-        return AssetKey([self.project, f"task_{escaped}", label.strip("_")])
+        words = "" if title == key else "_".join(re.findall("[a-z0-9]+", anyascii(title[:200]).lower()))
+        label = key + f"_{words}"[: max(_SHOWN_LENGTH - len(key), 0)].rstrip("_")
+        return AssetKey([self.project, f"task_{escaped}", label])
 
     def of(self, thing: str) -> str:
         """Return the name of one of the project's jobs, ops, sensors or groups."""
@@ -41,8 +46,3 @@ class Names:
     @property
     def partitions(self) -> DynamicPartitionsDefinition:
         return DynamicPartitionsDefinition(name=self.partition_set)
-
-
-def _slug(text: str) -> str:
-    unaccented = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    return "_".join(re.findall("[a-z0-9]+", unaccented.lower()))

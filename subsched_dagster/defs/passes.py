@@ -10,8 +10,8 @@ from subsched_dagster.defs.location import location_defaults
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.home import Home
+from subsched_dagster.kept_settings import shape_of
 from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
-from subsched_dagster.project import shape_of
 from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
 from subsched_dagster.store.database import Store
 
@@ -37,8 +37,8 @@ def stage_definitions(names: Names, commands: Sequence[str]) -> Definitions:
 def worker_definitions(home: Home, project: str) -> Definitions:
     """Return only what the worker of one project's pass needs: no sensor, no other job and no other project."""
     subsched, names = SubschedResource(home=home, store=Store(home)), Names(project)
-    checkout = subsched.project(project).checkout
-    subsched.store.check_home(checkout)
-    _, commands = shape_of(checkout)
+    opened = subsched.project(project)
+    subsched.store.check_home(opened.checkout)
+    _, commands = shape_of(opened)
     job = Definitions(jobs=[pass_job(names)])
     return Definitions.merge(location_defaults(subsched), stage_definitions(names, commands), job)

@@ -13,7 +13,8 @@ from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.defs.scope import Scope
 from subsched_dagster.defs.sensors import sensors
 from subsched_dagster.home import Home
-from subsched_dagster.project import shape_of
+from subsched_dagster.kept_settings import shape_of
+from subsched_dagster.project import Project
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.store.database import Store
 
@@ -35,7 +36,7 @@ def project_definitions(subsched: SubschedResource, checkout: Checkout) -> Defin
 
     Each job names its executor, because a team's code location has a default of its own.
     """
-    names, (schedule, commands) = Names(checkout.name), shape_of(checkout)
+    names, (schedule, commands) = Names(checkout.name), shape_of(Project(subsched.home, subsched.store, checkout))
     job = pass_job(names)
     return Definitions.merge(
         stage_definitions(names, commands),

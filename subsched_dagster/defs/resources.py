@@ -1,6 +1,8 @@
 """The resource from which assets, jobs and sensors get their project."""
 
-from dagster import ConfigurableResource, ResourceDependency
+import sys
+
+from dagster import ConfigurableResource, InitResourceContext, ResourceDependency
 
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project
@@ -16,6 +18,9 @@ class SubschedResource(ConfigurableResource["SubschedResource"]):
     # These are not config fields, which a run's config could override, or fill from an environment variable.
     home: ResourceDependency[Home]
     store: ResourceDependency[Store]
+
+    def teardown_after_execution(self, context: InitResourceContext) -> None:
+        vars(sys).pop("tracebacklimit", None)  # which `endings` has set, and the process may live on
 
     def project(self, name: str) -> Project:
         """Return the project with its checkout and settings as they are at this moment."""

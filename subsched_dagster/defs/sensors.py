@@ -17,23 +17,27 @@ from dagster import (
 )
 from filelock import FileLock
 
-from subsched_dagster.defs.backlog import deliveries
+from subsched_dagster.defs.assets import title_tags
+from subsched_dagster.defs.backlog_news import backlog_news
 from subsched_dagster.defs.metadata import metadata
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.base import NotFound, Rejected
+from subsched_dagster.kept_settings import for_showing, keep_settings
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.loops.dispatching import reserve_soon
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.polling import poll_forge
 from subsched_dagster.loops.syncing import sync_issues
+from subsched_dagster.operations.queue_requests import answer_queue_requests
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.cleanup import DISPATCH_TAG, dispatch_id, reclaim
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.daemon_entry import TICK_AGAIN
 from subsched_dagster.runtime.environment import SUPERVISED_VARIABLE
 from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
+from subsched_dagster.runtime.switches import put_stopped_sensors
 from subsched_dagster.stages.runner.running import links
 from subsched_dagster.views.status import keep_status
 from subsched_dagster.workspace.git import GitError
@@ -53,29 +57,37 @@ def sensors(subsched: SubschedResource, names: Names, job: UnresolvedAssetJobDef
     They hold the resource, and do not ask Dagster for it, which would open a new instance for each tick.
     """
 
-    def define(tick: Tick, job: UnresolvedAssetJobDefinition | None = None) -> SensorDefinition:
+    def define(tick: Tick, job: UnresolvedAssetJobDefinition | None = None, seconds: int = 1) -> SensorDefinition:
         @sensor(
             name=names.of(tick.__name__),
             description=tick.__doc__,
             job=job,
-            minimum_interval_seconds=1,  # the daemon sets the pace, which is 5 s
+            minimum_interval_seconds=seconds,  # the daemon sets the usual pace, which is 5 s
             default_status=DefaultSensorStatus.RUNNING,
         )
         def evaluate(context: SensorEvaluationContext) -> SensorResult:
             try:
-                return tick(subsched.project(names.project), context)
+                project = subsched.project(names.project)
+                if tick is dispatch:
+                    keep_settings(project)
+                if not (problem := for_showing(project)[1]) or not os.path.isdir(project.checkout.root):
+                    return tick(project, context)
             except (GitError, NotFound, Rejected):  # no wait mends these, so the tick fails
                 raise
             except SubschedError as error:
                 return SensorResult(skip_reason=str(error), cursor=_UNHURRIED if tick is dispatch else None)
+            if tick is dispatch:  # the work that runs may still die
+                _tend(project, context)
+            raise InvalidInput(f"Nothing starts until the settings are mended: {problem}")
 
         return evaluate
 
-    return [define(new_issues), define(pull_requests), define(dispatch, job)]
+    return [define(new_issues), define(pull_requests), define(dispatch, job), define(backlog, seconds=9)]
 
 
 def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Stores the selected issues, and gives each task its partition."""
+    answer_queue_requests(project)
     said = poll_forge(project, "issues", sync_issues, _poll_patience())
     with project.store.read() as ledger:
         keys = ledger.keys(project.name)
@@ -85,7 +97,7 @@ def new_issues(project: Project, context: SensorEvaluationContext) -> SensorResu
 
 
 def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorResult:
-    """Sees pull requests merged or closed, and records each delivered task's merge and its node in the backlog."""
+    """Sees pull requests merged or closed, and records each delivered task's merge."""
     said = poll_forge(project, "pulls", follow_pull_requests, _poll_patience())
     _keep_status_in_turn(project)
     with project.store.read() as ledger:
@@ -102,14 +114,18 @@ def pull_requests(project: Project, context: SensorEvaluationContext) -> SensorR
         )
         for event, task in completed
     ]
-    nodes = deliveries(project.store, [task for _, task in completed])
-    return SensorResult(asset_events=[*merges, *nodes], cursor=str(events[-1].id))
+    return SensorResult(asset_events=[*merges], cursor=str(events[-1].id))
+
+
+def backlog(project: Project, context: SensorEvaluationContext) -> SensorResult:
+    """Turns a delivered task's node in the backlog green, and fails the check of one that is stuck or blocked."""
+    news, cursor = backlog_news(project, context.cursor)
+    return SensorResult(asset_events=news, cursor=cursor, skip_reason=None if news else "No node has changed.")
 
 
 def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult:
     """Frees the tasks of dead runs, and starts a pass for each task that may go."""
-    Daemon(project.home, project.store).note_tick(project.name)
-    reclaim(project, _instance(context))
+    _tend(project, context)
     reserved = reserve_soon(project, _LINGER_SECONDS if _may_linger(project) else 0)
     cursor = TICK_AGAIN if _may_linger(project) else _UNHURRIED
     if isinstance(reserved, str):
@@ -120,11 +136,19 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
             run_key=dispatch_id(task),
             partition_key=task.key,
             asset_selection=[Names(project.name).asset(stage) for stage in chosen.stages],
-            tags={DISPATCH_TAG: dispatch_id(task)},
+            tags={DISPATCH_TAG: dispatch_id(task), **title_tags(task)},
         )
         for task, chosen in reserved
     ]
     return SensorResult(run_requests=requests, cursor=cursor)
+
+
+def _tend(project: Project, context: SensorEvaluationContext) -> None:
+    """Note that `dispatch` ticks, and free the tasks of dead runs."""
+    Daemon(project.home, project.store).note_tick(project.name)
+    if SUPERVISED_VARIABLE not in os.environ:
+        put_stopped_sensors(project.store, project.name, ())  # any that are noted are of subsched's own daemon
+    reclaim(project, _instance(context))
 
 
 def _keep_status_in_turn(project: Project) -> None:

@@ -1,31 +1,18 @@
-"""The demo's scripted `command` agent.
+"""The demo's scripted `command` agent, which acts out `work.yaml`.
 
-It gets `tax` wrong until the gate's output is in its prompt. With `--runs-out`, it meets a limit half way through
-`discount`.
+With `--runs-out`, it meets its limit half way through `discount`. With `--slowly`, there is time to watch it.
 """
 
 import json
 import os
 import sys
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-# For each task: its module, a call, and what the call must give.
-WORK = {
-    "money": ('def money(cents):\n    return f"${cents / 100:.2f}"\n', "money(1250)", "$12.50"),
-    "tax": ("def tax(cents):\n    return round(cents * 1.08)\n", "tax(999)", 1079),
-    "discount": (
-        "def discount(cents, percent):\n    return cents - cents * percent // 100\n",
-        "discount(1000, 15)",
-        850,
-    ),
-    "receipt": (
-        "from discount import discount\nfrom money import money\nfrom tax import tax\n\n\n"
-        'def receipt(prices, percent):\n    return f"Total: {money(tax(discount(sum(prices), percent)))}"\n',
-        "receipt([600, 400], 15)",
-        "Total: $9.18",
-    ),
-}
+import yaml
+
 TEST = """import unittest
 
 from {name} import {name}
@@ -35,26 +22,65 @@ class Test(unittest.TestCase):
     def test_{name}(self):
         self.assertEqual({call}, {expected!r})
 """
+NOTES_HEADING = "The operator adds:"
+_WINDOW_MINUTES = 5
 
 
 def main() -> None:
     name, prompt = os.environ["SUBSCHED_TASK"], sys.stdin.read()
-    source, call, expected = WORK[name]
-    if name == "tax" and "AssertionError" not in prompt:
-        source = source.replace("round", "int")
-    if not Path(test := f"test_{name}.py").exists():
-        write(test, TEST.format(name=name, call=call, expected=expected))
+    attempt = next(each for each in load_work()[name] if _fits(each, prompt))
+    say(f"Read: .ai/tasks/{name}.md")
+    say("Glob: *.py")
+    say(attempt["thought"])
+    if "example" in attempt:
+        call, expected = attempt["example"]
+        write(f"test_{name}.py", TEST.format(name=name, call=call, expected=expected))
     if name == "discount" and "--runs-out" in sys.argv:
-        reset = (datetime.now(UTC) + timedelta(hours=5)).isoformat()
+        reset = report_quota(100)
         print(json.dumps({"result": "capacity", "summary": "its scripted quota is used up", "reset_at": reset}))
         return
-    write(f"{name}.py", source)
-    print(json.dumps({"result": "pass", "summary": f"Added {name}() and its test."}))
+    for path, text in {
+        **attempt.get("files", {}),
+        **({f"{name}.py": attempt["code"]} if "code" in attempt else {}),
+    }.items():
+        write(path, text)
+    # The second agent stays silent until the hand-over, as work goes to whichever has reported more room.
+    if "--runs-out" in sys.argv or Path("discount.py").exists():
+        report_quota(min((30 if "--runs-out" in sys.argv else 5) + 5 * len(list(Path().glob("*.py"))), 90))
+    result = "needs_human" if "question" in attempt else "pass"
+    print(json.dumps({"result": result, "summary": attempt.get("question") or attempt["summary"]}))
+
+
+def load_work() -> dict[str, Any]:
+    return dict(yaml.safe_load(Path(__file__).with_name("work.yaml").read_text()))
+
+
+def _fits(attempt: dict[str, Any], prompt: str) -> bool:
+    slot = int(os.environ["SUBSCHED_SLOT"])
+    has_note = NOTES_HEADING in prompt
+    return (
+        attempt.get("when", "") in prompt
+        and attempt.get("slot", slot) == slot
+        and (has_note or "after_a_note" not in attempt)
+    )
+
+
+def report_quota(used: int) -> str:
+    """Say how much of the scripted quota is used, and return when it resets."""
+    reset = (datetime.now(UTC) + timedelta(minutes=_WINDOW_MINUTES)).isoformat()
+    print(json.dumps({"quota": {"used_percentage": used, "reset_at": reset}}), flush=True)
+    return reset
 
 
 def write(path: str, text: str) -> None:
-    print(f"Writing {path}", flush=True)
+    say(f"Write: {path}")
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(text)
+
+
+def say(line: str) -> None:
+    print(line, flush=True)
+    time.sleep(0.8 if "--slowly" in sys.argv else 0)
 
 
 if __name__ == "__main__":

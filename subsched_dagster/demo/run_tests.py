@@ -3,7 +3,7 @@
 import sys
 import unittest
 
-from junitparser import Failure, TestCase, TestSuite
+from junitparser import Failure, Skipped, TestCase, TestSuite
 
 
 class Reporting(unittest.TextTestResult):
@@ -15,6 +15,7 @@ class Reporting(unittest.TextTestResult):
         if "_FailedTest" in owner:  # how unittest reports a module that cannot be imported
             case = TestCase(f"{name}.py")
         case.result = [Failure() for each, _ in (*self.failures, *self.errors) if each is test]
+        case.result = case.result + [Skipped() for each, _ in self.skipped if each is test]
         self.report.add_testcase(case)
 
 

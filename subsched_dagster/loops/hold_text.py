@@ -6,6 +6,7 @@ from subsched_dagster.lifecycle.holds import FAILURES, Hold, HoldCode
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.shown_diff import shown_diff
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.behind import Behind
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.competition.comparison import summary_of
 from subsched_dagster.text import code_span, display, head, inert, tail
@@ -33,7 +34,7 @@ _WORDS = {
 def hold_text(project: Project, situation: Situation, task: Task) -> str:
     assert task.hold
     headline, _ = _words(task.hold)
-    behind = _behind(situation, task)
+    behind = Behind(situation).keys(task.key)
     names = ", ".join(map(display, behind[:MAX_NAMES])) + (
         f" and {len(behind[MAX_NAMES:])} more" if behind[MAX_NAMES:] else ""
     )
@@ -94,13 +95,3 @@ def _candidates(project: Project, task: Task) -> list[str]:
             else []
         )
     return parts
-
-
-def _behind(situation: Situation, task: Task) -> list[str]:
-    """Return the unfinished tasks that need this one, directly or not."""
-    waiting = dict.fromkeys([task.key])
-    for key in situation.plan.tasks:  # in dependency order
-        other = situation.tasks[key]
-        if not (other.complete or other.cancelled or other.spec.closed) and waiting.keys() & situation.plan.needs[key]:
-            waiting[key] = None
-    return list(waiting)[1:]

@@ -1,12 +1,11 @@
 """Shows a change in a comment, for the person who is asked to approve it."""
 
 import re
-import unicodedata
 
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.stages.gate.guards import known_secrets
-from subsched_dagster.text import code_span, fenced, inert
+from subsched_dagster.text import code_span, fenced, inert, legible
 from subsched_dagster.workspace.diffs import start_of_diff
 from subsched_dagster.workspace.guards import covers, without_credentials
 
@@ -43,8 +42,7 @@ def _modes(header: re.Match[str]) -> str:
 
 def _legible(text: str) -> str:
     """Spell out the characters that a reader would not see, and break up what would make the fence too long."""
-    hidden = {each for each in set(text) - {"\n", "\t"} if unicodedata.category(each) in ("Cc", "Cf", "Cs")}
-    return text.translate({ord(each): ascii(each)[1:-1] for each in hidden}).replace("`" * 20, "`" * 19 + r"\x60")
+    return legible(text).replace("`" * 20, "`" * 19 + r"\x60")
 
 
 def _names(paths: list[str], secrets: list[str]) -> str:

@@ -10,23 +10,26 @@ from subsched_dagster.lifecycle.stages import PASS_STAGES
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.queueing import queue_issues
 from subsched_dagster.project import Project
-from subsched_dagster.scheduling.dispatch import decide
+from subsched_dagster.scheduling.overview import overview
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.text import display
 
 
-def put_first(project: Project, keys: Collection[str]) -> list[str]:
-    """Put tasks, and all that they still need, at the head of the queue. Return lines for the operator."""
+def put_first(project: Project, keys: Collection[str], *, read_forge: bool = True) -> list[str]:
+    """Put tasks, and all that they still need, at the head of the queue. Return lines for the operator.
+
+    Without `read_forge`, a needed issue that is not queued stays so.
+    """
     for key in keys:
         project.task(key)  # refuses an unknown one
-    lines = _queue_missing_issues(project, keys)
+    lines = _queue_missing_issues(project, keys) if read_forge else []
     with project.store.write() as ledger:
         situation = ledger.situation(project.name, project.settings)
         wanted = [key for key in _with_ancestors(situation, keys) if key in situation.tasks]
         queued = {key for key in wanted if _request(ledger, situation, situation.tasks[key])}
     situation = project.situation()
-    waits = decide(situation).waits
+    waits = {view.task.key: view.wait for view in overview(situation)}
     for key in wanted:
         task, wait = situation.tasks[key], waits.get(key)
         if task.complete:

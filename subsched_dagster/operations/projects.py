@@ -9,6 +9,7 @@ from filelock import FileLock
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.forges.registry import check_repo
 from subsched_dagster.home import Home
+from subsched_dagster.kept_settings import keep_settings
 from subsched_dagster.operations.identity import identity_in
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.scheduling.project_state import ProjectState
@@ -78,7 +79,8 @@ def configure_project(home: Home, described: ProjectState) -> Project:
         state = state.but(git_dir=described.git_dir, identity=described.identity, **flags)
         check_repo(state, settings_of(state))
         ledger.put_project(state.without_outages(lambda down: down.lasting))
-    return _with_old_queue(Project(home, store, state))
+    keep_settings(project := Project(home, store, state))
+    return _with_old_queue(project)
 
 
 def _with_old_queue(project: Project) -> Project:

@@ -14,6 +14,7 @@ from subsched_dagster.operations.grants import holding_grant
 from subsched_dagster.operations.serving import Service
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.runtime.ui_address import UiAddress
 from subsched_dagster.scheduling.grant import DEFAULT_POLL_SECONDS, Consents
 from subsched_dagster.scheduling.project_state import BRIEF_OUTAGE
 from subsched_dagster.store.database import Store
@@ -77,7 +78,7 @@ def drive(
 
 @contextmanager
 def serve(
-    project: Project, selection: Selection | None, consents: Consents, port: int, poll_seconds: int
+    project: Project, selection: Selection | None, consents: Consents, address: UiAddress, poll_seconds: int
 ) -> Iterator[Iterator[Progress]]:
     """Hold a grant, keep the UI up, and yield progress for ever."""
     daemon = Daemon(project.home, project.store)
@@ -92,7 +93,7 @@ def serve(
     with (
         daemon.in_use(),
         _awaiting_stops(project.store),
-        daemon.serving_ui(port) as ui,
+        daemon.serving_ui(address) as ui,
         holding_grant(project, "up", consents, selection, poll_seconds),
     ):
         yield for_ever()

@@ -9,7 +9,8 @@ from subprocess import Popen
 from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project
-from subsched_dagster.runtime.daemon import LOOPBACK, Daemon
+from subsched_dagster.runtime.daemon import Daemon
+from subsched_dagster.runtime.ui_address import UiAddress
 from subsched_dagster.runtime.ui_hosts import HOSTS_VARIABLE, is_loopback
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.errors import Unreachable
@@ -48,38 +49,32 @@ class Service:
             time.sleep(interval)
 
 
-def serve_home(home: Home, *, with_daemon: bool, ui: tuple[str, int] | None, say: Say) -> None:
-    """Serve every project of a home until interrupted. `ui` is a host and a port."""
-    if with_daemon and ui:
-        _require_loopback(*ui)
+def serve_home(home: Home, *, with_daemon: bool, ui: UiAddress | None, ready: Callable[[], None], say: Say) -> None:
+    """Serve every project of a home until interrupted. `ready` is called once the UI answers."""
+    if with_daemon and ui:  # alone in a container, it may be published through a proxy that has a login
+        ui.refuse_open_network()
     daemon = Daemon(home, store := Store(home))
     with ExitStack() as stack:
         if with_daemon:
             stack.enter_context(daemon.in_use())
             stack.callback(daemon.stop)  # a standing grant would keep it up
             say(f"The daemon's log is {daemon.log}.")
-        server = stack.enter_context(daemon.serving_ui(ui[1], ui[0], alone=not with_daemon)) if ui else None
+        server = stack.enter_context(daemon.serving_ui(ui, alone=not with_daemon)) if ui else None
         if ui:
-            say(f"The UI is at http://{ui[0]}:{ui[1]}.")
-            if not is_loopback(ui[0].lower()):
+            ready()
+            if not is_loopback(ui.host.lower()) and not ui.login:
                 say(f"It answers only at loopback names, and at those in {HOSTS_VARIABLE}.")
         Service(home, store, daemon if with_daemon else None, server).tend_for_ever(1, say)
 
 
-def serve_dashboard(project: Project, host: str, port: int, interval: float, *, ready: Say, say: Say) -> None:
-    """Serve the daemon and the UI until interrupted. `ready` is given the UI's address."""
+def serve_dashboard(
+    project: Project, address: UiAddress, interval: float, *, ready: Callable[[], None], say: Say
+) -> None:
+    """Serve the daemon and the UI until interrupted. `ready` is called once the UI answers."""
     if not interval > 0:
         raise InvalidInput("--interval: expected a positive number of seconds")
-    _require_loopback(host, port)
+    address.refuse_open_network()
     daemon = Daemon(project.home, project.store)
-    with daemon.in_use(), daemon.serving_ui(port) as ui:
-        ready(f"http://{LOOPBACK}:{port}")
+    with daemon.in_use(), daemon.serving_ui(address) as ui:
+        ready()
         Service(project.home, project.store, daemon, ui, project.name).tend_for_ever(min(interval, 60), say)
-
-
-def _require_loopback(host: str, port: int) -> None:
-    if host.lower() not in (LOOPBACK, "localhost"):
-        raise InvalidInput(
-            f"--host: the UI has no login, so only a container's `serve --only ui` may listen beyond {LOOPBACK}; "
-            f"from elsewhere, use ssh -L {port}:{LOOPBACK}:{port} THIS-MACHINE"
-        )

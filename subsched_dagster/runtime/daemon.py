@@ -1,6 +1,7 @@
 """Borrows the user's one daemon or starts it, and serves the UI. Imports no Dagster, so that it stays quick."""
 
 import fcntl
+import json
 import os
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -21,14 +23,14 @@ from subsched_dagster.runtime.environment import (
     environment,
     secret_variables,
 )
+from subsched_dagster.runtime.sessions import Sessions
+from subsched_dagster.runtime.ui_address import LOOPBACK, UiAddress
 from subsched_dagster.runtime.ui_hosts import listed_hosts
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.seat import Seat
 from subsched_dagster.text import tail
 
-LOOPBACK = "127.0.0.1"
-"""Where the UI listens, because it has no login."""
 WORKSPACE_FILE = "workspace.yaml"
 UI_WORKSPACE_FILE = "ui-workspace.yaml"
 # Relative to the shared working directory, because a socket's path may be only about 100 bytes.
@@ -75,7 +77,11 @@ class Daemon:
         """Whether something else runs a daemon, such as `dagster dev` or another machine."""
         with self._store.read() as ledger:
             names = [state.name for state in ledger.projects()]
-        return Seat(self._store).is_taken() or any(map(self._served_elsewhere, names))
+        return Seat(self._store).is_taken() or any(map(self.served_elsewhere, names))
+
+    def serves(self, project: str) -> bool:
+        """Say whether any daemon, this home's or another, is there for the project."""
+        return self._alive() or self.served_elsewhere(project) or Seat(self._store).is_taken()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -91,7 +97,7 @@ class Daemon:
 
     def ensure(self, project: str | None) -> None:
         """Start the daemon, unless it is running or another one serves the project. Raise if it keeps failing."""
-        if self._alive() or (project and self._served_elsewhere(project)):
+        if self._alive() or (project and self.served_elsewhere(project)):
             if self._failed_starts and time.monotonic() - self._started_at > _STEADY_SECONDS:
                 self._failed_starts = 0
             return
@@ -127,18 +133,19 @@ class Daemon:
                 ledger.put_memo("tick", ledger.now.isoformat(), project=project)
 
     @contextmanager
-    def serving_ui(
-        self, port: int, host: str = LOOPBACK, *, alone: bool = False
-    ) -> Iterator["subprocess.Popen[bytes]"]:
+    def serving_ui(self, address: UiAddress, *, alone: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
         """Serve the UI during the block, once a daemon is ready. With `alone`, wait for a daemon and start none."""
         listed_hosts()  # refuses a mistake here, where the operator sees it
+        host, port = address.host, address.port
         if not port_is_free(port, host):
             raise InvalidInput(f"port {port} is in use, or {host} is not this machine's; choose another with --port")
         while not self._ready():
             if not alone:
                 self.ensure(None)
             time.sleep(0.2)
-        argv = [sys.executable, "-m", "subsched_dagster.runtime.ui_server", host, str(port)]
+        if address.login:
+            Sessions(self.home).note_origin(address.origin)
+        argv = [sys.executable, "-m", "subsched_dagster.board.ui_server", json.dumps(asdict(address))]
         with locks.holding(self._viewers, fcntl.LOCK_SH), (self.home.daemon / "ui.log").open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             with tethered(argv, grace=3, cwd=self.home.daemon, env=self._environment(), **streams) as server:
@@ -162,7 +169,7 @@ class Daemon:
     def _alive(self) -> bool:
         return (self._started is not None and self._started.poll() is None) or locks.is_held(self.lock)
 
-    def _served_elsewhere(self, project: str) -> bool:
+    def served_elsewhere(self, project: str) -> bool:
         with self._store.read() as ledger:
             tick = ledger.memo("tick", project=project)
         return tick is not None and ledger.now - datetime.fromisoformat(tick) < _FOREIGN_SILENCE

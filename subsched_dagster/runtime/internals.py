@@ -16,6 +16,9 @@ QUEUE_LOOP_MODULE = "dagster._daemon.run_coordinator.queued_run_coordinator_daem
 """The module that launches queued runs. `daemon_entry` wraps a method of each of two of its classes."""
 
 SOURCES = {
+    "AssetMaterializationPlannedData": "dagster._core.events",
+    "BACKFILL_ID_TAG": "dagster._core.storage.tags",
+    "BulkActionStatus": "dagster._core.execution.backfill",
     "CheckRunHealthResult": "dagster._core.launcher.base",
     "ConfigurableClassData": "dagster._serdes",
     "DOCKER_IMAGE_TAG": "dagster._core.storage.tags",
@@ -23,6 +26,7 @@ SOURCES = {
     "LaunchRunContext": "dagster._core.launcher.base",
     "NoOpComputeLogManager": "dagster._core.storage.noop_compute_log_manager",  # dagster.yaml names it
     "PARTITION_NAME_TAG": "dagster._core.storage.tags",
+    "PartitionBackfill": "dagster._core.execution.backfill",
     "SqlScheduleStorage": "dagster._core.storage.schedules",
     "SqliteEventLogStorage": "dagster._core.storage.event_log",
     "SqliteRunStorage": "dagster._core.storage.runs",
@@ -38,6 +42,9 @@ if TYPE_CHECKING:
     from dagster._core.definitions.unresolved_asset_job_definition import (
         UnresolvedAssetJobDefinition as UnresolvedAssetJobDefinition,
     )
+    from dagster._core.events import AssetMaterializationPlannedData as AssetMaterializationPlannedData
+    from dagster._core.execution.backfill import BulkActionStatus as BulkActionStatus
+    from dagster._core.execution.backfill import PartitionBackfill as PartitionBackfill
     from dagster._core.launcher.base import CheckRunHealthResult as CheckRunHealthResult
     from dagster._core.launcher.base import LaunchRunContext as LaunchRunContext
     from dagster._core.launcher.base import WorkerStatus as WorkerStatus
@@ -46,6 +53,7 @@ if TYPE_CHECKING:
     from dagster._core.storage.runs import SqliteRunStorage as SqliteRunStorage
     from dagster._core.storage.schedules import SqliteScheduleStorage as SqliteScheduleStorage
     from dagster._core.storage.schedules import SqlScheduleStorage as SqlScheduleStorage
+    from dagster._core.storage.tags import BACKFILL_ID_TAG as BACKFILL_ID_TAG
     from dagster._core.storage.tags import DOCKER_IMAGE_TAG as DOCKER_IMAGE_TAG
     from dagster._core.storage.tags import PARTITION_NAME_TAG as PARTITION_NAME_TAG
     from dagster._core.workspace.context import WorkspaceProcessContext as WorkspaceProcessContext

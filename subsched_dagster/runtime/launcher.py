@@ -23,9 +23,9 @@ from subsched_dagster.runtime.internals import (
     LaunchRunContext,
     WorkerStatus,
 )
+from subsched_dagster.runtime.run_projects import project_of
 from subsched_dagster.runtime.workers import ContainerWorker, HostWorker, worker_of
 from subsched_dagster.sandbox import engine
-from subsched_dagster.store.database import Store
 from subsched_dagster.store.outages import record_outage
 
 # By the end of the job's name. The last is a launch from an asset graph, such as the backlog's.
@@ -48,7 +48,7 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         home, run = Home.locate(), context.dagster_run
         command = ExecuteRunArgs(context.job_code_origin, run.run_id, self._instance.get_ref())
         arguments = ["api", "execute_run", serialize_value(command)]
-        project = _project_of(run, home)
+        project = project_of(run, home)
         if project is None or project.settings.isolation.backend != "container":
             reads_forge = run.job_name.endswith(_JOBS_THAT_READ_THE_FORGE)
             needs = _needs_of_a_pass(project) if project else FORGE_ACCESS if reads_forge else ()
@@ -98,16 +98,6 @@ class HardenedDockerRunLauncher(DockerRunLauncher):
         except Outage as outage:  # containers can outlive their engine, so silence proves nothing
             return CheckRunHealthResult(WorkerStatus.RUNNING, str(outage))
         return CheckRunHealthResult(WorkerStatus.FAILED if death else WorkerStatus.RUNNING, death)
-
-
-def _project_of(run: DagsterRun, home: Home) -> Project | None:
-    """Return the project whose stages the run would execute, if any. Tags are ignored, as anyone can set them."""
-    keys = [*(run.asset_selection or ()), *(check.asset_key for check in run.asset_check_selection or ())]
-    names = {key.path[0] for key in keys if len(key.path) == 2}
-    store = Store(home)
-    with store.read() as ledger:
-        states = [state for state in ledger.projects() if state.name in names or run.job_name == f"{state.name}__pass"]
-    return Project(home, store, states[0]) if states else None
 
 
 def _needs_of_a_pass(project: Project) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ from typing import Any, Self
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
 from sqlalchemy import Engine, create_engine
 
+from subsched_dagster.runtime.backfills import FollowsTasks
+from subsched_dagster.runtime.begun import OnlyBegun
 from subsched_dagster.runtime.internals import ConfigurableClassData
 from subsched_dagster.runtime.ticks import KnownSchema
 
@@ -22,11 +24,11 @@ class _Pooled:
         return storage
 
 
-class RunStorage(_Pooled, PostgresRunStorage):
+class RunStorage(FollowsTasks, _Pooled, PostgresRunStorage):
     pass
 
 
-class EventLogStorage(_Pooled, PostgresEventLogStorage):
+class EventLogStorage(OnlyBegun, _Pooled, PostgresEventLogStorage):
     pass
 
 

@@ -12,12 +12,14 @@ from typing import Any, Self
 from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DatabaseError
 
+from subsched_dagster.runtime.backfills import FollowsTasks
+from subsched_dagster.runtime.begun import OnlyBegun
 from subsched_dagster.runtime.internals import ConfigurableClassData, SqliteEventLogStorage, SqliteRunStorage
 
 _BUSY_SECONDS = 30
 
 
-class RunStorage(SqliteRunStorage):
+class RunStorage(FollowsTasks, SqliteRunStorage):
     @classmethod
     def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]) -> Self:
         url = f"sqlite:///{config_value['base_dir']}/runs.db"
@@ -29,7 +31,7 @@ class RunStorage(SqliteRunStorage):
             yield connection
 
 
-class EventLogStorage(SqliteEventLogStorage):
+class EventLogStorage(OnlyBegun, SqliteEventLogStorage):
     """Keeps a database for each run, and one more that indexes them all. Dagster calls each a shard."""
 
     @classmethod

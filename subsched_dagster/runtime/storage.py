@@ -17,7 +17,8 @@ from subsched_dagster.store.address import read_url
 from subsched_dagster.store.postgres import Postgres
 from subsched_dagster.store.sqlite import fault_in
 
-_SHARED = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
+TICKS_FILE = "schedules/schedules.db"
+_SHARED = ("history/runs.db", "history/runs/index.db", TICKS_FILE)
 _CREATE = """
 from subsched_dagster.runtime.dagster_cli import collect_rarely
 collect_rarely()
@@ -26,7 +27,7 @@ instance = dagster.DagsterInstance.get()
 instance.get_runs(limit=1)
 instance.all_instigator_state()
 """
-_SCHEMA = "subsched_runs"
+SCHEMA = "subsched_runs"
 """The PostgreSQL schema, which keeps these tables apart from those of any other Dagster deployment."""
 _URL_VARIABLE = "SUBSCHED_DAGSTER_URL"
 _POOLED = {"run_storage": "RunStorage", "event_log_storage": "EventLogStorage", "schedule_storage": "ScheduleStorage"}
@@ -37,7 +38,7 @@ def variables(home: Home) -> dict[str, str]:
     if not home.database_url:
         return {}
     url = read_url(home.database_url)
-    url = url.update_query_dict({"options": f"{url.query.get('options', '')} -csearch_path={_SCHEMA}".strip()})
+    url = url.update_query_dict({"options": f"{url.query.get('options', '')} -csearch_path={SCHEMA}".strip()})
     return {_URL_VARIABLE: url.render_as_string(hide_password=False)}
 
 
@@ -51,7 +52,7 @@ def fault(home: Home) -> str | None:
     """Return what is wrong with the storage, if anything. A run's own event log is left out: no other needs it."""
     if home.database_url:
         with Postgres(home.database_url).transaction(writing=False) as ledger:
-            finished = ledger.connection.exec_driver_sql(f"SELECT to_regclass('{_SCHEMA}.finished')").scalar()
+            finished = ledger.connection.exec_driver_sql(f"SELECT to_regclass('{SCHEMA}.finished')").scalar()
         return None if finished else "its tables are missing"
     found = ((name, fault_in(home.dagster / name)) for name in _SHARED)
     return next((f"{name}: {what}" for name, what in found if what), None)
@@ -88,10 +89,10 @@ def _entry(module: str, name: str, config: object) -> dict[str, object]:
 
 def _create_in_postgres(home: Home, postgres: Postgres) -> None:
     with postgres.transaction(writing=True) as ledger:
-        ledger.connection.exec_driver_sql(f"DROP SCHEMA IF EXISTS {_SCHEMA} CASCADE; CREATE SCHEMA {_SCHEMA}")
+        ledger.connection.exec_driver_sql(f"DROP SCHEMA IF EXISTS {SCHEMA} CASCADE; CREATE SCHEMA {SCHEMA}")
     _create(home, home.dagster)
     with postgres.transaction(writing=True) as ledger:
-        ledger.connection.exec_driver_sql(f"CREATE TABLE {_SCHEMA}.finished ()")
+        ledger.connection.exec_driver_sql(f"CREATE TABLE {SCHEMA}.finished ()")
 
 
 def _create_in_sqlite(home: Home, damage: str) -> None:

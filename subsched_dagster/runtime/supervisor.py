@@ -16,13 +16,15 @@ import yaml
 from subsched_dagster import locks
 from subsched_dagster.errors import Outage
 from subsched_dagster.home import Home
-from subsched_dagster.project import shape_of
+from subsched_dagster.kept_settings import shape_of
+from subsched_dagster.project import Project
 from subsched_dagster.runtime import daemon_entry, dagster_cli, retention, storage
 from subsched_dagster.runtime.awake import StayAwake
 from subsched_dagster.runtime.daemon import BACKLOG_SOCKET, PIPELINE_SOCKET, UI_WORKSPACE_FILE, WORKSPACE_FILE, Daemon
 from subsched_dagster.runtime.drawing import Drawing
 from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, environment, secret_variables
 from subsched_dagster.runtime.leftovers import Tidier
+from subsched_dagster.runtime.switches import note_stopped_sensors
 from subsched_dagster.runtime.workers import workers
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
@@ -31,6 +33,8 @@ from subsched_dagster.store.errors import DamagedStore, StoreError, Unreachable
 from subsched_dagster.store.seat import Seat
 
 REDRAW_SECONDS = 5
+REST_PER_LOAD = 4
+"""After a load of the graph, the next waits this many times as long, so that a busy night is not spent on drawing."""
 RETRY_SECONDS = 30
 MAX_LOG_BYTES = 20 << 20
 MAX_QUICK_DEATHS = 5
@@ -82,7 +86,7 @@ class BacklogServer:
         self._newest: subprocess.Popen[bytes] | None = None
         self._new_socket: Path | None = None
         self._drawn: object = None
-        self._next_look = 0.0
+        self._next_look = self._loading_since = 0.0
 
     def tend(self) -> None:
         """Take the next step that is due: load a new server, switch to one that has loaded, or drop a dead one."""
@@ -96,11 +100,11 @@ class BacklogServer:
                 self._new_socket.replace(BACKLOG_SOCKET)
                 self._serving.close()
                 self._serving, self._new_socket = self._loading.pop_all(), None
-                self._next_look = now + REDRAW_SECONDS
+                self._next_look = now + max(REDRAW_SECONDS, REST_PER_LOAD * (now - self._loading_since))
         elif now >= self._next_look:
             self._next_look = now + REDRAW_SECONDS
             if (current := self._drawing()) != self._drawn or not self._newest:
-                self._drawn = current
+                self._drawn, self._loading_since = current, now
                 self._load()
 
     def close(self) -> None:
@@ -187,7 +191,7 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
     # It has more workers than the sensors have threads.
     code = Child(*_code_server("pipeline", PIPELINE_SOCKET), "--max-workers", "40", env=for_sensors)
     scheduler = Child(daemon_entry.__name__, "run", "--workspace", WORKSPACE_FILE, env=for_runs)
-    loaded, wanted, current, inspect_at = None, True, _fingerprint(store), 0.0
+    loaded, wanted, current, inspect_at = None, True, _fingerprint(daemon.home, store), 0.0
     with ExitStack() as stack:
         stack.enter_context(locks.holding(daemon.ready_mark))
         awake = stack.enter_context(closing(StayAwake()))
@@ -209,7 +213,7 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
                 os.truncate(daemon.log, 0)
             time.sleep(1)
             try:
-                wanted, current = _is_wanted(daemon, seat), _fingerprint(store)
+                wanted, current = _is_wanted(daemon, seat), _fingerprint(daemon.home, store)
                 awake.hold(daemon.busy)
                 tidier.tend()
                 if daemon.viewed:
@@ -222,6 +226,7 @@ def _supervise(daemon: Daemon, store: Store, seat: Seat) -> None:
                     if retention.is_due(daemon.home):
                         trimming.close()
                         trimming.enter_context(tethered([sys.executable, "-m", retention.__name__], env=basic))
+                note_stopped_sensors(daemon.home, store)
             except DamagedStore:  # it cannot be restored while this runs
                 raise
             except StoreError:  # a full disk passes; the daemon has to be there when it does
@@ -247,10 +252,11 @@ def _remove_last_workers(home: Home) -> None:
                 worker.remove()
 
 
-def _fingerprint(store: Store) -> object:
+def _fingerprint(home: Home, store: Store) -> object:
     """Return what the pipeline's definitions are built from. Everything else in the settings is read at each use."""
     with store.read() as ledger:
-        return [(state.name, shape_of(state)) for state in ledger.projects()]
+        states = ledger.projects()
+    return [(state.name, shape_of(Project(home, store, state))) for state in states]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Keeps other sites' pages out of the UI. It has no login, so it would obey whatever a browser is made to send."""
+"""Keeps other sites' pages out of the UI. It would obey whatever a browser is made to send."""
 
 from collections.abc import Collection
 
@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, QueryParams
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from subsched_dagster.runtime.ui_hosts import HOSTS_VARIABLE, is_loopback, split_host
+from subsched_dagster.runtime.ui_hosts import HOSTS_VARIABLE, is_address, is_loopback, split_host
 
 _ON_EVERY_REPLY = [
     (b"content-security-policy", b"frame-ancestors 'none'"),  # a browser obeys this and the app's own policy
@@ -23,8 +23,9 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 class Guard:
     """Passes to an ASGI app only what comes from its own pages, a plain link or a program that is no browser."""
 
-    def __init__(self, app: ASGIApp, listed_hosts: Collection[str] = ()) -> None:
-        self._app, self._listed = app, listed_hosts
+    def __init__(self, app: ASGIApp, listed_hosts: Collection[str] = (), *, any_address: bool = False) -> None:
+        """With `any_address` it also answers at every IP address, which no foreign site's name can pass for."""
+        self._app, self._listed, self._any_address = app, listed_hosts, any_address
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -44,7 +45,9 @@ class Guard:
         headers = Headers(scope=scope)
         # Only Host counts. A page at a name that leads here could set X-Forwarded-Host on its own requests.
         host = split_host(",".join(headers.getlist("host")))
-        if not host or not (is_loopback(host[0]) or host[0] in self._listed):
+        if not host or not (
+            is_loopback(host[0]) or host[0] in self._listed or (self._any_address and is_address(host[0]))
+        ):
             name = host[0] if host else "this host name"
             advice = f"If the name is yours, add it to {HOSTS_VARIABLE} where the UI runs, and start the UI again."
             return PlainTextResponse(f"subsched does not answer at {name}. {advice}\n", 403)

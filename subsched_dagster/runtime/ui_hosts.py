@@ -30,8 +30,12 @@ def split_host(text: str) -> tuple[str, int | None] | None:
     return found["name"], int(found["port"]) if found["port"] else None
 
 
-def is_loopback(name: str) -> bool:
+def is_address(name: str) -> bool:
     try:
-        return ip_address(name.strip("[]")).is_loopback
+        return bool(ip_address(name.strip("[]")))
     except ValueError:
-        return name == "localhost"
+        return False
+
+
+def is_loopback(name: str) -> bool:
+    return ip_address(name.strip("[]")).is_loopback if is_address(name) else name == "localhost"

@@ -1,5 +1,6 @@
 """Says whether an agent can take work. Quota belongs to a login, so all projects share this."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from pydantic import Field
@@ -10,6 +11,8 @@ from subsched_dagster.lifecycle.record import Record
 FRESH = timedelta(minutes=5)
 OVERFLOW_CEILING = 95.0
 """Where an account that could go on paying stops instead: a reading arrives only after its response is served."""
+PLOTTED = timedelta(days=1)
+_MAX_READINGS = 200
 _FIRST_BACKOFF, _MAX_BACKOFF = timedelta(minutes=1), timedelta(minutes=30)
 _LONGEST_COOLDOWN = timedelta(days=32)
 
@@ -90,6 +93,12 @@ class Capacity(Record):
             reason += ", and the rest is reserved" if ceiling == 100 - 100 * reserve else ", and more could be billed"
         state = AgentState.PRESSURED_WEEKLY if window.weekly else AgentState.PRESSURED_SESSION
         return Cooldown(state=state, reason=reason, until=window.resets_at or unstated)
+
+
+def with_reading(history: Sequence[Reading], reading: Reading) -> list[Reading]:
+    """Add a reading to those that are plotted. Old ones go, and every other one if there are too many."""
+    kept = [each for each in history if reading.at - PLOTTED < each.at < reading.at]
+    return [*(kept if len(kept) < _MAX_READINGS else kept[::2]), reading]
 
 
 def model_scope(model: str | None) -> str:

@@ -64,7 +64,7 @@ def decide(situation: Situation, only: str | None = None) -> Decision:
     free, room = situation.settings.execution.concurrency - situation.running, _room_for_pull_requests(situation)
     ready = (situation.tasks[key] for key in able - waits.keys() if only in (None, key))
     for task in sorted(ready, key=lambda task: _order(situation, task)):
-        if wait := sequence.wait(task) or _outage_wait(situation, task):
+        if wait := sequence.wait(task, by_hand=task.requested or task.key == only) or _outage_wait(situation, task):
             waits[task.key] = wait
         elif room <= 0 and task.is_issue and not task.begun:
             waits[task.key] = _TOO_MANY_OPEN

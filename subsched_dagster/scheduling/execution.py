@@ -15,7 +15,8 @@ from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.overview import TaskView
 from subsched_dagster.scheduling.project_state import ExecutionProgress
-from subsched_dagster.scheduling.simulation import makespan, simulate
+from subsched_dagster.scheduling.routing import cooldown_of
+from subsched_dagster.scheduling.simulation import AgentRoom, makespan, simulate
 from subsched_dagster.scheduling.situation import Situation
 
 PROGRESS_EVENTS = (
@@ -65,7 +66,10 @@ def tasks_by_wave(situation: Situation) -> dict[int, list[Task]]:
 
 
 def remaining(situation: Situation, views: Iterable[TaskView]) -> tuple[timedelta, list[str]] | None:
-    """Return the time that the work left will take, and its critical path. Waits for quota or a merge are left out."""
+    """Return the time that the work left will take, and its critical path.
+
+    The agents' slots and their known rests count, and waits for a person do not. None if no agent will be back.
+    """
     plan = situation.plan
     left = {
         each.task.key: max(
@@ -74,11 +78,21 @@ def remaining(situation: Situation, views: Iterable[TaskView]) -> tuple[timedelt
         for each in views
         if each.status not in OVER and each.task.key in plan.waves
     }
-    if not left:
+    agents = AgentRoom(_agent_slots(situation), {key for key in left if situation.tasks[key].needs_agent})
+    if not left or (agents.tasks and not agents.slots):
         return None
     barrier = situation.settings.waves.barrier_for(situation.tasks[next(iter(left))].spec.source)
-    length = makespan(simulate(plan, situation.settings.execution.concurrency, barrier, left))
+    length = makespan(simulate(plan, situation.settings.execution.concurrency, barrier, left, agents))
     return timedelta(milliseconds=length), [key for key in plan.critical_path(left) if key in left]
+
+
+def _agent_slots(situation: Situation) -> list[tuple[int, int]]:
+    slots = []
+    for name, agent in situation.settings.enabled_agents.items():
+        if not (rest := cooldown_of(situation, name, Stage.IMPLEMENTATION)) or rest.until:
+            since = _ms(situation.now, rest.until) if rest and rest.until else 0
+            slots.append((since, agent.concurrency or situation.settings.execution.concurrency))
+    return slots
 
 
 def _in_stage_ms(situation: Situation, task: Task) -> int:

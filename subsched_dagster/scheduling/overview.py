@@ -1,6 +1,6 @@
 """Derives each task's status and reason from the situation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from subsched_dagster.graph.model import key_order
@@ -27,6 +27,11 @@ class TaskView:
         return self.wait.brief if self.wait else self.task.claim is not None or not self.task.complete
 
     @property
+    def stuck(self) -> bool:
+        """Whether it can never start until a person acts on it, or on what it needs."""
+        return self.status in (Status.NEEDS_HUMAN, Status.BLOCKED)
+
+    @property
     def reason(self) -> str | None:
         reason = self.wait.reason if self.wait else None
         if not (troubles := self.task.followup.troubles) or self.task.complete:
@@ -36,6 +41,7 @@ class TaskView:
 
 def overview(situation: Situation) -> list[TaskView]:
     waits, needs = decide(situation).waits, situation.plan.needs
+    waits |= unstarted(situation, waits)
     if down := situation.project.down("docker", situation.now):  # nobody can tell whether these are still running
         lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
         waits |= {key: lost for key, task in situation.tasks.items() if task.claim}
@@ -52,6 +58,19 @@ def overview(situation: Situation) -> list[TaskView]:
         )
         for key, task in sorted(situation.tasks.items(), key=lambda item: key_order(item[0]))
     ]
+
+
+def unstarted(situation: Situation, waits: Mapping[str, Wait]) -> dict[str, Wait]:
+    """While `dispatch` is off, return that as the wait of each task that would otherwise start, now or in its turn."""
+    if "dispatch" not in situation.project.stopped_sensors:
+        return {}
+    sensor = f"{situation.project.name}__dispatch"
+    off = Wait(f"the sensor {sensor} is off, so nothing starts; turn it on under Automation in Dagster's UI")
+    return {
+        key: off._replace(code="DISPATCH_OFF")
+        for key, task in situation.tasks.items()
+        if task.stage and not task.claim and (key not in waits or waits[key].brief or waits[key].in_turn)
+    }
 
 
 def _status(task: Task, wait: Wait | None) -> Status:

@@ -84,6 +84,8 @@ class ProjectState(Checkout):
     reported_until: datetime | None = None
     """The end of the last window that has its morning report."""
     downtimes: dict[str, Downtime] = Field(default_factory=dict)
+    stopped_sensors: tuple[str, ...] = ()
+    """Those that a person has turned off in Dagster, without the project's prefix."""
 
     def failing(self, key: str, output: str) -> "ProjectState":
         """Note how a task has failed, and pause the project once several have failed alike.

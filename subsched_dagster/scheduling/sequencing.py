@@ -38,13 +38,14 @@ class Sequencer:
         if task.key in self._plan.nodes:
             self._being_written |= dict.fromkeys(self._plan.files_of(task.key), task.key)
 
-    def wait(self, task: Task) -> Wait | None:
+    def wait(self, task: Task, *, by_hand: bool) -> Wait | None:
+        """Return what holds the task. One that a person has launched does not wait for its wave."""
         node = self._plan.nodes[task.key]
         if not task.begun:  # work that has begun has had its turn
             if wait := self._earlier_writer(task):
                 return wait
             wave, holder = self._frontier.get(node.base, (None, ""))
-            if wave is not None and wave < self._plan.waves[task.key]:
+            if not by_hand and wave is not None and wave < self._plan.waves[task.key]:
                 reason = f"waits for wave {wave} to end, which {display(holder)} holds (waves.gate)"
                 return Wait(reason, Status.WAITING_DEPENDENCY, in_turn=True)
         for path, _ in node.writes if self._being_written else ():

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Select, Table, delete, func, insert, select, update
 
 from subsched_dagster.config.settings import Settings
@@ -16,11 +17,11 @@ from subsched_dagster.errors import SubschedError, full_disk
 from subsched_dagster.graph.model import key_order
 from subsched_dagster.lifecycle.itinerary import staged
 from subsched_dagster.lifecycle.moves import Move
-from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
+from subsched_dagster.lifecycle.outcome import AgentState, Cooldown, Reading
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.steering import queued, respecified
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.scheduling.capacity import Capacity
+from subsched_dagster.scheduling.capacity import Capacity, with_reading
 from subsched_dagster.scheduling.execution import Signal
 from subsched_dagster.scheduling.fallbacks import Fallbacks
 from subsched_dagster.scheduling.grant import Grant
@@ -31,6 +32,7 @@ from subsched_dagster.store import tables
 from subsched_dagster.text import display
 
 _DEAD_LOGINS = (AgentState.AUTH_ERROR, AgentState.DISABLED_BILLING)
+_READINGS = TypeAdapter(list[Reading], config=ConfigDict(defer_build=True))
 _task_of = lru_cache(maxsize=16384)(Task.model_validate_json)  # most ticks find most tasks as they were
 
 
@@ -183,9 +185,11 @@ class Ledger:
         kind: str | None = None,
         limit: int | None = None,
         since: datetime | None = None,
+        key: str | None = None,
     ) -> list[Event]:
         query = select(tables.events).filter_by(project=project).where(tables.events.c.id > after)
         query = query.filter_by(kind=kind) if kind else query
+        query = query.filter_by(key=key) if key else query
         query = query.where(tables.events.c.at >= _instant(since)) if since else query
         return [
             Event(row.id, row.key, row.kind, datetime.fromisoformat(row.at), row.message, json.loads(row.data))
@@ -194,6 +198,10 @@ class Ledger:
 
     def last_event_id(self) -> int:
         return self.connection.scalar(select(func.max(tables.events.c.id))) or 0
+
+    def task_writes(self) -> int:
+        """Return how often tasks have been stored, with or without an event."""
+        return int(self.connection.scalar(select(func.sum(tables.tasks.c.version))) or 0)
 
     def grants(self, project: str | None = None) -> list[Grant]:
         rows = self._select(tables.grants, project=project) if project else self._select(tables.grants)
@@ -213,6 +221,13 @@ class Ledger:
 
     def put_capacity(self, capacity: Capacity) -> None:
         self._put(tables.capacities, capacity.model_dump_json(), agent=capacity.agent)
+        if capacity.reading and capacity.reading not in (known := self.readings(capacity.agent))[-1:]:
+            kept = _READINGS.dump_json(with_reading(known, capacity.reading))
+            self.put_memo(f"readings:{capacity.agent}", kept.decode())
+
+    def readings(self, agent: str) -> list[Reading]:
+        """Return the last day's readings of an agent's quota, oldest first."""
+        return _READINGS.validate_json(self.memo(f"readings:{agent}") or "[]")
 
     def refuse(self, project: str, agent: str, cooldown: Cooldown) -> Capacity:
         """Store that a provider has refused a call. A dead login gets an event, once however often it is met."""

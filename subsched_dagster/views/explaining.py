@@ -14,7 +14,7 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.grant import Consents, Grant, selects
-from subsched_dagster.scheduling.overview import TaskView, overview
+from subsched_dagster.scheduling.overview import TaskView, overview, unstarted
 from subsched_dagster.scheduling.situation import Situation, Wait
 
 _CODES = {
@@ -26,6 +26,7 @@ _ACTIONS = {
     "NO_GRANT": "Start it with `subsched run {selector}`, or `up` or `allow`, and the consent flags.",
     "PAUSED": "Run `subsched resume`.",
     "NO_ISOLATION": "Run `subsched isolation setup`.",
+    "DISPATCH_OFF": "Run `subsched dashboard`, and turn the sensor on under Automation in Dagster's UI.",
     "NO_SLOT": "Wait, or raise execution.concurrency.",
     "TOO_MANY_OPEN_PRS": "Merge or close a pull request, or raise execution.max_open_prs.",
     "WINDOW_CLOSED": "Wait for the window, or start it now with `subsched run`.",
@@ -129,6 +130,8 @@ def _prospects(situation: Situation, view: TaskView) -> tuple[list[Wait | None],
     if not _lacks_at_most_a_grant(view.wait):
         return waits, None
     decision = decide(_granted(situation, task))
+    if off := unstarted(situation, decision.waits).get(task.key):
+        return [*waits, off], None
     dispatch = next((each for each in decision.dispatches if each.key == task.key), None)
     return (waits if paused else [*waits, decision.waits.get(task.key)]), dispatch
 

@@ -70,7 +70,7 @@ def inspect(project: Project, key: str) -> TaskRecord:
     view = next(each for each in overview(project.situation()) if each.task.key == key)
     task, status, counters = view.task, task_status(view), view.task.counters
     with project.store.read() as ledger:
-        events = [event for event in ledger.events(project.name) if event.key == key]
+        events = ledger.events(project.name, key=key)
     history = histories(events).get(key)
     agent, role = project.settings.agents.get(status.agent or ""), task.stage.role if task.stage else None
     hold = task.hold_code

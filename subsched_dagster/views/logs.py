@@ -26,7 +26,7 @@ def log_lines(project: Project, key: str, *, follow: bool) -> Iterator[LogLine]:
     while True:
         task = project.task(key)
         last = not follow or (not task.claim and (task.stage not in PASS_STAGES or task.given_up or task.cancelled))
-        for path in sorted((project.folder / "logs" / key).glob("*.log"), key=_in_order):
+        for path in log_files(project, key):
             with path.open("rb") as file:
                 file.seek(read.setdefault(path, 0))
                 while (line := file.readline(_MAX_LINE_BYTES)) and (
@@ -39,6 +39,11 @@ def log_lines(project: Project, key: str, *, follow: bool) -> Iterator[LogLine]:
         if last:
             return
         time.sleep(0.5)
+
+
+def log_files(project: Project, key: str) -> list[Path]:
+    """Return a task's logs, the oldest first."""
+    return sorted((project.folder / "logs" / key).glob("*.log"), key=_in_order)
 
 
 def _in_order(path: Path) -> tuple[int, int, str]:

@@ -46,7 +46,7 @@ class Outlook(BaseModel):
 
     waves: list[WaveView]
     estimated_completion_at: datetime | None
-    """When the last task would end, if none had to wait for quota or a merge."""
+    """When the last task would end, with known quota resets counted, and no wait for a person."""
     critical_path: list[str]
 
 
@@ -91,9 +91,12 @@ def keep_status(project: Project) -> None:
 def _next_change(situation: Situation, views: Sequence[TaskView], report: StatusReport) -> datetime:
     """Return when time alone could change the report.
 
-    That is soon while work runs (stragglers, the ETA) or a grant is live (the window), and else when a wait ends.
+    That is soon while work runs or an agent rests (the ETA) or a grant is live (the window), and else when a wait ends.
     """
-    lasts = timedelta(seconds=10 if situation.running else 60 if situation.grants else 86400)
+    eta_shifts = situation.running or (
+        report.estimated_completion_at and any(each.reason for each in report.capacities)
+    )
+    lasts = timedelta(seconds=10 if eta_shifts else 60 if situation.grants else 86400)
     ends = [
         *(each.wait.until for each in views if each.wait),
         *(each.reset_at for each in report.capacities),

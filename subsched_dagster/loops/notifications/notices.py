@@ -12,6 +12,7 @@ from subsched_dagster.lifecycle.outcome import AgentState
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.loops.notifications.pages import Pages
 from subsched_dagster.loops.troubles import Troubles
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.overview import TaskView, overview
@@ -20,8 +21,6 @@ from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import one_line, printable
 from subsched_dagster.workspace.guards import BLANK, without_credentials
 
-CAPACITY_ASSET_MEMO = "capacity-asset"
-"""The memo that holds the capacity asset's key, which has a prefix in a team's own deployment."""
 # Every service has a markup of its own, and some render it even in plain text, so no escape would suit them all.
 _LOOKALIKES = str.maketrans("<>[]`*~|", "\u2039\u203a()'\u2217\u223c\u00a6")
 
@@ -31,10 +30,12 @@ class Notice(Record):
     title: str
     text: str
     link: str
+    page: str = ""
+    """The task's page in the UI, where `link` leads to the forge."""
 
     @property
     def body(self) -> str:
-        return f"{self.text}\n{self.link}"
+        return "\n".join(filter(None, [self.text, self.page, self.link]))
 
 
 class Written(NamedTuple):
@@ -68,7 +69,7 @@ def write_notices(project: Project, events: Sequence[Event], told: Container[str
 
 class _Writer:
     def __init__(self, project: Project) -> None:
-        self._project, self._ui = project, project.settings.notifications.ui_url
+        self._project, self._pages = project, Pages(project)
         self._situation = project.situation()
         self.views = {view.task.key: view for view in overview(self._situation)}
 
@@ -85,13 +86,13 @@ class _Writer:
                 remedy = f"login {agent}" if expired else f"capacity clear {agent}"
                 names_cure = "`subsched login" in event.message and expired
                 text = event.message if names_cure else f"{event.message}; 'subsched {remedy}' lets it work again"
-                return self._notice(event.kind, f"{agent}'s login needs you", text, self._capacity_page())
+                return self._notice(event.kind, f"{agent}'s login needs you", text, self._pages.quota)
             case "paused" if (pause := self._situation.project.paused) and pause.output:  # the operator's own has none
-                return self._notice(event.kind, "the queue needs a human", pause.reason, f"{self._ui}/runs")
+                return self._notice(event.kind, "the queue needs a human", pause.reason, self._pages.queue)
             case "morning_report":
                 counts = Counter(view.status for view in self.views.values()).most_common()
                 text = ", ".join(f"{count} {status}" for status, count in counts) or "No tasks"
-                link = f"{self._ui}/assets/{self._project.name}/morning_report"
+                link = self._pages.report
                 return self._notice(event.kind, "the morning report", f"{text}. 'subsched report' prints it.", link)
         return None
 
@@ -110,8 +111,7 @@ class _Writer:
     def asking(self, view: TaskView) -> Notice:
         """Return the notice that a task needs a person."""
         task = view.task
-        in_ui = f"{self._ui}/assets/{self._project.name}/{task.stage}?view=partitions&partition={task.key}"
-        link = task.pr.url if task.pr else task.spec.url or in_ui
+        link = task.pr.url if task.pr else task.spec.url or ""
         return self._notice(
             "needs_human", f"{task.name} needs a human: {task.spec.title}", view.reason or "", link, task
         )
@@ -122,10 +122,6 @@ class _Writer:
             return None
         text = f"Pull request #{task.pr.number} is ready for review."
         return self._notice(event.kind, f"{task.name} has a pull request: {task.spec.title}", text, task.pr.url, task)
-
-    def _capacity_page(self) -> str:
-        with self._project.store.read() as ledger:
-            return f"{self._ui}/assets/{ledger.memo(CAPACITY_ASSET_MEMO) or 'capacity'}"
 
     @cached_property
     def _first_seen(self) -> dict[int | None, int]:
@@ -141,7 +137,8 @@ class _Writer:
         with suppress(SubschedError):  # without a token there is none to give away
             secrets += known_secrets(self._project, task) if task else []
         title = f"{self._project.name}: {_plain(title, secrets, 150)}"
-        return Notice(kind=kind, title=title, text=_plain(text, secrets, 1000), link=link)
+        page = self._pages.task(task) if task else ""
+        return Notice(kind=kind, title=title, text=_plain(text, secrets, 1000), link=link or page, page=link and page)
 
 
 def _plain(text: str, secrets: Sequence[str], limit: int) -> str:

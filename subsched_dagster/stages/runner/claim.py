@@ -118,6 +118,8 @@ class HeldClaim:
         self._stop = Event()
         self.task = task
         self.agent = task.claim.agent
+        self.was_told_to_stop = False
+        """As of its last write."""
         self.slot: int | None = None
         self.unsaved_calls: set[int | None] = set()
         """The slots whose agent would have to be called again if the stage broke off now. All views share it."""
@@ -145,6 +147,7 @@ class HeldClaim:
             task = ledger.task(self._project.name, self.task.key)
             if not self._own(ledger, task):
                 raise Refusal(f"this run has lost its claim on {task.name}, so its result is dropped")
+            self.was_told_to_stop = task.claim is not None and task.claim.stop
             yield ledger, task
 
     def note(self, change: Callable[[Task], Task]) -> None:

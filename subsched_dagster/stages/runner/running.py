@@ -9,10 +9,10 @@ from functools import partial
 
 from subsched_dagster.errors import Killed, Unpushable
 from subsched_dagster.forges.base import ForeignCommit
-from subsched_dagster.lifecycle import following, moves, passes, recovery, steering, working
+from subsched_dagster.lifecycle import following, moves, passes, recovery, working
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.moves import Step
-from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage, progress_at
+from subsched_dagster.lifecycle.stages import Stage, progress_at
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.project_state import Streak
@@ -23,6 +23,7 @@ from subsched_dagster.stages.context import Check, Context, Facts, Link, Result
 from subsched_dagster.stages.registry import work_of
 from subsched_dagster.stages.runner import claim, pushable
 from subsched_dagster.stages.runner.claim import HeldClaim, Refusal
+from subsched_dagster.stages.runner.endings import RunEnding, after_refusal, ending_after
 from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.stages.runner.outages import as_outage, delay
 from subsched_dagster.stages.runner.refreshing import refresh
@@ -44,6 +45,8 @@ class Pass:
     key: str
     stages: Sequence[Stage]
     announce: Callable[[str], None]
+    begin: Callable[[], None] = lambda: None
+    """Called once the stage has claimed its task."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class StageReport:
     """With none, nothing is materialized and the pass ends."""
     checks: list[Check] = field(default_factory=list)
     candidates: Facts | None = None
+    ending: RunEnding | None = None
+    next_stage: Stage | None = None
 
 
 def run_stage(project: Project, stage: Stage, this: Pass) -> StageReport:
@@ -62,29 +67,14 @@ def run_stage(project: Project, stage: Stage, this: Pass) -> StageReport:
         held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
         log = project.folder / "logs" / this.key / f"{held.task.dispatches:04}-{stage}.log"
         with held.watched(), closing(Journal(log, this.announce)) as journal:
-            return _act(Context(project, held, journal), stage, this)
+            report = _act(Context(project, held, journal), stage, this)
+        task = project.task(this.key)
+        return replace(report, ending=ending_after(task, stopped=held.was_told_to_stop), next_stage=task.stage)
     except Refusal as refusal:
-        return StageReport(f"{refusal}{_queue_instead(project, stage, this)}")
-
-
-def _queue_instead(project: Project, stage: Stage, this: Pass) -> str:
-    """Put a task at the head of the queue if a launch of all its stages was refused, and say so.
-
-    Such a launch, or a backfill, means "do this task", and the dispatch sensor starts it when it may.
-    """
-    with project.store.write() as ledger:
-        task = ledger.find_task(project.name, this.key)
-        if (
-            not task
-            or task.claim
-            or task.requested
-            or stage is not this.stages[0]
-            or Stage.REVISION not in this.stages[1:]
-        ):
-            return ""
-        if task.stage in PASS_STAGES:
-            ledger.apply(steering.requested(task))
-    return ". It goes ahead of the queue, in a run of its own." if task.stage in PASS_STAGES else ""
+        # A launch of all stages, as in a backfill, means "do this task", which the dispatch sensor does when it may.
+        wants_all = stage is this.stages[0] and Stage.REVISION in this.stages[1:]
+        message, ending = after_refusal(project, this.key, str(refusal), queue=wants_all)
+        return StageReport(message, ending=ending)
 
 
 def links(task: Task) -> Facts:
@@ -95,9 +85,11 @@ def links(task: Task) -> Facts:
 def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
     project, started = context.project, time.monotonic()
     with context.claim.changing() as (ledger, task):
-        ledger.record(project.name, "started", " with ".join(filter(None, [stage, context.claim.agent])), task.key)
+        began = " with ".join(filter(None, [stage, context.claim.agent]))
+        ledger.record(project.name, "started", began, task.key, run=this.run_id, log=context.journal.path.stem)
         assert task.claim
         ledger.save(task.but(claim=task.claim.but(since=ledger.now)))
+    this.begin()
     try:
         if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
             # Only a pass in containers pays for importing their client.

@@ -1,0 +1,59 @@
+"""Lists the pull requests that wait for review, in an order in which they can be merged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from subsched_dagster.lifecycle.status import Status
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.views.changes import Size, size_of
+from subsched_dagster.views.survey import Survey
+
+
+@dataclass(frozen=True)
+class ReadyPull:
+    survey: Survey
+    task: Task
+    after: list[Task]
+    """The unmerged tasks that it builds on or needs."""
+
+    @property
+    def ci(self) -> str:
+        return (
+            (self.task.followup.ci or "pending")
+            if self.survey.situation.settings.execution.ci_monitoring
+            else "not watched"
+        )
+
+    @property
+    def size(self) -> Size | None:
+        return size_of(self.survey.project, self.task)
+
+    @property
+    def doubts(self) -> list[str]:
+        """The reasons to look twice."""
+        return list(self._doubts())
+
+    def _doubts(self) -> Iterator[str]:
+        task, evidence = self.task, self.task.evidence
+        lacks_proof = evidence and evidence.verdict == "unproven" and evidence.changes_code
+        if evidence and (lacks_proof or evidence.verdict in ("failed", "weakened", "changed")):
+            yield evidence.reason
+        if self.ci not in ("passed", "pending", "none", "not watched"):
+            yield f"CI: {self.ci}"
+        if task.pr and task.pr.mergeable is False:
+            yield "it conflicts with its base"
+        if task.pr and task.pr.head != task.commits.verified:
+            yield "its newest commit was not gated"
+
+
+def ready_pulls(survey: Survey) -> list[ReadyPull]:
+    tasks, plan = survey.situation.tasks, survey.situation.plan
+    ready = [view for view in survey.views.values() if view.status is Status.READY_FOR_REVIEW]
+    return [
+        ReadyPull(
+            survey,
+            view.task,
+            [tasks[key] for key in dict.fromkeys([*view.task.stack, *view.needs]) if key in tasks and tasks[key].stage],
+        )
+        for view in sorted(ready, key=lambda view: plan.waves.get(view.task.key, 0))
+    ]
