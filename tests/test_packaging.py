@@ -1,5 +1,6 @@
 """`subsched demo`, installed outside the checkout. The dependencies are borrowed from this environment."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,10 +8,12 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.rig.site import git
+from tests.rig.site import free_port, git, until
 
 ROOT = Path(__file__).parents[1]
+ANSWERS = {"refund": "Answer", "coupons": "Send back to the agent", "receipt": "Pick slot 2", "workflow": "Approve"}
 LIST_COMPONENTS = """
 from dagster.components.core.package_entry import discover_entry_point_package_objects as discover
 print(*(key.to_typename() for key in discover()))
@@ -35,9 +38,8 @@ def git_url(source, folder):
     return f"git+file://{source}"
 
 
-@pytest.mark.usefixtures("daemon")
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch):
+def installed(package, tmp_path, monkeypatch):
+    """Return a new environment that has the package."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
     source, venv = tmp_path / "source", tmp_path / "venv"
     for name in ("subsched_dagster", "subsched"):
@@ -52,6 +54,36 @@ def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch)
     shutil.rmtree(source)
     location = run(venv / "bin/python", "-c", "import subsched_dagster as s; print(s.__file__)", cwd=tmp_path)
     assert Path(location).is_relative_to(venv)
+    return venv
+
+
+@pytest.mark.usefixtures("daemon")
+def test_the_demo_leaves_a_morning_on_the_board_and_the_answers_finish_it(tmp_path, monkeypatch, page):
+    argv = [installed(wheel, tmp_path, monkeypatch) / "bin/subsched", "demo", "--dir", tmp_path / "demo", "--login"]
+    with (output := tmp_path / "output").open("w") as out:
+        demo = subprocess.Popen([*argv, "--port", str(free_port())], cwd=tmp_path, stdout=out, stderr=out)
+    try:
+        page.set_viewport_size({"width": 390, "height": 844})
+        page.goto(until(lambda: re.search(r"http\S+sign-in\S+", output.read_text()))[0])
+        until(lambda: "It is morning, with 4 tasks" in output.read_text(), timeout=300)
+        page.get_by_label("Your answer").fill("Yes")
+        page.locator("#ask-repo-coupons").get_by_label("What should change?").fill("Keep the test")
+        for key, label in ANSWERS.items():
+            page.locator(f"#ask-repo-{key}").get_by_role("button", name=label).click()
+            expect(page.locator("#said")).to_contain_text(key)
+        expect(page.get_by_role("heading", level=1)).to_have_text("All done", timeout=300_000)
+        page.get_by_role("link", name="Dagster").click()  # behind the same sign-in
+        expect(page.get_by_text("repo__wave_0").first).to_be_attached(timeout=60_000)
+    finally:
+        demo.terminate()
+        demo.wait()
+        print(output.read_text())
+    assert "skip" not in git(tmp_path / "demo/repo", "show", "subsched/integration:test_basket.py")
+
+
+@pytest.mark.usefixtures("daemon")
+def test_the_demo_without_a_ui_completes_every_task(tmp_path, monkeypatch):
+    venv = installed(git_url, tmp_path, monkeypatch)
     assert "subsched_dagster.SubschedComponent" in run(venv / "bin/python", "-c", LIST_COMPONENTS, cwd=tmp_path).split()
 
     shown = run(venv / "bin/subsched", "demo", "--no-ui", "--dir", tmp_path / "a demo", cwd=tmp_path)
@@ -59,8 +91,8 @@ def test_the_demo_runs_from_an_installed_package(tmp_path, package, monkeypatch)
     assert "the gate failed" in shown
     assert "scripted-a cannot go on" in shown
     assert "discount  implementation with scripted-b" in shown
-    assert "5 COMPLETE" in shown
-    assert shown.count("[proven]") == 4
+    assert "9 COMPLETE" in shown
+    assert shown.rpartition("Working on")[2].count("[proven]") == 7
     modules = git(tmp_path / "a demo/repo", "ls-tree", "--name-only", "subsched/integration").split()
     assert {"money.py", "tax.py", "discount.py", "receipt.py", "MODULES.txt"} <= set(modules)
     assert "demo" in run(venv / "bin/agent-scheduler", "--help", cwd=tmp_path)

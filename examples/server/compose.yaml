@@ -67,7 +67,7 @@ services:
     environment:
       <<: *environment
       SUBSCHED_UI_HOSTS: ${SUBSCHED_UI_HOSTS:-}
-    # The UI has no login. Others reach it through the proxy in Caddyfile.
+    # Without --login, the UI has none. Others reach it through the proxy in Caddyfile.
     ports: ["127.0.0.1:${SUBSCHED_PORT:-3000}:3000"]
     volumes: ["${SUBSCHED_FOLDER}/state:${SUBSCHED_FOLDER}/state"]
     depends_on:

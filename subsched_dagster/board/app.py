@@ -1,5 +1,7 @@
 """The board's routes, and how it is joined with Dagster's UI."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -42,8 +44,9 @@ _ROUTES = [
 ]
 
 
-def whole_ui(home: Home, address: UiAddress, dagster: ASGIApp) -> ASGIApp:
-    """Return the board under /board/ and Dagster's app everywhere else, behind the guard and any sign-in."""
+@contextmanager
+def whole_ui(home: Home, address: UiAddress, dagster: ASGIApp) -> Iterator[ASGIApp]:
+    """Yield the board under /board/ and Dagster's app everywhere else, behind the guard and any sign-in."""
     site = Site(home, address.login)
     board = Starlette(
         routes=[Route(BOARD, lambda _: RedirectResponse(f"{BOARD}/")), Mount(BOARD, routes=_ROUTES)],
@@ -63,7 +66,9 @@ def whole_ui(home: Home, address: UiAddress, dagster: ASGIApp) -> ASGIApp:
         else:
             await dagster(scope, receive, send)
 
-    if not address.login:
-        return Guard(both, listed_hosts())
-    names = {*listed_hosts(), address.host.lower(), urlsplit(address.origin).hostname or ""}
-    return Guard(signing_in.SignInWall(both, site), names, any_address=True)
+    with site.surveyor.keeping_ready():
+        if address.login:
+            names = {*listed_hosts(), address.host.lower(), urlsplit(address.origin).hostname or ""}
+            yield Guard(signing_in.SignInWall(both, site), names, any_address=True)
+        else:
+            yield Guard(both, listed_hosts())

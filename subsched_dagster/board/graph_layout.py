@@ -10,7 +10,7 @@ from subsched_dagster.scheduling.drawn import DrawnTask
 from subsched_dagster.scheduling.overview import TaskView
 
 MAX_BOXES = 200
-WIDTH, HEIGHT, _ACROSS, _DOWN, _TOP, _EDGE = 216, 60, 272, 76, 36, 16
+WIDTH, HEIGHT, _ACROSS, _DOWN, _TOP, _EDGE = 200, 60, 244, 76, 36, 16
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,6 @@
 """Tells an open page, by server-sent events, that something has changed. The page then fetches itself again."""
 
-import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import AsyncIterator
 
 import anyio
 from sse_starlette import EventSourceResponse
@@ -14,12 +11,11 @@ from starlette.responses import Response
 from subsched_dagster import locks
 from subsched_dagster.board.signing_in import is_admitted
 from subsched_dagster.board.site import Site, site_of
+from subsched_dagster.board.surveying import saved
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle.sight import digest_of
 
 LOOK_SECONDS = 0.4
-CLOCK_SECONDS = 15
-"""How often a page is fetched though nothing is stored, as times and waits move by themselves."""
 
 
 async def changes(request: Request) -> Response:
@@ -28,7 +24,7 @@ async def changes(request: Request) -> Response:
     async def stamps() -> AsyncIterator[dict[str, str]]:
         last = None
         while is_admitted(site, request):
-            if (stamp := await run_in_threadpool(stamp_of, site)) != last:
+            if (stamp := await run_in_threadpool(_stamp, site)) != last:
                 yield {"data": (last := stamp)}
             await anyio.sleep(LOOK_SECONDS)
         yield {"data": "signed out"}
@@ -36,32 +32,12 @@ async def changes(request: Request) -> Response:
     return EventSourceResponse(stamps())
 
 
-def stamp_of(site: Site) -> str:
-    """Return a digest of all that the pages are derived from. It reads no task that is not running."""
+def _stamp(site: Site) -> str:
+    """Return a digest of the surveys' sources, of the daemon's presence, and of the logs that are being written."""
     try:
-        return digest_of(list(_sources(site)))
+        with site.surveyor.store.read() as ledger:
+            folders = [site.home.project(task.project) / "logs" / task.key for task in ledger.claimed_tasks()]
+        logs = sorted(saved(log) for folder in folders for log in folder.glob("*.log"))
+        return digest_of((site.surveyor.stamp(), locks.is_held(site.home.daemon_lock), logs))
     except SubschedError as error:
         return digest_of(str(error))
-
-
-def _sources(site: Site) -> Iterator[object]:
-    yield time.monotonic() // CLOCK_SECONDS, locks.is_held(site.home.daemon_lock)
-    with site.store.read() as ledger:
-        yield ledger.last_event_id(), ledger.task_writes(), ledger.capacities()
-        yield [grant.id for grant in ledger.grants() if grant.live(ledger.now)]
-        for state in ledger.projects():
-            yield (
-                state.paused,
-                state.downtimes,
-                _saved(state.settings_file),
-                _saved(site.home.kept_settings(state.name)),
-            )
-        for task in ledger.claimed_tasks():
-            logs = site.home.project(task.project).glob(f"logs/{task.key}/{task.dispatches:04}-*.log")
-            yield sorted(map(_saved, logs))
-
-
-def _saved(path: Path) -> tuple[int, int]:
-    with suppress(OSError):
-        return (found := path.stat()).st_mtime_ns, found.st_size
-    return 0, 0

@@ -15,7 +15,10 @@ MAX_MARKDOWN = 70_000
 _parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"]).disable("image")
 _TAGS = {"a", "blockquote", "br", "code", "em", "h4", "hr", "li", "ol", "p", "pre", "s", "strong", "ul"}
 _TAGS |= {"table", "tbody", "td", "th", "thead", "tr"}
-_PLAIN_START = r"(?:the|its?|an?|no|nothing|waits|blocked|held|goes|runs|paused|cancelled|this|there|too|someone) "
+_PLAIN_START = (
+    r"(?:the|its?|an?|no|nothing|this|there|too|someone|waits|held|goes|runs|needs|slot|blocked|cancelled|paused"
+    r"|queued|implemented|passed|delivered|approved|launched|merged|stopped|weakened|planned)(?:[ :,]|$)"
+)
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>]+", re.IGNORECASE)
 
 

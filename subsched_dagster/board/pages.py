@@ -21,9 +21,9 @@ from subsched_dagster.views.logs import log_files
 from subsched_dagster.views.morning_report import latest_report
 from subsched_dagster.views.quota import agents_of, quota_histories
 from subsched_dagster.views.ready import ready_pulls
-from subsched_dagster.views.survey import Survey, survey
+from subsched_dagster.views.survey import Survey
 from subsched_dagster.views.timeline import timeline
-from subsched_dagster.views.transcript import transcript
+from subsched_dagster.views.transcript import telling_log, transcript
 
 TASKS_A_PAGE = 100
 
@@ -53,14 +53,12 @@ def tasks(request: Request) -> Response:
 
 def task(request: Request) -> Response:
     key, name = request.path_params["key"], request.path_params["project"]
-    site_of(request).project(name)  # refuses an unknown one
-    surveys = [survey(project) for project in site_of(request).projects()]
-    own = next(each for each in surveys if each.project.name == name)
+    surveys = site_of(request).surveyor.surveys()
+    own = _named(surveys, name)
     if not (view := own.views.get(key)):
         raise HTTPException(404, f"{name} has no task {display(key)}.")
     logs = log_files(own.project, key)
-    chosen = [log for log in logs if log.stem == request.query_params.get("log")]
-    newest = sorted(logs[-9:], key=lambda log: log.stat().st_mtime)[-1:]  # a competition's slots write side by side
+    shown = {log.stem: log for log in logs}.get(request.query_params.get("log", "")) or telling_log(view.task, logs)
     return _page(
         request,
         "task",
@@ -71,8 +69,8 @@ def task(request: Request) -> Response:
         ask=ask_about(own, view),
         can_go_again=can_go_again(view.task),
         stories=timeline(own.project, key),
-        logs=[log.stem for log in logs],
-        transcript=next(map(transcript, chosen or newest), None),
+        logs=[log.stem for log in logs if log.stat().st_size],
+        transcript=shown and transcript(shown),
     )
 
 
@@ -120,14 +118,19 @@ def trouble(request: Request, error: Exception) -> Response:
 
 
 def _surveys(request: Request) -> list[Survey]:
-    site = site_of(request)
-    name = request.query_params.get("project")
-    return [survey(project) for project in ([site.project(name)] if name else site.projects())]
+    surveys, name = site_of(request).surveyor.surveys(), request.query_params.get("project")
+    return [_named(surveys, name)] if name else surveys
+
+
+def _named(surveys: Sequence[Survey], name: str) -> Survey:
+    if not (found := [each for each in surveys if each.project.name == name]):
+        raise HTTPException(404, f"There is no project {name}.")
+    return found[0]
 
 
 def _page(
     request: Request, name: str, surveys: Sequence[Survey], bannered: Sequence[Survey] = (), **facts: object
 ) -> Response:
-    names = [project.name for project in site_of(request).projects()]
+    names = [project.name for project in site_of(request).surveyor.projects()]
     frame = {"surveys": surveys, "bannered": bannered or surveys, "asks": asks(surveys), "project_names": names}
     return render(request, name, 200, is_live=True, **frame, **facts)

@@ -2,34 +2,25 @@
 
 import secrets
 from collections import OrderedDict
-from functools import cached_property
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from subsched_dagster.board.surveying import Surveyor
 from subsched_dagster.home import Home
 from subsched_dagster.project import Project
 from subsched_dagster.runtime.sessions import Sessions
-from subsched_dagster.store.database import Store
 
 _KEPT_REPLIES = 100
 
 
 class Site:
     def __init__(self, home: Home, login: bool) -> None:
-        self.home, self.login, self.sessions = home, login, Sessions(home)
+        self.home, self.login, self.sessions, self.surveyor = home, login, Sessions(home), Surveyor(home)
         self._replies: OrderedDict[str, str] = OrderedDict()
 
-    @cached_property
-    def store(self) -> Store:
-        return Store(self.home)
-
-    def projects(self) -> list[Project]:
-        with self.store.read() as ledger:
-            return [Project(self.home, self.store, state) for state in ledger.projects()]
-
     def project(self, name: str) -> Project:
-        if not (found := [project for project in self.projects() if project.name == name]):
+        if not (found := [project for project in self.surveyor.projects() if project.name == name]):
             raise HTTPException(404, f"There is no project {name}.")
         return found[0]
 

@@ -18,8 +18,7 @@ def main(address_json: str) -> None:
 
     logging.basicConfig(format="%(asctime)s %(name)s %(levelname)s %(message)s")
     address = UiAddress(**json.loads(address_json))
-    with dagster_ui() as dagster:
-        app = whole_ui(Home.locate(), address, dagster)
+    with dagster_ui() as dagster, whole_ui(Home.locate(), address, dagster) as app:
         uvicorn.run(app, host=address.host, port=address.port, log_level="warning", timeout_graceful_shutdown=2)
 
 

@@ -71,10 +71,10 @@ def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDe
             return
         selected = context.job_def.asset_layer.selected_asset_keys
         stages = [stage for stage in PASS_STAGES if names.asset(stage) in selected]
-        project = subsched.project(names.project)
+        project, step = subsched.project(names.project), names.of(stage)
 
         def reach(stage: Stage) -> None:
-            mark_reached(context.instance, context.run, names.asset(stage), context.partition_key, context.op.name)
+            mark_reached(context.instance, context.run, names.asset(stage), context.partition_key, step)
 
         this = Pass(context.run.run_id, context.partition_key, stages, context.log.info, partial(reach, stage))
         if stage is stages[0] and TITLE_TAG not in context.run.tags:  # it was launched by hand

@@ -8,8 +8,8 @@ from dagster import AssetKey, DynamicPartitionsDefinition
 
 from subsched_dagster.lifecycle.stages import Stage
 
-_SHOWN_LENGTH = 31
-"""The graph cuts the middle out of a longer name, which could take part of the key."""
+_SHOWN_LENGTH = 18
+"""Zoomed out, the graph cuts a longer name, and may take part of the key. The description has the whole title."""
 
 
 @dataclass(frozen=True)

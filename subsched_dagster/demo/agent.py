@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ class Test(unittest.TestCase):
         self.assertEqual({call}, {expected!r})
 """
 NOTES_HEADING = "The operator adds:"
-_WINDOW_MINUTES = 5
+_WINDOW_SECONDS, _USE_A_CALL = 240, 9
 
 
 def main() -> None:
@@ -46,7 +46,7 @@ def main() -> None:
         write(path, text)
     # The second agent stays silent until the hand-over, as work goes to whichever has reported more room.
     if "--runs-out" in sys.argv or Path("discount.py").exists():
-        report_quota(min((30 if "--runs-out" in sys.argv else 5) + 5 * len(list(Path().glob("*.py"))), 90))
+        report_quota(_USE_A_CALL)
     result = "needs_human" if "question" in attempt else "pass"
     print(json.dumps({"result": result, "summary": attempt.get("question") or attempt["summary"]}))
 
@@ -65,9 +65,15 @@ def _fits(attempt: dict[str, Any], prompt: str) -> bool:
     )
 
 
-def report_quota(used: int) -> str:
-    """Say how much of the scripted quota is used, and return when it resets."""
-    reset = (datetime.now(UTC) + timedelta(minutes=_WINDOW_MINUTES)).isoformat()
+def report_quota(use: int) -> str:
+    """Spend some of the scripted quota, say how much is used by now, and return when it resets."""
+    # A file for each window, beside the workspaces, to which calls that run at once can all append.
+    began = Path("../../../repo.git/HEAD").stat().st_mtime
+    window, agent = int(time.time() - began) // _WINDOW_SECONDS, "a" if "--runs-out" in sys.argv else "b"
+    with Path(f"../../../demo-quota-{agent}-{window}").open("a") as tally:
+        tally.write("." * use)
+        used = min(tally.tell(), 100)
+    reset = datetime.fromtimestamp(began + (window + 1) * _WINDOW_SECONDS, UTC).isoformat()
     print(json.dumps({"quota": {"used_percentage": used, "reset_at": reset}}), flush=True)
     return reset
 

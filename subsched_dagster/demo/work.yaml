@@ -119,10 +119,9 @@ refund:
     summary: Added `refund()`, which returns the price with its tax.
   - thought: The task does not say what happens to the tax, and either choice changes what customers are paid.
     question: |
-      Should a refund **include the sales tax** that the customer paid?
+      Should a refund include the sales tax that the customer paid?
 
-      - With it, a $9.99 item refunds $10.79.
-      - Without it, $9.99, and the tax has to be claimed separately.
+      With it, a $9.99 item refunds $10.79. Without it, the tax has to be claimed separately.
 
 exchange:
   - thought: An exchange is a refund and a sale.

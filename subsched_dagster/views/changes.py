@@ -89,10 +89,13 @@ def _lines_by_file(repository: Path, base: str, commit: str) -> dict[str, tuple[
 
 @lru_cache(maxsize=64)
 def _patches(repository: Path, base: str, commit: str, paths: Sequence[str]) -> list[tuple[Sequence[str], str]]:
-    """Return the diff of these files in parts, each with its files. A file with over a mebibyte of it is left out."""
-    git = Git(repository, {"core.quotePath": "false"})
-    patch = start_of_diff(git, base, commit, "--no-renames", paths=paths) + "\n"
-    if len(patch.encode(errors="surrogateescape")) < _BLOCK:
-        return [(paths, patch)]
-    # Very long lines. The first few files are tried alone, which bounds the page.
-    return [part for path in paths[:5] for part in _patches(repository, base, commit, (path,))] if paths[1:] else []
+    """Return the diff of these files in parts, each with its files. Very long lines leave room for only some."""
+    git, parts, room, pending = Git(repository, {"core.quotePath": "false"}), [], _BLOCK, [paths]
+    while pending:
+        patch = start_of_diff(git, base, commit, "--no-renames", paths=(some := pending.pop())) + "\n"
+        if (size := len(patch.encode(errors="surrogateescape"))) < room:
+            parts.append((some, patch))
+            room -= size
+        elif half := len(some) // 2:
+            pending += [some[half:], some[:half]]
+    return parts

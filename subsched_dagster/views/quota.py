@@ -58,9 +58,10 @@ def quota_histories(surveys: Sequence[Survey]) -> list[QuotaHistory]:
 
 def _rests(calls: Sequence[Event], status: CapacityStatus, now: datetime) -> list[Span]:
     """Return each rest that a call has met. One that was cleared ends at the next call, or else now."""
-    in_order, rests = sorted(calls, key=lambda call: call.at), []
-    horizon = status.reset_at if status.reason and status.reset_at else now
-    for call, limit in zip(in_order, [*(each.at for each in in_order[1:]), horizon], strict=False):
+    horizon, rests = status.reset_at if status.reason and status.reset_at else now, []
+    starts = sorted(call.at - timedelta(seconds=call.data["seconds"]) for call in calls)
+    for call in calls:
         if call.data.get("until"):
+            limit = next((start for start in starts if start > call.at), horizon)
             rests.append((call.at, min(datetime.fromisoformat(call.data["until"]), limit)))
     return rests

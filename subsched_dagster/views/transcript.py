@@ -1,11 +1,14 @@
 """Reads the end of a stage's log as prose, with its tool calls and its commands' output set apart."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from subsched_dagster.lifecycle.holds import HoldCode
+from subsched_dagster.lifecycle.stages import AGENT_STAGES
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.text import one_line, printable
@@ -51,6 +54,14 @@ def transcript(log: Path) -> Transcript:
                 passages.append(Passage(kind, []))
             passages[-1].lines.append(line)
     return Transcript(log.stem, passages, is_cut)
+
+
+def telling_log(task: Task, logs: Sequence[Path]) -> Path | None:
+    """Return the log to show first: the one that is being written or has failed, and else the last agent's."""
+    written = sorted((log for log in logs if log.stat().st_size), key=lambda log: log.stat().st_mtime)
+    by_agents = [log for log in written if log.stem.split("-")[1] in AGENT_STAGES]
+    is_newest = task.claim or task.hold_code is HoldCode.GATE_FAILED or not by_agents
+    return next(reversed(written if is_newest else by_agents), None)
 
 
 def latest_line(project: Project, task: Task) -> str:

@@ -10,6 +10,7 @@ import time_machine
 
 from subsched_dagster.glance import Glance
 from subsched_dagster.operations import control
+from subsched_dagster.runtime.switches import put_stopped_sensors
 from subsched_dagster.views.logs import log_lines
 from subsched_dagster.views.status import status
 from tests.rig.site import STANDARD, WRITE_A_FILE, free_port, until
@@ -165,3 +166,10 @@ def test_the_dashboard_serves_the_ui_and_grants_nothing(site):
     dashboard.send_signal(signal.SIGINT)
     assert dashboard.wait(60) == 0
     assert site.daemon_pid is None
+
+
+def test_explain_says_that_dispatch_is_off(site):
+    site.allow_tasks("a", "b")
+    put_stopped_sensors(site.project.store, "app", ("dispatch",))
+    for key in "ab":
+        assert json.loads(site.cli("explain", key, "--json").out)["reason_codes"] == ["DISPATCH_OFF"]

@@ -7,9 +7,11 @@ from dagster import AssetKey, DagsterInstance, Definitions, materialize
 from playwright.sync_api import expect
 
 from subsched_dagster import definitions
-from subsched_dagster.defs.backlog import deliveries
+from subsched_dagster.defs.backlog_news import backlog_news
 from subsched_dagster.operations.backlog import put_first
 from subsched_dagster.runtime.drawing import Drawing
+from subsched_dagster.runtime.environment import SUPERVISED_VARIABLE
+from tests.rig.scripts import ask
 from tests.rig.site import CONSENT, Site, free_port, until
 
 
@@ -48,7 +50,8 @@ def test_any_id_and_title_make_a_node_of_their_own(site):
     drawn = nodes()
     assert drawn.keys() == {*titles, "plain"}
     assert {len(spec.key.path) for spec in drawn.values()} == {3}
-    assert drawn["x"].key.path == ["app", "task_x", "x_cafe_x_http_x_y_png"]
+    assert drawn["x"].key.path == ["app", "task_x", "x_cafe_x_http_x_y"]
+    assert [drawn[key].key.path[2] for key in ("a-b", "a.b", "class")] == ["a-b_c", "a.b_c", "class_ribenyu"]
     assert drawn["x"].description == "`` Café ![x](http://x/y.png) ` ``"
 
 
@@ -74,30 +77,53 @@ def test_it_loads_for_no_project_and_beside_bad_settings(site, tmp_path):
     before = drawing()
     assert nodes().keys() == {"a", "b"}
     (site.root / "subsched.yaml").write_text("nonsense: [")
-    assert nodes().keys() == {"b"}
-    assert drawing() != before
+    assert nodes().keys() == {"a", "b"}
+    assert drawing() == before
 
 
-def test_only_a_change_of_the_graph_redraws_it(site):
+def test_only_a_change_of_what_it_shows_redraws_it(site):
     site.allow_tasks("a", {"id": "b", "depends_on": ["a"]})
     drawing = Drawing(site.home, site.project.store)
     before = drawing()
     assert drawing() is before
-    site.step()
+    site.allow_tasks("a", {"id": "b", "depends_on": ["a"]})
     assert drawing() == before
+    site.step()
+    assert drawing() != before
+    before = drawing()
     site.allow_tasks("a", {"id": "b", "depends_on": ["a"], "description": "Renamed"})
     assert drawing() != before
 
 
-def test_a_delivered_node_keeps_its_key(site):
+def test_a_delivered_node_is_green_under_any_title(site):
     site.allow_tasks({"id": "a", "description": "Before"})
     site.drain()
     project = site.project
-    [green] = deliveries(project.store, [task := project.task("a")])
-    with project.store.write() as ledger:
-        ledger.put_specs(project.name, {"a": task.spec.but(title="After")})
+    (green, _), cursor = backlog_news(project, None)
     assert nodes()["a"].key == green.asset_key == AssetKey(["app", "task_a", "a_before"])
+    assert backlog_news(project, cursor)[0] == []
+    with project.store.write() as ledger:
+        ledger.put_specs(project.name, {"a": ledger.task("app", "a").spec.but(title="After")})
+    assert backlog_news(project, cursor)[0][0].asset_key == nodes()["a"].key != green.asset_key
     assert put_first(project, ["a"]) == ["a is already delivered"]
+
+
+def test_a_stuck_or_blocked_node_says_why_fails_its_check_and_fails_a_launch(site, monkeypatch):
+    monkeypatch.setenv(SUPERVISED_VARIABLE, "1")
+    site.agent(ask())
+    site.allow_tasks("a", {"id": "b", "depends_on": ["a"]})
+    site.drain()
+    assert nodes()["b"].description == "Blocked: `b`\n\n`blocked by a, which needs a human`"
+    checks, cursor = backlog_news(site.project, None)
+    assert [(check.passed, check.metadata["state"].value) for check in checks] == [
+        (False, "Needs you"),
+        (False, "Blocked"),
+    ]
+    loaded = definitions.backlog()
+    result = materialize(loaded.assets, selection=[nodes()["b"].key], resources=loaded.resources, raise_on_error=False)
+    assert "b cannot start: blocked by a" in result.failure_data_for_node("app__request").user_failure_data.description
+    site.cli("resolve", "a", "--note", "Red")
+    assert [check.passed for check in backlog_news(site.project, cursor)[0]] == [True, True]
 
 
 def test_a_launch_queues_the_task_and_its_ancestors_and_delivers_nothing(site):
@@ -148,8 +174,7 @@ def test_the_lineage_view_draws_the_backlog_and_launches_from_it(site, page):
         return page.locator("foreignObject").filter(has_text=re.compile(f"^{key}_"))
 
     def look():
-        waves = ",".join(f"global@global:app__wave_{wave}" for wave in range(3))
-        page.goto(f'http://127.0.0.1:{port}/asset-groups~code_location:"backlog"/?expanded={waves}')
+        page.goto(f"http://127.0.0.1:{port}/board/lineage")
 
     page.set_viewport_size({"width": 1400, "height": 700})
     look()

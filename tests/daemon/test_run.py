@@ -27,6 +27,7 @@ def test_d4_cancel_stops_the_agent_opens_nothing_and_keeps_the_work(hub, github)
     assert (hub.status(1), github.pulls) == ("CANCELLED", {})
     assert Path(hub.cli("checkout", 1).out.strip(), "work.txt").read_text() == "1\n"
     assert hub.daemon_pid is None
+    assert runs(hub) == ["CANCELED"]
 
 
 def test_d1_a_kill_between_opening_the_pull_request_and_storing_it(hub, github):

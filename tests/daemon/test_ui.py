@@ -5,6 +5,7 @@ import re
 from dagster import DagsterInstance
 from playwright.sync_api import expect
 
+from subsched_dagster.runtime.internals import BulkActionStatus
 from tests.rig.scripts import ask
 from tests.rig.site import CONSENT, WRITE_A_FILE, free_port, until
 from tests.rig.ui import launch_job
@@ -39,10 +40,28 @@ def test_a_person_queues_backfills_launches_and_resolves(hub, github, page):
     materialize("2", "3")  # first, because Dagster looks for backfills only every 30 s
     materialize("1")
     until(lambda: hub.status(1) == "NEEDS_HUMAN")
-    launch_job(page, port, "resolve", task="1", note="Green")
+    launch_job(page, port, "resolve", task=1, note="Green")
     until(lambda: hub.status(1) == "READY_FOR_REVIEW")
     assert "Green" in hub.prompt(1, 2)
 
     until(lambda: hub.status(2) == "READY_FOR_REVIEW" and hub.project.task("3").requested)
     assert hub.status(3) == "WAITING_DEPENDENCY"
     assert hub.calls(4) == []
+
+    with DagsterInstance.from_config(str(hub.home.dagster)) as instance:
+        (backfill,) = instance.get_backfills()
+        until(lambda: all(run.is_finished for run in instance.get_runs()))
+        # What the daemon does at each look, once the backfill's own runs have ended.
+        instance.update_backfill(finished := backfill.with_status(BulkActionStatus.COMPLETED_FAILED))
+        assert instance.get_backfill(backfill.backfill_id).status is BulkActionStatus.REQUESTED
+        github.merge(hub.tasks()["2"]["pr"])
+        hub.poll()
+        until(lambda: hub.status(3) == "READY_FOR_REVIEW")
+        instance.update_backfill(finished)
+        assert instance.get_backfill(backfill.backfill_id).status is BulkActionStatus.COMPLETED_SUCCESS
+
+    page.goto(f"http://127.0.0.1:{port}/locations/pipeline/sensors/app__dispatch")
+    page.get_by_role("checkbox", checked=True).first.dispatch_event("click")
+    until(lambda: hub.project.situation().project.stopped_sensors)
+    page.goto(f"http://127.0.0.1:{port}/board/")
+    expect(page.locator(".banner", has_text="dispatch is turned off")).to_be_visible(timeout=60_000)

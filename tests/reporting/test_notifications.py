@@ -95,7 +95,7 @@ def test_a_dead_login_is_told_once_until_it_has_worked_again(site, receiver, mon
                 logged_in(project, "claude")
     assert len(receiver.at()) == 2
     assert receiver.at()[0]["message"].endswith(
-        "'subsched login claude' lets it work again\nhttps://box.example/ui/assets/capacity"
+        "'subsched login claude' lets it work again\nhttps://box.example/ui/board/quota"
     )
 
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from unittest import mock
 
@@ -23,6 +24,7 @@ from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES
 from subsched_dagster.loops.dispatching import reserve_next
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.syncing import sync_issues
+from subsched_dagster.operations import control
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.project import Project
 from subsched_dagster.stages.runner.running import Pass, run_stage
@@ -277,6 +279,19 @@ class Site:
     def step(self):
         """Run every pass that can start now, and return their dispatches."""
         return self._step(self.project)
+
+    @contextlib.contextmanager
+    def stepping(self):
+        """Run `step` beside the block, and cancel what still runs at its end."""
+        with ThreadPoolExecutor() as pool:
+            stepped = pool.submit(self._step, project := self.project)
+            try:
+                yield
+            finally:
+                for key, task in project.situation().tasks.items():
+                    if task.claim:
+                        control.cancel(project, key)
+            stepped.result()
 
     def end_backoffs(self):
         """End the waits that follow failed attempts, and return how long each had left."""

@@ -8,7 +8,7 @@ TIERS = {
     "engine": ({"engine"}, "runs containers on the test engine"),
     "daemon": ({"daemon"}, "starts Dagster's daemon"),
     "rig": (
-        {"site", "github", "gitea_server", "forge", "postgres", "either_database", "page"},
+        {"site", "github", "gitea_server", "forge", "postgres", "either_database", "page", "board"},
         "uses repositories, a store or a server",
     ),
     "quick": (set(), "uses none of those"),
