@@ -16,6 +16,7 @@ from subsched_dagster.store.database import Store
 TIDYING = "subsched_dagster.operations.upkeep.tidying"
 """The program that removes them. It is a process of its own, as it waits for sandboxes and for git."""
 CHECK_SECONDS, RETRY_SECONDS, LOOK_AGAIN_SECONDS = 10, 600, 3600
+FINISHING_SECONDS = 30
 
 
 class Tidier:
@@ -33,7 +34,8 @@ class Tidier:
         self.close()
         self._checked_at, self._process = time.monotonic(), None
         if projects_with_due_tasks(self._home, self._store):
-            self._process = self._stack.enter_context(tethered([sys.executable, "-m", TIDYING], env=self._env))
+            tidying = tethered([sys.executable, "-m", TIDYING], FINISHING_SECONDS, env=self._env)
+            self._process = self._stack.enter_context(tidying)
 
     def close(self) -> None:
         self._stack.close()

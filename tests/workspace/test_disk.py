@@ -161,3 +161,16 @@ def test_a_container_reads_the_shared_history_and_cannot_write_it(contained):
     assert contained.delivered("size.txt") == str(2 * MEGABYTE)
     assert contained.delivered("seen.txt") == "shared"
     assert "Read-only file system" in contained.delivered("refusal.txt")
+
+
+def test_tidying_that_is_stopped_leaves_no_sandbox(hub, github, engine):
+    (pull,) = deliver(hub)
+    github.merge(pull)
+    hub.poll()
+    hub.use_containers(engine)
+    tidier = leftovers.Tidier(hub.home, hub.project.store, os.environ)
+    tidier.tend()
+    until(engine.leftovers)
+    tidier.close()
+    assert engine.leftovers() == []
+    assert not hub.project.workspace("1").path.exists()

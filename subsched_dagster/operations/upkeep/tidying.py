@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+from threading import Event
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
@@ -11,6 +13,7 @@ from subsched_dagster.runtime import leftovers
 from subsched_dagster.store.database import Store
 
 _log = logging.getLogger(__name__)
+_stopping = Event()
 
 
 def tidy(project: Project) -> None:
@@ -19,6 +22,8 @@ def tidy(project: Project) -> None:
         tasks = ledger.tasks(project.name)
     removed = False
     for task in leftovers.due_tasks(project):
+        if _stopping.is_set():
+            return
         try:
             reason = prune_workspace(project, task, tasks)
         except (SubschedError, OSError) as error:
@@ -27,12 +32,14 @@ def tidy(project: Project) -> None:
             _log.warning("Keeping the workspace of %s in %s: %s", task.name, project.name, reason)
             leftovers.mark_of(project, task.key).touch()
         removed = removed or not reason
-    if removed:
+    if removed and not _stopping.is_set():
         project.repository.compact()
 
 
 def main() -> None:
     os.nice(10)
+    # It finishes the workspace in hand, so that no sandbox is left when the daemon has stopped.
+    signal.signal(signal.SIGTERM, lambda *_: _stopping.set())
     home = Home.locate()
     for project in leftovers.projects_with_due_tasks(home, Store(home)):
         try:
