@@ -132,7 +132,7 @@ def test_launches_from_the_ui_cannot_skip_the_review_and_each_gate_is_a_check(qu
         assert made == []
         assert checks["verdict"].passed is False
         assert checks["verdict"].metadata["findings"].value == "- Mind the gap"
-        assert "goes ahead of the queue" in launch(*PASS_STAGES)[2]
+        assert "ahead of the queue" in launch(*PASS_STAGES)[2]
         made, checks, _ = launch("revision", "verification", "pr_review", "pull_request")
         assert made[-1] == "pull_request"
         assert checks["protected_paths"].passed
