@@ -16,7 +16,7 @@ from subsched_dagster.operations.queue_requests import last_answer
 from subsched_dagster.runtime.ui_address import BOARD
 from subsched_dagster.scheduling.drawn import state_of
 from subsched_dagster.stages.competition.comparison import summary_of
-from subsched_dagster.views.banners import banners
+from subsched_dagster.views.banners import banners_of
 from subsched_dagster.views.changes import change_between, task_change
 from subsched_dagster.views.survey import Survey
 from subsched_dagster.views.transcript import latest_line
@@ -47,7 +47,7 @@ _templates.globals |= {"BOARD": BOARD, "MEANINGS": MEANINGS}
 _templates.globals |= {
     each.__name__: each
     for each in (
-        banners,
+        banners_of,
         change_between,
         digest_of,
         last_answer,

@@ -87,7 +87,9 @@ def _nodes(names: Names, drawn: Sequence[DrawnTask]) -> AssetsDefinition:
                     asset_key=check.asset_key, passed=not view.stuck, metadata=metadata(facts_of(view))
                 )
             obstacles = [
-                f"{view.task.name} cannot start: {view.reason}" for node in selected if (view := views[node]).stuck
+                f"{view.task.name} cannot start: {view.reason}. Once it can, it goes first."
+                for node in selected
+                if (view := views[node]).stuck
             ]
         if obstacles:
             fail("\n".join(obstacles[:20]))

@@ -40,7 +40,8 @@ def backlog_news(project: Project, cursor: str | None) -> tuple[list[News], str]
         for key, view in views.items()
         if (view.stuck or view.task.complete or key in told) and _digest(view) != told.get(key)
     ]
-    due.sort(key=lambda key: views[key].task.complete)
+    # A node that is told before one that it needs would show as out of date.
+    due.sort(key=lambda key: (views[key].task.complete, views[key].task.finished_at or situation.now))
     news: list[News] = []
     for key in due[:MAX_NODES_A_TICK]:
         view, facts = views[key], metadata(facts_of(views[key]))

@@ -36,6 +36,8 @@ def put_first(project: Project, keys: Collection[str], *, read_forge: bool = Tru
             lines.append(f"{task.name} is already delivered")
         elif task.claim:
             lines.append(f"{task.name} is running")
+        elif key in queued and task.needs_human and wait:
+            lines.append(f"{task.name} goes first once you have dealt with it: {wait.reason}")
         elif key in queued:
             lines.append(f"{task.name} is queued" + (f", and cannot start yet: {wait.reason}" if wait else ""))
         else:

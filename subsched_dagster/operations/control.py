@@ -93,7 +93,7 @@ def rediscover(project: Project, selection: Selection) -> None:
 def pick(project: Project, key: str, slot: int, seen: str | None = None) -> str:
     with project.store.write() as ledger:
         task = ledger.apply(steering.pick(_as_seen(ledger, project, key, seen), slot, project.settings))
-    return f"Slot {slot} wins. It is gated and delivered under a grant that selects {task.name}."
+    return f"Slot {slot} wins. {task.name} is queued, to be gated and delivered."
 
 
 def approve(project: Project, key: str, seen: str | None = None) -> str:

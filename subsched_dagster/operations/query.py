@@ -114,4 +114,4 @@ def _numbers(query: str, text: str) -> tuple[frozenset[str], bool]:
 
 def _refusal(query: str, why: str) -> InvalidInput:
     examples = '"all open issues except #7", "issues 3-9 and 12" or "issues labelled backend in acme/app"'
-    return InvalidInput(f"{one_line(query)!r} is not understood: {why}. Write such as {examples}, or use the flags")
+    return InvalidInput(f"{one_line(query)!r} is not understood: {why}. Write such as {examples}")

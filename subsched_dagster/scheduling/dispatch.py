@@ -143,7 +143,7 @@ def _own_wait(situation: Situation, task: Task) -> Wait | None:
             )
         return Wait(f"{hold.reason}; its fallback {display(fallback)} stands in", Status.FAILED)
     if hold and task.needs_human:
-        return Wait(f"{hold.reason}; {way_out(hold.code, task.key)}", Status.NEEDS_HUMAN)
+        return Wait(f"{hold.reason.rstrip('.')}; {way_out(hold.code, task.key)}", Status.NEEDS_HUMAN)
     if task.stage is Stage.MERGE:
         ci = task.followup.ci if situation.settings.execution.ci_monitoring else None
         reason = (

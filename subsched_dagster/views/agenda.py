@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 
 from subsched_dagster.lifecycle.stages import PASS_STAGES
 from subsched_dagster.lifecycle.status import Status
+from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.scheduling.execution import OVER
 from subsched_dagster.scheduling.order import rank
 from subsched_dagster.scheduling.overview import TaskView
 from subsched_dagster.views.survey import Survey
 
 Row = tuple[Survey, TaskView]
-_LATELY = timedelta(days=1)
+_LATELY, _TOO_CLOSE = timedelta(days=1), timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Agenda:
     done: list[Row]
     """In the last day, the newest first."""
     eta: datetime | None
-    """When the last task that needs no person would end. None while nothing may start."""
+    """When the last task that needs no person would end. None while nothing may start, or it is overdue."""
 
 
 def agenda(surveys: Sequence[Survey]) -> Agenda:
@@ -38,13 +39,12 @@ def agenda(surveys: Sequence[Survey]) -> Agenda:
         for survey, view in rows
         if view.task.complete and view.task.finished_at and survey.situation.now - view.task.finished_at < _LATELY
     ]
+    ends = [(each.outlook.estimated_completion_at, each.situation.now) for each in surveys if _may_work(each)]
     return Agenda(
         working=[row for row in rows if row[1].task.claim and row[1].task.stage in PASS_STAGES],
         waiting=sorted(waiting, key=_turn),
         done=[row for _, row in sorted(done, key=lambda pair: pair[0], reverse=True)],
-        eta=max(
-            filter(None, (each.outlook.estimated_completion_at for each in surveys if _may_work(each))), default=None
-        ),
+        eta=max((end for end, now in ends if end and end - now >= _TOO_CLOSE), default=None),
     )
 
 
@@ -60,4 +60,5 @@ def _may_work(survey: Survey) -> bool:
     is_stopped = (
         survey.problem or situation.pause or situation.next_opening or "dispatch" in situation.project.stopped_sensors
     )
-    return not is_stopped and not all(situation.lacking_consents.values())
+    is_served = Daemon(survey.project.home, survey.project.store).serves(survey.project.name)
+    return is_served and not is_stopped and not all(situation.lacking_consents.values())

@@ -1,6 +1,6 @@
 """Finds what stops a whole project, or makes what is shown of it doubtful, and names the cure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,8 +33,14 @@ class Banner:
     agent: str | None = None
 
 
-def banners(survey: Survey) -> list[Banner]:
-    return [*_of_the_machinery(survey), *_of_services(survey), *_of_permission(survey)]
+def banners_of(surveys: Iterable[Survey]) -> list[tuple[Survey, Banner]]:
+    """Return the banners of these projects. They share the daemon, so its banner is there once."""
+    found = {
+        (banner.kind != "daemon" and survey.project.name, banner): (survey, banner)
+        for survey in surveys
+        for banner in (*_of_the_machinery(survey), *_of_services(survey), *_of_permission(survey))
+    }
+    return list(found.values())
 
 
 def _of_the_machinery(survey: Survey) -> Iterator[Banner]:

@@ -10,7 +10,7 @@ from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.scheduling.overview import TaskView
 from subsched_dagster.views.survey import Survey
 
-Kind = Literal["question", "plan", "change", "text", "pick", "failure", "stopped", "elsewhere"]
+Kind = Literal["question", "plan", "change", "text", "pick", "failure", "stopped", "cancelled", "elsewhere"]
 """`stopped` is any other hold. For `elsewhere` no command helps: the cure is in an issue or in the settings."""
 _KINDS: dict[HoldCode, Kind] = {
     **dict.fromkeys([*FAILURES, HoldCode.CI_FAILED], "failure"),
@@ -57,13 +57,17 @@ def ask_about(survey: Survey, view: TaskView) -> Ask | None:
         kind = _KINDS.get(task.hold.code, "stopped") if task.hold and task.needs_human else "elsewhere"
     elif view.status is Status.BLOCKED and view.wait and view.wait.code == "NO_CAPACITY":
         kind = "failure" if task.counters.agent_failures else "elsewhere"
+    elif task.cancelled and any(survey.views[key].status is Status.BLOCKED for key in survey.behind.keys(task.key)):
+        kind = "cancelled"
     else:
         return None
     return Ask(survey, view, kind, survey.behind.count(task.key))
 
 
 def _asks_of(survey: Survey) -> Iterator[Ask]:
-    yield from filter(None, (ask_about(survey, view) for view in survey.views.values() if view.stuck))
+    needed = {key for view in survey.views.values() if view.status is Status.BLOCKED for key in view.needs}
+    candidates = (view for key, view in survey.views.items() if view.stuck or key in needed)
+    yield from filter(None, (ask_about(survey, view) for view in candidates))
     # One member stands for each dependency cycle.
     sizes = Counter(cycle.members[0] for cycle in survey.situation.plan.held.values())
     for key, size in sizes.items():

@@ -60,6 +60,8 @@ def telling_log(task: Task, logs: Sequence[Path]) -> Path | None:
     """Return the log to show first: the one that is being written or has failed, and else the last agent's."""
     written = sorted((log for log in logs if log.stat().st_size), key=lambda log: log.stat().st_mtime)
     by_agents = [log for log in written if log.stem.split("-")[1] in AGENT_STAGES]
+    if task.contest and task.contest.winner:
+        by_agents = [log for log in by_agents if log.stem.partition("-slot-")[2] in ("", str(task.contest.winner))]
     is_newest = task.claim or task.hold_code is HoldCode.GATE_FAILED or not by_agents
     return next(reversed(written if is_newest else by_agents), None)
 

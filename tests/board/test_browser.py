@@ -39,6 +39,8 @@ def test_a_person_deals_with_the_morning_and_steers(morning, board, tab):
     expect(said).to_contain_text("guarded is approved")
     card(tab, "race").get_by_role("button", name="Pick slot 2").click()
     expect(tab.get_by_role("heading", level=1)).to_have_text("1 task needs you")
+    expect(card(tab, "broken")).to_be_focused()
+    expect(card(tab, "broken").get_by_role("heading")).to_be_in_viewport()
     tab.get_by_role("button", name="Pause app").click()
     expect(tab.locator(".banner", has_text="Paused")).to_be_visible()
 

@@ -7,6 +7,7 @@ import pytest
 
 from subsched_dagster.errors import FORGE, Outage
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
+from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.switches import put_stopped_sensors
 from subsched_dagster.store.outages import record_outage
 from tests.evidence.conftest import NEW_CODE, NEW_TEST, as_script
@@ -66,7 +67,27 @@ def test_quota_is_plotted_with_its_reset_and_the_eta_counts_it(tired, board):
     page = board.html("quota")
     assert re.search(r'<polyline class="five-hour" points="[\d.]+,38 ', page)
     assert '<line class="reset"' in page
+    assert "ETA" not in board.text()  # as no daemon runs
+    Daemon(tired.home, tired.project.store).note_tick("app")
     assert "in 2 h 30 min" in board.text()
+
+
+def test_a_cancelled_task_that_others_need_is_asked_about(morning, board):
+    morning.cli("cancel", "ask")
+    morning.cli("cancel", "broken")
+    assert "Holds up 2 tasks: second, third This changed" in board.text()
+    assert "ask-app-broken" not in board.html()
+    board.form("ask/uncancel")()
+    assert morning.status("ask") == "NEEDS_HUMAN"
+
+
+def test_a_finished_competition_shows_the_winners_transcript(morning, board):
+    for log in morning.project.folder.glob("logs/race/*-slot-*.log"):
+        log.write_text(f"Written in {log.stem}\n")
+    next(morning.project.folder.glob("logs/race/*-slot-1.log")).touch()
+    morning.cli("pick", "race", 2)
+    morning.drain()
+    assert "Written in 0001-implementation-slot-2" in board.text("projects/app/tasks/race")
 
 
 def test_pull_requests_are_in_the_order_of_their_stack_and_a_doubtful_one_says_why(hub, github, board):

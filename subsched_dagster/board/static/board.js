@@ -80,6 +80,7 @@ function dropDrafts(within) {
 
 async function send(form) {
   const card = form.closest("[data-card]");
+  const following = card?.nextElementSibling ?? card?.previousElementSibling;
   const body = new URLSearchParams(new FormData(form));
   const reply = await fetch(form.action, { method: "POST", body, headers: { accept: "application/json" } });
   if (reply.status === 401) return refresh();
@@ -88,6 +89,14 @@ async function send(form) {
   say(words, !reply.ok);
   await refresh();
   if (reply.ok && card?.isConnected) acceptSight(card);
+  if (reply.ok && card && !card.isConnected) goOnAt(following?.isConnected ? following : document.querySelector("h1"));
+}
+
+// A tall card that goes would leave the reader far below the next one.
+function goOnAt(place) {
+  place.tabIndex = -1;
+  place.focus({ preventScroll: true });
+  if (place.getBoundingClientRect().top < 0) place.scrollIntoView();
 }
 
 document.addEventListener("submit", (event) => {

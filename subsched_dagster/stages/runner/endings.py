@@ -24,7 +24,8 @@ def ending_after(task: Task, *, stopped: bool) -> RunEnding | None:
         return RunEnding("cancelled", f"{task.name} was {task.cancellation}; its work is kept")
     if task.hold and task.given_up:
         state = "needs a human" if task.needs_human else "has failed"
-        return RunEnding("failed", f"{task.name} {state}: {task.hold.reason}; {way_out(task.hold.code, task.key)}")
+        cure = way_out(task.hold.code, task.key)
+        return RunEnding("failed", f"{task.name} {state}: {task.hold.reason.rstrip('.')}; {cure}")
     if stopped and task.stage in PASS_STAGES:
         return RunEnding("cancelled", f"{task.name} was stopped; its work is kept")
     return None
