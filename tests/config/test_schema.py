@@ -18,7 +18,7 @@ EXAMPLES = [
     path
     for pattern in ("examples/**/*.yaml", "examples/**/*.json", "subsched_dagster/demo/*.yaml")
     for path in sorted(ROOT.glob(pattern))
-    if path.name not in ("defs.yaml", "compose.yaml", "opencode.json")
+    if path.name not in ("defs.yaml", "compose.yaml", "opencode.json", "work.yaml")
 ]
 
 
