@@ -43,6 +43,8 @@ CALM_SECONDS = 420
 
 
 class Chaos:
+    calm_seconds = CALM_SECONDS
+
     def __init__(self, site, seed, kills, *, engine=None, gap=3.0, backlog=8):
         self.site, self.forge, self.engine = site, site.forge, engine
         self.gap, self.backlog = gap, backlog
@@ -102,7 +104,7 @@ class Chaos:
 
     def _calm(self):
         self.forge.heal()
-        deadline = time.monotonic() + CALM_SECONDS
+        deadline = time.monotonic() + self.calm_seconds
         while time.monotonic() < deadline:
             tasks = self.project.situation().tasks
             if any(task.needs_human for task in tasks.values()) and not any(task.claim for task in tasks.values()):

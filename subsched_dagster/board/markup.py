@@ -17,7 +17,7 @@ _TAGS = {"a", "blockquote", "br", "code", "em", "h4", "hr", "li", "ol", "p", "pr
 _TAGS |= {"table", "tbody", "td", "th", "thead", "tr"}
 _PLAIN_START = (
     r"(?:the|its?|an?|no|nothing|this|there|too|someone|waits|held|goes|runs|needs|slot|blocked|cancelled|paused"
-    r"|queued|implemented|passed|delivered|approved|launched|merged|stopped|weakened|planned)(?:[ :,]|$)"
+    r"|all|queued|implemented|passed|delivered|approved|launched|merged|stopped|weakened|planned)(?:[ :,]|$)"
 )
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>]+", re.IGNORECASE)
 

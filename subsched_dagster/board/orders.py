@@ -16,7 +16,7 @@ from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.kept_settings import for_showing
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.sight import Outdated, check_sight, sight_of
-from subsched_dagster.operations import capacity, control
+from subsched_dagster.operations import capacity, control, merging
 from subsched_dagster.operations.backlog import put_first
 from subsched_dagster.operations.queue_requests import ask_to_queue
 from subsched_dagster.project import Project
@@ -61,6 +61,13 @@ def _put_first(order: Order) -> str:
     return "\n".join([f"{task.name}, and all that it needs, goes ahead of the queue.", *lines[-5:]])
 
 
+def _merge(order: Order) -> str:
+    """The form names each task with the head that it showed."""
+    if not (seen := dict(re.findall(r"([0-9]+)=([0-9a-f]+)", order.seen))):
+        raise Outdated("the form names no pull request, so nothing was done")
+    return merging.ask(order.project, list(seen), seen)
+
+
 _ON_A_TASK: dict[str, Callable[[Order], str]] = {
     "resolve": _resolve,
     "approve": lambda order: control.approve(order.project, order.key, order.seen),
@@ -73,6 +80,9 @@ _ON_A_PROJECT: dict[str, Callable[[Order], str]] = {
     "pause": lambda order: control.pause(order.project),
     "resume": lambda order: control.resume(order.project, order.text("only").lstrip("#") or None, order.seen),
     "clear": lambda order: capacity.clear(order.project, order.text("agent"), order.seen),
+    "merge": _merge,
+    "revert": lambda order: merging.ask_for_revert(order.project, order.seen),
+    "resume-merging": lambda order: merging.resume(order.project, order.seen),
     "queue": lambda order: ask_to_queue(order.project, order.text("note")),
 }
 

@@ -19,6 +19,7 @@ from subsched_dagster.stages.competition.comparison import summary_of
 from subsched_dagster.views.banners import banners_of
 from subsched_dagster.views.changes import change_between, task_change
 from subsched_dagster.views.survey import Survey
+from subsched_dagster.views.together import together
 from subsched_dagster.views.transcript import latest_line
 
 
@@ -57,6 +58,7 @@ _templates.globals |= {
         summary_of,
         task_change,
         task_url,
+        together,
     )
 }
 _templates.filters |= {

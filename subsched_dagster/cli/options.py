@@ -39,6 +39,9 @@ Native = Annotated[bool, Option("--allow-native", help="Let agents and commands 
 Billing = Annotated[
     bool, Option("--subscription-billing-verified", help="You have checked that no login can be billed per token.")
 ]
+AllowMerge = Annotated[
+    bool, Option("--allow-merge", help="Merge what merge.when allows, and what the board or a comment asks for.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 PollSeconds = Annotated[int, Option(min=1, max=300, help="How often to read the forge.")]
 Port = Annotated[int, Option(min=1, max=65535, help="The port of the board and of Dagster's UI.")]

@@ -24,7 +24,8 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Queue the tasks, and start nothing.")] = False,
     allow_native: options.Native = False,
     billing_verified: options.Billing = False,
-    watch: Annotated[bool, Option("--watch", help="Also wait for capacity, CI and outages.")] = False,
+    allow_merge: options.AllowMerge = False,
+    watch: Annotated[bool, Option("--watch", help="Also wait for capacity, CI, merges and outages.")] = False,
     watch_poll_seconds: options.PollSeconds = options.DEFAULT_POLL_SECONDS,
     watch_timeout_seconds: Annotated[
         int | None, Option(min=1, max=86400, help="With --watch, start nothing after this long.")
@@ -58,7 +59,7 @@ def run(
     if query is not None:
         flagged = any(flag is not None for flag in (label, issues, manifest))
         say(f"{'The flags win over the words, and select' if flagged else 'Understood'}: {request}.")
-    consents = None if dry_run else Consents(native=allow_native, billing_verified=billing_verified)
+    consents = None if dry_run else Consents(native=allow_native, billing_verified=billing_verified, merge=allow_merge)
     project = admit_and_queue(Home.locate(), request, consents)
     if allow_rediscovery:
         control.rediscover(project, request.effective_selection)
@@ -79,6 +80,7 @@ def up(
     config: options.Config = None,
     allow_native: options.Native = False,
     billing_verified: options.Billing = False,
+    allow_merge: options.AllowMerge = False,
     port: options.Port = 3000,
     poll_seconds: options.PollSeconds = options.DEFAULT_POLL_SECONDS,
     host: options.Host = "127.0.0.1",
@@ -97,14 +99,14 @@ def up(
     request = read_request(
         options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
     )
-    consents = Consents(native=allow_native, billing_verified=billing_verified)
+    consents = Consents(native=allow_native, billing_verified=billing_verified, merge=allow_merge)
     project = request.admit(Home.locate(), consents if allow_native else None, say, needs_tasks=allow_native)
     if request.selection:  # the sensors find what the settings select
         queue(project, request)
     with serve(project, request.selection, consents, address, poll_seconds) as updates:
         announce(project.home, address)
         if not allow_native:
-            say("Without --allow-native, this command discovers and shows tasks but starts none.")
+            say("Without --allow-native, this command discovers and shows tasks but starts and merges none.")
         show_live(updates)
 
 
@@ -117,6 +119,7 @@ def allow(
     config: options.Config = None,
     allow_native: options.Native = False,
     billing_verified: options.Billing = False,
+    allow_merge: options.AllowMerge = False,
     duration: Annotated[str | None, Option("--for", help="End the grant after this long, such as 12h.")] = None,
     revoke: Annotated[bool, Option("--revoke", help="End the standing grant. Running work finishes.")] = False,
 ) -> None:
@@ -137,7 +140,7 @@ def allow(
     request = read_request(
         options.directory(context), config=config, repo=repo, labels=label, issues=issues, manifest=manifest
     )
-    consents = Consents(native=allow_native, billing_verified=billing_verified)
+    consents = Consents(native=allow_native, billing_verified=billing_verified, merge=allow_merge)
     project = request.admit(Home.locate(), consents, say)
     if request.selection:
         queue(project, request)

@@ -58,6 +58,10 @@ def _standstill_lines(report: Report) -> Iterator[str]:
     for reason in report.get("outages", ()):
         if not any(reason in (task["reason"] or "") for task in report["tasks"]):
             yield _coloured(f"This may be out of date: {one_line(reason, 1000)}", "yellow")
+    for line in report.get("together", ()):
+        yield _coloured(f"Together: {one_line(line, 1000)}", "yellow" if " clashes with " in line else None)
+    if stop := report.get("merging_stopped"):
+        yield _coloured(f"Merging has stopped: {one_line(stop, 1000)}", "red")
     if report["paused"]:
         yield _coloured(f"Scheduler PAUSED: {one_line(report['pause_reason'], 1000)}", "yellow")
         yield printable(tail(report["pause_output"] or "", 2000))

@@ -1,7 +1,10 @@
-"""The steps that `run`, `up`, `allow` and `demo` share: queue the tasks, and follow the work."""
+"""The steps that `run`, `up`, `allow`, `merge` and `demo` share: queue the tasks, and follow the work."""
+
+from collections.abc import Collection
 
 from subsched_dagster.cli.display import say
 from subsched_dagster.cli.live import show_live, show_tasks
+from subsched_dagster.config.forge import Selection
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.operations.request import Request
@@ -34,3 +37,18 @@ def work(project: Project, request: Request, consents: Consents, patience: Patie
     show_tasks(last.views)
     if last.outage and not patience.watch:
         raise SubschedError(last.outage)
+
+
+def land(project: Project, keys: Collection[str], patience: Patience) -> None:
+    """Have the daemon merge what has been asked for, and show the progress and the result. It calls no agent."""
+    selection, consents = Selection(mode="list", keys=frozenset(keys)), Consents(native=True, merge=True)
+    with drive(project, selection, consents, patience, holder="merge") as updates:
+        last = show_live(updates)
+    say("")
+    show_tasks(last.views)
+    if stop := project.situation(whole=False).project.merging.stop:
+        raise SubschedError(f"merging has stopped, because {stop.reason}; {stop.cure}")
+    if last.outage and not patience.watch:
+        raise SubschedError(last.outage)
+    if not patience.watch and any(view.wait and view.wait.until for view in last.views):
+        say("The requests stand. With --watch, this command waits for them.")

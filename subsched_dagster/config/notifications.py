@@ -25,7 +25,7 @@ def _has_a_scheme(url: SecretStr) -> SecretStr:
 
 class Notifications(Section):
     enabled: bool = False
-    """Tell of a needed human, an opened pull request, a dead login and the morning report."""
+    """Tell of a needed human, an opened pull request, a dead login, a red base and the morning report."""
     urls: Annotated[tuple[Annotated[SecretStr, AfterValidator(_has_a_scheme)], ...], BeforeValidator(listed)] = ()
     """Apprise URLs. They are secrets, so in a committed file prefer the variable SUBSCHED_NOTIFY_URLS."""
     max_delivery_attempts: Positive = 5

@@ -21,6 +21,7 @@ from subsched_dagster.config.fields import (
 )
 from subsched_dagster.config.forge import ForgeSettings, GitHubSettings
 from subsched_dagster.config.isolation import Isolation, Size
+from subsched_dagster.config.merge import Merge
 from subsched_dagster.config.notifications import Notifications
 from subsched_dagster.config.providers import BUILT_IN
 from subsched_dagster.config.schedule import Schedule
@@ -106,6 +107,7 @@ class Settings(WithFixedKeys):
     handoff: Handoff = Handoff()
     verification: Verification = Verification()
     commits: CommitSettings = CommitSettings()
+    merge: Merge = Merge()
     workflow: Workflow = Workflow()
     isolation: Isolation = Isolation()
     schedule: Schedule | None = None

@@ -25,6 +25,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.runtime.begun import mark_reached
 from subsched_dagster.stages.registry import BLOCKING_CHECKS, checks_of
 from subsched_dagster.stages.runner.running import Pass, run_stage
+from subsched_dagster.stages.train.running import run_train
 from subsched_dagster.text import one_line
 
 TITLE_TAG = "title"
@@ -37,7 +38,7 @@ def stage_spec(names: Names, stage: Stage) -> AssetSpec:
         description=STAGES[stage].description,
         group_name=names.project,
         partitions_def=names.partitions,
-        skippable=stage in PASS_STAGES,
+        skippable=True,
     )
 
 
@@ -77,9 +78,9 @@ def stage_asset(names: Names, stage: Stage, commands: Sequence[str]) -> AssetsDe
             mark_reached(context.instance, context.run, names.asset(stage), context.partition_key, step)
 
         this = Pass(context.run.run_id, context.partition_key, stages, context.log.info, partial(reach, stage))
-        if stage is stages[0] and TITLE_TAG not in context.run.tags:  # it was launched by hand
+        if stage is [*stages, Stage.MERGE][0] and TITLE_TAG not in context.run.tags:  # it was launched by hand
             _name_run(context, project)
-        report = run_stage(project, stage, this)
+        report = run_train(project, this) if stage is Stage.MERGE else run_stage(project, stage, this)
         if report.candidates:
             shown = AssetMaterialization(names.competition, partition=this.key, metadata=metadata(report.candidates))
             context.log_event(shown)

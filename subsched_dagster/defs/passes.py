@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from dagster import AssetSelection, Definitions, PreviewWarning, define_asset_job, in_process_executor
 
-from subsched_dagster.defs.assets import competition_spec, stage_asset, stage_spec
+from subsched_dagster.defs.assets import competition_spec, stage_asset
 from subsched_dagster.defs.location import location_defaults
 from subsched_dagster.defs.names import Names
 from subsched_dagster.defs.resources import SubschedResource
 from subsched_dagster.home import Home
 from subsched_dagster.kept_settings import shape_of
-from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.runtime.internals import UnresolvedAssetJobDefinition
 from subsched_dagster.store.database import Store
 
@@ -19,7 +19,7 @@ from subsched_dagster.store.database import Store
 def pass_job(names: Names) -> UnresolvedAssetJobDefinition:
     return define_asset_job(
         names.of("pass"),
-        selection=AssetSelection.assets(*(names.asset(stage) for stage in PASS_STAGES)),
+        selection=AssetSelection.assets(*(names.asset(stage) for stage in Stage)),
         description="One pass: from a task's next stage onward, until a gate says no or the work is delivered.",
         executor_def=in_process_executor,
         run_tags={"dagster/max_retries": "0"},  # the dispatch sensor resumes a pass that breaks off
@@ -29,9 +29,7 @@ def pass_job(names: Names) -> UnresolvedAssetJobDefinition:
 def stage_definitions(names: Names, commands: Sequence[str]) -> Definitions:
     """Return a project's stage assets. Each of the gate's `commands` becomes a check."""
     warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec", PreviewWarning)
-    run = [stage_asset(names, stage, commands) for stage in PASS_STAGES]
-    recorded = [stage_spec(names, stage) for stage in Stage if stage not in PASS_STAGES]
-    return Definitions(assets=[*run, *recorded, competition_spec(names)])
+    return Definitions(assets=[*(stage_asset(names, stage, commands) for stage in Stage), competition_spec(names)])
 
 
 def worker_definitions(home: Home, project: str) -> Definitions:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 from subsched_dagster.config.forge import GitHubSettings, Selection
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import Outage, SubschedError
+from subsched_dagster.forges.merging import Merger
 from subsched_dagster.forges.remarks import Remark
 from subsched_dagster.lifecycle.pull_request import PullRequest, Thread
 from subsched_dagster.lifecycle.spec import Spec
@@ -171,6 +172,9 @@ class CodeHost(Destination, Protocol):
     def publish(self, task: Task, base: Base, found: PullRequest | None) -> Task:
         """Open the pull request for the pushed commit, or update `found`. Return the task with what was written."""
 
+    def propose(self, branch: str, commit: str, title: str, body: str) -> PullRequest:
+        """Push a commit that is no task's to a branch, and open a pull request for that, unless it has one."""
+
 
 class People(Protocol):
     """What people with write access have said on issues and pull requests. No one else steers an agent."""
@@ -237,6 +241,9 @@ class Forge(Protocol):
 
     @property
     def ci(self) -> Ci: ...
+
+    @property
+    def merger(self) -> Merger: ...
 
     @property
     def token(self) -> str: ...

@@ -49,6 +49,8 @@ class Remark:
     verdict: Literal["approves", "objects"] | None = None
     node: str = ""
     """Its id in GitHub's GraphQL."""
+    commit: str = ""
+    """For a review: the head that it is of."""
 
     @property
     def name(self) -> str:

@@ -25,7 +25,7 @@ class Claim(Record):
     stop: bool = False
     """Asks the worker to stop and keep the work."""
     integrating: bool = False
-    """The task has the integration branch to itself, from its rebase until its delivery."""
+    """The run is its project's train, and the task leads that."""
 
     @property
     def leases(self) -> tuple[str, ...]:

@@ -70,7 +70,7 @@ def is_followed(task: Task) -> bool:
 
 
 def stack_changed(task: Task) -> Move:
-    return _rebase_again(task, "a pull request beneath it has changed")
+    return rebase_again(task, "a pull request beneath it has changed")
 
 
 def unmergeable(task: Task, mark: str, tip: str | None) -> Move:
@@ -79,10 +79,10 @@ def unmergeable(task: Task, mark: str, tip: str | None) -> Move:
     `tip` is its branch, for an adopted pull request that has no other work here.
     """
     task = task.at(head=tip, pushed=tip, theirs=tip) if tip else task
-    return _rebase_again(task.following(unmergeable=mark), "it can no longer be merged")
+    return rebase_again(task.following(unmergeable=mark), "it can no longer be merged")
 
 
-def _rebase_again(task: Task, why: str) -> Move:
+def rebase_again(task: Task, why: str) -> Move:
     task = task.but(stage=Stage.VERIFICATION, hold=None, finished_at=None)
     return Move(task, "restack", f"{why}; rebasing and gating again")
 
@@ -103,7 +103,7 @@ def commented(
     """Send the task to revision for comments that it has not heard. `context` is what was said before them."""
     said = head("A maintainer commented on the pull request:\n\n" + "\n\n".join(feedback.values()), MAX_FEEDBACK)
     joins = task.stage is Stage.REVISION and task.followup.owes_reply
-    task = _in_revision(task.told(context).told(said).but(hold=None).having_heard(*feedback))
+    task = in_revision(task.told(context).told(said).but(hold=None).having_heard(*feedback))
     task = task.following(asked_in=tuple(dict.fromkeys([*task.followup.asked_in, *places])))
     task = task.but(feedback=tail(task.feedback, 3 * MAX_FEEDBACK))
     return _bounded(task, joins, "review_comments", f"{count(len(feedback), 'comment')}, back to the agent")
@@ -153,7 +153,7 @@ def ci_failed(task: Task, commit: str, names: Sequence[str], logs: str, settings
     if repairs >= settings.execution.max_ci_repairs:
         return escalate(task, HoldCode.CI_FAILED, f"CI still fails ({failed}) after {repairs} repairs", detail=logs)
     task = task.counting(ci_repairs=repairs + 1).following(repaired=(*task.followup.repaired, commit))
-    return Move(_in_revision(task), "ci_failed", f"CI failed, back to the agent: {failed}")
+    return Move(in_revision(task), "ci_failed", f"CI failed, back to the agent: {failed}")
 
 
 def ci_changed(task: Task, state: str, *, green: bool = False) -> Move:
@@ -162,8 +162,8 @@ def ci_changed(task: Task, state: str, *, green: bool = False) -> Move:
     return Move(task.following(ci=state), "ci", f"CI: {state}")
 
 
-def _in_revision(task: Task) -> Task:
-    task = task.but(stage=Stage.REVISION, finished_at=None).following(owes_reply=True)
+def in_revision(task: Task) -> Task:
+    task = task.but(stage=Stage.REVISION, finished_at=None).following(owes_reply=bool(task.pr)).approving(merge=None)
     return task.counting(verification_failures=0, agent_failures={}, runtime_seconds=0)
 
 

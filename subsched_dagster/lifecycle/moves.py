@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from subsched_dagster.lifecycle.holds import Hold, HoldCode
-from subsched_dagster.lifecycle.stages import COMPLETE, Stage
+from subsched_dagster.lifecycle.stages import COMPLETE
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.text import display
 
@@ -25,7 +25,7 @@ class Move:
         task = self.task.but(setback=self.message) if self.event in SETBACKS else self.task
         if task.hold and not task.hold.since:
             task = task.but(hold=task.hold.but(since=now))
-        if task.stage in (Stage.MERGE, COMPLETE) and not task.finished_at:
+        if task.published and not task.finished_at:
             task = task.but(finished_at=now, requested=False)
         return task
 

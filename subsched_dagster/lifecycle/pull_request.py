@@ -17,6 +17,38 @@ class PullRequest(Record):
     mergeable: bool | None = None
     merged_at: datetime | None = None
     author: str = ""
+    merge_commit: str | None = None
+    """The base's tip once this was merged."""
+
+
+class MergeRequest(Record):
+    """A person's order to merge one head."""
+
+    head: str
+    by: str
+    at: datetime
+
+
+class Clearance(Record):
+    """What the forge has for and against merging one head."""
+
+    head: str
+    approved: bool = False
+    """By a writer, of this head or of one with the same change."""
+    obstacle: str = ""
+    """It stops any merge."""
+    is_passing: bool = False
+    """The obstacle ends by itself."""
+    objection: str = ""
+    """It stops the policy, and a request that is older."""
+    objected_at: datetime | None = None
+    has_ci: bool = False
+    sight: str = ""
+    """A digest of the reviews, the checks and the method."""
+    refusal: str = ""
+    """Why the forge would not merge it. That stands until the sight changes."""
+    enqueued: bool = False
+    """It is in the forge's merge queue."""
 
 
 class Thread(Record):
@@ -70,6 +102,8 @@ class Followup(Record):
     """The head commits whose failed CI has gone to revision."""
     unmergeable: str | None = None
     """The head and base that were last rebased for a conflict."""
+    clearance: Clearance | None = None
+    """Kept only while something may merge the pull request."""
     comment_digest: str | None = None
     """A hash of the issue's status comment as last written."""
     announced: str | None = None

@@ -34,7 +34,7 @@ COMPLETE = None
 @dataclass(frozen=True)
 class StageRow:
     description: str
-    by: Literal["agent", "reviewer", "subsched", "forge"]
+    by: Literal["agent", "reviewer", "subsched", "train"]
     """Who does the work. A reviewer is an agent that may change nothing."""
     progress: int
     """The percentage of a task that is done when this stage is next."""
@@ -122,7 +122,7 @@ STAGES: Mapping[Stage, StageRow] = {
         waiting=Status.PR_READY,
         running=Status.PR_READY,
         leads_to={
-            Stage.MERGE: "opened",
+            Stage.MERGE: "opened, or the integration branch has moved",
             Stage.VERIFICATION: "the base has moved",
             Stage.IMPLEMENTATION: "the issue was corrected",
             Stage.REVISION: "the issue was corrected",
@@ -130,20 +130,20 @@ STAGES: Mapping[Stage, StageRow] = {
         },
     ),
     Stage.MERGE: StageRow(
-        "The work is in the base. Recorded by the sensor that sees it.",
-        by="forge",
+        "The work is in the base: a train has gated and merged it, or a person has merged it.",
+        by="train",
         progress=100,
         waiting=Status.READY_FOR_REVIEW,
         running=Status.READY_FOR_REVIEW,
         leads_to={
             COMPLETE: "merged",
-            Stage.REVISION: "comments, or failed CI",
+            Stage.REVISION: "comments, failed CI, or a clash",
             Stage.VERIFICATION: "it cannot be merged, or its stack has changed",
             Stage.IMPLEMENTATION: "the branch beneath it is gone, and no work is kept here",
         },
     ),
 }
-PASS_STAGES = tuple(stage for stage, row in STAGES.items() if row.by != "forge")
+PASS_STAGES = tuple(stage for stage, row in STAGES.items() if row.by != "train")
 """The stages that a pass runs, in order."""
 REVIEWS = tuple(stage for stage, row in STAGES.items() if row.by == "reviewer")
 AGENT_STAGES = tuple(stage for stage, row in STAGES.items() if row.by in ("agent", "reviewer"))

@@ -28,7 +28,7 @@ def requested(task: Task) -> Move:
 def cancel(task: Task, by: str) -> Move:
     if task.complete:
         raise SubschedError(f"{task.name} is complete, so there is nothing to cancel")
-    task = told_to_stop(task).but(cancellation=f"cancelled {by}")
+    task = told_to_stop(task).but(cancellation=f"cancelled {by}").approving(merge=None)
     return Move(task, "cancelled", f"{task.cancellation}; the work is kept")
 
 

@@ -12,7 +12,7 @@ from subsched_dagster.lifecycle.contest import Contest
 from subsched_dagster.lifecycle.evidence import Evidence, Judgement
 from subsched_dagster.lifecycle.holds import FAILURES, Hold, HoldCode
 from subsched_dagster.lifecycle.outcome import Review
-from subsched_dagster.lifecycle.pull_request import Followup, PullRequest, Round
+from subsched_dagster.lifecycle.pull_request import Followup, MergeRequest, PullRequest, Round
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.spec import Spec
 from subsched_dagster.lifecycle.stages import AGENT_STAGES, Stage
@@ -38,6 +38,8 @@ class Counters(Record):
     review_cycles: int = 0
     ci_repairs: int = 0
     comment_rounds: int = 0
+    clashes: int = 0
+    """How often it has failed a train's gate."""
     delays: int = 0
     """Passes in a row that an outage has delayed."""
     cut_off_calls: int = 0
@@ -68,6 +70,8 @@ class Commits(Record):
     """A digest of the lines that the verified change adds and removes. A rebase keeps it, and so the approvals."""
     conflicted: tuple[str, ...] = ()
     """The files in which an agent has been asked to resolve a conflict."""
+    clashed: bool = False
+    """It fails on the present base, so it is rebased before an agent sees it."""
     squash: bool = False
     """The history holds something that the forge rejects, so only its result may be pushed."""
     seal: str | None = None
@@ -85,6 +89,9 @@ class Approvals(Record):
     """The patch that a reviewing agent has approved."""
     waived: str | None = None
     """The patch that the operator has approved past the guards."""
+    heads: tuple[str, ...] = ()
+    """The gated commits that are all the present change, rebased. What a person says of one holds for each."""
+    merge: MergeRequest | None = None
 
 
 class Brief(Record):
@@ -250,6 +257,20 @@ class Task(Record):
         return self.commits.patch is not None and self.approvals.waived == self.commits.patch
 
     @property
+    def published(self) -> bool:
+        """Whether it is complete, or has a pull request with all its work."""
+        return self.stage is None or (self.stage is Stage.MERGE and self.is_issue)
+
+    @property
+    def merge_request(self) -> MergeRequest | None:
+        """The order to merge it, unless its pull request has become another change since."""
+        return asked if (asked := self.approvals.merge) and self.is_same_change(asked.head) else None
+
+    def is_same_change(self, commit: str) -> bool:
+        """Say whether a commit is its pull request's head, or is that before a clean rebase."""
+        return self.pr is not None and (commit == self.pr.head or {commit, self.pr.head} <= set(self.approvals.heads))
+
+    @property
     def weakened(self) -> bool:
         return self.evidence is not None and self.evidence.verdict == "weakened"
 
@@ -297,7 +318,7 @@ class Task(Record):
 
     def unapproved(self) -> Self:
         """Drop the approvals of the change. New commits may have the same lines in another place."""
-        return self.approving(reviewed=None, waived=None)
+        return self.approving(reviewed=None, waived=None, heads=(), merge=None)
 
     def approving(self, **changes: Any) -> Self:
         return self.but(approvals=self.approvals.but(**changes))

@@ -12,6 +12,8 @@ from subsched_dagster.lifecycle.task import Commits, Task
 from subsched_dagster.text import count, one_line
 
 MAX_EMPTY_RESULTS = 2
+MAX_REBASES = 20
+"""An approval outlasts this many."""
 NOTHING_CHANGED = "Your last attempt reported success but changed no file. Make the change, or say why you cannot."
 RESTORE_TESTS = (
     "Put those tests, and what runs them, back as they were, and make the code pass them. If the task really calls for"
@@ -75,6 +77,9 @@ def gate_passed(task: Task, patch: str, settings: Settings) -> Move:
     if not task.weakened:  # a later revision that weakens them is asked about again
         task = task.counting(sent_back=tuple(each for each in task.counters.sent_back if each != "weakened"))
     message = "passed the gate" + (f", {evidence.verdict}" if evidence and evidence.verdict != "unknown" else "")
+    assert task.commits.head
+    earlier = task.approvals.heads[-MAX_REBASES:] if patch == task.commits.patch else ()
+    task = task.approving(heads=tuple(dict.fromkeys([*earlier, task.commits.head])))
     return advance(
         task.at(verified=task.commits.head, patch=patch), Stage.VERIFICATION, settings, "gate_passed", message
     )

@@ -1,7 +1,6 @@
 """Works out what a pull request's CI calls for: a repair, or only other words for its state."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -12,12 +11,8 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import record_forbidden
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.situation import Situation
+from subsched_dagster.stages.train.clearing import CI_PATIENCE, CI_START
 from subsched_dagster.text import one_line
-
-CI_START = timedelta(minutes=2)
-"""How long after a push a check may still be missing."""
-CI_PATIENCE = timedelta(hours=3)
-"""How long a check may be pending before the others are judged without it."""
 
 
 def phase(task: Task, situation: Situation) -> tuple[bool, bool]:

@@ -6,8 +6,9 @@ from functools import partial
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.forges.comments import MARKER
-from subsched_dagster.forges.remarks import Command, Remark
-from subsched_dagster.lifecycle import following, steering
+from subsched_dagster.forges.remarks import Command, Remark, asks_for_something
+from subsched_dagster.forges.rendering import as_text
+from subsched_dagster.lifecycle import following, merging, steering
 from subsched_dagster.lifecycle.holds import APPROVABLE, FAILURES, NEED_A_NOTE, HoldCode
 from subsched_dagster.lifecycle.moves import Move
 from subsched_dagster.lifecycle.task import Task
@@ -15,14 +16,16 @@ from subsched_dagster.loops.hold_text import way_out
 from subsched_dagster.loops.troubles import unless_forbidden
 from subsched_dagster.loops.writes import may_answer
 from subsched_dagster.project import Project
+from subsched_dagster.scheduling.train import may_ask_for_merge
 from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.text import code_span, inert
 
-_VERBS = ("retry", "cancel", "approve", "resolve", "pick")
+_VERBS = ("retry", "cancel", "approve", "resolve", "pick", "merge")
 _HELP = """- `/subsched retry` tries again what has stopped.
 - `/subsched resolve` and your words answer a hold, or send back what waits for approval.
 - `/subsched approve` accepts the plan or the change that waits.
 - `/subsched pick` and a number chooses a competition's winner.
+- `/subsched merge` gates the pull request on the newest base, and merges it.
 - `/subsched cancel` stops the work, and keeps it."""
 _OUTSIDER_TOLD = "outsider"
 _TAKE_A_COMMAND = (*FAILURES, *NEED_A_NOTE, HoldCode.REJECTED)
@@ -91,7 +94,27 @@ def _carry_out(project: Project, ledger: Ledger, task: Task, remark: Remark, com
         if not (task.given_up or task.cancelled):
             ledger.save(task)
             return
-    ledger.apply(_move(project, task, remark, command))
+    if command.verb == "merge":
+        ledger.apply(_merge_request(project, ledger, task, remark, command))
+    else:
+        ledger.apply(_move(project, task, remark, command))
+
+
+def _merge_request(project: Project, ledger: Ledger, task: Task, remark: Remark, command: Command) -> Move:
+    """Ask for the merge of the head that the writer must have seen."""
+    if not may_ask_for_merge(ledger.working_situation(project.name, project.settings), task):
+        raise Refused("subsched may not merge here. Its operator allows that with `--allow-merge`.")
+    if command.rest and asks_for_something(command.rest):
+        raise Refused("that comment says more than `/subsched merge`. Write the command alone, once all is settled.")
+    try:
+        move = merging.requested(task, remark.author, remark.at or ledger.now)
+    except SubschedError as error:
+        raise Refused(f"{as_text(str(error))}.") from None
+    if task.pr and task.pr.head != task.commits.verified:
+        raise Refused(f"its newest commit was not gated. Merge it yourself, or run `subsched merge {task.key}`.")
+    if remark.at and task.followup.pushed_at and remark.at < task.followup.pushed_at.replace(microsecond=0):
+        raise Refused("it has got new commits since you wrote that. Look at them, and write it again.")
+    return move
 
 
 def _move(project: Project, task: Task, remark: Remark, command: Command) -> Move:

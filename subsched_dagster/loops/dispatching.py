@@ -7,13 +7,18 @@ from pathlib import Path
 
 from subsched_dagster.config.settings_file import replace_file
 from subsched_dagster.graph.plan import Plan
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.dispatch import Decision, Dispatch, decide
 from subsched_dagster.scheduling.execution import settling, under_way
+from subsched_dagster.scheduling.overview import overview
 from subsched_dagster.scheduling.project_state import Demand
 from subsched_dagster.scheduling.situation import Situation
+from subsched_dagster.scheduling.train import Train, departure_wait, next_train, next_trial
 from subsched_dagster.stages.runner.claim import reserve
+from subsched_dagster.stages.train.claiming import reserve_train
+from subsched_dagster.store.ledger import Ledger
 from subsched_dagster.views.planning import Forecast
 
 _DEMAND_LASTS = timedelta(seconds=40)
@@ -27,13 +32,39 @@ def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
     _note_demand(project, situation, decision)
     if settling(situation, decision.live)[1]:
         settle(project)
-    if not decision.dispatches:  # the usual tick takes no write lock
+    if not decision.dispatches and not _train_to_go(situation):  # the usual tick takes no write lock
         _save_plan(project, situation)
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.store.write() as ledger:
-        situation = under_way(ledger.working_situation(project.name, project.settings))
-        return [(reserve(ledger, situation, dispatch), dispatch) for dispatch in decide(situation).dispatches]
+        situation, reserved = ledger.working_situation(project.name, project.settings), []
+        if train := _train_to_go(situation):  # it goes first, as the most work waits for it
+            reserved = [_reserve_train(ledger, project, train)]
+            situation = ledger.working_situation(project.name, project.settings)
+        situation = under_way(situation)
+        return reserved + [(reserve(ledger, situation, each), each) for each in decide(situation).dispatches]
+
+
+def reserve_trial(project: Project) -> list[tuple[Task, Dispatch]]:
+    """Reserve a trial of the open pull requests, if one is due and the project has nothing else to do."""
+    if not _trial_to_go(project.situation(whole=False)):
+        return []
+    with project.store.write() as ledger:
+        trial = _trial_to_go(ledger.working_situation(project.name, project.settings))
+        return [_reserve_train(ledger, project, trial)] if trial else []
+
+
+def _train_to_go(situation: Situation) -> Train | None:
+    return None if departure_wait(situation) else next_train(situation)
+
+
+def _trial_to_go(situation: Situation) -> Train | None:
+    trial = None if departure_wait(situation) else next_trial(situation)
+    return trial if trial and not any(view.moving for view in overview(situation)) else None
+
+
+def _reserve_train(ledger: Ledger, project: Project, train: Train) -> tuple[Task, Dispatch]:
+    return reserve_train(ledger, project.name, train), Dispatch(train.lead, (Stage.MERGE,), grant="", agent=None)
 
 
 def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]] | str:

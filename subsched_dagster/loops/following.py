@@ -11,6 +11,7 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.ci import ci_step, phase
 from subsched_dagster.loops.conversation import listen
 from subsched_dagster.loops.looks import Looks
+from subsched_dagster.loops.merging import follow_merging
 from subsched_dagster.loops.reading import apply_step, working_situation
 from subsched_dagster.loops.status_comments import update_comments
 from subsched_dagster.loops.troubles import Troubles, unless_forbidden
@@ -32,7 +33,8 @@ def follow_pull_requests(project: Project) -> None:
     planned = (
         situation.tasks.get(key) for key in [*situation.plan.tasks, *situation.plan.held]
     )  # a parent before its stack
-    idle = [task for task in planned if task and not task.complete and not task.claim]
+    landing = () if situation.project.merging.is_trial else situation.aboard
+    idle = [task for task in planned if task and not (task.complete or task.claim or task.key in landing)]
     troubles = Troubles(project, "follow its pull request")
     for task in idle:
         with troubles.isolating(task.key):
@@ -42,6 +44,7 @@ def follow_pull_requests(project: Project) -> None:
         with troubles.isolating(key):
             _follow_checks(project, situation, project.task(key), news, looks)
     troubles.store(situation.tasks.values())
+    follow_merging(project, news, looks)
     looks.store()
     update_comments(project)
 

@@ -37,7 +37,12 @@ class Patience:
 
 @contextmanager
 def drive(
-    project: Project, selection: Selection | None, consents: Consents, patience: Patience, grant_id: str | None = None
+    project: Project,
+    selection: Selection | None,
+    consents: Consents,
+    patience: Patience,
+    grant_id: str | None = None,
+    holder: str = "run",
 ) -> Iterator[Iterator[Progress]]:
     """Hold a grant, and yield progress until nothing can move.
 
@@ -72,7 +77,7 @@ def drive(
 
     updates = watch_progress(project, selection, _last_event(project.store), grant_id)
     with daemon.in_use(), _awaiting_stops(project.store), ExitStack() as grant:
-        held = grant.enter_context(holding_grant(project, "run", consents, selection, patience.poll_seconds, grant_id))
+        held = grant.enter_context(holding_grant(project, holder, consents, selection, patience.poll_seconds, grant_id))
         yield until_done(grant, held.id)
 
 

@@ -15,6 +15,7 @@ from subsched_dagster.runtime.workers import worker_of, workers
 from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.container import reap
 from subsched_dagster.stages.runner.claim import LEASE
+from subsched_dagster.stages.train.claiming import broke_off
 from subsched_dagster.store.outages import record_outage
 
 DISPATCH_TAG = "subsched/dispatch"
@@ -132,7 +133,9 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
         if not task.claim or task.claim != seen.claim:
             return
         freed = task.but(claim=None)
-        if task.claim.stop or task.hold or task.complete:
+        if task.claim.integrating:
+            broke_off(ledger, task, "its run ended without a result")
+        elif task.claim.stop or task.hold or task.complete:
             ledger.apply(passes.run_ended(task))
         elif run and run.status is DagsterRunStatus.CANCELED:
             ledger.apply(steering.cancel(freed, "in the Dagster UI"))

@@ -131,7 +131,11 @@ class _Estimates:
     def __init__(self, tasks: Collection[Task]) -> None:
         complete = (task for task in tasks if task.stage is None)
         recent = nlargest(RECENT_TASKS, complete, key=lambda task: (task.finished_at or NEVER, task.key))
-        done = [task for task in (*recent, *(task for task in tasks if task.stage is Stage.MERGE)) if task.worked_ms]
+        done = [
+            task
+            for task in (*recent, *(task for task in tasks if task.stage is Stage.MERGE and task.is_issue))
+            if task.worked_ms
+        ]
         self._scale, self._usual = {}, {}
         for shell, default in ((True, DEFAULT_SHELL_MS), (False, DEFAULT_AGENT_MS)):
             kind = [task for task in done if (task.spec.command is not None) is shell]

@@ -19,7 +19,7 @@ from subsched_dagster.scheduling.sequencing import Sequencer, live_tasks
 from subsched_dagster.scheduling.situation import Situation, Wait
 from subsched_dagster.text import clock, display
 
-_NO_ROOM = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
+NO_ROOM = Wait("waits for a free slot (execution.concurrency)", brief=True, code="NO_SLOT")
 _TOO_MANY_OPEN = Wait("too many pull requests wait for review (execution.max_open_prs)", code="TOO_MANY_OPEN_PRS")
 _NO_GRANT = Wait("no grant selects it; `subsched run`, `up` or `allow` gives one", code="NO_GRANT")
 
@@ -51,7 +51,7 @@ def decide(situation: Situation, only: str | None = None) -> Decision:
     for key, task in situation.tasks.items():
         if task.claim is None and task.stage is not None:
             own = _own_wait(situation, task) or lacks_an_agent(task, situation.settings)
-            granted = _project_wait(situation, task) or _grant_for(situation, task, situation.grants, only)
+            granted = project_wait(situation, task) or grant_for(situation, task, situation.grants, only)
             if task.stack and not task.hold_code and key in blocked and blocked[key].status is Status.BLOCKED:
                 own = blocked[key]  # a rejected parent holds its stack, open pull requests and all
             if wait := own or blocked.get(key) or (granted if isinstance(granted, Wait) else None):
@@ -64,13 +64,13 @@ def decide(situation: Situation, only: str | None = None) -> Decision:
     free, room = situation.settings.execution.concurrency - situation.running, _room_for_pull_requests(situation)
     ready = (situation.tasks[key] for key in able - waits.keys() if only in (None, key))
     for task in sorted(ready, key=lambda task: _order(situation, task)):
-        if wait := sequence.wait(task, by_hand=task.requested or task.key == only) or _outage_wait(situation, task):
+        if wait := sequence.wait(task, by_hand=task.requested or task.key == only) or outage_wait(situation, task):
             waits[task.key] = wait
         elif room <= 0 and task.is_issue and not task.begun:
             waits[task.key] = _TOO_MANY_OPEN
         elif free <= 0:
-            waits[task.key] = _NO_ROOM
-        elif isinstance(grant := _grant_for(situation, task, grants.values(), only), Wait):
+            waits[task.key] = NO_ROOM
+        elif isinstance(grant := grant_for(situation, task, grants.values(), only), Wait):
             waits[task.key] = grant  # the budget has been spent by now
         elif isinstance(agent := router.choose(task) if task.needs_agent else None, Wait):
             waits[task.key] = agent
@@ -81,9 +81,8 @@ def decide(situation: Situation, only: str | None = None) -> Decision:
             if agent:
                 router.lease(agent)
                 grants[grant.id] = grant.charged(task.key, situation.now, situation.budget_since)
-            decision.dispatches.append(
-                Dispatch(task.key, stages_ahead(task, situation.settings), grant.id, agent, width)
-            )
+            stages = stages_ahead(task, situation.settings)[: 1 if grant.holder == "merge" else None]
+            decision.dispatches.append(Dispatch(task.key, stages, grant.id, agent, width))
     _share_prospects(situation, decision)
     return decision
 
@@ -144,6 +143,8 @@ def _own_wait(situation: Situation, task: Task) -> Wait | None:
         return Wait(f"{hold.reason}; its fallback {display(fallback)} stands in", Status.FAILED)
     if hold and task.needs_human:
         return Wait(f"{hold.reason.rstrip('.')}; {way_out(hold.code, task.key)}", Status.NEEDS_HUMAN)
+    if task.stage is Stage.MERGE and not task.is_issue:
+        return Wait("waits for the train to the integration branch", Status.PR_READY, brief=True)
     if task.stage is Stage.MERGE:
         ci = task.followup.ci if situation.settings.execution.ci_monitoring else None
         reason = (
@@ -164,7 +165,7 @@ def _own_wait(situation: Situation, task: Task) -> Wait | None:
     return None
 
 
-def _project_wait(situation: Situation, task: Task) -> Wait | None:
+def project_wait(situation: Situation, task: Task) -> Wait | None:
     if situation.pause and situation.pause.except_for != task.key:
         return Wait(f"{situation.pause.reason}; `subsched resume` goes on", code="PAUSED")
     if situation.settings.isolation.backend == "disabled":
@@ -175,7 +176,7 @@ def _project_wait(situation: Situation, task: Task) -> Wait | None:
     return None
 
 
-def _outage_wait(situation: Situation, task: Task) -> Wait | None:
+def outage_wait(situation: Situation, task: Task) -> Wait | None:
     if situation.full_disk:
         return Wait(situation.full_disk, until=situation.now, outage=True)
     for service in (FORGE if task.is_issue else "checkout", "repository", "setup", "docker", "disk"):
@@ -185,13 +186,16 @@ def _outage_wait(situation: Situation, task: Task) -> Wait | None:
     return None
 
 
-def _grant_for(situation: Situation, task: Task, grants: Iterable[Grant], only: str | None) -> Grant | Wait:
+def grant_for(situation: Situation, task: Task, grants: Iterable[Grant], only: str | None) -> Grant | Wait:
     wait, windowed = _NO_GRANT, task.key != only and not task.requested
     budget = situation.settings.execution.max_tasks_per_run
     for grant in grants:
         if not selects(grant.selecting(situation.settings), task):
             continue
-        if lacking := situation.lacking_consents[grant.id]:
+        if grant.holder == "merge":  # it may rebase what was asked for, as a stack needs
+            if task.approvals.merge and not task.needs_agent:
+                return grant
+        elif lacking := situation.lacking_consents[grant.id]:
             wait = Wait(f"its grant lacks {' and '.join(lacking)}", code="NO_GRANT")
         elif windowed and grant.holder != "run" and situation.next_opening:
             reason = f"the window opens at {clock(situation.next_opening)}; `subsched run` starts it now"

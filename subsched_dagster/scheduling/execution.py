@@ -38,7 +38,7 @@ class Signal:
 
 
 def result_of(task: Task) -> Literal["success", "failed", "skipped"] | None:
-    if task.stage is None or (task.stage is Stage.MERGE and not task.hold_code):
+    if task.complete or (task.published and not task.hold_code):
         return "success"
     if task.claim is None and (task.cancelled or task.spec.closed or task.skipped):
         return "skipped"

@@ -15,6 +15,7 @@ DEFAULT_POLL_SECONDS = 30
 class Consents(Record):
     native: bool = False
     billing_verified: bool = False
+    merge: bool = False
 
     def lacking(self, settings: Settings) -> list[str]:
         flags = [] if self.native else ["--allow-native"]
@@ -27,7 +28,7 @@ class Grant(Record):
     id: str
     project: str
     holder: str
-    """`run`, `up` or `allow`."""
+    """`run`, `up`, `allow`, or `merge`, which allows only what it takes to merge the heads that were asked for."""
     consents: Consents
     selection: Selection | None = None
     """With none, the grant follows the settings."""
@@ -38,6 +39,10 @@ class Grant(Record):
 
     def live(self, now: datetime) -> bool:
         return self.expires_at is None or now < self.expires_at
+
+    def merges(self, task: Task, settings: Settings) -> bool:
+        """Say whether it lets a train gate and merge the task's pull request."""
+        return self.consents.merge and self.consents.native and selects(self.selecting(settings), task)
 
     def selecting(self, settings: Settings) -> Selection:
         return self.selection or settings.forge.selection

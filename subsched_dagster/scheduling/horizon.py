@@ -25,7 +25,8 @@ def with_those_named(
 ) -> dict[str, Task]:
     """Add the settled tasks that these tasks, the project or its settings name. `read` gets tasks by their keys."""
     found, extra = {task.key: task for task in tasks}, settings.dependencies.extra
-    wanted = {*state.execution.tasks, *(key for order in settings.dependencies.order for key in order)}
+    wanted = {*state.execution.tasks, *state.merging.unconfirmed}
+    wanted |= {key for order in settings.dependencies.order for key in order}
     wanted |= {state.paused.except_for} if state.paused and state.paused.except_for else set()
     for task in found.values():
         spec = task.spec

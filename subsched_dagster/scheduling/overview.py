@@ -9,6 +9,7 @@ from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.dispatch import decide
 from subsched_dagster.scheduling.situation import Situation, Wait
+from subsched_dagster.scheduling.train import train_waits
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class TaskView:
 
 def overview(situation: Situation) -> list[TaskView]:
     waits, needs = decide(situation).waits, situation.plan.needs
+    waits |= {key: wait for key, wait in train_waits(situation).items() if not _is_blocked(waits.get(key))}
     waits |= unstarted(situation, waits)
     if down := situation.project.down("docker", situation.now):  # nobody can tell whether these are still running
         lost = Wait(down.reason, until=down.until, brief=down.brief, outage=True)
@@ -58,6 +60,10 @@ def overview(situation: Situation) -> list[TaskView]:
         )
         for key, task in sorted(situation.tasks.items(), key=lambda item: key_order(item[0]))
     ]
+
+
+def _is_blocked(wait: Wait | None) -> bool:
+    return wait is not None and wait.status is Status.BLOCKED
 
 
 def unstarted(situation: Situation, waits: Mapping[str, Wait]) -> dict[str, Wait]:

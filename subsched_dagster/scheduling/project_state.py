@@ -13,6 +13,7 @@ from subsched_dagster.graph.model import key_order
 from subsched_dagster.lifecycle.record import Record
 from subsched_dagster.lifecycle.recovery import MAX_BACKOFF_SECONDS
 from subsched_dagster.scheduling.checkout import Checkout
+from subsched_dagster.scheduling.merging_state import Merging
 from subsched_dagster.text import display
 
 NEVER = datetime.fromtimestamp(0, UTC)
@@ -84,6 +85,7 @@ class ProjectState(Checkout):
     reported_until: datetime | None = None
     """The end of the last window that has its morning report."""
     downtimes: dict[str, Downtime] = Field(default_factory=dict)
+    merging: Merging = Merging()
     stopped_sensors: tuple[str, ...] = ()
     """Those that a person has turned off in Dagster, without the project's prefix."""
 
@@ -98,6 +100,9 @@ class ProjectState(Checkout):
             return self.but(streak=Streak(symptom=symptom, keys=frozenset(keys)))
         names = ", ".join(display(key) for key in sorted(keys, key=key_order))
         return self.but(streak=Streak(), paused=Pause(reason=f"paused, because {names} failed alike", output=output))
+
+    def with_merging(self, **changes: object) -> "ProjectState":
+        return self.but(merging=self.merging.but(**changes))
 
     def down(self, service: str, now: datetime) -> Downtime | None:
         downtime = self.downtimes.get(service)

@@ -76,6 +76,12 @@ class Situation:
         return sum(task.claim.width for task in self.tasks.values() if task.claim)
 
     @cached_property
+    def aboard(self) -> tuple[str, ...]:
+        """The tasks in the train that is running, if one is."""
+        is_running = any(task.claim and task.claim.integrating for task in self.tasks.values())
+        return self.project.merging.aboard if is_running else ()
+
+    @cached_property
     def fallbacks(self) -> Fallbacks:
         return Fallbacks(self.tasks)
 
@@ -87,7 +93,7 @@ class Situation:
 
     @cached_property
     def lacking_consents(self) -> dict[str, list[str]]:
-        return {grant.id: grant.consents.lacking(self.settings) for grant in self.grants}
+        return {grant.id: grant.consents.lacking(self.settings) for grant in self.grants if grant.holder != "merge"}
 
     @cached_property
     def budget_since(self) -> datetime | None:

@@ -1,4 +1,4 @@
-"""The merge stage, which no pass runs: works out what a merged, closed or reopened pull request means for its task."""
+"""Works out what a merged, closed or reopened pull request means for its task."""
 
 from functools import partial
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from subsched_dagster.forges.base import Base, BranchMoved, NotPermitted, Rejected
-from subsched_dagster.lifecycle import following, moves, working
+from subsched_dagster.lifecycle import following, merging, moves, working
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.stages.branches.foundation import fetch_foundation
-from subsched_dagster.stages.context import Check, Context, Result, Verbatim
+from subsched_dagster.stages.context import Check, Context, Facts, Result, Verbatim
 from subsched_dagster.stages.gate.guards import as_checks, objections
 from subsched_dagster.stages.merge import on_state_change
 from subsched_dagster.stages.runner.vetting import corrected_brief, corrections
@@ -30,8 +30,9 @@ def pull_request(context: Context) -> Result:
     base = fetch_foundation(project, task.but(pr=pr))
     if project.repository.descends(base.commit, verified):
         return _delivered(context, None, base, [])
-    must_match = (
-        destination.fast_forwards or base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
+    # For the integration branch, the train gates it on the newer base.
+    must_match = not destination.fast_forwards and (
+        base.stack.keys() != task.stack.keys() or task.counters.regates < MAX_REGATES
     )
     assert task.commits.base
     # An older base will not do once a person has dropped it, because the push would bring it back.
@@ -52,14 +53,24 @@ def pull_request(context: Context) -> Result:
         return Result(partial(moves.escalate, code=found[0].code, reason=reason), None, checks)
     if context.claim.must_stop():
         return Result(moves.stopped)
+    if destination.fast_forwards and (base.commit != task.commits.base or _is_train_running(context)):
+        return Result(partial(merging.awaits_train, branch=base.name), _facts(context, base.name), checks)
     try:
         destination.push(context.task, base)
         return _delivered(context, None, base, checks) if destination.fast_forwards else _publish(context, base, checks)
     except BranchMoved as error:
+        if destination.fast_forwards:
+            return Result(partial(merging.awaits_train, branch=base.name), _facts(context, base.name), checks)
         return Result(partial(working.regate, why=str(error)))
     except Rejected as error:
         step = partial(following.push_refused, reason=str(error), outside=isinstance(error, NotPermitted))
         return Result(step, None, checks)
+
+
+def _is_train_running(context: Context) -> bool:
+    """Whether a train is at work on the integration branch. Moving that now would waste its gate."""
+    situation = context.project.situation(whole=False)
+    return any(key in situation.tasks and not situation.tasks[key].is_issue for key in situation.aboard)
 
 
 def _publish(context: Context, base: Base, checks: list[Check]) -> Result:
@@ -98,18 +109,21 @@ def _corrections(context: Context) -> list[str]:
     return corrections(task, brief)
 
 
-def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: list[Check]) -> Result:
+def _facts(context: Context, branch: str) -> Facts:
     task, commits = context.task, context.task.commits
     assert commits.base
     assert commits.verified
-    branch = task.branch if pr else base.name
-    facts = {
+    return {
         "commit": commits.verified,
         "branch": branch,
         "agent": task.agent,
         "summary": Verbatim(task.summary),
         "diff stat": Verbatim(context.project.repository.diff_stat(commits.base, commits.verified)),
     }
+
+
+def _delivered(context: Context, pr: PullRequest | None, base: Base, checks: list[Check]) -> Result:
+    facts = _facts(context, branch := context.task.branch if pr else base.name)
     if pr is None:
         return Result(partial(moves.complete, message=f"delivered to {branch}"), facts, checks)
     step = partial(following.published, pr=pr, settings=context.project.settings, now=datetime.now(UTC))

@@ -13,6 +13,7 @@ from subsched_dagster.stages.plan import plan
 from subsched_dagster.stages.plan_review import plan_review
 from subsched_dagster.stages.pr_review import pr_review
 from subsched_dagster.stages.pull_request import pull_request
+from subsched_dagster.stages.train.merging import COMBINED_GATE
 from subsched_dagster.stages.verification import EVIDENCE, GATE, check_names, verification
 from subsched_dagster.text import code_span
 
@@ -44,6 +45,8 @@ def checks_of(stage: Stage, commands: Sequence[str]) -> Mapping[str, str]:
             **each,
             EVIDENCE: "The verdict is neither `failed` nor `weakened`: the base's tests still run as they did.",
         }
+    if stage is Stage.MERGE:
+        return {COMBINED_GATE: "`verification.commands` pass on the base with all the changes of the task's train."}
     if stage in REVIEWS:
         return {VERDICT: "The reviewer approves."}
     return GUARDS if stage is Stage.PULL_REQUEST else {}

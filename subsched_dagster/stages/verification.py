@@ -38,8 +38,6 @@ def verification(context: Context) -> Result:
     project, destination, commits = context.project, context.destination, context.task.commits
     work = commits.head
     assert work
-    if destination.fast_forwards and not context.claim.wait_for_turn():
-        return Result(moves.stopped)
     base = fetch_foundation(project, context.task)
     try:
         head = branch.rebase(context, work, base)

@@ -142,6 +142,12 @@ class Ledger:
                 if move.task.spec != task.spec:
                     self.apply(move)
 
+    def queue_added(self, task: Task) -> None:
+        """Queue the tasks that a task has added, if it is complete."""
+        if task.complete and task.added:
+            known = set(self.keys(task.project))
+            self.put_specs(task.project, {key: spec for key, spec in task.added.items() if key not in known})
+
     def stand_in(self, task: Task) -> Task | None:
         """Return the fallback that has taken a failed task's place, once that can no longer be undone."""
         if not task.replaced:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from subsched_dagster.lifecycle.stages import PASS_STAGES
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.scheduling.execution import OVER
@@ -41,7 +40,7 @@ def agenda(surveys: Sequence[Survey]) -> Agenda:
     ]
     ends = [(each.outlook.estimated_completion_at, each.situation.now) for each in surveys if _may_work(each)]
     return Agenda(
-        working=[row for row in rows if row[1].task.claim and row[1].task.stage in PASS_STAGES],
+        working=[row for row in rows if row[1].task.claim and not row[1].task.published],
         waiting=sorted(waiting, key=_turn),
         done=[row for _, row in sorted(done, key=lambda pair: pair[0], reverse=True)],
         eta=max((end for end, now in ends if end and end - now >= _TOO_CLOSE), default=None),

@@ -24,7 +24,7 @@ _WITHOUT = {
 
 @dataclass(frozen=True)
 class Banner:
-    kind: Literal["settings", "daemon", "sensor", "pause", "outage", "login", "grant"]
+    kind: Literal["settings", "daemon", "sensor", "pause", "outage", "login", "grant", "merging"]
     title: str
     cause: str
     cure: str
@@ -81,6 +81,10 @@ def _of_permission(survey: Survey) -> Iterator[Banner]:
             "Nothing new starts, and running work goes on" if pause.reason == "the project is paused" else pause.reason
         )
         yield Banner("pause", "Paused", cause, cure, tail(pause.output, 2000))
+    if stop := situation.project.merging.stop:
+        cure = "Merge the revert, then resume." if stop.revert_url else "Mend the base, then resume."
+        cure = stop.revert_problem or ("The daemon is opening the revert." if stop.revert_asked else cure)
+        yield Banner("merging", "Merging has stopped", stop.reason, cure, tail(stop.output, 2000))
     waiting = [view for view in survey.views.values() if view.task.stage in PASS_STAGES and not view.task.cancelled]
     if survey.problem or not waiting:
         return

@@ -144,7 +144,7 @@ def _lacks_at_most_a_grant(wait: Wait | None) -> bool:
 def _granted(situation: Situation, task: Task) -> Situation:
     """Return the situation as it would be with a grant that lets this task start."""
     if any(
-        selects(each.selecting(situation.settings), task) and not situation.lacking_consents[each.id]
+        selects(each.selecting(situation.settings), task) and situation.lacking_consents.get(each.id) == []
         for each in situation.grants
     ):
         return situation

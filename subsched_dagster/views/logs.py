@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from subsched_dagster.errors import SubschedError
-from subsched_dagster.lifecycle.stages import PASS_STAGES, Stage
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.project import Project
 from subsched_dagster.text import printable
 
@@ -25,7 +25,7 @@ def log_lines(project: Project, key: str, *, follow: bool) -> Iterator[LogLine]:
     read: dict[Path, int] = {}
     while True:
         task = project.task(key)
-        last = not follow or (not task.claim and (task.stage not in PASS_STAGES or task.given_up or task.cancelled))
+        last = not follow or (not task.claim and (task.published or task.given_up or task.cancelled))
         for path in log_files(project, key):
             with path.open("rb") as file:
                 file.seek(read.setdefault(path, 0))
@@ -48,4 +48,4 @@ def log_files(project: Project, key: str) -> list[Path]:
 
 def _in_order(path: Path) -> tuple[int, int, str]:
     number, stage, *_ = path.stem.split("-")
-    return int(number), PASS_STAGES.index(Stage(stage)), path.stem
+    return int(number), list(Stage).index(Stage(stage)), path.stem

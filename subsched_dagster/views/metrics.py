@@ -95,7 +95,9 @@ def _productivity(tried: Mapping[str, History], tasks: Mapping[str, Task], merge
         issues_implemented=sum(each.implemented for each in tried.values()),
         prs_created=prs,
         autonomous_completion_rate=_rate(sum(each.autonomous for each in tried.values()), len(tried)),
-        issues_ready_for_review=sum(task.stage is Stage.MERGE and not task.hold_code for task in tasks.values()),
+        issues_ready_for_review=sum(
+            task.stage is Stage.MERGE and task.is_issue and not task.hold_code for task in tasks.values()
+        ),
         issues_attempted_inferred=sum(each.inferred for each in tried.values()),
         prs_merged=merged,
         merge_rate=_rate(merged, prs),

@@ -11,6 +11,7 @@ from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import code_span, count
 from subsched_dagster.views.capacity import capacities
+from subsched_dagster.views.together import together
 
 MAX_WAITING = 50
 
@@ -27,7 +28,7 @@ def latest_report(project: Project) -> str:
 
 def morning_report(situation: Situation, events: Sequence[Event], start: datetime, end: datetime) -> str:
     """Return the report, as Markdown, of the window from `start` to `end`, whose events are given."""
-    views = overview(situation)
+    views, stop = overview(situation), situation.project.merging.stop
 
     def after(kind: str) -> list[TaskView]:
         keys = {event.key for event in events if event.kind == kind}
@@ -39,9 +40,11 @@ def morning_report(situation: Situation, events: Sequence[Event], start: datetim
     waiting = having(Status.READY, Status.WAITING_CAPACITY, Status.WAITING_DEPENDENCY, Status.BLOCKED, Status.RETRY)
     sections = {
         "Paused": [code_span(situation.pause.reason)] if situation.pause else None,
+        "Merging has stopped": [code_span(f"{stop.reason}; {stop.cure}", 800)] if stop else None,
         "Pull requests opened": [
             _line(each, each.task.pr.url if each.task.pr else None) + _verdict(each) for each in after("pr_opened")
         ],
+        "Together": [code_span(line, 800) for line in together(situation)] or None,
         "Complete": [_line(each) + _verdict(each) for each in after("completed")] or None,
         "Needs a human": [_line(each, code_span(each.reason or "", 600)) for each in having(Status.NEEDS_HUMAN)],
         "Failed, and held nothing up": [

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from subsched_dagster.lifecycle.merging import clearance_of
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.scheduling.train import may_ask_for_merge
 from subsched_dagster.views.changes import Size, size_of
 from subsched_dagster.views.survey import Survey
+from subsched_dagster.views.together import clash_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,21 @@ class ReadyPull:
         return size_of(self.survey.project, self.task)
 
     @property
+    def merging(self) -> str | None:
+        """How its merge stands, if someone wants that."""
+        wait = self.survey.views[self.task.key].wait
+        return wait.reason.partition(f"{self.task.pr.url}: ")[2] if wait and self.task.pr else None
+
+    @property
+    def may_be_asked_for(self) -> bool:
+        situation, known = self.survey.situation, clearance_of(self.task)
+        is_asked = self.task.merge_request and not (known and (known.refusal or known.objection))
+        is_landing = self.task.key in situation.aboard and not situation.project.merging.is_trial
+        return may_ask_for_merge(situation, self.task) and not (
+            is_asked or is_landing or situation.project.merging.stop
+        )
+
+    @property
     def doubts(self) -> list[str]:
         """The reasons to look twice."""
         return list(self._doubts())
@@ -40,6 +58,8 @@ class ReadyPull:
             yield evidence.reason
         if self.ci not in ("passed", "pending", "none", "not watched"):
             yield f"CI: {self.ci}"
+        if clash := clash_of(self.survey.situation, task.key):
+            yield clash
         if task.pr and task.pr.mergeable is False:
             yield "it conflicts with its base"
         if task.pr and task.pr.head != task.commits.verified:

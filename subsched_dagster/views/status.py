@@ -16,6 +16,7 @@ from subsched_dagster.scheduling.execution import OVER, WaveStatus, remaining, t
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.views.capacity import CapacityStatus, capacities
+from subsched_dagster.views.together import together
 
 _UNDER_WAY = set(Status) - set(OVER)
 
@@ -56,6 +57,9 @@ class StatusReport(Outlook):
     pause_output: str | None
     outages: list[str] = []
     """Why a service that the project needs cannot be used now, so that the rest may be out of date."""
+    together: list[str] = []
+    """Whether the open pull requests pass the gate together, and which clash."""
+    merging_stopped: str | None = None
     tasks: list[TaskStatus]
     capacities: list[CapacityStatus]
 
@@ -70,6 +74,8 @@ def status(project: Project) -> StatusReport:
         pause_reason=situation.pause.reason if situation.pause else None,
         pause_output=situation.pause.output or None if situation.pause else None,
         outages=[down.reason for down in situation.project.downtimes.values()],
+        together=together(situation),
+        merging_stopped=f"{stop.reason}; {stop.cure}" if (stop := situation.project.merging.stop) else None,
         tasks=[task_status(view) for view in views],
         capacities=capacities(situation),
     )

@@ -12,8 +12,8 @@ MAX_PASSES = 40
 Tone = Literal["good", "bad", "person", "plain"]
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(("gate_passed", "pr_opened", "completed", "reviewed"), "good"),
-    **dict.fromkeys((*SETBACKS, "failed", "skipped", "agent_unavailable"), "bad"),
-    **dict.fromkeys(("needs_human", "resolved", "approved", "cancelled", "requested"), "person"),
+    **dict.fromkeys((*SETBACKS, "clashed", "failed", "skipped", "agent_unavailable"), "bad"),
+    **dict.fromkeys(("needs_human", "resolved", "approved", "cancelled", "requested", "merge_requested"), "person"),
 }
 
 
@@ -52,6 +52,8 @@ def timeline(project: Project, key: str) -> list[PassStory]:
         elif event.kind == "started":  # 1.0.0 stored neither the run nor the log
             story.run_id = event.data.get("run")
             log = event.data.get("log", f"{story.number:04}-{event.message.partition(' ')[0]}")
+        elif event.kind == "boarded":
+            log = event.data["log"]
         if text := "queued" if event.kind == "queued" else describe_event(event):
             story.moments.append(
                 Moment(event.at, text, _TONES.get(event.kind, "plain"), event.data.get("seconds"), log)

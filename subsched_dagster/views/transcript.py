@@ -40,7 +40,7 @@ class Transcript:
 def transcript(log: Path) -> Transcript:
     lines, is_cut = _last_lines(log, SHOWN_BYTES)
     passages: list[Passage] = []
-    is_gate, in_command = "verification" in log.stem or "slot" in log.stem, False
+    is_gate, in_command = any(word in log.stem for word in ("verification", "slot", "merge")), False
     for line in lines:
         if is_gate and line.startswith("$ ") and not in_command:
             passages.append(Passage("command", [line]))

@@ -11,6 +11,7 @@ from subsched_dagster.scheduling.execution import PROGRESS_EVENTS
 from subsched_dagster.scheduling.grant import selects
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.scheduling.situation import Situation
+from subsched_dagster.scheduling.train import is_train_due
 from subsched_dagster.store.errors import Unreachable
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import display
@@ -33,6 +34,9 @@ class Progress:
     blind: bool = False
     """Whether the problem is that the store cannot be reached. The other fields are then as last seen."""
     full_disk: str | None = None
+    train_is_due: bool = False
+    awaits_base_ci: bool = False
+    """CI is still to say whether the base works after a landing."""
 
     @property
     def outage(self) -> str | None:
@@ -45,6 +49,8 @@ class Progress:
 
     def can_move(self, *, watch: bool) -> bool:
         """Return whether any task runs or soon will. With `watch`, any wait with a known end counts too."""
+        if self.train_is_due or (watch and self.awaits_base_ci):
+            return True
         return any(view.moving or (watch and _ends_by_itself(view)) for view in self.views)
 
 
@@ -90,10 +96,22 @@ def _watch(project: Project, selection: Selection | None, after: int, grant_id: 
                     problem = str(error)
                 situation = ledger.situation(project.name, settings)
                 selection = next((grant.selection for grant in situation.grants if grant.id == grant_id), selection)
-                views, grants = selected_views(situation, selection), frozenset(grant.id for grant in situation.grants)
+                every, grants = overview(situation), frozenset(grant.id for grant in situation.grants)
+                views = [view for view in every if selects(selection or settings.forge.selection, view.task)]
                 ahead, refreshed = outlook(situation, views), time.monotonic()
+                is_due = not problem and is_train_due(situation, is_at_rest=not any(each.moving for each in every))
+                awaits_ci = any(landing.has_ci for landing in situation.project.merging.watched)
         after = events[-1].id if events else after
-        yield Progress(events, views, grants, ahead, problem, full_disk=situation.full_disk)
+        yield Progress(
+            events,
+            views,
+            grants,
+            ahead,
+            problem,
+            full_disk=situation.full_disk,
+            train_is_due=is_due,
+            awaits_base_ci=awaits_ci,
+        )
         time.sleep(0.5)
 
 

@@ -140,6 +140,13 @@ def merge_all(repository: Repository, tips: Sequence[str]) -> str:
     return merged
 
 
+def merged_tree(repository: Repository, ours: str, theirs: str, since: str | None = None) -> str:
+    """Return the tree of a merge. With `since`, only what `theirs` has changed since that commit is merged."""
+    if since:
+        ours, theirs = _as_sibling(repository, ours, since), _as_sibling(repository, theirs, since)
+    return _merge(repository, ours, theirs)
+
+
 def is_merge_of_blockers(repository: Repository, commit: str) -> bool:
     """Return whether `merge_all` made the commit, and nobody has amended it."""
     parents, _, subject = repository.git("show", "--no-patch", "--format=%P%n%s", commit).partition("\n")

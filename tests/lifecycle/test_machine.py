@@ -276,5 +276,5 @@ def test_the_machine_makes_every_transition(reached):
         for name, function in getmembers(module, isfunction)
         if function.__annotations__.get("return") is moves.Move and not name.startswith("_")
     }
-    only_called_by_other_transitions = {"advance", "await_plan_approval", "won"}
+    only_called_by_other_transitions = {"advance", "await_plan_approval", "rebase_again", "won"}
     assert transitions - reached.keys() == only_called_by_other_transitions

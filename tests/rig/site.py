@@ -20,7 +20,7 @@ from subsched_dagster import locks
 from subsched_dagster.cli import main
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.home import Home
-from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES
+from subsched_dagster.lifecycle.stages import PASS_STAGES, STAGES, Stage
 from subsched_dagster.loops.dispatching import reserve_next
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.syncing import sync_issues
@@ -28,6 +28,7 @@ from subsched_dagster.operations import control
 from subsched_dagster.operations.projects import open_project
 from subsched_dagster.project import Project
 from subsched_dagster.stages.runner.running import Pass, run_stage
+from subsched_dagster.stages.train.running import run_train
 from tests.rig.model import codex_login
 
 CONSENT = ("--allow-native", "--subscription-billing-verified")
@@ -314,7 +315,9 @@ class Site:
     def _launch(self, project, key, stages):
         this = Pass(str(uuid.uuid4()), str(key), tuple(stages), self.log.append)
         for stage in stages:
-            if (report := run_stage(_anew(project), stage, this)).facts is None:
+            fresh = _anew(project)
+            report = run_train(fresh, this) if stage is Stage.MERGE else run_stage(fresh, stage, this)
+            if report.facts is None:
                 break
         return report
 

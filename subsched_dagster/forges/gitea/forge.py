@@ -13,6 +13,7 @@ from subsched_dagster.forges.gitea.ci import GiteaCi
 from subsched_dagster.forges.gitea.client import Client
 from subsched_dagster.forges.gitea.host import GiteaHost
 from subsched_dagster.forges.gitea.issues import Issue, ListedIssue
+from subsched_dagster.forges.gitea.merger import GiteaMerger
 from subsched_dagster.forges.gitea.people import GiteaPeople
 from subsched_dagster.forges.gitea.rules import check_rules
 from subsched_dagster.forges.gitea.tracker import GiteaTracker
@@ -40,6 +41,7 @@ class GiteaForge:
         self.people = GiteaPeople(client, repo, settings, memos)
         self.host = GiteaHost(client, repo, self.people, settings, remote, memos)
         self.ci = GiteaCi(client, repo)
+        self.merger = GiteaMerger(client, repo)
 
     @property
     def token(self) -> str:

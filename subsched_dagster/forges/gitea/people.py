@@ -71,7 +71,7 @@ class GiteaPeople(ForgePeople):
         for review in reviews:
             if review.dismissed and review.id in dismissed:
                 continue
-            if review.body:
+            if review.says_something:
                 yield self._remark("review", review)
             comments = (
                 self._client.get(f"{path}/{review.id}/comments", list[_LineComment]) if review.comments_count else []

@@ -24,6 +24,14 @@ class TokenRefused(Outage):
     pass
 
 
+class NotAllowed(Outage):
+    """A 405, which only a merge expects."""
+
+
+class Conflicting(Outage):
+    """A 409, likewise."""
+
+
 def refusal(response: httpx.Response, renewal: str) -> SubschedError:
     """Return the error that a failed reply stands for, with what the operator can do about it.
 
@@ -55,4 +63,4 @@ def refusal(response: httpx.Response, renewal: str) -> SubschedError:
         return NotFound(what)
     if status == 422:
         return Rejected(what)
-    return Outage(FORGE, what, retry_after=wait)
+    return {405: NotAllowed, 409: Conflicting}.get(status, Outage)(FORGE, what, retry_after=wait)

@@ -10,6 +10,7 @@ from subsched_dagster.forges.github.ci import GitHubCi
 from subsched_dagster.forges.github.client import Client
 from subsched_dagster.forges.github.host import GitHubHost
 from subsched_dagster.forges.github.marks import pull_marks
+from subsched_dagster.forges.github.merger import GitHubMerger
 from subsched_dagster.forges.github.people import GitHubPeople
 from subsched_dagster.forges.github.rules import Rules
 from subsched_dagster.forges.github.tracker import GitHubTracker
@@ -34,6 +35,7 @@ class GitHubForge:
         remote = Remote(self.client, lambda: self.repo.details.clone_url, repository)
         self.host = GitHubHost(self.client, self.repo, self.people, settings, remote)
         self.ci = GitHubCi(self.client, self.repo, self._rules)
+        self.merger = GitHubMerger(self.client, self.repo, self._rules)
 
     @property
     def token(self) -> str:

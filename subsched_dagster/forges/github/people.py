@@ -100,7 +100,7 @@ class GitHubPeople(ForgePeople):
         path = f"{self._repo.path}/pulls/{number}"
         reviews = self._client.pages(f"{path}/reviews", Review)
         unsent = {review.id for review in reviews if review.state in ("PENDING", "DISMISSED")}
-        yield from (self._remark("review", review) for review in reviews if review.body and review.id not in unsent)
+        yield from (self._remark("review", each) for each in reviews if each.says_something and each.id not in unsent)
         for each in self._client.pages(f"{path}/comments", _LineComment) if reviews else ():
             if each.pull_request_review_id not in unsent:
                 thread = Thread(id=each.in_reply_to_id or each.id, path=each.path, line=each.line or each.original_line)

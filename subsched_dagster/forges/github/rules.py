@@ -65,6 +65,12 @@ class Rules:
         classic = found.protection.required_status_checks if found else None
         return names + (classic.contexts if classic and classic.enforcement_level != "off" else [])
 
+    def forbidden_methods(self, branch: str) -> set[str]:
+        """Return the merge methods that a ruleset does not allow into the branch."""
+        every, rules = {"merge", "squash", "rebase"}, self._of(branch)
+        linear = {"merge" for rule in rules if rule.type == "required_linear_history"}
+        return linear.union(*(every - set(rule.parameters.get("allowed_merge_methods", every)) for rule in rules))
+
     def _of(self, branch: str) -> list[_Rule]:
         return self._read(f"rules/branches/{quote(branch)}?per_page=100", list[_Rule]) or []
 

@@ -113,6 +113,7 @@ class Pull(BaseModel):
     head: Tip
     base: Tip
     mergeable: bool | None = None
+    merge_commit_sha: str | None = None
 
     @property
     def record(self) -> PullRequest:
@@ -126,4 +127,5 @@ class Pull(BaseModel):
             mergeable=self.mergeable,
             merged_at=self.merged_at,
             author=self.user.login if self.user else "",
+            merge_commit=self.merge_commit_sha if self.merged_at else None,
         )

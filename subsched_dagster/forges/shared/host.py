@@ -146,6 +146,13 @@ class ForgeHost(ABC):
         task = task.but(pr=pr).following(drafted=weakened)
         return task.following(description=parts, base=task.followup.base if stays else base.name)
 
+    def propose(self, branch: str, commit: str, title: str, body: str) -> PullRequest:
+        if found := next((pull for pull in self._all_open() if pull.head.ref == branch), None):
+            return found.record
+        self._remote.push(branch, commit, self.fetch_named(branch))
+        request = {"title": title[: self.max_title], "body": body, "head": branch, "base": self.base_name}
+        return self._open_or_pause(request, draft=False)
+
     def _open_or_pause(self, request: Mapping[str, object], *, draft: bool) -> PullRequest:
         try:
             return self._open(dict(request), draft=draft).record

@@ -32,6 +32,11 @@ class Labelling(NamedTuple):
 class Review(Written):
     state: str
     submitted_at: datetime | None = None
+    commit_id: str | None
+
+    @property
+    def says_something(self) -> bool:
+        return bool(self.body) or self.state == "APPROVED" or "CHANGES" in self.state
 
 
 class _Account(BaseModel):
@@ -136,6 +141,7 @@ class ForgePeople(ABC):
             thread=thread,
             verdict="approves" if state == "APPROVED" else "objects" if "CHANGES" in state else None,
             node=written.node_id,
+            commit=(review and review.commit_id) or "",
         )
 
     def _standing(self, written: Written) -> Literal["subsched", "writer", "bot", "outsider"]:

@@ -54,7 +54,7 @@ def rebase(context: Context, work: str, base: Base) -> str:
 
     def follow(task: Task) -> Task:
         task = task.at(head=head, base=base.commit, pushed=remote, seen=None, theirs=theirs).but(stack=dict(base.stack))
-        task = task.unapproved() if changed else task
+        task = (task.unapproved() if changed else task).at(clashed=False)
         return task.told(REWRITTEN) if rewritten and REWRITTEN not in task.feedback else task
 
     context.claim.note(follow)

@@ -62,12 +62,12 @@ class TaskWorkplace:
 
 
 def _catch_up(context: Context, base: Base) -> None:
-    """Rebase earlier work if its blockers have reached the base since, or a person has changed its branch."""
+    """Rebase earlier work if its blockers or a clash have reached the base, or a person has changed its branch."""
     task, commits = context.task, context.task.commits
     if commits.conflicted or not (commits.seed or commits.head):
         return
     waited = task.spec.depends_on or context.project.situation(whole=False).plan.needs.get(task.key)
-    if not ((waited and commits.base != base.commit) or branch.has_moved(context)):
+    if not (((waited or commits.clashed) and commits.base != base.commit) or branch.has_moved(context)):
         return
     work = commits.head
     if commits.seed and work in (None, commits.seed) and context.workspace.path.exists():

@@ -59,6 +59,8 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     with project.store.write() as ledger:
         task = staged(ledger.task(project.name, key), project.settings)
         claim = task.claim
+        if claim and claim.integrating and task.published:
+            raise Refusal(f"{task.name} is in a train")
         if claim and claim.run_id not in (None, run_id):
             raise Refusal(f"{task.name} is being worked on by run {claim.run_id}")
         if task.stage is not stage:
@@ -153,23 +155,6 @@ class HeldClaim:
     def note(self, change: Callable[[Task], Task]) -> None:
         with self.changing() as (ledger, task):
             self.task = ledger.save(change(task))
-
-    def wait_for_turn(self) -> bool:
-        """Wait until no other task is bound for the integration branch. Return False if stopped meanwhile.
-
-        A gate on a base that is about to move would be wasted.
-        """
-        while True:
-            with self.changing() as (ledger, task):
-                assert task.claim
-                rivals = (
-                    other for other in ledger.claimed_tasks() if other.project == task.project and other.key != task.key
-                )
-                if not any(other.claim and other.claim.integrating for other in rivals):
-                    ledger.save(task.but(claim=task.claim.but(integrating=True)))
-                    return True
-            if self._stop.wait(0.2):
-                return False
 
     @contextmanager
     def watched(self) -> Iterator[None]:

@@ -60,8 +60,13 @@ class StageReport:
     next_stage: Stage | None = None
 
 
+def patient(project: Project) -> Project:
+    """Return the project with a store that waits for as long as a claim allows."""
+    return replace(project, store=project.store.patient(claim.MARGIN.total_seconds(), LOCK_PATIENCE_SECONDS))
+
+
 def run_stage(project: Project, stage: Stage, this: Pass) -> StageReport:
-    project = replace(project, store=project.store.patient(claim.MARGIN.total_seconds(), LOCK_PATIENCE_SECONDS))
+    project = patient(project)
     try:
         refresh(project, this.key)
         held = HeldClaim(project, claim.take(project, this.key, stage, this.run_id))
@@ -195,7 +200,5 @@ def _finish(context: Context, step: Step, seconds: float, ahead: Stage | None, /
         if task.stage is not before.stage:
             progress = {"wave_index": task.wave, "task_id": task.key, "progress_pct": progress_at(task.stage)}
             ledger.record(task.project, "TASK_PROGRESS", "", task.key, **progress)
-        if task.complete and task.added:
-            queued = set(ledger.keys(task.project))
-            ledger.put_specs(task.project, {key: spec for key, spec in task.added.items() if key not in queued})
+        ledger.queue_added(task)
         return task, move.message

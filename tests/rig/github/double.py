@@ -68,6 +68,14 @@ class GitHubDouble(Service):
     def merge(self, number, method="merge", delete_branch=False):
         return self._state.merge(self.pulls[number], method, delete_branch)
 
+    @property
+    def merging(self):
+        return self._rest.merging
+
+    @locked
+    def run_queue(self):
+        self.merging.run_queue()
+
     def try_merge(self, number):
         return bool(self.merge(number))
 
@@ -175,7 +183,7 @@ class GitHubDouble(Service):
         return self.app
 
     def add_rule(self, branches, kind, may_bypass=False, **parameters):
-        """Add a ruleset's rule for the branches that fit. It is only listed: a hook must enforce it."""
+        """Add a ruleset's rule for the branches that fit. It binds merges, but a hook must enforce it on a push."""
         self._state.rules.append((branches, {"type": kind, **({"parameters": parameters} if parameters else {})}))
         self._state.may_bypass = may_bypass
 

@@ -19,8 +19,8 @@ def _schema():
 
 
 class GraphQl:
-    def __init__(self, state, discussion, ci):
-        self.state, self.discussion, self.ci = state, discussion, ci
+    def __init__(self, state, discussion, ci, merging):
+        self.state, self.discussion, self.ci, self.merging = state, discussion, ci, merging
 
     def answer(self, fields):
         root = {
@@ -28,6 +28,8 @@ class GraphQl:
             "convertPullRequestToDraft": partial(self._set_draft, True),
             "markPullRequestReadyForReview": partial(self._set_draft, False),
             "addReaction": self._react,
+            "enqueuePullRequest": self._enqueue,
+            "dequeuePullRequest": self._dequeue,
         }
         result = graphql_sync(_schema(), str(fields.get("query")), root, variable_values=fields.get("variables"))
         reply = result.formatted
@@ -62,6 +64,8 @@ class GraphQl:
         return {
             "state": "MERGED" if pull.merged else pull.state.upper(),
             "isDraft": pull.draft,
+            "isMergeQueueEnabled": self.merging.has_queue(pull),
+            "isInMergeQueue": pull in self.merging.queue,
             "headRefOid": pull.head_sha,
             "baseRefName": pull.base,
             "baseRef": base and {"target": self._commit(base)},
@@ -89,10 +93,23 @@ class GraphQl:
         rollup = {"state": state, "contexts": _connection([*runs, *statuses])} if results else None
         return {"__typename": "Commit", "oid": sha, "checkSuites": _connection(suites), "statusCheckRollup": rollup}
 
-    def _set_draft(self, draft, info, **arguments):
-        node = arguments["input"]["pullRequestId"]
+    def _node(self, node):
         if not (pull := next((pull for pull in self.state.pulls.values() if f"PR_{pull.id}" == node), None)):
             raise _error("NOT_FOUND", f"Could not resolve to a node with the global id of '{node}'")
+        return pull
+
+    def _enqueue(self, _, **arguments):
+        fields = arguments["input"]
+        if why := self.merging.enqueue(self._node(fields["pullRequestId"]), fields.get("expectedHeadOid")):
+            raise _error("UNPROCESSABLE", why)
+        return {}
+
+    def _dequeue(self, _, **arguments):
+        self.merging.queue.remove(self._node(arguments["input"]["id"]))
+        return {}
+
+    def _set_draft(self, draft, info, **arguments):
+        pull = self._node(arguments["input"]["pullRequestId"])
         if draft and not self.state.has_drafts:
             raise _error("UNPROCESSABLE", NO_DRAFTS)
         self.state.edit(pull, draft=draft)

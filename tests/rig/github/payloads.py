@@ -138,6 +138,7 @@ class Payloads:
             "merged": pull.merged,
             "merged_by": self.user() if pull.merged else None,
             "mergeable": mergeable,
+            "merge_commit_sha": pull.merge_commit,
             "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[mergeable],
             "comments": len(self.discussion.comments(pull)),
             "review_comments": len(self.discussion.line_comments(pull)),

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from .activity import Activity
 from .graphql import GraphQl
+from .merging import Merging
 from .messages import Refusal, Reply, json_reply
 from .payloads import Payloads
 from .state import LOGIN, Ref, invalid_pull
@@ -27,7 +28,8 @@ class Rest:
         self.ci = ci
         self.payloads = Payloads(url, state, discussion)
         self.activity = Activity(self.payloads)
-        self.graphql = GraphQl(state, discussion, ci)
+        self.merging = Merging(state, discussion, ci)
+        self.graphql = GraphQl(state, discussion, ci, self.merging)
         self.permissions = {"admin": False, "maintain": True, "push": True, "triage": True, "pull": True}
 
     def answer(self, request, actor):
@@ -69,7 +71,9 @@ class Rest:
             case ("GET",) if ours:
                 # A token that has no user is shown no permission, whatever it may do.
                 shown = {name: may and self.state.actor == LOGIN for name, may in self.permissions.items()}
-                return json_reply("FullRepository", self.payloads.repository() | {"permissions": shown})
+                names = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
+                methods = {name: method in self.merging.methods for method, name in names.items()}
+                return json_reply("FullRepository", self.payloads.repository() | {"permissions": shown} | methods)
             case "GET", "issues" if ours:
                 return self._page(request, rest, self._issues(request.query), "Issue", self.payloads.issue)
             case "GET", "issues", number if number.isdecimal():
@@ -89,7 +93,7 @@ class Rest:
                 pull = self.state.pulls[int(number)]
                 if request.method == "PATCH":
                     self.state.update_pull(pull, **_fields(request))
-                return json_reply("PullRequest", self.payloads.pull(pull))
+                return json_reply("PullRequest", self.payloads.pull(pull) | {"mergeable_state": self.merging.box(pull)})
             case _ if ours:
                 return self._route_activity(request, rest)
         raise Refusal(404, "Not Found")
@@ -168,6 +172,13 @@ class Rest:
                     state.find(int(number)), int(comment_id), _fields(request)["body"], state.actor
                 )
                 return json_reply("PullRequestReviewComment", self.activity.line_comment(comment), 201)
+            case "PUT", "pulls", number, "merge":
+                return json_reply(
+                    "PullRequestMergeResult", self.merging.merge(state.find(int(number)), _fields(request))
+                )
+            case "PATCH", "issues", number if _fields(request) == {"state": "closed"}:
+                state.close(item := state.find(int(number)))
+                return json_reply("Issue", self.payloads.issue(item))
             case "POST", "issues", number, "labels":
                 item = state.find(int(number))
                 state.label(item, dict.fromkeys([*item.labels, *_fields(request)["labels"]]), state.actor)

@@ -61,6 +61,7 @@ class Pull(Issue):
     head_sha: str
     base_sha: str
     merged: bool = False
+    merge_commit: str | None = None
     draft: bool = False
     reviewers: list[str] = field(default_factory=list)
 
@@ -234,7 +235,7 @@ class State:
         if pull.state != "open" or pull.draft:
             raise Refusal(405, "Pull Request is not mergeable")
         sha = self._land(pull, method)
-        pull.merged = True
+        pull.merged, pull.merge_commit = True, sha
         self.close(pull)
         if pull.base == self.git.default_branch:
             self._close_named(pull.body or "")

@@ -1,0 +1,141 @@
+"""Reads from the forge all that speaks for and against merging a pull request."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
+
+from subsched_dagster.forges.base import CiCheck
+from subsched_dagster.forges.remarks import Remark, command_in
+from subsched_dagster.lifecycle.merging import clearance_of
+from subsched_dagster.lifecycle.pull_request import Clearance, PullRequest
+from subsched_dagster.lifecycle.sight import digest_of
+from subsched_dagster.lifecycle.stacks import is_stack_branch
+from subsched_dagster.lifecycle.task import Task
+from subsched_dagster.project import Project
+from subsched_dagster.text import one_line
+
+CI_START = timedelta(minutes=2)
+"""How long after a push a check may still be missing."""
+CI_PATIENCE = timedelta(hours=3)
+"""How long a pending check is waited for."""
+_CI_FILES = (
+    *(".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".circleci", ".woodpecker", ".woodpecker.yml"),
+    *(".woodpecker.yaml", ".drone.yml", ".buildkite", ".travis.yml", "Jenkinsfile"),
+)
+_NOT_GREEN = {
+    "failed": "its CI has failed",
+    "needs_action": "its CI waits for a person",
+    "unreadable": "the token cannot read all its CI",
+    "void": "its CI has ended without a result",
+}
+
+
+def read_clearance(project: Project, task: Task) -> tuple[Clearance, PullRequest]:
+    """Return the clearance of the task's stored head, and its pull request as it is now. What is said is read last."""
+    assert task.pr
+    forge, head, before = project.forge, task.pr.head, clearance_of(task)
+    checks = forge.ci.of(head)
+    on_issue = forge.people.remarks(int(task.key), reviews=False)
+    said = forge.people.remarks(task.pr.number, reviews=True)
+    stances = {each.author: each for each in said if each.verdict and each.by in ("writer", "bot")}.values()
+    approving = [each for each in stances if each.verdict == "approves" and each.by == "writer"]
+    box = forge.merger.box(task.pr, len(approving))
+    obstacle, is_passing = (
+        _of_the_pull_request(project, task, box.pr, is_draft=box.is_draft)
+        or _unanswered(task, said)
+        or _of_ci(project, task, checks)
+        or (box.blocked, False)
+    )
+    objection, objected_at = _objection(task, [each for each in stances if each.verdict == "objects"], on_issue)
+    results = sorted((each.name, each.state) for each in checks)
+    sight = digest_of(([each.name for each in stances], results, project.settings.merge.method))
+    refusal = before.refusal if before and before.sight == sight else ""
+    if before and before.enqueued and not box.is_enqueued and box.pr.state == "open":
+        refusal = "it was taken out of the merge queue"
+    clearance = Clearance(
+        head=head,
+        approved=any(task.is_same_change(each.commit) for each in approving),
+        obstacle=obstacle,
+        is_passing=is_passing,
+        objection=objection,
+        objected_at=objected_at,
+        has_ci=bool(checks),
+        sight=sight,
+        refusal=refusal,
+        enqueued=box.is_enqueued,
+    )
+    return clearance, box.pr
+
+
+def _of_the_pull_request(project: Project, task: Task, pr: PullRequest, *, is_draft: bool) -> tuple[str, bool] | None:
+    assert task.pr
+    if pr.state != "open" or pr.head != task.pr.head:
+        return "it has just changed", True
+    if is_draft:
+        return "it is a draft", False
+    if not goes_to_the_base(project, task, pr):
+        return f"it is aimed at {one_line(pr.base)}, so only a person merges it", False
+    return None
+
+
+def goes_to_the_base(project: Project, task: Task, pr: PullRequest) -> bool:
+    """Say whether a pull request is aimed at the base branch, or at the stack that it was built on."""
+    is_stacked = bool(task.stack) and is_stack_branch(pr.base, task.branch_prefix)
+    return is_stacked or pr.base == project.forge.host.base_name
+
+
+def _unanswered(task: Task, said: Sequence[Remark]) -> tuple[str, bool] | None:
+    """Find a comment that the next poll will act on."""
+    assert task.pr
+    new = (each for each in said if each.name not in task.followup.heard)
+    first = next((each for each in new if each.asks(task.pr.author) or _is_order(each)), None)
+    return (f"a comment by {one_line(first.author)} has no answer yet", True) if first else None
+
+
+def _is_order(remark: Remark) -> bool:
+    command = command_in(remark.text) if remark.by == "writer" else None
+    return command is not None and command.verb != "merge"
+
+
+def _objection(task: Task, objecting: Sequence[Remark], on_issue: Sequence[Remark]) -> tuple[str, datetime | None]:
+    """Return the newest request for changes, or comment on the issue that no agent has seen, and its time."""
+    assert task.pr
+    unseen = [
+        each
+        for each in on_issue
+        if each.by == "writer" and each.name not in task.followup.heard and each.text not in task.text.comments
+        if each.asks(task.pr.author) or _is_order(each)
+    ]
+    found = [(f"{one_line(each.author)} has asked for changes", each.at) for each in objecting]
+    found += [
+        (f"{one_line(each.author)} has commented on the issue since the agent read it", each.at) for each in unseen
+    ]
+    return max(found, key=lambda pair: pair[1] or datetime.now(UTC), default=("", None))
+
+
+def _of_ci(project: Project, task: Task, checks: Sequence[CiCheck]) -> tuple[str, bool] | None:
+    """Every check counts, whether or not the base requires it."""
+    assert task.pr
+    base, age = project.forge.host.base_name, age_of_push(task)
+    for state, words in _NOT_GREEN.items():
+        if names := [check.name for check in checks if check.state == state]:
+            return f"{words} ({one_line(', '.join(names))})", False
+    if any(check.state == "pending" for check in checks):
+        return "its CI is running", age < CI_PATIENCE
+    required = project.forge.ci.required(base)
+    if missing := [name for name in required if not any(fnmatchcase(check.name, name) for check in checks)]:
+        return f"a required check has not reported ({one_line(', '.join(missing))})", age < CI_START
+    if not checks and age < CI_START and _has_ci(project, task.pr.head, base):
+        return "its CI has yet to start", True
+    return None
+
+
+def age_of_push(task: Task) -> timedelta:
+    pushed_at = task.followup.pushed_at
+    return datetime.now(UTC) - pushed_at if pushed_at else CI_PATIENCE
+
+
+def _has_ci(project: Project, head: str, base: str) -> bool:
+    if project.settings.execution.ci_monitoring:
+        return True
+    return bool(project.repository.git.attempt("ls-tree", head, "--", *_CI_FILES).stdout or project.forge.ci.of(base))
