@@ -16,6 +16,7 @@ from benchmarks import chaos_checks
 from benchmarks.chaos import DECK, SERVER_KILLS, Chaos
 from benchmarks.chaos_victims import processes
 from benchmarks.scratch import conclude, scratch_home
+from subsched_dagster.stages.train.claiming import FREE_BREAKS
 from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.site import Site, git
 
@@ -112,6 +113,9 @@ class Night(Chaos):
         return self.changes[head]
 
     def _strike(self, kind):
+        with self.project.store.read() as ledger:
+            if ledger.project("app").merging.breaks >= FREE_BREAKS and kind != "cli":  # or it would only back off
+                return False
         if kind == "train":
             return self._kill_train()
         if kind != "merging worker":

@@ -62,7 +62,7 @@ def _put_first(order: Order) -> str:
 
 
 def _merge(order: Order) -> str:
-    """The form names each task with the head that it showed."""
+    """The form names each task with the digest of what it showed."""
     if not (seen := dict(re.findall(r"([0-9]+)=([0-9a-f]+)", order.seen))):
         raise Outdated("the form names no pull request, so nothing was done")
     return merging.ask(order.project, list(seen), seen)

@@ -10,6 +10,7 @@ from subsched_dagster import text
 from subsched_dagster.board import diffs, markup, words
 from subsched_dagster.board.site import site_of
 from subsched_dagster.lifecycle.evidence import MEANINGS
+from subsched_dagster.lifecycle.merging import sight_of_merge
 from subsched_dagster.lifecycle.sight import digest_of, sight_of
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.queue_requests import last_answer
@@ -55,6 +56,7 @@ _templates.globals |= {
         latest_line,
         pages_of,
         sight_of,
+        sight_of_merge,
         summary_of,
         task_change,
         task_url,

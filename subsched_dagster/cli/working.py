@@ -46,6 +46,8 @@ def land(project: Project, keys: Collection[str], patience: Patience) -> None:
         last = show_live(updates)
     say("")
     show_tasks(last.views)
+    landed = sum(view.task.complete for view in last.views)
+    say(f"Merged {landed} of {len(last.views)}.", "green" if landed == len(last.views) else "yellow")
     if stop := project.situation(whole=False).project.merging.stop:
         raise SubschedError(f"merging has stopped, because {stop.reason}; {stop.cure}")
     if last.outage and not patience.watch:

@@ -36,7 +36,7 @@ def pull_request_changed(task: Task, pr: PullRequest) -> Move:
         return complete(task, f"merged: {pr.url}")
     if pr.state == "closed":
         reason = f"{pr.url} was closed unmerged; reopen it, or say what to change"
-        return escalate(task, HoldCode.PR_CLOSED, reason, covers=hold)
+        return escalate(task.approving(merge=None), HoldCode.PR_CLOSED, reason, covers=hold)
     return Move(task, "pr_opened", f"pull request open: {pr.url}")
 
 

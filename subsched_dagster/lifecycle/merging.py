@@ -8,7 +8,8 @@ from subsched_dagster.errors import SubschedError
 from subsched_dagster.lifecycle import following, working
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.moves import Move, escalate
-from subsched_dagster.lifecycle.pull_request import Clearance, MergeRequest
+from subsched_dagster.lifecycle.pull_request import Clearance, MergeRequest, Objection
+from subsched_dagster.lifecycle.sight import digest_of
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 
@@ -35,19 +36,23 @@ def clearance_of(task: Task) -> Clearance | None:
 def obstacle_to(task: Task, settings: Settings) -> Obstacle | None:
     """Return why a pull request may not be merged, on request or by the policy. What is not known yet stops nothing."""
     request, known = task.merge_request, clearance_of(task)
-    if known and known.enqueued:
-        return Obstacle("it is in the merge queue", is_passing=True)
     if not request and (obstacle := _against_the_policy(task, settings)):
         return obstacle
     if not known:
         return None
     if known.obstacle or known.refusal:
         return Obstacle(known.obstacle or known.refusal, known.is_passing)
-    if known.objection and not (request and known.objected_at and known.objected_at <= request.at):
-        return Obstacle(known.objection)
+    if standing := [each.words for each in known.objections if not (request and _overrules(request, each))]:
+        return Obstacle(f"{', and '.join(standing[:3])}; `subsched merge {task.key}` merges it all the same")
     if not (request or known.approved) and (why := approval_needed(task, settings)):
         return Obstacle(why, wants_approval=True)
     return None
+
+
+def _overrules(request: MergeRequest, objection: Objection) -> bool:
+    """Say whether the person had seen an objection. One who comments on the forge sees what was said before."""
+    is_earlier = objection.at is not None and objection.at <= request.at
+    return objection.name in request.despite or (request.comment is not None and is_earlier)
 
 
 def _against_the_policy(task: Task, settings: Settings) -> Obstacle | None:
@@ -72,14 +77,15 @@ def approval_needed(task: Task, settings: Settings) -> str | None:
     return None
 
 
-def requested(task: Task, by: str, now: datetime) -> Move:
+def requested(task: Task, by: str, now: datetime, comment: str | None = None) -> Move:
     """Ask for the merge of the pull request's present head. That also tries again what the forge has refused."""
     if not (task.pr and awaits_merge(task)):
         raise SubschedError(f"{task.name} {_why_no_merge(task)}")
     known = clearance_of(task)
+    shown = frozenset(each.name for each in known.objections) if known else frozenset()
     task = task.following(clearance=known if known and known.enqueued else None)
     assert task.pr
-    request = MergeRequest(head=task.pr.head, by=by, at=now)
+    request = MergeRequest(head=task.pr.head, by=by, at=now, comment=comment, despite=shown)
     return Move(task.approving(merge=request), "merge_requested", f"{by} asked for the merge of {request.head[:8]}")
 
 
@@ -91,7 +97,16 @@ def _why_no_merge(task: Task) -> str:
     return "is being revised; ask again once that is pushed" if task.pr else "has no pull request"
 
 
+def sight_of_merge(task: Task) -> str:
+    """Return the digest of what a request to merge rests on: the head, and the objections that it would set aside."""
+    known = clearance_of(task)
+    return digest_of((task.pr and task.pr.head, [each.name for each in known.objections] if known else []))
+
+
 def cleared(task: Task, clearance: Clearance) -> Move:
+    if clearance.withdrawn and task.approvals.merge and task.approvals.merge.comment == clearance.withdrawn:
+        task = task.following(clearance=clearance).approving(merge=None)
+        return Move(task, "merge_withdrawn", "the comment that asked for its merge no longer does")
     return Move(task.following(clearance=clearance), "updated", "its readiness to be merged has changed")
 
 

@@ -27,6 +27,18 @@ class MergeRequest(Record):
     head: str
     by: str
     at: datetime
+    comment: str | None = None
+    """The comment that gave it. Editing or deleting that takes it back."""
+    despite: frozenset[str] = frozenset()
+    """The objections that had been shown when it was given."""
+
+
+class Objection(Record):
+    """Something that a person has said or done, and that only a person can set aside."""
+
+    name: str
+    words: str
+    at: datetime | None = None
 
 
 class Clearance(Record):
@@ -39,9 +51,9 @@ class Clearance(Record):
     """It stops any merge."""
     is_passing: bool = False
     """The obstacle ends by itself."""
-    objection: str = ""
-    """It stops the policy, and a request that is older."""
-    objected_at: datetime | None = None
+    objections: tuple[Objection, ...] = ()
+    withdrawn: str | None = None
+    """The comment that asked for the merge, if it no longer does."""
     has_ci: bool = False
     sight: str = ""
     """A digest of the reviews, the checks and the method."""

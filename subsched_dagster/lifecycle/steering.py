@@ -143,6 +143,7 @@ def respecified(task: Task, spec: Spec, *, stood_in_for: bool = False) -> Move:
     held = task.but(cancellation=None)  # an edit answers the hold beneath a cancellation too
     cures = ("command", "body", "depends_on", "policy") if held.failed else ("command", "body")
     cured = not task.is_issue and any(getattr(spec, name) != getattr(task.spec, name) for name in cures)
+    task = task.approving(merge=None) if spec.closed and not task.spec.closed else task
     task = _without_distrust(task).but(spec=spec)  # it may have been labelled again
     if cured and held.given_up and not stood_in_for:
         task = _revived(task)

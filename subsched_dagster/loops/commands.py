@@ -107,7 +107,7 @@ def _merge_request(project: Project, ledger: Ledger, task: Task, remark: Remark,
     if command.rest and asks_for_something(command.rest):
         raise Refused("that comment says more than `/subsched merge`. Write the command alone, once all is settled.")
     try:
-        move = merging.requested(task, remark.author, remark.at or ledger.now)
+        move = merging.requested(task, remark.author, remark.at or ledger.now, remark.name)
     except SubschedError as error:
         raise Refused(f"{as_text(str(error))}.") from None
     if task.pr and task.pr.head != task.commits.verified:

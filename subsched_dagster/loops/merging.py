@@ -13,7 +13,7 @@ from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.merging_state import Landing, Stop
 from subsched_dagster.scheduling.situation import Situation
-from subsched_dagster.scheduling.train import merge_grants
+from subsched_dagster.scheduling.train import may_ask_for_merge, merge_grants
 from subsched_dagster.stages.train.clearing import CI_PATIENCE, CI_START, read_clearance
 from subsched_dagster.stages.train.reverting import propose_revert
 from subsched_dagster.store.stopping import stop_merging
@@ -33,27 +33,24 @@ def follow_merging(project: Project, news: News, looks: Looks) -> None:
 
 
 def _clear(project: Project, situation: Situation, news: News, looks: Looks, task: Task) -> None:
+    """Read a pull request that may be merged, and take one that no longer may out of the merge queue."""
     assert task.pr
     known, awaits = task.followup.clearance, merging.awaits_merge(task)
-    if task.pr.state != "open":
-        return
-    if known and known.enqueued and not awaits:  # it has been sent back, or cancelled
-        project.forge.merger.dequeue(task.pr)
-        apply_step(project.store, task, partial(merging.cleared, clearance=known.but(enqueued=False)))
-    if not (awaits and (merge_grants(situation, task) or (known and known.enqueued))):
-        return
-    marks, issue = news.pulls.get(task.pr.number, PullMarks()), news.recent.get(int(task.key))
-    mark = None if None in marks or (known and known.enqueued) else str((marks, issue))
-    facts = (task.pr, known, len(task.followup.heard), phase(task, situation), project.settings.merge)
-    if looks.is_due(look := f"merge:{task.key}", mark, facts):
-        clearance, _ = read_clearance(project, task)
-        if clearance.enqueued and clearance.objection and known and clearance.objection != known.objection:
+    is_enqueued = known is not None and known.enqueued and task.pr.state == "open"
+    if awaits and (is_enqueued or merge_grants(situation, task) or may_ask_for_merge(situation, task)):
+        marks, issue = news.pulls.get(task.pr.number, PullMarks()), news.recent.get(int(task.key))
+        mark = None if None in marks or is_enqueued else str((marks, issue))
+        facts = (task.pr, known, len(task.followup.heard), phase(task, situation), project.settings.merge)
+        if looks.is_due(look := f"merge:{task.key}", mark, facts):
+            if (clearance := read_clearance(project, task)[0]) == known:
+                looks.done(look)
+            else:
+                task = apply_step(project.store, task, partial(merging.cleared, clearance=clearance))
+    if is_enqueued and task.pr and (now := task.followup.clearance) and now.enqueued:
+        obstacle = merging.obstacle_to(task, project.settings)
+        if not awaits or (obstacle and not obstacle.is_passing):
             project.forge.merger.dequeue(task.pr)
-            clearance = clearance.but(enqueued=False)
-        if clearance == known:
-            looks.done(look)
-        else:
-            apply_step(project.store, task, partial(merging.cleared, clearance=clearance))
+            apply_step(project.store, task, partial(merging.cleared, clearance=now.but(enqueued=False)))
 
 
 def _watch(project: Project, situation: Situation, landing: Landing) -> bool:

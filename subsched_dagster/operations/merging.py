@@ -27,11 +27,13 @@ def all_ready(situation: Situation) -> tuple[list[Task], list[str]]:
 def _doubt(task: Task) -> str | None:
     if task.weakened and not task.waived:
         return "its tests are weakened"
+    if (known := merging.clearance_of(task)) and known.objections:
+        return known.objections[0].words
     return "it has a commit that was not gated" if task.pr and task.pr.head != task.commits.verified else None
 
 
 def ask(project: Project, keys: Sequence[str], seen: Mapping[str, str] | None = None) -> str:
-    """Ask for the merge of these tasks' heads, of all or of none. `seen` has the heads that the board showed."""
+    """Ask for the merge of these tasks' heads, of all or of none. `seen` has what the board showed of each."""
     with project.store.write() as ledger:
         situation = ledger.working_situation(project.name, project.settings)
         if stop := situation.project.merging.stop:
@@ -40,7 +42,7 @@ def ask(project: Project, keys: Sequence[str], seen: Mapping[str, str] | None = 
         for task in tasks:
             if seen is not None and not may_ask_for_merge(situation, task):
                 raise SubschedError("no grant has --allow-merge, and the board cannot give one")
-            if seen is not None and (not task.pr or task.pr.head != seen[task.key]):
+            if seen is not None and merging.sight_of_merge(task) != seen[task.key]:
                 raise Outdated(f"{task.name} has changed since you saw it, so nothing was done; look at it again")
             ledger.apply(merging.requested(task, "the operator", ledger.now))
     names = ", ".join(f"{task.name} at {task.pr.head[:8]}" for task in tasks if task.pr)

@@ -51,8 +51,12 @@ def standing(situation: Situation) -> tuple[list[Task], dict[str, Wait]]:
     ready: dict[str, Task] = {}
     waits: dict[str, Wait] = {}
     for task in in_order(situation):
-        if task.is_issue and not merge_grants(situation, task):
-            waits |= {task.key: Wait(_NO_CONSENT)} if task.merge_request else {}
+        if (known := clearance_of(task)) and known.enqueued:
+            waits[task.key] = Wait("it is in the merge queue", until=situation.now)
+        elif task.is_issue and not merge_grants(situation, task):
+            if task.merge_request:
+                obstacle = obstacle_to(task, situation.settings)
+                waits[task.key] = Wait(f"when last tried, {obstacle.reason}" if obstacle else _NO_CONSENT)
         elif wait := own_wait(situation, task) or _order_wait(situation, task, ready):
             waits[task.key] = wait
         else:

@@ -16,6 +16,7 @@ from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.grant import Consents, Grant, selects
 from subsched_dagster.scheduling.overview import TaskView, overview, unstarted
 from subsched_dagster.scheduling.situation import Situation, Wait
+from subsched_dagster.views.together import clash_of
 
 _CODES = {
     Status.WAITING_DEPENDENCY: "UNFINISHED_DEPENDENCY",
@@ -38,6 +39,7 @@ _ACTIONS = {
     "CAPACITY_COOLDOWN": "Wait for the reset, enable another agent, or see `subsched capacity`.",
     "NO_CAPACITY": "Wait for an agent to be free, or enable another.",
     "READY_FOR_REVIEW": "Review its pull request, and merge it.",
+    "CLASHES": "Merge its partner, and then `subsched merge {key}` sends it back to an agent, on the new base.",
     "IN_PROGRESS": "Watch it with `subsched logs {key} --follow`, or stop it with `subsched cancel {key}`.",
     "RETRY": "It goes on by itself; `subsched logs {key}` shows the last attempt.",
 }
@@ -75,12 +77,17 @@ def explain(project: Project, key: str) -> Explanation:
         waits, dispatch = _prospects(situation, view)
         found = {_reason_code(wait): wait.reason for wait in waits if wait}
         dispatchable, agent = dispatch is not None, dispatch.agent if dispatch else None
+    if "READY_FOR_REVIEW" in found and (clash := clash_of(situation, key)):
+        found["CLASHES"] = clash
+    if "READY_FOR_REVIEW" in found and (stop := situation.project.merging.stop):
+        found["MERGING_STOPPED"] = f"{stop.reason}; {stop.cure}"
     selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
     # The other holds' reasons end with their own remedy.
     actions = [
         _ACTIONS[code].format(key=key, selector=selector) if code in _ACTIONS else text.rpartition("; ")[2]
         for code, text in found.items()
         if code in _ACTIONS or "; " in text
+        if code != "READY_FOR_REVIEW" or found.keys().isdisjoint(("CLASHES", "MERGING_STOPPED"))
     ]
     return Explanation(
         issue_number=int(key) if task.is_issue else None,

@@ -40,11 +40,17 @@ class ReadyPull:
     @property
     def may_be_asked_for(self) -> bool:
         situation, known = self.survey.situation, clearance_of(self.task)
-        is_asked = self.task.merge_request and not (known and (known.refusal or known.objection))
+        is_asked = self.task.merge_request and not (known and (known.refusal or known.objections))
         is_landing = self.task.key in situation.aboard and not situation.project.merging.is_trial
         return may_ask_for_merge(situation, self.task) and not (
             is_asked or is_landing or situation.project.merging.stop
         )
+
+    @property
+    def goes_with_all(self) -> bool:
+        """Whether the button for all takes it. That sets no objection aside."""
+        known = clearance_of(self.task)
+        return self.may_be_asked_for and not (self.doubts or (known and known.objections))
 
     @property
     def doubts(self) -> list[str]:
@@ -58,6 +64,10 @@ class ReadyPull:
             yield evidence.reason
         if self.ci not in ("passed", "pending", "none", "not watched"):
             yield f"CI: {self.ci}"
+        if (known := clearance_of(task)) and not self.merging:
+            yield from (each.words for each in known.objections)
+            if known.obstacle and not known.is_passing and self.may_be_asked_for:
+                yield known.obstacle
         if clash := clash_of(self.survey.situation, task.key):
             yield clash
         if task.pr and task.pr.mergeable is False:

@@ -12,7 +12,7 @@ def test_the_button_needs_the_grant_and_the_heads_that_it_showed(hub, github, bo
     assert "#3 clashes with #1 (Feature 1)" in board.text()
     assert '/merge"' not in board.html()
     allow_merging(hub, "never")
-    assert "Merge the 2 without a doubt" in board.text()
+    assert "Merge the 2 that raise no doubt" in board.text()
     old = board.form("/merge")
     hub.allow()
     assert "the board cannot give one" in words_of(old().text)

@@ -68,16 +68,21 @@ OBSTACLES = {
         github.commit("release", {"r": ""}),
         github.edit_pull(pull, base="release"),
     ),
+    "approved with a reservation": lambda github, pull: github.review(pull, "APPROVED", "Fine, but mend the typo"),
+    "the issue has been edited": lambda github, pull: github.edit_issue(1, body="It must do the opposite"),
     "its issue is closed": lambda github, pull: github.close_issue(1),
 }
 
 
 @pytest.mark.parametrize("words", OBSTACLES)
 def test_the_policy_leaves_what_is_in_doubt_and_says_why(hub, github, words):
-    OBSTACLES[words](github, open_pulls(hub, 1)[1])
-    allow_merging(hub)
+    pulls = open_pulls(hub, 1)
+    allow_merging(hub, "never")
+    OBSTACLES[words](github, pulls[1])
+    hub.configure(merge={"when": "gated"})  # with no poll since
     hub.drain()
     assert (merged(hub), gates(hub)) == ([], 0)
+    hub.poll()
     assert words in hub.reason(1)
 
 
@@ -106,6 +111,33 @@ def test_a_request_overrides_an_older_objection_and_not_a_newer_one(hub, github)
     github.review(pulls[2])
     hub.drain()
     assert merged(hub) == [1]
+
+
+def test_the_operator_sets_aside_only_an_objection_that_was_shown(hub, github):
+    pulls = open_pulls(hub, 1)
+    allow_merging(hub, "never")
+    github.review(pulls[1])
+    merging.ask(hub.project, ["1"])
+    hub.drain()
+    assert "reviewer has asked for changes; `subsched merge 1` merges it all the same" in hub.reason(1)
+    assert merging.all_ready(hub.project.situation())[0] == []
+    merging.ask(hub.project, ["1"])
+    assert hub.drain() == {"1": "COMPLETE"}
+
+
+def test_a_request_can_be_taken_back(hub, github):
+    pulls = open_pulls(hub, 5)
+    allow_merging(hub, "never")
+    comments = {key: github.comment(pull, "/subsched merge") for key, pull in pulls.items()}
+    hub.poll()
+    github.edit_comment(comments[1], "Do not merge this")
+    github.delete_comment(comments[2])
+    github.close_issue(3, "not_planned")
+    github.close_pull(pulls[4])
+    hub.poll()
+    github.reopen_pull(pulls[4])
+    settle(hub)
+    assert merged(hub) == [5]
 
 
 def test_an_order_that_does_not_fit_asks_for_nothing(hub, github):

@@ -156,6 +156,7 @@ def test_without_consent_a_trial_says_which_two_clash_and_changes_nothing(hub, g
         assert "#3 clashes with #1 (Feature 1): " in shown
         assert "#5 clashes with #4: both change README.md" in shown
         assert "#1, #2, #4 pass the gate together, on main at" in shown, shown
+    assert "Merge its partner" in hub.cli("explain", 3).out
     assert set(hub.drain().values()) == {"READY_FOR_REVIEW"}
     github.commit("subsched/issue-3", {"file-3.txt": "mended"})
     hub.cli("cancel", 5)

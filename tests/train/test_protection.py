@@ -72,18 +72,19 @@ def test_a_head_that_moves_at_the_last_moment_is_not_merged(hub, github):
     assert (merged(hub), "not gated" in hub.reason(1)) == ([], True)
 
 
-def test_a_merge_queue_gets_the_batch_and_gives_back_what_is_commented_on(hub, github):
-    pulls = open_pulls(hub, 3)
+def test_a_merge_queue_gets_the_batch_and_gives_back_what_may_no_longer_go(hub, github):
+    pulls = open_pulls(hub, 4)
     github.add_rule("main", "merge_queue", True)
     allow_merging(hub)
     settle(hub, 2)
     assert ([pull.number for pull in github.merging.queue], merged(hub)) == (list(pulls.values()), [])
     assert "it is in the merge queue" in hub.reason(1)
     github.comment(pulls[2], "Rename it, please")
-    github.merging.queue.pop()
+    github.check("subsched/issue-4", "lint")
+    github.merging.queue.pop(2)
     hub.poll()
     github.run_queue()
     hub.cli("cancel", 2)
     gates(hub)
-    assert settle(hub) == {"1": "COMPLETE", "2": "CANCELLED", "3": "READY_FOR_REVIEW"}
+    assert settle(hub) == {"1": "COMPLETE", "2": "CANCELLED", "3": "READY_FOR_REVIEW", "4": "READY_FOR_REVIEW"}
     assert ("taken out of the merge queue" in hub.reason(3), gates(hub)) == (True, 1)

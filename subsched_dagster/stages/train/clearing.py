@@ -1,13 +1,14 @@
 """Reads from the forge all that speaks for and against merging a pull request."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 from subsched_dagster.forges.base import CiCheck
-from subsched_dagster.forges.remarks import Remark, command_in
+from subsched_dagster.forges.remarks import Remark, asks_for_something, command_in
 from subsched_dagster.lifecycle.merging import clearance_of
-from subsched_dagster.lifecycle.pull_request import Clearance, PullRequest
+from subsched_dagster.lifecycle.pull_request import Clearance, Objection, PullRequest
 from subsched_dagster.lifecycle.sight import digest_of
 from subsched_dagster.lifecycle.stacks import is_stack_branch
 from subsched_dagster.lifecycle.task import Task
@@ -22,6 +23,7 @@ _CI_FILES = (
     *(".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".circleci", ".woodpecker", ".woodpecker.yml"),
     *(".woodpecker.yaml", ".drone.yml", ".buildkite", ".travis.yml", "Jenkinsfile"),
 )
+_CONDITION = re.compile(r"\b(but|before|once|after|if|unless|provided|assuming|please|first|except)\b|\?", re.I)
 _NOT_GREEN = {
     "failed": "its CI has failed",
     "needs_action": "its CI waits for a person",
@@ -46,7 +48,6 @@ def read_clearance(project: Project, task: Task) -> tuple[Clearance, PullRequest
         or _of_ci(project, task, checks)
         or (box.blocked, False)
     )
-    objection, objected_at = _objection(task, [each for each in stances if each.verdict == "objects"], on_issue)
     results = sorted((each.name, each.state) for each in checks)
     sight = digest_of(([each.name for each in stances], results, project.settings.merge.method))
     refusal = before.refusal if before and before.sight == sight else ""
@@ -57,8 +58,8 @@ def read_clearance(project: Project, task: Task) -> tuple[Clearance, PullRequest
         approved=any(task.is_same_change(each.commit) for each in approving),
         obstacle=obstacle,
         is_passing=is_passing,
-        objection=objection,
-        objected_at=objected_at,
+        objections=tuple(_objections(task, list(stances), on_issue)),
+        withdrawn=_withdrawn(task, [*said, *on_issue]),
         has_ci=bool(checks),
         sight=sight,
         refusal=refusal,
@@ -97,20 +98,31 @@ def _is_order(remark: Remark) -> bool:
     return command is not None and command.verb != "merge"
 
 
-def _objection(task: Task, objecting: Sequence[Remark], on_issue: Sequence[Remark]) -> tuple[str, datetime | None]:
-    """Return the newest request for changes, or comment on the issue that no agent has seen, and its time."""
+def _objections(task: Task, stances: Sequence[Remark], on_issue: Sequence[Remark]) -> Iterator[Objection]:
+    """Yield the reviews that want something, and what the issue has got since an agent read it."""
+    from subsched_dagster.forges.markup import visible  # a manifest's train has no use for the Markdown parser
+
     assert task.pr
-    unseen = [
-        each
-        for each in on_issue
-        if each.by == "writer" and each.name not in task.followup.heard and each.text not in task.text.comments
-        if each.asks(task.pr.author) or _is_order(each)
-    ]
-    found = [(f"{one_line(each.author)} has asked for changes", each.at) for each in objecting]
-    found += [
-        (f"{one_line(each.author)} has commented on the issue since the agent read it", each.at) for each in unseen
-    ]
-    return max(found, key=lambda pair: pair[1] or datetime.now(UTC), default=("", None))
+    for each in stances:
+        if each.verdict == "objects":
+            yield Objection(name=each.name, words=f"{one_line(each.author)} has asked for changes", at=each.at)
+        elif _CONDITION.search(each.text) and each.name not in task.followup.heard:
+            words = f'{one_line(each.author)} has approved with a reservation ("{one_line(each.text, 120)}")'
+            yield Objection(name=each.name, words=words, at=each.at)
+    for each in on_issue:
+        is_new = each.by == "writer" and each.name not in task.followup.heard and each.text not in task.text.comments
+        if is_new and (each.asks(task.pr.author) or _is_order(each)):
+            words = f"{one_line(each.author)} has commented on the issue since the agent read it"
+            yield Objection(name=each.name, words=words, at=each.at)
+    text = (visible(task.spec.title) or task.name, visible(task.spec.body))
+    if task.brief and text != (task.brief.title, task.brief.body):
+        yield Objection(name=f"text:{digest_of(text)}", words="the issue has been edited since the agent read it")
+
+
+def _withdrawn(task: Task, said: Sequence[Remark]) -> str | None:
+    name = task.approvals.merge.comment if task.approvals.merge else None
+    command = next((command_in(each.text) for each in said if each.name == name), None)
+    return None if command and command.verb == "merge" and not asks_for_something(command.rest) else name
 
 
 def _of_ci(project: Project, task: Task, checks: Sequence[CiCheck]) -> tuple[str, bool] | None:

@@ -53,7 +53,10 @@ class Journey:
 
     def last_look(self, car: Car) -> PullRequest | None:
         """Read a pull request once more, and return it if it may still be merged at the car's head."""
-        task = self.project.task(car.task.key)
+        spec = self.project.forge.tracker.refresh(self.project.task(car.task.key))
+        with self.context.claim.changing() as (ledger, _):
+            ledger.put_specs(self.project.name, {car.task.key: spec})
+            task = ledger.task(self.project.name, car.task.key)
         if not (merging.awaits_merge(task) and task.pr and task.pr.head == car.head):
             return None
         clearance, pr = read_clearance(self.project, task)

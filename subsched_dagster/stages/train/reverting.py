@@ -13,8 +13,6 @@ def propose_revert(project: Project) -> str:
         stop = ledger.project(project.name).merging.stop
     if not (stop and stop.keys):
         raise SubschedError("no landing has left the base red, so there is nothing to revert")
-    if stop.revert_url:
-        return stop.revert_url
     base = project.forge.host.fetch_base()
     tasks, tip = [project.task(key) for key in stop.keys], base.commit
     for task in reversed(tasks):
@@ -33,7 +31,8 @@ def propose_revert(project: Project) -> str:
         raise SubschedError(f"{base.name} no longer has those changes; `subsched merge --resume` goes on")
     pulls = [task.pr for task in tasks if task.pr]
     names = ", ".join(f"#{pr.number}" for pr in pulls)
-    body = f"Reverts {names}, after whose merge {as_text(stop.reason)}.\n\nThis revert has not been gated."
+    issues = ", ".join(task.name for task in tasks)
+    body = f"Reverts {names}, the work on {issues}. After that merge, {as_text(stop.reason)}.\n\nThis is not gated."
     branch = f"{project.settings.forge.pull_requests.branch_prefix}revert-{pulls[-1].number}"
     url = project.forge.host.propose(branch, project.seal.on(tip, [base.commit]), f"Revert {names}", body).url
     with project.store.write() as ledger:
