@@ -26,7 +26,7 @@ from subsched_dagster.errors import InvalidInput, SubschedError
 from subsched_dagster.forges.base import NotFound, Rejected
 from subsched_dagster.kept_settings import for_showing, keep_settings
 from subsched_dagster.lifecycle.stages import Stage
-from subsched_dagster.loops.dispatching import reserve_soon, reserve_trial
+from subsched_dagster.loops.dispatching import reserve_soon
 from subsched_dagster.loops.following import follow_pull_requests
 from subsched_dagster.loops.polling import poll_forge
 from subsched_dagster.loops.syncing import sync_issues
@@ -128,8 +128,6 @@ def dispatch(project: Project, context: SensorEvaluationContext) -> SensorResult
     """Frees the tasks of dead runs, and starts a pass for each task that may go, and the train."""
     _tend(project, context)
     reserved = reserve_soon(project, _LINGER_SECONDS if _may_linger(project) else 0)
-    if isinstance(reserved, str):
-        reserved = reserve_trial(project) or reserved
     cursor = TICK_AGAIN if _may_linger(project) else _UNHURRIED
     if isinstance(reserved, str):
         return SensorResult(skip_reason=reserved, cursor=cursor)

@@ -26,40 +26,34 @@ _WORTH_WAKING = timedelta(hours=6)  # a five-hour window is worth staying awake 
 _saved_plans: dict[Path, Plan] = {}
 
 
-def reserve_next(project: Project) -> list[tuple[Task, Dispatch]] | str:
-    """Reserve each task that may start now. Return the reservations, or the reason why there are none."""
+def reserve_next(project: Project, *, or_trial: bool = False) -> list[tuple[Task, Dispatch]] | str:
+    """Reserve the train and each task that may start now. Return the reservations, or the reason why there are none.
+
+    With `or_trial`, a project that has nothing else to do tries its open pull requests together.
+    """
     decision = decide(situation := project.situation(whole=False))
     _note_demand(project, situation, decision)
     if settling(situation, decision.live)[1]:
         settle(project)
-    if not decision.dispatches and not _train_to_go(situation):  # the usual tick takes no write lock
+    if not decision.dispatches and not _train_to_go(situation, or_trial=or_trial):  # the usual tick takes no write lock
         _save_plan(project, situation)
         reasons = Counter(wait.reason for wait in decision.waits.values()).most_common(5)
         return "\n".join(f"{count} × {reason}" for reason, count in reasons) or "No task is waiting."  # noqa: RUF001
     with project.store.write() as ledger:
         situation, reserved = ledger.working_situation(project.name, project.settings), []
-        if train := _train_to_go(situation):  # it goes first, as the most work waits for it
+        if train := _train_to_go(situation, or_trial=or_trial):  # it goes first, as the most work waits for it
             reserved = [_reserve_train(ledger, project, train)]
             situation = ledger.working_situation(project.name, project.settings)
         situation = under_way(situation)
         return reserved + [(reserve(ledger, situation, each), each) for each in decide(situation).dispatches]
 
 
-def reserve_trial(project: Project) -> list[tuple[Task, Dispatch]]:
-    """Reserve a trial of the open pull requests, if one is due and the project has nothing else to do."""
-    if not _trial_to_go(project.situation(whole=False)):
-        return []
-    with project.store.write() as ledger:
-        trial = _trial_to_go(ledger.working_situation(project.name, project.settings))
-        return [_reserve_train(ledger, project, trial)] if trial else []
-
-
-def _train_to_go(situation: Situation) -> Train | None:
-    return None if departure_wait(situation) else next_train(situation)
-
-
-def _trial_to_go(situation: Situation) -> Train | None:
-    trial = None if departure_wait(situation) else next_trial(situation)
+def _train_to_go(situation: Situation, *, or_trial: bool) -> Train | None:
+    if departure_wait(situation):
+        return None
+    if (train := next_train(situation)) or not or_trial:
+        return train
+    trial = next_trial(situation)
     return trial if trial and not any(view.moving for view in overview(situation)) else None
 
 
@@ -75,11 +69,11 @@ def reserve_soon(project: Project, seconds: float) -> list[tuple[Task, Dispatch]
             return {task.key for task in ledger.claimed_tasks() if task.project == project.name}
 
     deadline, before = time.monotonic() + seconds, running()
-    reserved = reserve_next(project)
+    reserved = reserve_next(project, or_trial=True)
     while isinstance(reserved, str) and before and time.monotonic() < deadline:
         time.sleep(0.2)
         if not before <= (now := running()):
-            before, reserved = now, reserve_next(project)
+            before, reserved = now, reserve_next(project, or_trial=True)
     return reserved
 
 

@@ -97,13 +97,13 @@ def _order_wait(situation: Situation, task: Task, ready: Mapping[str, Task]) -> 
 
 def next_train(situation: Situation) -> Train | None:
     """Return the train that is due, whether or not it has a slot yet."""
-    ready = standing(situation)[0]
-    for is_issue in (False, True):
-        keys = tuple(task.key for task in ready if task.is_issue is is_issue)[: situation.settings.merge.batch]
-        if is_issue and _is_queue_busy(situation):
-            return None
-        if keys:
-            return Train(keys[0], keys)
+    ready, size = standing(situation)[0], situation.settings.merge.batch
+    if keys := tuple(task.key for task in ready if not task.is_issue)[:size]:
+        return Train(keys[0], keys)
+    if _is_queue_busy(situation):
+        return None
+    if keys := tuple(task.key for task in ready)[:size]:
+        return Train(keys[0], keys)
     for task in filter(None, map(situation.tasks.get, situation.project.merging.unconfirmed)):
         is_allowed = any(grant.merges(task, situation.settings) for grant in situation.grants)
         if task.complete and is_allowed and not (project_wait(situation, task) or outage_wait(situation, task)):
@@ -148,7 +148,8 @@ def train_waits(situation: Situation) -> dict[str, Wait]:
     ready, waits = standing(situation)
     wait = departure_wait(situation) or Wait("goes with the next train", brief=True)
     in_queue = Wait("waits until the merge queue has taken those ahead of it", until=situation.now)
-    waits |= {task.key: in_queue if task.is_issue and _is_queue_busy(situation) else wait for task in ready}
+    is_queue_busy = bool(ready) and _is_queue_busy(situation)
+    waits |= {task.key: in_queue if task.is_issue and is_queue_busy else wait for task in ready}
     if not situation.project.merging.is_trial:
         aboard = Wait("the train is gating and merging it", brief=True)
         waits |= {key: aboard for key in situation.aboard if key in waits}

@@ -1,6 +1,6 @@
 """A night of pull requests for the train: each task writes a file, and the gate fails if it has two that clash."""
 
-from subsched_dagster.loops.dispatching import reserve_trial
+from subsched_dagster.loops.dispatching import reserve_next
 
 GATE = """echo gate >> "$1"
 for file in file-*.txt; do
@@ -55,6 +55,8 @@ def merged(site):
 
 
 def run_trial(site):
-    for _, dispatch in (reserved := reserve_trial(site.project)):
-        site.launch(dispatch.key, *dispatch.stages)
-    return bool(reserved)
+    if isinstance(reserved := reserve_next(site.project, or_trial=True), str):
+        return False
+    [(_, dispatch)] = reserved
+    site.launch(dispatch.key, *dispatch.stages)
+    return True
