@@ -109,7 +109,7 @@ def test_commands_work_on_the_pull_request_and_on_the_issue(opened, forge):
 def test_each_unknown_or_refused_command_gets_one_reply(hub, github):
     open_one(hub, github)
     refusals = {
-        "merge @all": "is no command",
+        "deploy @all": "is no command",
         "approve": "no approval",
         "pick 1": "no choice",
         "retry": "has not stopped",
