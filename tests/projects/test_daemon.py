@@ -72,5 +72,5 @@ def test_the_sensors_and_the_backlog_outlast_a_deleted_and_a_forgotten_project(s
     assert {text for name, text in said.items() if name.startswith("forgotten")} == {
         "the project forgotten has been forgotten"
     }
-    assert {key.path[0] for asset in backlog_definitions(site.home).assets for key in asset.keys} == {"app"}
-    assert [graph is not None for graph in Drawing(site.home, site.project.store)()] == [True, False]
+    assert {key.path[0] for asset in backlog_definitions(site.home).assets for key in asset.keys} == {"app", "gone"}
+    assert [graph is not None for graph in Drawing(site.home, site.project.store)()] == [True, True]

@@ -121,7 +121,8 @@ def test_an_imported_queue_keeps_the_figures_that_agent_scheduler_gave_it(site):
     site.allow_tasks(*queue)
     with (project := site.project).store.write() as ledger:
         for key, (status, pr, limits, stage) in queue.items():
-            ledger.save(ledger.task(project.name, key).but(stage=stage))
+            task = ledger.task(project.name, key)
+            ledger.save(task.but(stage=stage, spec=task.spec.but(source="issue")))
             counts = {"capacity_events": limits, "agent_switches": limits}
             ledger.record(project.name, "imported", "", key, status=status, attempted=key != "f", pr=pr, **counts)
     has(site, issues_attempted=5, issues_implemented=2, prs_created=2, issues_ready_for_review=1, merge_rate=0.5)

@@ -73,7 +73,9 @@ def test_titles_and_output_carry_no_markup_ping_link_or_credential(hub, github, 
     hub.drain()
     tick(hub)
     (message,) = receiver.at()
-    text = message["title"] + message["message"].rpartition("\n")[0]
+    words, page, issue = message["message"].split("\n")
+    assert (page, issue) == ("http://127.0.0.1:3000/board/projects/app/tasks/1", f"{github.url}/acme/app/issues/1")
+    text = message["title"] + words
     assert "été" in text
     assert "Look" in text
     unwanted = ["@everyone", "<", "`", "*", "](", " _", "\x1b", "://", "hunter", *secrets]
@@ -126,7 +128,7 @@ def test_the_morning_report_and_a_pause_that_nobody_asked_for(site, receiver):
         write_due_report(site.project)
         tick(site)
     assert [each["title"] for each in receiver.at()] == ["app: the queue needs a human", "app: the morning report"]
-    assert receiver.at()[1]["message"].endswith("\nhttp://127.0.0.1:3000/assets/app/morning_report")
+    assert receiver.at()[1]["message"].endswith("\nhttp://127.0.0.1:3000/board/night")
 
 
 def test_only_the_failed_url_is_retried_after_a_back_off_and_up_to_the_limit(site, receiver, caplog):

@@ -163,7 +163,7 @@ def test_a_container_reads_the_shared_history_and_cannot_write_it(contained):
     assert "Read-only file system" in contained.delivered("refusal.txt")
 
 
-def test_tidying_that_is_stopped_leaves_no_sandbox(hub, github, engine):
+def test_tidying_that_is_stopped_leaves_no_sandbox(engine, hub, github):
     (pull,) = deliver(hub)
     github.merge(pull)
     hub.poll()
