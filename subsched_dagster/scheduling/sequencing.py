@@ -7,6 +7,7 @@ not granted, or waits for a merge never stops anything that does not need it.
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.scheduling.order import patience_ms
@@ -28,7 +29,7 @@ class Sequencer:
         self._situation, self._plan, self._live = situation, situation.plan, live
         self._being_written: dict[str, str] = {}
         for task in situation.tasks.values():
-            if task.claim:
+            if task.claim or (task.stage is Stage.MERGE and task.key in live):  # the second waits for its train
                 self.start(task)
         holders = live - situation.project.stragglers
         active = [situation.tasks[key] for key in holders if key not in waits and key in self._plan.waves]

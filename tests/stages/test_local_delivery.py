@@ -54,12 +54,13 @@ def test_a_checked_out_integration_branch_is_not_moved_under_the_operator(site):
     assert site.drain() == {"a": "COMPLETE"}
 
 
-def test_parallel_tasks_gate_in_turn_so_that_none_is_gated_twice(site):
+def test_parallel_tasks_land_with_at_most_one_gate_more(site):
     site.configure(execution={"concurrency": 4})
     site.allow_tasks(*"abcd")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda dispatch: site.launch(dispatch.key, *dispatch.stages), site.reserve()))
-    assert set(site.statuses().values()) == {"COMPLETE"}
+    assert set(site.drain().values()) == {"COMPLETE"}
+    assert sum(event.data.get("gates", 0) for event in site.events("train")) <= 1
     assert [site.delivered(f"file-{key}.txt") for key in "abcd"] == list("abcd")
     assert site.events("regate") == []
 

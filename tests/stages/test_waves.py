@@ -30,7 +30,7 @@ def test_a_straggler_holds_the_strict_barrier_and_not_the_adaptive_one(site, gat
         site.launch("quick", *STANDARD)
         assert reserved(site) == at_once
         if not at_once:
-            assert "waits for wave 0 to end, which slow holds" in site.launch("next", *STANDARD).message
+            assert "waits for wave 0 to end, which slow holds" in site.reason("next")
     with time_machine.travel(datetime.now(UTC) + timedelta(minutes=30)):
         assert reserved(site) == later
 
