@@ -49,7 +49,7 @@ def land(project: Project, keys: Collection[str], patience: Patience) -> None:
     landed = sum(view.task.complete for view in last.views)
     say(f"Merged {landed} of {len(last.views)}.", "green" if landed == len(last.views) else "yellow")
     if stop := project.situation(whole=False).project.merging.stop:
-        raise SubschedError(f"merging has stopped, because {stop.reason}; {stop.cure}")
+        raise SubschedError(f"merging has stopped, because {stop.with_cure}")
     if last.outage and not patience.watch:
         raise SubschedError(last.outage)
     if not patience.watch and any(view.wait and view.wait.until for view in last.views):

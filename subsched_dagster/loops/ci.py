@@ -1,7 +1,6 @@
 """Works out what a pull request's CI calls for: a repair, or only other words for its state."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from functools import partial
 
 from subsched_dagster.forges.base import NOTHING, CiCheck, PullMarks
@@ -11,20 +10,14 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.troubles import record_forbidden
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.situation import Situation
-from subsched_dagster.stages.train.clearing import CI_PATIENCE, CI_START
+from subsched_dagster.stages.train.clearing import CI_PATIENCE, phase, unreported
 from subsched_dagster.text import one_line
-
-
-def phase(task: Task, situation: Situation) -> tuple[bool, bool]:
-    """Return whether CI may still be starting, and whether it is still waited for."""
-    age = situation.now - (task.followup.pushed_at or situation.now - CI_PATIENCE)
-    return age < CI_START, age < CI_PATIENCE
 
 
 def ci_step(project: Project, task: Task, marks: PullMarks, situation: Situation) -> Step | None:
     """Return the step that records a change in CI, or that has a failure repaired unless the base has it too."""
     assert task.pr
-    pr, ci, (is_starting, is_patient) = task.pr, project.forge.ci, phase(task, situation)
+    pr, ci, (is_starting, is_patient) = task.pr, project.forge.ci, phase(task, situation.now)
     checks = [] if marks.ci == NOTHING else ci.of(pr.head)
     for check in (unreadable := _in_state(checks, "unreadable")):
         record_forbidden(project.store, project.name, check.name, check.detail)
@@ -42,7 +35,7 @@ def ci_step(project: Project, task: Task, marks: PullMarks, situation: Situation
         words = [f"failed on {pr.base} too, so not repaired: {_names(failed)}", *_unknowns(checks)]
     else:
         required = [] if unreadable or (is_starting and not checks) else ci.required(pr.base)
-        missing = [name for name in required if not any(fnmatchcase(check.name, name) for check in checks)]
+        missing = unreported(required, checks)
         words = _unless_failed(checks, missing, is_starting=is_starting)
     state, green = "; ".join(words), not failed and not is_running and bool(_in_state(checks, "passed"))
     is_new = state != task.followup.ci or (green and task.hold)

@@ -8,7 +8,7 @@ from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.pull_request import PullRequest
 from subsched_dagster.lifecycle.stacks import parents_of, signature
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.loops.ci import ci_step, phase
+from subsched_dagster.loops.ci import ci_step
 from subsched_dagster.loops.conversation import listen
 from subsched_dagster.loops.looks import Looks
 from subsched_dagster.loops.merging import follow_merging
@@ -18,6 +18,7 @@ from subsched_dagster.loops.troubles import Troubles, unless_forbidden
 from subsched_dagster.project import Project
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.merge import on_state_change
+from subsched_dagster.stages.train.clearing import phase
 
 
 def follow_pull_requests(project: Project) -> None:
@@ -92,7 +93,7 @@ def _follow_checks(project: Project, situation: Situation, task: Task, news: New
             apply_step(project.store, task, step)
             return
         looks.done(look)
-    facts = (pr.head, pr.base, task.hold_code, followup.pushed_at, phase(task, situation))
+    facts = (pr.head, pr.base, task.hold_code, followup.pushed_at, phase(task, situation.now))
     if project.settings.execution.ci_monitoring and looks.is_due(look := f"ci:{task.key}", marks.ci, facts):
         step = unless_forbidden(project.store, project.name, "CI", lambda: ci_step(project, task, marks, situation))
         if not step or apply_step(project.store, task, step).version != task.version:

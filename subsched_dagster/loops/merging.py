@@ -6,7 +6,6 @@ from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.forges.base import News, PullMarks
 from subsched_dagster.lifecycle import merging
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.loops.ci import phase
 from subsched_dagster.loops.looks import Looks
 from subsched_dagster.loops.reading import apply_step, working_situation
 from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
@@ -14,7 +13,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.scheduling.merging_state import Landing, Stop
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.scheduling.train import may_ask_for_merge, merge_grants
-from subsched_dagster.stages.train.clearing import CI_PATIENCE, CI_START, read_clearance
+from subsched_dagster.stages.train.clearing import CI_PATIENCE, CI_START, phase, read_clearance
 from subsched_dagster.stages.train.reverting import propose_revert
 from subsched_dagster.store.stopping import stop_merging
 from subsched_dagster.text import one_line
@@ -40,7 +39,7 @@ def _clear(project: Project, situation: Situation, news: News, looks: Looks, tas
     if awaits and (is_enqueued or merge_grants(situation, task) or may_ask_for_merge(situation, task)):
         marks, issue = news.pulls.get(task.pr.number, PullMarks()), news.recent.get(int(task.key))
         mark = None if None in marks or is_enqueued else str((marks, issue))
-        facts = (task.pr, known, len(task.followup.heard), phase(task, situation), project.settings.merge)
+        facts = (task.pr, known, len(task.followup.heard), phase(task, situation.now), project.settings.merge)
         if looks.is_due(look := f"merge:{task.key}", mark, facts):
             if (clearance := read_clearance(project, task)[0]) == known:
                 looks.done(look)

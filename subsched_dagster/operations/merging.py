@@ -37,7 +37,7 @@ def ask(project: Project, keys: Sequence[str], seen: Mapping[str, str] | None = 
     with project.store.write() as ledger:
         situation = ledger.working_situation(project.name, project.settings)
         if stop := situation.project.merging.stop:
-            raise SubschedError(f"merging has stopped, because {stop.reason}; {stop.cure}")
+            raise SubschedError(f"merging has stopped, because {stop.with_cure}")
         tasks = [ledger.task(project.name, key) for key in dict.fromkeys(keys)]
         for task in tasks:
             if seen is not None and not may_ask_for_merge(situation, task):

@@ -32,6 +32,10 @@ class Stop(Record):
     revert_problem: str | None = None
 
     @property
+    def with_cure(self) -> str:
+        return f"{self.reason}; {self.cure}"
+
+    @property
     def cure(self) -> str:
         resume = "`subsched merge --resume` goes on"
         if self.revert_url:

@@ -6,4 +6,4 @@ from subsched_dagster.store.ledger import Ledger
 
 def stop_merging(ledger: Ledger, project: str, stop: Stop) -> None:
     ledger.put_project(ledger.project(project).with_merging(stop=stop, unconfirmed=(), watched=()))
-    ledger.record(project, "merging_stopped", f"merging has stopped: {stop.reason}; {stop.cure}")
+    ledger.record(project, "merging_stopped", f"merging has stopped: {stop.with_cure}")

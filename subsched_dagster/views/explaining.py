@@ -80,7 +80,7 @@ def explain(project: Project, key: str) -> Explanation:
     if "READY_FOR_REVIEW" in found and (clash := clash_of(situation, key)):
         found["CLASHES"] = clash
     if "READY_FOR_REVIEW" in found and (stop := situation.project.merging.stop):
-        found["MERGING_STOPPED"] = f"{stop.reason}; {stop.cure}"
+        found["MERGING_STOPPED"] = stop.with_cure
     selector = f"--issues {key}" if task.is_issue else "--manifest FILE"
     # The other holds' reasons end with their own remedy.
     actions = [

@@ -40,7 +40,7 @@ def morning_report(situation: Situation, events: Sequence[Event], start: datetim
     waiting = having(Status.READY, Status.WAITING_CAPACITY, Status.WAITING_DEPENDENCY, Status.BLOCKED, Status.RETRY)
     sections = {
         "Paused": [code_span(situation.pause.reason)] if situation.pause else None,
-        "Merging has stopped": [code_span(f"{stop.reason}; {stop.cure}", 800)] if stop else None,
+        "Merging has stopped": [code_span(stop.with_cure, 800)] if stop else None,
         "Pull requests opened": [
             _line(each, each.task.pr.url if each.task.pr else None) + _verdict(each) for each in after("pr_opened")
         ],

@@ -75,7 +75,7 @@ def status(project: Project) -> StatusReport:
         pause_output=situation.pause.output or None if situation.pause else None,
         outages=[down.reason for down in situation.project.downtimes.values()],
         together=together(situation),
-        merging_stopped=f"{stop.reason}; {stop.cure}" if (stop := situation.project.merging.stop) else None,
+        merging_stopped=stop.with_cure if (stop := situation.project.merging.stop) else None,
         tasks=[task_status(view) for view in views],
         capacities=capacities(situation),
     )

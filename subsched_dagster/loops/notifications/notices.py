@@ -90,7 +90,7 @@ class _Writer:
             case "paused" if (pause := self._situation.project.paused) and pause.output:  # the operator's own has none
                 return self._notice(event.kind, "the queue needs a human", pause.reason, self._pages.queue)
             case "merging_stopped" if stop := self._situation.project.merging.stop:
-                return self._notice(event.kind, "merging has stopped", f"{stop.reason}; {stop.cure}", self._pages.queue)
+                return self._notice(event.kind, "merging has stopped", stop.with_cure, self._pages.queue)
             case "morning_report":
                 counts = Counter(view.status for view in self.views.values()).most_common()
                 text = ", ".join(f"{count} {status}" for status, count in counts) or "No tasks"

@@ -128,23 +128,28 @@ def _withdrawn(task: Task, said: Sequence[Remark]) -> str | None:
 def _of_ci(project: Project, task: Task, checks: Sequence[CiCheck]) -> tuple[str, bool] | None:
     """Every check counts, whether or not the base requires it."""
     assert task.pr
-    base, age = project.forge.host.base_name, age_of_push(task)
+    base, (is_starting, is_patient) = project.forge.host.base_name, phase(task, datetime.now(UTC))
     for state, words in _NOT_GREEN.items():
         if names := [check.name for check in checks if check.state == state]:
             return f"{words} ({one_line(', '.join(names))})", False
     if any(check.state == "pending" for check in checks):
-        return "its CI is running", age < CI_PATIENCE
-    required = project.forge.ci.required(base)
-    if missing := [name for name in required if not any(fnmatchcase(check.name, name) for check in checks)]:
-        return f"a required check has not reported ({one_line(', '.join(missing))})", age < CI_START
-    if not checks and age < CI_START and _has_ci(project, task.pr.head, base):
+        return "its CI is running", is_patient
+    if missing := unreported(project.forge.ci.required(base), checks):
+        return f"a required check has not reported ({one_line(', '.join(missing))})", is_starting
+    if not checks and is_starting and _has_ci(project, task.pr.head, base):
         return "its CI has yet to start", True
     return None
 
 
-def age_of_push(task: Task) -> timedelta:
-    pushed_at = task.followup.pushed_at
-    return datetime.now(UTC) - pushed_at if pushed_at else CI_PATIENCE
+def phase(task: Task, now: datetime) -> tuple[bool, bool]:
+    """Return whether CI may still be starting, and whether it is still waited for."""
+    age = now - (task.followup.pushed_at or now - CI_PATIENCE)
+    return age < CI_START, age < CI_PATIENCE
+
+
+def unreported(required: Sequence[str], checks: Sequence[CiCheck]) -> list[str]:
+    """Return the required names, which are globs, that no check has."""
+    return [name for name in required if not any(fnmatchcase(check.name, name) for check in checks)]
 
 
 def _has_ci(project: Project, head: str, base: str) -> bool:

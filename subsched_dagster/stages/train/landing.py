@@ -20,11 +20,11 @@ PATIENCE_SECONDS = 120
 MAX_WATCHED = 10
 
 
-def fast_forward(journey: Journey, combiner: Combiner, cars: Sequence[Car]) -> bool:
-    """Move the integration branch past all the cars at once. Return whether it has moved."""
+def fast_forward(journey: Journey, combiner: Combiner, cars: Sequence[Car]) -> None:
+    """Move the integration branch past all the cars at once."""
     project, base, tips = journey.project, combiner.base, combiner.tips(cars)
     if not all(map(journey.may_land, cars)) or journey.context.claim.must_stop():
-        return False
+        return
     # First, so that after a kill each task can tell that its work is on the branch.
     with journey.context.claim.changing() as (ledger, _):
         for car, before, after in zip(cars, tips, tips[1:], strict=False):
@@ -34,31 +34,29 @@ def fast_forward(journey: Journey, combiner: Combiner, cars: Sequence[Car]) -> b
     try:
         journey.context.destination.push(last, base)
     except BranchMoved:
-        return False
+        return
     for car in cars:
         deliver(journey, car, base)
-    return True
 
 
-def merge_each(journey: Journey, combiner: Combiner, cars: Sequence[Car]) -> bool:
-    """Merge the cars in order, until one may no longer go. Return whether the base then has the gated tree."""
+def merge_each(journey: Journey, combiner: Combiner, cars: Sequence[Car]) -> None:
+    """Merge the cars in order, until one may no longer go. Then confirm that the base has the gated tree."""
     project, tips, earlier = journey.project, combiner.tips(cars), journey.state.unconfirmed
     journey.note(unconfirmed=(*earlier, *(car.task.key for car in cars)))
     for car, tip in zip(cars, tips, strict=False):
         if not _merge(journey, combiner, car, combiner.base.commit if combiner.way == "queue" else tip):
             break
     if not journey.landed:
-        return False
+        return
     after, keys = project.forge.host.fetch_base().commit, tuple(car.task.key for car in journey.landed)
     has_ci = any(known.has_ci for key in keys if (known := clearance_of(project.task(key))))
     landing = Landing(keys=keys, before=combiner.base.commit, after=after, at=datetime.now(UTC), has_ci=has_ci)
     journey.note(watched=(*journey.state.watched, landing)[-MAX_WATCHED:])
     if project.repository.tree(after) != project.repository.tree(tips[-1]):
         journey.context.journal.say(f"{combiner.base.name} is not the tree that was gated, so it is gated again")
-        return False
+        return
     close_issues(journey, (*earlier, *keys))
     journey.note(unconfirmed=())
-    return True
 
 
 def _merge(journey: Journey, combiner: Combiner, car: Car, expected: str) -> bool:

@@ -63,9 +63,7 @@ def _travel(journey: Journey, this: Pass) -> StageReport:
     _end(journey, message if is_news else None, gates=journey.gates, landed=keys, trial=train.is_trial, seconds=seconds)
     stop, lead = journey.state.stop, project.task(train.lead)
     facts = {**links(lead), "outcome": message, "duration (s)": seconds, "log": str(journey.context.journal.path)}
-    ending = (
-        RunEnding("failed", f"merging has stopped: {stop.reason}; {stop.cure}") if stop and not had_stopped else None
-    )
+    ending = RunEnding("failed", f"merging has stopped: {stop.with_cure}") if stop and not had_stopped else None
     return StageReport(message, facts if train.lead in keys else None, journey.checks, ending=ending)
 
 
