@@ -1,6 +1,7 @@
 # Stands in for the official PostgreSQL image, with its variables, folders, user and way of starting.
 FROM subsched-test-base
-RUN apt-get update \
+RUN useradd --system --uid 999 --user-group postgres \
+    && apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends postgresql \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,5 +1,6 @@
 """Labelled issues in, verified pull requests out. docs/python.md describes the names here."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 __all__ = [
@@ -24,10 +25,13 @@ if TYPE_CHECKING:
         WavePlan,
     )
     from subsched_dagster.defs.component import SubschedComponent
+    from subsched_dagster.runtime.k8s_launcher import HardenedK8sRunLauncher as HardenedK8sRunLauncher
 else:
 
     def __getattr__(name: str) -> object:
         """On first use, because every command and worker imports this package."""
+        if name == "HardenedK8sRunLauncher":
+            return _k8s_launcher()
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if name == "SubschedComponent":  # it alone needs Dagster
@@ -37,6 +41,14 @@ else:
         from subsched_dagster import api
 
         return getattr(api, name)
+
+    def _k8s_launcher() -> object:
+        """Import the one name that needs an extra. It is not in `__all__`, or `import *` would need that too."""
+        if not find_spec("dagster_k8s"):
+            raise ImportError("HardenedK8sRunLauncher needs the `kubernetes` extra; install subsched with it")
+        from subsched_dagster.runtime.k8s_launcher import HardenedK8sRunLauncher
+
+        return HardenedK8sRunLauncher
 
     def __dir__() -> list[str]:
         return [*globals(), *__all__]

@@ -15,13 +15,18 @@ from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.sandbox.base import Sandbox
 from subsched_dagster.sandbox.host import HostSandbox
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster, in_a_job
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.store.database import Store
 from subsched_dagster.workspace.clone import Workspace
+from subsched_dagster.workspace.fencing import Fence, FencedSandbox
 from subsched_dagster.workspace.minding import MindedSandbox
 from subsched_dagster.workspace.repository import Repository
 from subsched_dagster.workspace.sealing import Seal, seal_of
+
+TRAIN = "-train"
+"""The name of the train's folder among the workspaces. No task has such a key."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,14 @@ class Project:
         """Return the clone in which a task is worked on, or one slot of its competition."""
         return Workspace(self.folder / "workspaces" / key / (f"slot-{slot}" if slot else "1"), self.repository)
 
+    def fence(self, key: str) -> Fence:
+        """Return what guards a task's folder in a cluster, or with `TRAIN` the train's."""
+        return Fence(self.folder / "workspaces" / key)
+
     @cached_property
     def sandbox(self) -> Sandbox:
-        return sandbox_for(self.repository, self.settings, self.home)
+        sandbox = sandbox_for(self.repository, self.settings, self.home)
+        return FencedSandbox(sandbox, self.folder / "workspaces") if in_a_job() else sandbox
 
     @cached_property
     def forge(self) -> Forge:
@@ -91,10 +101,16 @@ def sandbox_for(repository: Repository, settings: Settings, home: Home) -> Sandb
     if backend == "disabled":
         raise InvalidInput("isolation.backend is disabled; set it up with `subsched isolation setup`")
     sandbox: Sandbox = HostSandbox()
+    readable = [shared.path] if shared.is_mountable else []
     if backend == "container":
         from subsched_dagster.sandbox.container import ContainerSandbox  # `status` loads no network client
 
-        sandbox = ContainerSandbox(settings.isolation, home, shared=[shared.path] if shared.is_mountable else [])
+        sandbox = ContainerSandbox(settings.isolation, home, readable)
+    elif backend == "kubernetes":
+        Cluster.here()  # elsewhere, the client may not even be installed
+        from subsched_dagster.sandbox.kubernetes.sandbox import PodSandbox
+
+        sandbox = PodSandbox(settings.isolation, readable)
     return MindedSandbox(sandbox, shared, settings.execution.max_workspace_size)
 
 

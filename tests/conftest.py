@@ -6,7 +6,7 @@ from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.github import GitHubDouble
 from tests.rig.site import WRITE_A_FILE, Site, isolated_environment
 
-pytest_plugins = ["tests.rig.tiers", "tests.rig.engine", "tests.rig.browser", "tests.rig.postgres"]
+pytest_plugins = ["tests.rig.tiers", "tests.rig.engine", "tests.rig.cluster", "tests.rig.browser", "tests.rig.postgres"]
 
 
 @pytest.fixture(autouse=True)

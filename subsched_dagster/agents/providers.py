@@ -1,6 +1,6 @@
 """The registry of built-in agents, and their saved logins. Other packages reach a provider only through here."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from importlib import import_module
 
@@ -13,9 +13,13 @@ from subsched_dagster.config.settings import Settings
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.home import Home
 from subsched_dagster.lifecycle.outcome import Reading
-from subsched_dagster.sandbox.base import Credential, Sandbox
+from subsched_dagster.sandbox.base import Credential, Sandbox, SandboxLost
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster
 from subsched_dagster.store.database import Store
+from subsched_dagster.store.leases import leased
 
+LOGIN_LEASE = timedelta(seconds=130)
+"""A worker that is cut off ends within a minute, and a refresh that it has started ends within another."""
 PROVIDERS: dict[str, Provider] = {name: import_module(f"subsched_dagster.agents.{name}").PROVIDER for name in BUILT_IN}
 
 
@@ -41,8 +45,10 @@ def agent_secrets(settings: Settings) -> list[str]:
     return [*(secret for each in logins for secret in (each.value, *each.secrets)), *readable_secrets(settings)]
 
 
-def login_lock(home: Home, name: str) -> FileLock:
+def login_lock(home: Home, store: Store, name: str) -> AbstractContextManager[object]:
     """Return the lock that is held by whatever may rewrite a provider's login file."""
+    if Cluster.find():
+        return leased(store, f"{name}-login", LOGIN_LEASE, doubt=SandboxLost)
     return FileLock(home.lock(f"{name}-login"))
 
 
@@ -58,7 +64,7 @@ def fresh_credential(
             ledger.put_capacity(ledger.capacity(name).but(reading=reading))
 
     folder, call_length = settings.isolation.auth.of(name), timedelta(seconds=settings.execution.agent_timeout_seconds)
-    with login_lock(home, name):
+    with login_lock(home, store, name):
         with store.read() as ledger:  # under the lock, so that a refresh that has just ended is not repeated
             capacity, now = ledger.capacity(name), ledger.now
         return refresh(RefreshRequest(sandbox, folder, owner, capacity, now, call_length, save_reading))

@@ -62,14 +62,27 @@ def setup(
     dockerfile: Annotated[Path | None, Option(help="Build the sandbox on your own Debian-based Dockerfile.")] = None,
     allow_host: Annotated[list[str] | None, Option(help="Add a host to isolation.allow_hosts. Repeatable.")] = None,
     build_network: Annotated[str | None, Option(help="The Docker network for build steps, such as host.")] = None,
+    push_to: Annotated[
+        str | None, Option(metavar="REGISTRY", help="Push the images there, and set up for Kubernetes.")
+    ] = None,
     config: options.Config = None,
 ) -> None:
     """Build the images, make the auth folders and write the settings. Safe to repeat."""
     from subsched_dagster.operations.onboarding.doctor import examine_isolation
     from subsched_dagster.operations.onboarding.isolation_setup import Choices, set_up_isolation
+    from subsched_dagster.operations.onboarding.pushing import set_up_for_a_cluster
 
     choices = Choices(toolchain, dockerfile, tuple(allow_host or ()), build_network)
-    set_up_isolation(options.project_here(context, config), choices, say)
+    project = options.project_here(context, config)
+    wrote = f"Wrote the isolation section of {project.checkout.settings_file}"
+    if push_to is not None or project.settings.isolation.backend == "kubernetes":
+        image = set_up_for_a_cluster(project, choices, push_to, say)
+        say(wrote)
+        say("Next: give the Helm chart that file and this value, as docs/kubernetes.md shows:", "bold")
+        print(f"image: {image}")
+        return
+    set_up_isolation(project, choices, say)
+    say(wrote)
     _report(examine_isolation(options.project_here(context, config)), as_json=False)
     say("Next: subsched login claude (or codex, or both), then subsched doctor", "bold")
 

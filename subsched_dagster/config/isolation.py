@@ -24,6 +24,7 @@ Toolchain = Literal["python", "node", "go", "rust"]
 NetworkName = Annotated[str, matching(r"[A-Za-z0-9][\w.-]{0,127}", "a Docker network's name")]
 ProxyUrl = Annotated[str, matching(r"http://[A-Za-z0-9][\w.-]*:\d{1,5}/?", "http://CONTAINER:PORT")]
 _FOR_THE_PROXY = ("allow_hosts", "private_hosts", "registries", "upstream_proxy")
+DOCKER_ONLY = ("network", "proxy_url", "run_worker", "pids_limit")
 _FOR_SETUP = {*_FOR_THE_PROXY, "toolchain", "dockerfile"}
 
 
@@ -45,8 +46,33 @@ else:
     AuthFolders = create_model("AuthFolders", __base__=_Folders, **_FOLDER_KEYS)
 
 
+def in_bytes(size: str) -> int:
+    return int(size.rstrip("kmg")) << {"k": 10, "m": 20, "g": 30}.get(size[-1], 0)
+
+
+class Toleration(Section):
+    """A taint that a sandbox's pod tolerates, as Kubernetes writes it."""
+
+    key: str | None = None
+    operator: Literal["Equal", "Exists"] | None = None
+    value: str | None = None
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    tolerationSeconds: int | None = None
+
+
+class Placement(Section):
+    """Where and how a sandbox's pods run. The keys are those of a pod's spec."""
+
+    runtimeClassName: str | None = None
+    """Their runtime, such as gVisor's or Kata's."""
+    nodeSelector: dict[str, str] = Field(default_factory=dict)
+    """The labels that their nodes must have."""
+    tolerations: tuple[Toleration, ...] = ()
+    """The taints that they tolerate."""
+
+
 class Isolation(Section):
-    backend: Literal["disabled", "host", "container"] = "disabled"
+    backend: Literal["disabled", "host", "container", "kubernetes"] = "disabled"
     """Where commands run. `disabled` runs nothing."""
     image: PinnedImage | None = None
     """The sandbox image."""
@@ -80,17 +106,25 @@ class Isolation(Section):
     """Processes a sandbox may have."""
     tmpfs_size: Size = "1g"
     """Size of a sandbox's HOME, and of its /tmp."""
+    kubernetes: Placement = Placement()
+    """For `backend: kubernetes`."""
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
         given = self.model_fields_set
-        if self.backend != "container":
+        if not self.contained:
             # What `init` writes waits here for `isolation setup`.
             allowed = {"backend"} | (_FOR_SETUP if self.backend == "disabled" else set())
             if unused := sorted(given - allowed):
                 raise ValueError(f"{', '.join(unused)} would be ignored; set backend: container, or remove them")
         elif missing := [key for key in ("image", "proxy_image") if key not in given]:
-            raise ValueError(f"backend: container also needs {' and '.join(missing)}; run `subsched isolation setup`")
+            raise ValueError(
+                f"backend: {self.backend} also needs {' and '.join(missing)}; run `subsched isolation setup`"
+            )
+        if self.backend == "container" and "kubernetes" in given:
+            raise Misfit(["kubernetes"], "would be ignored; set backend: kubernetes, or remove it")
+        if self.backend == "kubernetes":
+            self._check_for_a_cluster()
         if bool(self.network) != bool(self.proxy_url):
             raise ValueError("network and proxy_url go together; remove both to let subsched make them")
         if self.network and (idle := [key for key in _FOR_THE_PROXY if getattr(self, key)]):
@@ -103,6 +137,18 @@ class Isolation(Section):
         if self.toolchain and self.dockerfile:
             raise Misfit(["toolchain"], "would be ignored, because dockerfile is set; keep one of them")
         return self
+
+    def _check_for_a_cluster(self) -> None:
+        for key in (key for key in DOCKER_ONLY if key in self.model_fields_set):
+            cure = "set the kubelet's podPidsLimit instead" if key == "pids_limit" else "remove it"
+            raise Misfit([key], f"would be ignored on Kubernetes; {cure}")
+        for key in (key for key in ("image", "proxy_image") if "@" not in (getattr(self, key) or "")):
+            raise Misfit([key], "a node cannot pull an id; run `subsched isolation setup --push-to REGISTRY`")
+
+    @property
+    def contained(self) -> bool:
+        """Whether commands run in containers or pods, which outlive a killed worker."""
+        return self.backend in ("container", "kubernetes")
 
     @property
     def password_files(self) -> list[Path]:

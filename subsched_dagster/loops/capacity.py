@@ -6,6 +6,7 @@ from datetime import datetime
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.scheduling.capacity import FRESH
 from subsched_dagster.store.database import Store
 
@@ -37,7 +38,6 @@ def read_ahead(project: Project) -> None:
 
 def _read_quota(project: Project, name: str) -> None:
     from subsched_dagster.agents.providers import PROVIDERS, fresh_credential
-    from subsched_dagster.sandbox.container import reap  # `status` loads no network client
 
     if not PROVIDERS[name].refresh:
         return

@@ -10,6 +10,8 @@ from subsched_dagster.errors import InvalidInput, Outage, Unpushable
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import owner_of
 from subsched_dagster.sandbox.credentials import read_password
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster
+from subsched_dagster.sandbox.probe import probe
 from subsched_dagster.scheduling.grant import Consents
 from subsched_dagster.stages.calls.readiness import check_cli
 
@@ -40,6 +42,7 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
         )
     if not settings.enabled_agents and not (manifest and all(entry.in_shell for entry in manifest.tasks)):
         raise InvalidInput("these tasks need an agent; the host backend takes only agents.NAME.command")
+    check_backend_fits(settings)
     check_keys(project)
     check_passwords(project)
     if not manifest:
@@ -47,13 +50,24 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
     missing = missing_logins(project)
     for notice in missing.values():
         say(f"Going on without it: {notice}")
-    if settings.isolation.backend == "container":
+    if settings.isolation.contained:
         try:
-            _check_containers(project, say)
+            if settings.isolation.backend == "container":
+                _check_containers(project, say)
+            else:
+                _check_pods(project)
             for provider in sorted({*settings.providers} - missing.keys()):
                 check_cli(project, provider, owner_of(project.name, "-probe"))
         except Outage as outage:
             raise InvalidInput(str(outage)) from None
+
+
+def check_backend_fits(settings: Settings) -> None:
+    if settings.isolation.backend == "container" and Cluster.find():
+        raise InvalidInput(
+            "a cluster has no Docker engine for isolation.backend: container; on a machine that has one, run "
+            "`subsched isolation setup --push-to REGISTRY`, and give the chart the settings that it writes"
+        )
 
 
 def check_keys(project: Project) -> None:
@@ -61,6 +75,8 @@ def check_keys(project: Project) -> None:
     app, root = project.settings.forge.app, project.checkout.root
     if app and app.private_key_file.resolve().is_relative_to(root):
         raise InvalidInput(f"{app.private_key_file} is inside the repository, where it could be committed; move it out")
+    if project.checkout.identity.signing is not None and Cluster.find():
+        raise InvalidInput("commits cannot be signed in a cluster; run `git config commit.gpgsign false`")
     if project.checkout.identity.signing is not None and project.settings.isolation.run_worker == "container":
         raise InvalidInput(
             "your git config signs commits, and a container has no key; remove isolation.run_worker: container, "
@@ -126,3 +142,12 @@ def _check_containers(project: Project, say: Callable[[str], None]) -> None:
     if worker_image.is_wanted(project, client) and not worker_image.find(client):
         say("Building the run worker's image for this version of subsched")
         worker_image.build(client, say)
+
+
+def _check_pods(project: Project) -> None:
+    """Start one sandbox, which proves that the cluster isolates it."""
+    cluster = Cluster.here()
+    from subsched_dagster.sandbox.kubernetes.pods import reap_strays
+
+    reap_strays(cluster)
+    probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), "true", hosts=())

@@ -17,6 +17,7 @@ from subsched_dagster.lifecycle.evidence import Evidence
 from subsched_dagster.operations.projects import describe, refuse_sha256
 from subsched_dagster.project import Project, sandbox_for
 from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.stages.gate.bench import Bench
 from subsched_dagster.stages.gate.lab import BaseSetupFailed, Lab, User
 from subsched_dagster.stages.runner.journal import Journal
@@ -59,9 +60,7 @@ def verify(
     folder, owner = home.path / "verify" / name, owner_of(project.name, f"-{name}")
     repository, scratch = Repository(folder / "repo.git", project.checkout.identity), folder / "scratch"
     with FileLock(home.lock(name)):
-        if settings.isolation.backend == "container":
-            from subsched_dagster.sandbox.container import reap  # the host backend loads no network client
-
+        if settings.isolation.contained:
             reap(home, owner)
         for left in (scratch, folder / "verify.log"):  # like those containers, what a killed run has left
             files.remove(left)

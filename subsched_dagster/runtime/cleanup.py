@@ -7,13 +7,14 @@ from datetime import datetime, timedelta
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunsFilter
 
 from subsched_dagster.errors import Outage
-from subsched_dagster.lifecycle import passes, recovery, steering
+from subsched_dagster.lifecycle import moves, passes, recovery, steering
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.project import Project
+from subsched_dagster.project import TRAIN, Project
 from subsched_dagster.runtime.launcher import HardenedDockerRunLauncher
-from subsched_dagster.runtime.workers import worker_of, workers
+from subsched_dagster.runtime.workers import Worker, worker_of, workers
 from subsched_dagster.sandbox.base import owner_of
-from subsched_dagster.sandbox.container import reap
+from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER, Cluster
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.stages.runner.claim import LEASE
 from subsched_dagster.stages.train.claiming import broke_off
 from subsched_dagster.store.outages import record_outage
@@ -46,13 +47,21 @@ def reclaim(project: Project, instance: DagsterInstance) -> None:
         except Outage as outage:  # the claim stays until its containers are known to be gone
             if not state.down(outage.service, now):
                 record_outage(project.store, project.name, outage)
-    for worker in (worker for worker in workers(project.home) if worker.run_id not in others):
-        with suppress(Outage):
-            run = instance.get_run_by_id(worker.run_id)
-            if run.is_finished if run else worker.death():
-                worker.remove()
-            elif run and run.status is DagsterRunStatus.CANCELING and project.store.shared:
-                worker.interrupt()
+    with suppress(Outage):
+        for worker in (worker for worker in workers(project.home) if worker.run_id not in others):
+            with suppress(Outage):
+                _tend_worker(project, worker, instance)
+
+
+def _tend_worker(project: Project, worker: Worker, instance: DagsterInstance) -> None:
+    run = instance.get_run_by_id(worker.run_id)
+    if run.is_finished if run else worker.death():
+        with project.store.read() as ledger:
+            has_a_task = any(task.claim and task.claim.run_id == worker.run_id for task in ledger.claimed_tasks())
+        if not has_a_task:  # else it has only just ended, and can still say why
+            worker.remove()
+    elif run and run.status is DagsterRunStatus.CANCELING and project.store.shared:
+        worker.interrupt()
 
 
 def _run_of(task: Task, instance: DagsterInstance) -> DagsterRun | None:
@@ -124,20 +133,28 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
     if project.task(seen.key).claim != seen.claim:
         return
     # The worker goes first, or it could start another sandbox.
+    hindrance = None
     if (run_id := run.run_id if run else seen.claim.run_id) and (worker := worker_of(project.home, run_id)):
+        hindrance = worker.hindrance()
         worker.remove()
     if seen.claim.contained:
         reap(project.home, owner_of(project.name, seen.key))
+    if Cluster.find() and seen.claim.run_id:  # nothing there can show that they have ended
+        project.fence(TRAIN if seen.claim.integrating else seen.key).breach()
+    if hindrance and not (seen.claim.stop or (run and run.status is DagsterRunStatus.CANCELED)):
+        record_outage(project.store, project.name, Outage(CLUSTER, hindrance))
     with project.store.write() as ledger:
         task = ledger.task(project.name, seen.key)
         if not task.claim or task.claim != seen.claim:
             return
         freed = task.but(claim=None)
         if task.claim.integrating:
-            broke_off(ledger, task, "its run ended without a result")
+            broke_off(ledger, task, hindrance or "its run ended without a result")
         elif task.claim.stop or task.hold or task.complete:
             ledger.apply(passes.run_ended(task))
         elif run and run.status is DagsterRunStatus.CANCELED:
             ledger.apply(steering.cancel(freed, "in the Dagster UI"))
+        elif hindrance:
+            ledger.apply(moves.delayed(freed, hindrance))
         else:
             ledger.apply(recovery.interrupted(freed, "its run ended without a result", recovery.MAX_KILLS, ledger.now))

@@ -20,6 +20,7 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_database, worker_image
 from subsched_dagster.runtime.worker_entry import TRIAL
+from subsched_dagster.runtime.worker_needs import AUTHORITIES, authority_files, files_to_read
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.attachment import Attachment
 from subsched_dagster.text import tail
@@ -28,8 +29,7 @@ SOCKET = "/run/docker.sock"
 NETWORK_VARIABLE = "SUBSCHED_WORKER_NETWORK"
 TRIAL_SECONDS = 180
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy")
-_AUTHORITIES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO")
-_PASSED_ON = (*_PROXIES, *_AUTHORITIES, "NO_PROXY", "no_proxy")
+_PASSED_ON = (*_PROXIES, *AUTHORITIES, "NO_PROXY", "no_proxy")
 
 
 class WorkerContainer:
@@ -130,17 +130,9 @@ def _mounts(project: Project, task: Task | None, storage: Path, more: Sequence[P
     project.folder.mkdir(parents=True, exist_ok=True)
     writable = [project.home.store.parent, storage, project.folder]
     writable += [project.checkout.git_dir] if task and not task.is_issue else []
-    auth = project.settings.isolation.auth
-    readable = [project.checkout.settings_file, *more, *map(auth.of, project.settings.agents_with_login)]
-    readable += project.settings.isolation.password_files
-    readable += [Path(os.environ[name]) for name in _AUTHORITIES if name in os.environ]
-    readable += [app.private_key_file] if (app := project.settings.forge.app) and task and task.is_issue else []
+    readable = [*files_to_read(project, task), *more, *authority_files()]
     modes = dict.fromkeys(readable, True) | dict.fromkeys(writable, False)
-    return [
-        Mount(str(path), str(path), type="bind", read_only=mode)
-        for path, mode in modes.items()
-        if path and path.exists()
-    ]
+    return [Mount(str(path), str(path), type="bind", read_only=mode) for path, mode in modes.items() if path.exists()]
 
 
 def _network(settings: Settings, task: Task | None, database: str | None) -> str:

@@ -11,6 +11,7 @@ from subsched_dagster.forges.registry import TOKEN_VARIABLES
 from subsched_dagster.home import Home
 from subsched_dagster.project import settings_of
 from subsched_dagster.runtime import storage
+from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER_ACCESS
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.store.database import Store
 
@@ -24,6 +25,7 @@ _BASIC = (
     *("SSL_CERT_*", "NIX_SSL_CERT_FILE", "*_CA_BUNDLE", "GIT_SSL_CA*", "OPENSSL_CONF"),
     *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"),
     *("DAGSTER_HOME", "DAGSTER_GRPC_*", SUPERVISED_VARIABLE, "SUBSCHED_WORKER_NETWORK", "SUBSCHED_UI_HOSTS"),
+    *CLUSTER_ACCESS,
 )
 _SIGNING = ("SSH_AUTH_SOCK", "GNUPGHOME")
 _POSTGRES = ("PG[A-Z]*", "KRB5*")

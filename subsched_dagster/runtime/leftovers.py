@@ -33,7 +33,7 @@ class Tidier:
             return
         self.close()
         self._checked_at, self._process = time.monotonic(), None
-        if projects_with_due_tasks(self._home, self._store):
+        if projects_with_due_tasks(self._home, self._store) or any(self._home.path.glob("projects/*/fenced/*.old")):
             tidying = tethered([sys.executable, "-m", TIDYING], FINISHING_SECONDS, env=self._env)
             self._process = self._stack.enter_context(tidying)
 

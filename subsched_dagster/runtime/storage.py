@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from subsched_dagster.home import Home
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store.address import read_url
 from subsched_dagster.store.postgres import Postgres
@@ -118,5 +119,9 @@ def _create(home: Home, folder: Path) -> None:
 def _configure(folder: Path, storage: Mapping[str, object]) -> None:
     folder.mkdir(exist_ok=True)
     draft = folder / "dagster.new"  # a worker that is starting must not read half of it
-    draft.write_text(Path(__file__).with_name("dagster.yaml").read_text() + yaml.safe_dump(storage))
+    settings = yaml.safe_load(Path(__file__).with_name("dagster.yaml").read_text())
+    if Cluster.find():
+        settings["run_launcher"] = _entry("k8s_launcher", "HardenedK8sRunLauncher", {})
+        settings["run_monitoring"]["start_timeout_seconds"] = 900  # the launcher gives up sooner, and says why
+    draft.write_text(yaml.safe_dump({**settings, **storage}))
     draft.replace(folder / "dagster.yaml")

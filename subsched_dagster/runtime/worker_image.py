@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
@@ -19,6 +19,8 @@ from subsched_dagster.sandbox.building import Builder, find_image
 
 PACKAGE = Path(__file__).parents[1]
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_NAME = "subsched-dagster"
+_EXTRAS = {"kubernetes": "dagster_k8s", "postgres": "dagster_postgres", "mcp": "mcp", "notify": "apprise"}
 _NOT_IN_A_PASS = {"dagster-webserver", "graphql-core", "pip", "starlette", "uvicorn"}
 
 
@@ -48,11 +50,22 @@ def find(client: docker.DockerClient) -> str | None:
 
 
 def build(client: docker.DockerClient, say: Callable[[str], None], network: str | None = None) -> str:
-    files: dict[str, Path | str] = {"requirements.txt": _requirements(), "subsched_dagster": PACKAGE}
-    image = Builder(client, say, network).shipped("worker", {"BASE": f"python:{_PYTHON}-slim-bookworm"}, files)
+    image = _build(Builder(client, say, network), more=set())
     with engine.outages():
         client.api.tag(image, "subsched-worker", version())
     return image
+
+
+def build_for_a_cluster(builder: Builder) -> str:
+    """Build the image that runs a cluster's daemon, its UI and its runs, with each extra that is installed here."""
+    extras = [extra for extra, module in _EXTRAS.items() if find_spec(module)]
+    return _build(builder, more=_pins(extras) - _pins_of_a_pass())
+
+
+def _build(builder: Builder, more: set[str]) -> str:
+    files: dict[str, Path | str] = {"requirements.txt": _requirements(), "more.txt": "".join(sorted(more))}
+    files |= {"subsched_dagster": PACKAGE, "METADATA": metadata.distribution(_NAME).read_text("METADATA") or ""}
+    return builder.shipped("worker", {"BASE": f"python:{_PYTHON}-slim-bookworm"}, files)
 
 
 @cache
@@ -62,20 +75,26 @@ def version() -> str:
     for path in sorted(PACKAGE.rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(bytes(path.relative_to(PACKAGE)) + b"\0" + path.read_bytes())
-    return f"{metadata.version('subsched-dagster')}-{digest.hexdigest()[:16]}"
+    return f"{metadata.version(_NAME)}-{digest.hexdigest()[:16]}"
 
 
 def _requirements() -> str:
-    """Return a `requirements.txt` of all that a pass depends on, at the versions that are installed here."""
-    pending = [("subsched-dagster", "postgres" if find_spec("dagster_postgres") else "")]
+    return "".join(sorted(_pins_of_a_pass(), key=lambda pin: pin.partition("=")[0]))
+
+
+def _pins_of_a_pass() -> set[str]:
+    return _pins(["postgres" if find_spec("dagster_postgres") else ""], without=_NOT_IN_A_PASS)
+
+
+def _pins(extras: Iterable[str], without: Collection[str] = ()) -> set[str]:
+    """Return the lines of a `requirements.txt` for all that these extras need, at the versions that are installed."""
+    pending = [(_NAME, extra) for extra in extras]
     seen: set[tuple[str, str]] = set()
     while pending:
         name, extra = pending.pop()
         for needed in map(Requirement, metadata.requires(name) or ()):
             if not needed.marker or needed.marker.evaluate({"extra": extra}):
                 wanted = {(canonicalize_name(needed.name), extra) for extra in ("", *needed.extras)}
-                pending += [each for each in wanted - seen if each[0] not in _NOT_IN_A_PASS]
+                pending += [each for each in wanted - seen if each[0] not in without]
                 seen |= wanted
-    return "".join(
-        f"{name}=={metadata.version(name)}\n" for name in sorted({name for name, _ in seen} - _NOT_IN_A_PASS)
-    )
+    return {f"{name}=={metadata.version(name)}\n" for name, _ in seen if name not in (_NAME, *without)}

@@ -1,4 +1,4 @@
-"""Run workers, as host processes or containers. Each has a record in the home until it is known to be gone."""
+"""Run workers. A process or a container has a record in the home until it is known to be gone; a Job needs none."""
 
 import os
 import signal
@@ -8,22 +8,41 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from subsched_dagster import locks
 from subsched_dagster.home import Home
 from subsched_dagster.runtime.environment import environment
 from subsched_dagster.runtime.fork_server import fork_worker
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster
 from subsched_dagster.text import tail
 
 if TYPE_CHECKING:
     from subsched_dagster.runtime.container_worker import WorkerContainer
 
 
+class Worker(Protocol):
+    @property
+    def run_id(self) -> str: ...
+
+    def death(self) -> str | None:
+        """Return how the worker ended, or none while it lives."""
+
+    def hindrance(self) -> str | None:
+        """Return what a cluster has done to keep the run from working, if anything."""
+
+    def interrupt(self) -> None: ...
+
+    def remove(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class _Record:
     home: Home
     run_id: str
+
+    def hindrance(self) -> str | None:
+        return None
 
     def _file(self, suffix: str) -> Path:
         return self.home.daemon / "workers" / f"{self.run_id}.{suffix}"
@@ -39,7 +58,6 @@ class HostWorker(_Record):
             fork_worker(arguments, env=env, extra=variables, pid_file=self._file("pid"), lock=lock, log=log)
 
     def death(self) -> str | None:
-        """Return how the worker ended, or none while it lives."""
         if locks.is_held(self._file("lock")):
             return None
         return f"The run's worker has ended. Its last output:\n{tail(self._read('log'), 2000)}"
@@ -87,10 +105,16 @@ class ContainerWorker(_Record):
         self.record.unlink(missing_ok=True)
 
 
-def workers(home: Home) -> list[HostWorker | ContainerWorker]:
+def workers(home: Home, run_id: str | None = None) -> Sequence[Worker]:
+    """Return the home's workers, or only one run's."""
+    if cluster := Cluster.find():
+        from subsched_dagster.runtime.job_worker import JobWorker  # imports the Kubernetes client
+
+        return JobWorker.all(cluster, run_id)
     kinds: dict[str, type[HostWorker | ContainerWorker]] = {".log": HostWorker, ".container": ContainerWorker}
-    return [kinds[path.suffix](home, path.stem) for path in home.daemon.glob("workers/*") if path.suffix in kinds]
+    records = [path for path in home.daemon.glob("workers/*") if path.suffix in kinds and run_id in (None, path.stem)]
+    return [kinds[path.suffix](home, path.stem) for path in records]
 
 
-def worker_of(home: Home, run_id: str) -> HostWorker | ContainerWorker | None:
-    return next((worker for worker in workers(home) if worker.run_id == run_id), None)
+def worker_of(home: Home, run_id: str) -> Worker | None:
+    return next(iter(workers(home, run_id)), None)

@@ -91,7 +91,7 @@ class Allowlist:
         listed = "\n".join(f"acl listed dstdomain -n {name}" for name in widest or [".invalid"])
         given = base64.b64encode(login.encode()).decode().replace("+", r"\+")
         return SQUID.format(
-            address=address,
+            address=f"[{address}]" if ":" in address else address,
             port=PORT,
             port_options=PORT_OPTIONS if self.passwords else "",
             subnet=subnet,

@@ -9,7 +9,6 @@ from typing import Any, Self, cast
 
 from docker.models.containers import Container
 
-STDOUT, STDERR = 1, 2
 HEADER = struct.Struct(">BxxxL")
 
 

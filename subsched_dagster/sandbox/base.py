@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from subsched_dagster.config.verification import Service
+from subsched_dagster.errors import Outage
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,10 @@ class Exit:
         return f"exited with {self.code}" if self.ending is Ending.EXITED else self.ending.value
 
 
+class SandboxLost(Outage):
+    """Nobody can say that a sandbox has ended, so it may still be writing to its folders."""
+
+
 class Sandbox(Protocol):
     def run(self, command: Command, listener: Listener) -> Exit:
         """Run a command to its end, and leave none of its processes alive.
@@ -115,7 +120,7 @@ class Sandbox(Protocol):
     def serving(
         self, services: Mapping[str, Service], owner: str, listener: Listener
     ) -> AbstractContextManager["Sandbox"]:
-        """Start the services, and give a sandbox whose commands reach only them. They end with the block."""
+        """Give a sandbox whose commands reach only these services, which last from its first command to the end."""
 
 
 Deliveries = queue.Queue[Callable[[], None] | None]

@@ -1,5 +1,6 @@
 """Builds Docker images from the Dockerfiles in `images/`, or from the user's own. It never removes an image."""
 
+import re
 import tarfile
 import tempfile
 from collections.abc import Callable, Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import docker
+from docker.auth import resolve_repository_name
 from docker.errors import DockerException, ImageNotFound
 
 from subsched_dagster.errors import SubschedError
@@ -60,6 +62,24 @@ class Builder:
                 why = getattr(error, "explanation", None) or error
                 reason = f"cannot pull {name} ({why}); check its name, or run: docker pull {name}"
                 raise SubschedError(reason + logins.explain(reason)) from None
+
+    def push(self, image: str, repository: str) -> str:
+        """Upload an image, and return the name that pins it there by its digest."""
+        self.say(f"Pushing {repository}")
+        tag, digest, logins = image.removeprefix("sha256:")[:12], None, self._logins()
+        with engine.outages():
+            self.client.api.tag(image, repository, tag)
+            login = logins.resolve_authconfig(resolve_repository_name(repository)[0]) or {}
+            for message in self.client.api.push(repository, tag, stream=True, decode=True, auth_config=login):
+                if "error" in message:
+                    why = one_line(message["error"], 300)
+                    reason = f"cannot push {repository} ({why}); check its name, or log in with `docker login`"
+                    raise SubschedError(reason + logins.explain(reason))
+                if found := re.search(r"digest: (sha256:[0-9a-f]{64})", message.get("status", "")):
+                    digest = found[1]
+        if not digest:
+            raise SubschedError(f"the push of {repository} broke off; run this again")
+        return f"{repository}@{digest}"
 
     def _logins(self) -> Logins:
         try:

@@ -15,23 +15,19 @@ from docker.types import Mount
 from filelock import FileLock, Timeout
 
 from subsched_dagster.config.isolation import Isolation
-from subsched_dagster.config.providers import steers_an_agent
 from subsched_dagster.config.verification import Service
-from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.allowlist import Allowlist
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener, Sandbox
-from subsched_dagster.sandbox.cache import CACHE, cache_environment
 from subsched_dagster.sandbox.egress import Egress, operators_egress
+from subsched_dagster.sandbox.interior import HOME, WORKSPACE, environment_of, folders_of
 from subsched_dagster.sandbox.proxy import start_proxy
 from subsched_dagster.sandbox.services import Namespace, hold_namespace
 from subsched_dagster.sandbox.sweeper import swept_after_a_kill
 from subsched_dagster.sandbox.watching import watch, watch_with
 from subsched_dagster.sandbox.wrapper import Wrapper
 
-WORKSPACE = "/workspace"
-HOME = "/home/sandbox"
 STRAY_SECONDS = 2 * 3600
 
 
@@ -138,15 +134,11 @@ class ContainerSandbox:
         """Create the command's container without starting it, and check that its restrictions are in force."""
         image = engine.inspect_image(self._client, self._image, "isolation.image")
         baked = attestation.image_environment(image)
-        user, mounts = engine.operator(self._info), _mounts(command, self._shared)
+        user, folders = engine.operator(self._info), folders_of(command, self._shared)
+        mounts = [Mount(each.place, str(each.path), type="bind", read_only=each.read_only) for each in folders]
         uid, gid = user.split(":")
         tmpfs = f"exec,nosuid,nodev,size={self._isolation.tmpfs_size}"
-        environment = {"HOME": HOME, "USER": "sandbox", "LOGNAME": "sandbox"}  # the uid may have no passwd entry
-        environment |= (
-            cache_environment(CACHE, baked.get("PATH", "/usr/local/bin:/usr/bin:/bin")) if command.cache else {}
-        )
-        environment |= {**command.env, **(egress.env(command.services) if egress else {})}
-        unwanted = [name for name in baked if steers_an_agent(name) and name not in environment]
+        environment, unwanted = environment_of(command, baked, egress.env(command.services) if egress else {})
         container = engine.create(
             self._client,
             image["Id"],
@@ -172,12 +164,9 @@ class ContainerSandbox:
         return container
 
 
-def reap(home: Home, owner: str) -> None:
-    """Remove the containers and networks that a task's killed run worker left behind.
-
-    This reads no settings, because they may have become invalid.
-    """
-    engine.remove(engine.connect(), engine.owner_labels(home.scope, owner))
+def reap(home: Home, owner: str | None) -> None:
+    """Remove the containers and networks that a killed run of one task, or of any, has left behind."""
+    engine.remove(engine.connect(), engine.owner_labels(home.scope, owner) if owner else {"subsched.scope": home.scope})
 
 
 def reap_strays(home: Home) -> None:
@@ -196,17 +185,3 @@ def reap_strays(home: Home) -> None:
 
 def _is_a_tasks(labels: engine.Labels) -> bool:
     return "/-" not in labels.get("subsched.owner", "")
-
-
-def _mounts(command: Command, shared: Sequence[Path]) -> list[Mount]:
-    workspace = command.workspace.resolve(strict=True)
-    mounts = [Mount(WORKSPACE, str(workspace), type="bind", read_only=command.read_only)]
-    for folder in command.writable:
-        # The engine would follow a link that an earlier sandbox left here, to anywhere on the host.
-        if (source := workspace / folder).resolve() != source or not source.is_dir():
-            raise SubschedError(f"{source} is not a plain folder, so it cannot be mounted")
-        mounts.append(Mount(f"{WORKSPACE}/{folder}", str(source), type="bind"))
-    if command.cache:
-        mounts.append(Mount(CACHE, str(command.cache.resolve(strict=True)), type="bind"))
-    shown = {str(path): path for path in shared if path.exists()} | dict(command.shown)
-    return mounts + [Mount(place, str(path), type="bind", read_only=True) for place, path in shown.items()]

@@ -1,7 +1,8 @@
 """Describes a sandbox's only way out: a network whose one other member is a proxy."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import docker
@@ -10,6 +11,7 @@ from docker.errors import NotFound
 from subsched_dagster.config.isolation import Isolation
 from subsched_dagster.errors import Outage
 from subsched_dagster.sandbox import engine
+from subsched_dagster.sandbox.squid import proxy_environment
 
 
 @dataclass(frozen=True)
@@ -17,20 +19,9 @@ class Egress:
     """The network that a sandbox joins, and the proxy on it."""
 
     network: str
-    proxy_url: str
     proxy_container: str
-    authority: str = ""
-    """The certificate that a command must trust, where the proxy adds a registry's password."""
-
-    def env(self, services: Iterable[str]) -> dict[str, str]:
-        """Return the variables that send a command's requests to the proxy, except those for its services."""
-        local = ",".join(["localhost", "127.0.0.1", "::1", *services])
-        env = {"HTTPS_PROXY": self.proxy_url, "HTTP_PROXY": self.proxy_url, "NO_PROXY": local}
-        env |= {key.lower(): value for key, value in env.items()}
-        env |= {"YARN_HTTPS_PROXY": self.proxy_url, "YARN_HTTP_PROXY": self.proxy_url}  # since 2, it reads only these
-        env |= {"SUBSCHED_AUTHORITY": self.authority} if self.authority else {}
-        # git would wait to be asked for the proxy's password.
-        return env | {"NODE_USE_ENV_PROXY": "1", "GIT_HTTP_PROXY_AUTHMETHOD": "basic"}
+    env: Callable[[Iterable[str]], dict[str, str]]
+    """Given a command's services, returns the variables with which it uses the proxy."""
 
     @property
     def options(self) -> dict[str, Any]:
@@ -57,4 +48,4 @@ def operators_egress(client: docker.DockerClient, isolation: Isolation) -> Egres
         raise Outage("docker", f"The proxy is not running. Run: docker start {name}", lasting=True)
     if proxy.attrs["Image"] != pinned:
         raise Outage("docker", f"{name} does not run isolation.proxy_image. Start it from that image.", lasting=True)
-    return Egress(isolation.network, isolation.proxy_url, name)
+    return Egress(isolation.network, name, partial(proxy_environment, isolation.proxy_url))

@@ -24,17 +24,13 @@ from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.attachment import Attachment
 from subsched_dagster.sandbox.base import Listener
 from subsched_dagster.sandbox.egress import Egress
+from subsched_dagster.sandbox.listening import LIST_SOCKETS, SERVICES, START_SECONDS, ports_in
 from subsched_dagster.sandbox.output import Tail
 from subsched_dagster.text import one_line, tail
 
-SERVICES = "services"
-"""They, as the service of an outage."""
-START_SECONDS = 180
 NOBODY = "65534:65534"  # nearly every image has it in its passwd file, which PostgreSQL needs
 TO_CHANGE_USER = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")
 """What an image needs to prepare its folders as root, and then become its own user."""
-
-_LISTENING = re.compile(rb"^ *\d+: \w+:(\w+) \w+:\w+ 0A ", re.MULTILINE)  # a line of /proc/net/tcp
 
 
 @dataclass(frozen=True)
@@ -140,8 +136,7 @@ class Namespace:
         return str(started)
 
     def _ports(self) -> set[bytes]:
-        sockets = self.holder.exec_run(["cat", "/proc/net/tcp", "/proc/net/tcp6"]).output
-        return set(_LISTENING.findall(cast(bytes, sockets)))
+        return ports_in(cast(bytes, self.holder.exec_run(LIST_SOCKETS).output))
 
 
 def hold_namespace(

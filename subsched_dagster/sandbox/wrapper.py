@@ -6,6 +6,8 @@ import secrets
 from subsched_dagster.errors import InvalidInput
 from subsched_dagster.sandbox.base import Command
 
+STDOUT, STDERR = 1, 2
+
 # The credentials are the first lines of stdin, so neither the engine nor a process list ever shows them.
 #
 # Docker drops output that is still unread a few seconds after a container exits. So the script outlives the command:

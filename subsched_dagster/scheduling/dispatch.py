@@ -179,7 +179,7 @@ def project_wait(situation: Situation, task: Task) -> Wait | None:
 def outage_wait(situation: Situation, task: Task) -> Wait | None:
     if situation.full_disk:
         return Wait(situation.full_disk, until=situation.now, outage=True)
-    for service in (FORGE if task.is_issue else "checkout", "repository", "setup", "docker", "disk"):
+    for service in (FORGE if task.is_issue else "checkout", "repository", "setup", "docker", "cluster", "disk"):
         if down := situation.project.down(service, situation.now):
             reason = f"{down.reason}; tries again at {clock(down.until)}"
             return Wait(reason, until=down.until, brief=down.brief, outage=True)

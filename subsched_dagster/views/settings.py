@@ -1,5 +1,6 @@
 """Shows the settings that are in force."""
 
+from subsched_dagster.config.isolation import DOCKER_ONLY
 from subsched_dagster.config.settings import Settings
 
 
@@ -9,8 +10,10 @@ def effective_settings(settings: Settings, repo: str | None) -> dict[str, object
     del effective["github" if settings.forge_section == "forge" else "forge"]
     effective[settings.forge_section] |= {"repo": repo} if repo else {}
     effective["agents"] = {name: effective["agents"][name] for name in settings.enabled_agents}
-    if settings.isolation.backend != "container":
+    if not settings.isolation.contained:
         effective["isolation"] = {"backend": settings.isolation.backend}
+    for unused in DOCKER_ONLY if settings.isolation.backend == "kubernetes" else ["kubernetes"]:
+        effective["isolation"].pop(unused, None)
     return effective
 
 

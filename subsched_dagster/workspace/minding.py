@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from subsched_dagster.config.isolation import in_bytes
 from subsched_dagster.config.verification import Service
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener, Sandbox
@@ -16,7 +17,6 @@ from subsched_dagster.workspace.shared import Shared
 LEAST_PAUSE_SECONDS = 1
 PAUSE_FACTOR = 20
 """The pause between two measurements is this many times as long as one takes."""
-_UNITS = {"k": 10, "m": 20, "g": 30}
 
 
 class TooLarge(SubschedError):
@@ -41,7 +41,7 @@ class MindedSandbox:
         if command.cache is None:  # subsched's own git commands, which must be able to save the work
             return self.sandbox.run(command, listener)
         folders, over, passed = (command.workspace, command.cache), threading.Event(), threading.Event()
-        limit = int(self.max_size.rstrip("kmg")) << _UNITS.get(self.max_size[-1], 0)
+        limit = in_bytes(self.max_size)
 
         def measure() -> None:
             pause: float = LEAST_PAUSE_SECONDS

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox.base import Command, Exit, Listener
-from subsched_dagster.sandbox.container import ContainerSandbox, reap
+from subsched_dagster.sandbox.container import ContainerSandbox
+from subsched_dagster.sandbox.reaping import reap
 
 
 @dataclass
@@ -33,6 +34,17 @@ class Box:
 
     def reap(self, owner):
         reap(self.home, owner)
+
+    def leftovers(self):
+        return self.engine.leftovers()
+
+    def described(self):
+        """All that the backend shows of the running sandbox to whoever may ask it."""
+        sandbox, _ = containers(self.engine)
+        return f"{sandbox.attrs} {sandbox.top()} {list(self.engine.client.events(since=1, until=int(time.time())))}"
+
+    def image_of(self, name):
+        return name
 
     def run(self, script, *, result=None, listen=None, **command):
         """Run a shell script, or a tuple of arguments. `listen` replaces some of the listener's callbacks."""

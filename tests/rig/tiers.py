@@ -5,6 +5,7 @@ import os
 import pytest
 
 TIERS = {
+    "cluster": ({"cluster"}, "runs pods on the test cluster"),
     "engine": ({"engine"}, "runs containers on the test engine"),
     "daemon": ({"daemon"}, "starts Dagster's daemon"),
     "rig": (
@@ -17,7 +18,8 @@ TIERS = {
 
 
 def tier_of(item):
-    return next((tier for tier, (fixtures, _) in TIERS.items() if fixtures.intersection(item.fixturenames)), "quick")
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None  # it names a fixture
+    return next((tier for tier, (fixtures, _) in TIERS.items() if fixtures & {*item.fixturenames, backend}), "quick")
 
 
 def pytest_configure(config):
@@ -36,7 +38,7 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: list(TIERS).index(tier_of(item)))
     for item in items:
         item.add_marker(tier := tier_of(item))
-        if tier == "engine":  # there is one engine, so its tests share a worker and leave the others free
+        if tier in ("engine", "cluster"):  # there is one engine, so its tests share a worker and leave the others free
             item.add_marker(pytest.mark.xdist_group("engine"))
 
 

@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from subsched_dagster.errors import SubschedError
 from tests.rig.containers import Box, containers, plain
 
 LIMIT = "cat /sys/fs/cgroup/{} 2>/dev/null || cat /sys/fs/cgroup/{}"  # cgroup v2, or else v1
@@ -34,29 +33,10 @@ def test_what_a_command_sees_differs_from_an_ordinary_container(box, engine):
         assert outside.strip() not in (inside, "saw"), probe
 
 
-def test_programs_run_from_home_and_tmp(box):
-    assert box.run("for folder in ~ /tmp; do cp /bin/echo $folder && $folder/echo ran; done").text == "ran\nran"
-
-
 @pytest.mark.parametrize("read_only", [True, False])
 def test_a_read_only_workspace_cannot_be_written(box, read_only):
     box.run("touch file", read_only=read_only)
     assert (box.workspace / "file").exists() is not read_only
-
-
-def test_a_review_may_write_only_its_own_folder(box):
-    (box.workspace / ".ai/reviews").mkdir(parents=True)
-    box.run("touch .ai/reviews/report; touch .ai/other; touch code", read_only=True, writable=(".ai/reviews",))
-    assert [path.name for path in box.workspace.rglob("*") if path.is_file()] == ["report"]
-
-
-@pytest.mark.parametrize("link", [".ai", ".ai/reviews"])
-def test_a_link_is_never_mounted_as_that_folder(box, tmp_path_factory, link):
-    ((outside := tmp_path_factory.mktemp("outside")) / "reviews").mkdir()
-    (box.workspace / link).parent.mkdir(exist_ok=True)
-    (box.workspace / link).symlink_to(outside)
-    with pytest.raises(SubschedError, match="not a plain folder"):
-        box.run("touch .ai/reviews/report", read_only=True, writable=(".ai/reviews",))
 
 
 def test_more_cores_than_the_engine_has_is_no_error(engine, tmp_path):

@@ -18,13 +18,20 @@ from subsched_dagster.forges.local import fetch_from_checkout, source_of
 from subsched_dagster.forges.registry import kind_of, repo_setting
 from subsched_dagster.loops.notifications.channels import channels
 from subsched_dagster.operations.identity import identity_in
-from subsched_dagster.operations.preflight import check_keys, check_login, check_passwords, missing_logins
+from subsched_dagster.operations.preflight import (
+    check_backend_fits,
+    check_keys,
+    check_login,
+    check_passwords,
+    missing_logins,
+)
 from subsched_dagster.operations.projects import refuse_sha256
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.runtime.container_worker import WorkerContainer
 from subsched_dagster.sandbox import address, attestation, engine
 from subsched_dagster.sandbox.base import Listener, owner_of
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster
 from subsched_dagster.sandbox.probe import check_writing, probe
 from subsched_dagster.scheduling.checkout import Checkout
 from subsched_dagster.stages.calls.readiness import check_cli
@@ -70,6 +77,11 @@ def examine_isolation(project: Project, *, with_worker: bool = False) -> Iterato
     if project.settings.isolation.backend == "container":
         chain |= {"engine": _engine, "images": _images, "sandbox and network": _network, "workspace": _workspace}
         chain |= {"run worker": _worker} if with_worker else {}
+    elif project.settings.isolation.backend == "kubernetes" and Cluster.find():
+        from subsched_dagster.operations.onboarding.cluster_checks import check_cluster, check_worker
+
+        chain |= {"cluster": check_cluster, "sandbox and network": _network, "workspace": _workspace}
+        chain |= {"run worker": check_worker} if with_worker else {}
     for name, check in chain.items():
         yield (finding := _run_check(name, partial(check, project)))
         if finding.result == "failed":
@@ -146,6 +158,10 @@ def _backend(project: Project) -> str:
             raise SubschedError("isolation.backend is disabled; run `subsched isolation setup`")
         case "host":
             raise Caution("the host backend isolates nothing; use it only for scripts that you trust")
+        case "kubernetes":
+            Cluster.here()
+            return "kubernetes"
+    check_backend_fits(project.settings)
     if os.geteuid() == 0:
         raise Caution("you are root, and so is the sandbox's user, without capabilities; prefer an ordinary user")
     return "container"
@@ -200,8 +216,9 @@ def _worker(project: Project) -> str:
 def _services(project: Project) -> str:
     notes: list[str] = []
     services, owner = project.settings.verification.services, owner_of(project.name, "-probe")
-    with project.sandbox.serving(services, owner, Listener(note=notes.append)):
-        return "; ".join(notes)
+    with project.sandbox.serving(services, owner, Listener(note=notes.append)) as beside:
+        probe(beside, project.folder, owner, "true", note=notes.append)
+    return "; ".join(notes)
 
 
 def _login(project: Project, agent: str) -> str:

@@ -34,7 +34,10 @@ class Choices:
     build_network: str | None = None
 
 
-def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], None]) -> None:
+def set_up_isolation(
+    project: Project, choices: Choices, say: Callable[[str], None], *, for_a_cluster: bool = False
+) -> None:
+    """`for_a_cluster` leaves out what only this machine would use: the worker's image and the auth folders."""
     path = project.checkout.settings_file
     if not path.exists():
         raise InvalidInput(f"there is no {path}; run `subsched init` first")
@@ -47,7 +50,7 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
     if not isolation.network and _should_build(builder, project.settings.isolation.proxy_image):
         say("Building the proxy's image")
         values["proxy_image"] = builder.shipped("proxy")
-    if worker_image.is_wanted(project, builder.client):
+    if not for_a_cluster and worker_image.is_wanted(project, builder.client):
         say("Building the run worker's image")
         worker_image.build(builder.client, say, choices.build_network)
     for service in project.settings.verification.services.values():
@@ -61,11 +64,11 @@ def set_up_isolation(project: Project, choices: Choices, say: Callable[[str], No
         if stack.unasked and not (isolation.network or project.settings.isolation.image):
             sandbox = ContainerSandbox(_updated(isolation, values), project.home)
             values["allow_hosts"] = learn_hosts(project, sandbox, stack.unasked, isolation.allow_hosts, say)
-    values["auth"] = auth_folders(project.settings, project.settings.agents_with_login, say)
+    if not for_a_cluster:
+        values["auth"] = auth_folders(project.settings, project.settings.agents_with_login, say)
     update_section(path, "isolation", values)
     if rebuild and project.settings.verification.setup:
         update_section(path, "isolation", {"image": with_dependencies(project, builder, _updated(isolation, values))})
-    say(f"Wrote the isolation section of {path}")
 
 
 def _values_from_flags(project: Project, choices: Choices) -> dict[str, object]:

@@ -47,7 +47,7 @@ def _decoded(data: bytes) -> str:
 
 def _save_login(project: Project, agent: str, obtain: Callable[[], str], say: Callable[[str], None]) -> Path:
     isolation, provider = project.settings.isolation, PROVIDERS[agent]
-    if isolation.backend != "container":
+    if not isolation.contained:
         raise InvalidInput(f"{agent} runs only in a container; run `subsched isolation setup` first")
     try:
         folders = auth_folders(project.settings, [agent], say)
@@ -56,7 +56,7 @@ def _save_login(project: Project, agent: str, obtain: Callable[[], str], say: Ca
     path = Path(folders[agent]).expanduser() / provider.login_file
     check_folder(path.parent)  # before the person goes to the trouble
     secret = provider.login_to_save(obtain())
-    with login_lock(project.home, agent):
+    with login_lock(project.home, project.store, agent):
         _write_secret(path, secret + "\n")
     if isolation.auth.of(agent) is None:
         update_section(project.checkout.settings_file, "isolation", {"auth": folders})

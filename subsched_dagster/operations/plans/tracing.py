@@ -15,6 +15,7 @@ from subsched_dagster.graph.strace import CALLS, Trace
 from subsched_dagster.project import Project
 from subsched_dagster.sandbox.base import Command, Listener, owner_of
 from subsched_dagster.sandbox.output import Lines, Tail
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.stages.gate.bench import Bench
 from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.text import one_line
@@ -42,9 +43,7 @@ def trace_commands(
         FileLock(project.home.lock(f"trace-{project.name}")),
         closing(Journal(project.folder / "logs" / "trace.log", say)) as journal,
     ):
-        if project.settings.isolation.backend == "container":
-            from subsched_dagster.sandbox.container import reap  # a plain `plan` loads no network client
-
+        if project.settings.isolation.contained:
             reap(project.home, owner)
         files.remove(scratch)  # like those containers, what a killed trace has left
         try:
@@ -63,7 +62,7 @@ def _check_strace(bench: Bench) -> None:
     errors = Tail(400)
     command = Command(("sh", "-c", _SCRIPT, "sh", "true"), bench.checkout, bench.owner, timeout=60)
     ended = bench.sandbox.run(command, Listener(stderr=errors.feed))
-    if ended.code == 127 and bench.settings.isolation.backend == "container":
+    if ended.code == 127 and bench.settings.isolation.contained:
         raise SubschedError(
             "the sandbox image has no strace; build it again with `subsched isolation setup`,"
             " or add the strace package to your own image"

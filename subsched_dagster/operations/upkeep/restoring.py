@@ -11,6 +11,7 @@ from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.workers import workers
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.store import moving, restoring
 from subsched_dagster.store.database import Store, database_of, setting_up
 from subsched_dagster.store.errors import StoreError
@@ -63,6 +64,4 @@ def _end_passes(home: Home, *, contained: bool) -> None:
     for worker in workers(home):
         worker.remove()
     if contained:
-        from subsched_dagster.sandbox import engine  # imports the Docker SDK
-
-        engine.remove(engine.connect(), {"subsched.scope": home.scope})
+        reap(home, None)

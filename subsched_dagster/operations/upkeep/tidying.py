@@ -11,6 +11,7 @@ from subsched_dagster.operations.upkeep.pruning import prune_workspace
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import leftovers
 from subsched_dagster.store.database import Store
+from subsched_dagster.workspace import fencing
 
 _log = logging.getLogger(__name__)
 _stopping = Event()
@@ -41,6 +42,8 @@ def main() -> None:
     # It finishes the workspace in hand, so that no sandbox is left when the daemon has stopped.
     signal.signal(signal.SIGTERM, lambda *_: _stopping.set())
     home = Home.locate()
+    for folder in home.path.glob("projects/*"):
+        fencing.sweep(folder)
     for project in leftovers.projects_with_due_tasks(home, Store(home)):
         try:
             tidy(project)

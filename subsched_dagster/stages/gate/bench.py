@@ -68,7 +68,7 @@ class Bench:
     @property
     def cache_inside(self) -> str:
         """The cache's path, as a command sees it."""
-        return CACHE if self.settings.isolation.backend == "container" else str(self.cache)
+        return CACHE if self.settings.isolation.contained else str(self.cache)
 
     def set_up(self, *, install: bool = True) -> list[Trial]:
         """Run `verification.setup`, the only commands of a gate that have a network."""
@@ -77,7 +77,7 @@ class Bench:
         if not (install and (steps := self.settings.verification.setup_steps)):
             return []
         files.remove(self.cache / INSTALLED)
-        if self.settings.isolation.backend == "container" and not os.path.lexists(self.cache / DOWNLOADS):
+        if self.settings.isolation.contained and not os.path.lexists(self.cache / DOWNLOADS):
             copy = ("sh", "-c", f'test ! -d {BAKED} || cp -R {BAKED} "$XDG_CACHE_HOME"')
             self.sandbox.run(self._command(copy, None), Listener(should_stop=self.should_stop))
         return self._in_turn(steps, self.settings.isolation.allow_hosts)

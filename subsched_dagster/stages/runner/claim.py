@@ -1,5 +1,6 @@
 """Takes a task's claim before a stage acts, renews it while the stage works, and checks it before each write."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -13,10 +14,12 @@ from subsched_dagster.lifecycle.itinerary import staged
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.kubernetes.cluster import in_a_job
 from subsched_dagster.scheduling.dispatch import Dispatch, decide
 from subsched_dagster.scheduling.execution import starting, under_way
 from subsched_dagster.scheduling.routing import Router
 from subsched_dagster.scheduling.situation import Situation, Wait
+from subsched_dagster.stages.runner.dead_switch import DeadSwitch
 from subsched_dagster.store.errors import StoreError, Unreachable
 from subsched_dagster.store.ledger import Ledger
 
@@ -56,6 +59,7 @@ def refund(ledger: Ledger, task: Task) -> None:
 
 def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     """Claim a task for one stage of a run, or raise `Refusal`. Every launch comes here, so none gets past the rules."""
+    check_fence(project, key)
     with project.store.write() as ledger:
         task = staged(ledger.task(project.name, key), project.settings)
         claim = task.claim
@@ -82,6 +86,12 @@ def take(project: Project, key: str, stage: Stage, run_id: str) -> Task:
     return task
 
 
+def check_fence(project: Project, key: str) -> None:
+    """Refuse a run in a cluster that has mounted a folder which is no longer the task's, or has not mounted it."""
+    if in_a_job() and not project.fence(key).stands:
+        raise Refusal("this run does not have the task's workspace")
+
+
 def _has_lapsed(claim: Claim, project: Project, ledger: Ledger) -> bool:
     """Whether a claim in a shared store has expired. No machine can see whether another's worker is alive."""
     return project.store.shared and claim.expires_at < ledger.now
@@ -103,7 +113,7 @@ def _admit(ledger: Ledger, project: Project, task: Task, run_id: str) -> tuple[s
     if not decision.dispatches:
         return decision.waits[task.key].reason, task
     dispatch = decision.dispatches[0]
-    contained = project.settings.isolation.backend == "container"
+    contained = project.settings.isolation.contained
     if task.claim is None:  # launched by hand
         task = reserve(ledger, under_way(situation), dispatch)
     claim = Claim(
@@ -126,6 +136,7 @@ class HeldClaim:
         self.unsaved_calls: set[int | None] = set()
         """The slots whose agent would have to be called again if the stage broke off now. All views share it."""
         self._outrun = Event()
+        self._switch = DeadSwitch(LEASE.total_seconds())
 
     def for_slot(self, slot: int, agent: str | None, task: Task, outrun: Event) -> "HeldClaim":
         """Return this claim as one slot of a competition sees it. `outrun` stops that slot alone."""
@@ -161,6 +172,8 @@ class HeldClaim:
         over = Event()
         watcher = Thread(target=self._watch, args=(over,), daemon=True)
         watcher.start()
+        if in_a_job():
+            Thread(target=self._switch.watch, args=(over,), daemon=True).start()
         try:
             yield
         finally:
@@ -184,8 +197,10 @@ class HeldClaim:
 
     def _look(self) -> bool:
         """Read the claim, note a stop or a loss, and return whether it is due for renewal."""
+        asked_at = time.monotonic()
         with self._project.store.read() as ledger:
             claim = self._own(ledger, ledger.task(self._project.name, self.task.key))
+        self._switch.deadline = asked_at + (claim.expires_at - ledger.now if claim else LEASE).total_seconds()
         if not claim or claim.stop:
             self._stop.set()
         return claim is not None and claim.expires_at - ledger.now < MARGIN

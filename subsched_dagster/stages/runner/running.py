@@ -15,6 +15,7 @@ from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.stages import Stage, progress_at
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.scheduling.project_state import Streak
 from subsched_dagster.stages.branches.delivered import BlockersLost
 from subsched_dagster.stages.branches.foundation import ParentsConflict, StackHeld
@@ -97,9 +98,6 @@ def _act(context: Context, stage: Stage, this: Pass) -> StageReport:
     this.begin()
     try:
         if task.claim.contained and stage is this.stages[0]:  # an outage may have cut an earlier pass's removal short
-            # Only a pass in containers pays for importing their client.
-            from subsched_dagster.sandbox.container import reap
-
             reap(project.home, context.owner)
         result = _replacement(context) or work_of(stage, context.task)(context)
     except (StackHeld, Killed) as held:

@@ -5,10 +5,10 @@ from datetime import timedelta
 from subsched_dagster.lifecycle.claim import Claim
 from subsched_dagster.lifecycle.recovery import MAX_BACKOFF_SECONDS
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.project import Project
+from subsched_dagster.project import TRAIN, Project
 from subsched_dagster.scheduling.overview import overview
 from subsched_dagster.scheduling.train import Train, departure_wait, next_train, next_trial
-from subsched_dagster.stages.runner.claim import LEASE, Refusal
+from subsched_dagster.stages.runner.claim import LEASE, Refusal, check_fence
 from subsched_dagster.store.ledger import Ledger
 
 FREE_BREAKS = 3
@@ -27,6 +27,7 @@ def reserve_train(ledger: Ledger, project: str, train: Train) -> Task:
 
 def take_train(project: Project, key: str, run_id: str) -> tuple[Task, Train]:
     """Claim the train that is due for a run, or raise `Refusal`. Every launch comes here, so none gets past consent."""
+    check_fence(project, TRAIN)
     with project.store.write() as ledger:
         if not (lead := ledger.find_task(project.name, key)):
             raise Refusal(f"there is no task {key}")
@@ -39,7 +40,7 @@ def take_train(project: Project, key: str, run_id: str) -> tuple[Task, Train]:
             train = Train(key, train.keys, train.is_trial)
             lead = reserve_train(ledger, project.name, train) if not claim else lead
             ledger.put_project(ledger.project(project.name).with_merging(aboard=train.keys or (key,)))
-            contained = project.settings.isolation.backend == "container"
+            contained = project.settings.isolation.contained
             claim = Claim(expires_at=ledger.now + LEASE, run_id=run_id, since=ledger.now, contained=contained)
             return ledger.save(lead.but(claim=claim.but(integrating=True))), train
         if claim:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from subsched_dagster.lifecycle.sight import digest_of
+from subsched_dagster.project import TRAIN
 from subsched_dagster.stages.branches.contents import fetch_for_base, fetch_for_work
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.gate.bench import Bench, Trial
@@ -21,7 +22,7 @@ class Gates:
     def __init__(self, context: Context, combiner: Combiner, green: str) -> None:
         """`green` is the mark of a tree that has passed before, as that of a batch which a kill has cut short."""
         self._context, self._combiner = context, combiner
-        self._folder = context.project.folder / "train"
+        self._folder = context.project.workspace(TRAIN).path
         self._failures: dict[str, Trial | None] = {green: None}
         self.count = 0
         """How many have run."""

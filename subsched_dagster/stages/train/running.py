@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from subsched_dagster.errors import Killed
 from subsched_dagster.forges.merging import NotYet
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.reaping import reap
 from subsched_dagster.stages.context import Context
 from subsched_dagster.stages.runner.claim import HeldClaim, Refusal
 from subsched_dagster.stages.runner.endings import RunEnding
@@ -39,8 +40,6 @@ def _travel(journey: Journey, this: Pass) -> StageReport:
     _announce(journey, this)
     try:
         if journey.context.task.claim and journey.context.task.claim.contained:
-            from subsched_dagster.sandbox.container import reap  # only a run in containers pays for their client
-
             reap(project.home, journey.context.owner)
         message = try_together(journey) if train.is_trial else land(journey)
     except Halted:
