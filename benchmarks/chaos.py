@@ -220,7 +220,7 @@ class Chaos:
         print(f"{time.monotonic() - self.started:6.1f} s  {text}", file=sys.stderr, flush=True)
 
 
-def _test_engine(stack, folder):
+def own_engine(stack, folder):
     state = Path(os.environ["SUBSCHED_TEST_ENGINE"])
     fcntl.flock(stack.enter_context((state / "lock").open()), fcntl.LOCK_EX)
     stack.enter_context(inside(state / "netns"))
@@ -242,7 +242,7 @@ def main():
     if options.backend == "container" and "SUBSCHED_TEST_ENGINE" not in os.environ:
         parser.error("no test engine: as root, run `.ci/engine up` and source the file that it names")
     with scratch_home("chaos") as folder, ExitStack() as stack:
-        engine = _test_engine(stack, folder) if options.backend == "container" else None
+        engine = own_engine(stack, folder) if options.backend == "container" else None
         host = engine.address if engine else "127.0.0.1"
         if options.forge == "gitea":
             forge = stack.enter_context(GiteaRepository(stack.enter_context(GiteaServer(host)), folder / "gitea"))

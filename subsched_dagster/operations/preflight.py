@@ -55,7 +55,7 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
             if settings.isolation.backend == "container":
                 _check_containers(project, say)
             else:
-                _check_pods(project)
+                _check_pods(project, say)
             for provider in sorted({*settings.providers} - missing.keys()):
                 check_cli(project, provider, owner_of(project.name, "-probe"))
         except Outage as outage:
@@ -144,10 +144,10 @@ def _check_containers(project: Project, say: Callable[[str], None]) -> None:
         worker_image.build(client, say)
 
 
-def _check_pods(project: Project) -> None:
+def _check_pods(project: Project, say: Callable[[str], None]) -> None:
     """Start one sandbox, which proves that the cluster isolates it."""
     cluster = Cluster.here()
     from subsched_dagster.sandbox.kubernetes.pods import reap_strays
 
     reap_strays(cluster)
-    probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), "true", hosts=())
+    probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), "true", hosts=(), note=say)

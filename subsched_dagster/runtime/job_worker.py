@@ -44,8 +44,7 @@ class JobWorker:
         self.api.create("job", job)
 
     def hindrance(self) -> str | None:
-        pod = self._pod()
-        return self._hindrance(pod) if not pod or pod["status"]["phase"] != "Succeeded" else None
+        return self._hindrance(self._pod())
 
     def death(self) -> str | None:
         pod = self._pod()
@@ -71,7 +70,8 @@ class JobWorker:
             self.start(pod)
             while not (death := self.death()):
                 time.sleep(0.5)
-            return None if (ended := self._pod()) and ended["status"]["phase"] == "Succeeded" else death
+            ended = status.ending(last, "worker") if (last := self._pod()) else None
+            return None if ended and ended["exitCode"] == 0 else death
         finally:
             with suppress(Outage):
                 self.remove()

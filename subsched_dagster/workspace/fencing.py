@@ -37,12 +37,14 @@ class Fence:
 
     def mend(self) -> None:
         """Make the folder safe for a run that is about to mount it, and keep the work so far. A kill loses nothing."""
+        if self.stands:
+            return
         aside = self.folder.parent.with_name("fenced")
         draft = Fence(aside / f"{self.folder.name}.copy")
         for each in (aside, self.folder.parent):
             each.mkdir(parents=True, exist_ok=True)
         with FileLock(aside.with_suffix(".lock")):
-            if self.stands:
+            if self.stands:  # another launch has mended it meanwhile
                 return
             if self.folder.exists() or not draft.stands:
                 files.remove(draft.folder)

@@ -1,5 +1,6 @@
 """`subsched doctor`: tries what a night's work needs, and says how to mend what fails."""
 
+import logging
 import os
 import re
 import shlex
@@ -186,7 +187,8 @@ def _images(project: Project) -> str:
 
 
 def _network(project: Project) -> str:
-    ended, output = probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), "git --version", hosts=())
+    owner, meanwhile = owner_of(project.name, "-probe"), logging.getLogger(__name__).warning  # a pod may have to wait
+    ended, output = probe(project.sandbox, project.folder, owner, "git --version", hosts=(), note=meanwhile)
     if not ended.ok:
         raise SubschedError(f"git does not run in the sandbox ({output}); run `subsched isolation setup`")
     if project.settings.isolation.network:

@@ -1,5 +1,7 @@
 """Reads from a pod's status, in words, why it does not run."""
 
+import re
+
 from subsched_dagster.sandbox.kubernetes.cluster import Json
 from subsched_dagster.text import one_line
 
@@ -53,4 +55,7 @@ def _condition(pod: Json, kind: str) -> Json:
 
 
 def _said(found: Json) -> str:
-    return one_line((found.get("message") or found.get("reason") or "").partition(" no new claims")[0], 400)
+    said = re.sub(r"(sha256:\w{12})\w+", r"\1", found.get("message") or found.get("reason") or "")
+    return one_line(
+        re.split(r"\.? (?:no new claims|preemption:)", said)[0], 400
+    )  # the rest is what it cannot do about it

@@ -17,7 +17,7 @@ from tests.rig.site import until
 ROOT = Path(__file__).parents[3]
 CHART = ROOT / "examples/kubernetes"
 PROGRAMS = Path("/opt/subsched-test-cluster/bin")
-REGISTRY = "203.0.113.10:5000"
+API, REGISTRY = "198.51.100.1", "203.0.113.10:5000"
 USER = 65532
 
 
@@ -74,15 +74,15 @@ class Control:
                 self.end_headers()
                 self.wfile.write(json.dumps(review | {"response": response}).encode())
 
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Webhook)
+        server = ThreadingHTTPServer((API, 0), Webhook)
         context, files = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.state / "pki/apiserver"
-        context.load_cert_chain(files.with_suffix(".crt"), files.with_suffix(".key"))  # it is valid for loopback
+        context.load_cert_chain(files.with_suffix(".crt"), files.with_suffix(".key"))
         server.socket = context.wrap_socket(server.socket, server_side=True)
         self.engine.run_server(server)
         authority = b64encode(files.with_suffix(".crt").read_bytes()).decode()
         hook = {
             "name": "pods.test.invalid",
-            "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}/", "caBundle": authority},
+            "clientConfig": {"url": f"https://{API}:{server.server_port}/", "caBundle": authority},
             "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
             "admissionReviewVersions": ["v1"],

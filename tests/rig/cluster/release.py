@@ -4,9 +4,13 @@ import base64
 import json
 import re
 import secrets
+import sys
+from contextlib import suppress
 
 import httpx
 
+from subsched_dagster.config.settings_file import update_section
+from subsched_dagster.store.errors import StoreError
 from subsched_dagster.store.postgres import Postgres as Database
 from tests.rig.cluster.control import CHART, REGISTRY
 from tests.rig.postgres import Postgres
@@ -14,11 +18,15 @@ from tests.rig.site import CLAUDE_TOKEN, until
 
 
 class Release:
-    def __init__(self, cluster, site, **values):
-        """`site` is the operator's own checkout, of a repository on Gitea. Its settings go to the chart."""
+    def __init__(self, cluster, site, **isolation):
+        """`site` is the operator's own checkout, of a repository on Gitea. Its settings go to the chart.
+
+        The nodes have two cores each, so a sandbox gets less than by default.
+        """
         self.cluster, self.site, self.namespace = cluster, site, f"release-{secrets.token_hex(3)}"
         self.database_url = cluster.stack.enter_context(Postgres(cluster.engine.address)).new_database()
         self.image = re.search(r"image: (\S+)\n$", site.cli("isolation", "setup", "--push-to", REGISTRY).out)[1]
+        update_section(site.root / "subsched.yaml", "isolation", {"cpus": 1, "memory": "2g", **isolation})
         self.volume = cluster.make_namespace(self.namespace)
         cluster.stack.callback(self._remove)
         variables = {"SUBSCHED_DATABASE_URL": self.database_url, "GITEA_TOKEN": site.forge.token}
@@ -27,7 +35,7 @@ class Release:
         cluster.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
         repository = {"url": f"{site.forge.server.url}/{site.forge.repo}.git", "token": "GITEA_TOKEN"}
         self.values = {"image": self.image, "repositories": {"app": repository}, "volume": {"existingClaim": "shared"}}
-        self.values |= {"git": {"name": "Operator", "email": "operator@example.invalid"}, **values}
+        self.values |= {"git": {"name": "Operator", "email": "operator@example.invalid"}}
 
     def install(self):
         settings = f"repositories.app.settings={self.site.root / 'subsched.yaml'}"
@@ -84,11 +92,12 @@ class Release:
         ]
 
     def _remove(self):
-        print(self.kubectl("get", "pods,jobs", "-o", "wide"))
-        for log in self.cluster.state.glob("node*/root/var/lib/kubelet/pods/*/volumes/*empty-dir/daemon/*.log"):
-            print(f"--- {log.name}\n{log.read_text()[-5000:]}")
-        for log in self.cluster.state.glob(f"node*/root/var/log/pods/{self.namespace}_subsched-*/*/*.log"):
-            print(f"--- {log.parent.name}\n{log.read_text()[-2000:]}")
+        print(self.kubectl("get", "pods,jobs"), file=sys.stderr)
+        with suppress(StoreError):  # the chart has not made it
+            for event in self.events():
+                print(f"{event.at:%X} {event.key or ''} {event.kind}: {event.message[:300]}", file=sys.stderr)
+        for log in self.cluster.state.glob("node*/root/var/lib/kubelet/pods/*/volumes/*empty-dir/daemon/daemon.log"):
+            print(log.read_text()[-5000:], file=sys.stderr)
         self.kubectl("delete", "deployments,jobs", "--all")
         self.kubectl("delete", "pods", "--all", "--grace-period", "1", "--wait=false")
         until(lambda: not self.pods())
