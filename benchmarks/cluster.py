@@ -22,7 +22,7 @@ from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.site import Site, until
 
 TRIALS = 10
-TASKS, SLEEP_SECONDS = 12, 120
+TASKS, SLEEP_SECONDS = 8, 100
 SANDBOXES_A_NODE = 2
 
 

@@ -13,6 +13,8 @@ __all__ = [
     "SubschedError",
     "WavePlan",
 ]
+if find_spec("dagster_k8s"):  # or `import *` would need the extra
+    __all__ += ["HardenedK8sRunLauncher"]
 
 if TYPE_CHECKING:
     from subsched_dagster.api import (
@@ -25,30 +27,26 @@ if TYPE_CHECKING:
         WavePlan,
     )
     from subsched_dagster.defs.component import SubschedComponent
-    from subsched_dagster.runtime.k8s_launcher import HardenedK8sRunLauncher as HardenedK8sRunLauncher
+    from subsched_dagster.runtime.k8s_launcher import HardenedK8sRunLauncher
 else:
 
     def __getattr__(name: str) -> object:
         """On first use, because every command and worker imports this package."""
         if name == "HardenedK8sRunLauncher":
-            return _k8s_launcher()
+            if name not in __all__:
+                raise ImportError(f"{name} needs the `kubernetes` extra; install subsched with it")
+            from subsched_dagster.runtime.k8s_launcher import HardenedK8sRunLauncher
+
+            return HardenedK8sRunLauncher
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if name == "SubschedComponent":  # it alone needs Dagster
+        if name == "SubschedComponent":  # like the launcher, it needs Dagster
             from subsched_dagster.defs.component import SubschedComponent
 
             return SubschedComponent
         from subsched_dagster import api
 
         return getattr(api, name)
-
-    def _k8s_launcher() -> object:
-        """Import the one name that needs an extra. It is not in `__all__`, or `import *` would need that too."""
-        if not find_spec("dagster_k8s"):
-            raise ImportError("HardenedK8sRunLauncher needs the `kubernetes` extra; install subsched with it")
-        from subsched_dagster.runtime.k8s_launcher import HardenedK8sRunLauncher
-
-        return HardenedK8sRunLauncher
 
     def __dir__() -> list[str]:
         return [*globals(), *__all__]

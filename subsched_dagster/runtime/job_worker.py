@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Self
 
 from subsched_dagster.errors import Outage
+from subsched_dagster.runtime.worker_entry import TRIAL
 from subsched_dagster.sandbox.kubernetes import pods, specs, status
 from subsched_dagster.sandbox.kubernetes.admission import check_admitted
 from subsched_dagster.sandbox.kubernetes.api import Api
@@ -29,7 +30,9 @@ class JobWorker:
     @classmethod
     def all(cls, cluster: Cluster, run_id: str | None = None) -> list[Self]:
         api, labels = Api(cluster), {specs.RELEASE: cluster.release} | ({RUN_LABEL: run_id} if run_id else {})
-        return [cls(api, job["metadata"]["labels"][RUN_LABEL]) for job in api.find("job", labels)]
+        ages = {job["metadata"]["labels"][RUN_LABEL]: pods.age(job) for job in api.find("job", labels)}
+        # `doctor` removes its own, once it has read how that ended.
+        return [cls(api, name) for name, age in ages.items() if not name.startswith(TRIAL) or age > pods.STRAY_AGE]
 
     @property
     def name(self) -> str:

@@ -5,13 +5,16 @@ import re
 
 import pytest
 
+from tests.rig import postgres
 from tests.rig.cluster.control import CHART
 from tests.rig.cluster.pod_box import LEAST_VALUES
 from tests.rig.cluster.release import Release
+from tests.rig.foreign_page import launch_mutation
 from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.model import bash, codex_login, text
 from tests.rig.site import CLAUDE_TOKEN, CONSENT, Site, until
 
+RUN_OF_NO_TASK = "SELECT status FROM subsched_runs.runs WHERE pipeline_name = 'app__resume'"
 # A second call finds the first one's work, and ends.
 WORK_AND_WAIT = """[ -e work-$SUBSCHED_TASK ] || {
     echo $SUBSCHED_TASK > work-$SUBSCHED_TASK; git add -A; git commit -qm 'feat: begin'; echo more > unsaved; sleep 100
@@ -79,6 +82,7 @@ def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, re
     query = f'mutation {{ terminateRun(runId: "{release.task(terminated).claim.run_id}") {{ __typename }} }}'
     assert "TerminateRunSuccess" in browser.post("/graphql", json={"query": query}).text
     release.subsched("cancel", cancelled)
+    assert "LaunchRunSuccess" in browser.post("/graphql", json={"query": launch_mutation("resume")}).text
     name = release.sandboxes(evicted)[0]["metadata"]["name"]
     eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
     release.kubectl(
@@ -89,6 +93,7 @@ def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, re
     assert (gitea.read("main", "unsaved"), len(gitea.pulls)) == ("more\n", 1)
     assert "The sandbox's pod was evicted" in release.events("delayed")[0].message
     assert "sleep 100" in release.subsched("logs", evicted)
+    assert postgres.query(release.database_url, RUN_OF_NO_TASK) == [("SUCCESS",)]
     assert release.task(cancelled).cancelled
     assert release.task(terminated).cancelled
     assert (release.workspace(terminated) / "unsaved").exists()

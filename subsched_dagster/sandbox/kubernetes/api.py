@@ -27,6 +27,9 @@ def outages() -> Iterator[None]:
     try:
         yield
     except client.ApiException as error:
+        if not error.status:  # an `exec` has failed, and its reason has the whole reply, of which the body is last
+            said = one_line(error.reason.rpartition(" -+-+- ")[2], 300)
+            raise Outage(CLUSTER, f"Kubernetes cannot connect to a pod ({said}).") from error
         try:
             said = json.loads(error.body)["message"]
         except (TypeError, ValueError, KeyError):
