@@ -157,4 +157,6 @@ def _release(project: Project, seen: Task, run: DagsterRun | None) -> None:
         elif hindrance:
             ledger.apply(moves.delayed(freed, hindrance))
         else:
-            ledger.apply(recovery.interrupted(freed, "its run ended without a result", recovery.MAX_KILLS, ledger.now))
+            is_silent = Cluster.find() and task.claim.run_id and task.claim.expires_at < ledger.now
+            why = "its run fell silent, as when its node is lost" if is_silent else "its run ended without a result"
+            ledger.apply(recovery.interrupted(freed, why, recovery.MAX_KILLS, ledger.now))

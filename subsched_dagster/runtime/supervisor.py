@@ -26,6 +26,7 @@ from subsched_dagster.runtime.environment import FORGE_ACCESS, NOTIFICATIONS, en
 from subsched_dagster.runtime.leftovers import Tidier
 from subsched_dagster.runtime.switches import note_stopped_sensors
 from subsched_dagster.runtime.workers import workers
+from subsched_dagster.sandbox.kubernetes.cluster import Cluster
 from subsched_dagster.sandbox.tether import tethered
 from subsched_dagster.store import backups
 from subsched_dagster.store.database import Store
@@ -131,8 +132,12 @@ def main() -> None:
         locks.holding(daemon.lock, fcntl.LOCK_EX | fcntl.LOCK_NB) as lock,
         closing(Seat(store)) as seat,
     ):
-        if not seat.hold():
-            sys.exit(f"{store.database} has a daemon already, in another home or on another machine")
+        while not seat.hold():
+            taken = f"{store.database} has a daemon already, in another home or on another machine"
+            if not Cluster.find():
+                sys.exit(taken)
+            print(f"Waiting: {taken}", flush=True)  # it is the one on a lost node, which the server soon drops
+            time.sleep(5)
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
         _back_up(home, store, "start")

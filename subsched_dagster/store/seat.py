@@ -12,8 +12,9 @@ _TAKE = f"SELECT pg_try_advisory_lock({LOCK_CLASS}, 2)"
 _IS_TAKEN = f"""SELECT count(*) > 0 FROM pg_locks JOIN pg_database ON database = pg_database.oid
     WHERE datname = current_database() AND locktype = 'advisory'
     AND (classid, objid, objsubid) = ({LOCK_CLASS}, 2, 2)"""
-# So that the server notices a machine that has lost its power.
-_PROBES = "SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4"
+# So that the server notices a machine that has lost its power. While a reply is on its way, only the last counts.
+_PROBES = """SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
+    SET tcp_user_timeout = '40s'"""
 
 
 class Seat:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -17,7 +18,7 @@ from subsched_dagster.runtime.cleanup import reclaim
 from subsched_dagster.runtime.daemon import Daemon
 from subsched_dagster.runtime.workers import HostWorker
 from subsched_dagster.stages.runner import claim
-from subsched_dagster.store import backups, rows
+from subsched_dagster.store import backups, rows, seat
 from subsched_dagster.store.database import Store
 from subsched_dagster.store.seat import Seat
 from tests.rig.postgres import PASSWORD, Postgres, query
@@ -252,6 +253,24 @@ def test_a_database_seats_one_daemon(in_postgres, site):
         assert site.daemon_pid is None
         first.close()
         until(second.hold)
+
+
+def test_a_daemon_that_is_cut_off_before_it_has_had_a_reply_loses_its_seat(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(seat, "_PROBES", seat._PROBES.replace("'40s'", "'1s'"))
+    with Postgres() as server, ThreadPoolExecutor() as pool:
+        monkeypatch.setenv(VARIABLE, server.new_database())
+        with Site(tmp_path) as site, closing(Seat(site.project.store)) as first:
+            assert first.hold()
+            connection = first._connection
+            port = connection.exec_driver_sql("SELECT inet_client_port()").scalar()
+            rule = ["INPUT", "-p", "tcp", "--dport", str(port), "-j", "DROP"]  # in the engine's own namespace
+            subprocess.run(["/usr/sbin/iptables", "-I", *rule], check=True)
+            try:
+                pool.submit(connection.exec_driver_sql, "SELECT 1")
+                until(lambda: not Seat(site.project.store).is_taken(), timeout=18)  # before any keepalive
+            finally:
+                subprocess.run(["/usr/sbin/iptables", "-D", *rule], check=True)
+                pool.shutdown()
 
 
 @pytest.mark.usefixtures("postgres")
