@@ -64,12 +64,14 @@ class Night:
         self.release.log_in()
         self.release.subsched("allow", *CONSENT, "--allow-merge")
         threading.Thread(target=self._watch, args=(over,), daemon=True).start()
-        until(lambda: self._landed() >= 2, PATIENCE_SECONDS)
-        self._strike("kill", "start", 3 - self._daemons_node())
-        self._strike("cut", "mend", self._daemons_node())
         until(self._victim, PATIENCE_SECONDS)
-        self.release.kubectl("delete", "pods", "-l", "subsched.role=daemon", "--wait=false")
-        self.faults.append({"fault": "the daemon's pod was deleted", "landed before": self._landed()})
+        self.release.kubectl("delete", "pods", "-l", "subsched.role=daemon")
+        self.faults.append({"fault": "the daemon's pod was deleted, while agents worked"})
+        self.release.kubectl(
+            "wait", "--for", "condition=Ready", "pods", "-l", "subsched.role=daemon", "--timeout", "3m"
+        )
+        self._strike("kill", "start", 3 - self._daemons_node())
+        self._strike("cut", "mend", self._daemons_node())  # which takes the daemon too
         with suppress(AssertionError):  # the report says what is missing
             until(lambda: self._landed() == len(self.keys), PATIENCE_SECONDS)
             seconds = round(time.monotonic() - started)
@@ -79,7 +81,11 @@ class Night:
 
     def _strike(self, fault, cure, node):
         """Strike a node on which an agent is at work, and cure it once that task's next attempt has committed."""
-        key, call = until(lambda: self._victim(node), PATIENCE_SECONDS)
+        self.cluster.kubectl("cordon", f"node{3 - node}")  # so that the next agent starts there
+        try:
+            key, call = until(lambda: self._victim(node), PATIENCE_SECONDS)
+        finally:
+            self.cluster.kubectl("uncordon", f"node{3 - node}")
         self._note_commits()
         self.cluster.node(fault, node)
         say(f"{fault} node{node}, during #{key}")

@@ -12,7 +12,7 @@ from subsched_dagster.project import TRAIN, Project
 from subsched_dagster.runtime.environment import FORGE_ACCESS, secret_variables
 from subsched_dagster.runtime.worker_needs import AUTHORITIES, authority_files, files_to_read
 from subsched_dagster.sandbox.kubernetes import specs
-from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER_VARIABLE, Cluster, Json
+from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER_VARIABLE, OWN_POD, Cluster, Json
 from subsched_dagster.store.database import Store
 
 GRACE_SECONDS = 60
@@ -41,6 +41,10 @@ def worker_pod(
     env += [
         {"name": name, "valueFrom": {"secretKeyRef": {"name": cluster.secret, "key": name, "optional": True}}}
         for name in hidden
+    ]
+    env += [
+        {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.{field}"}}}
+        for name, field in OWN_POD.items()
     ]
     mounts.append({"name": "tmp", "mountPath": "/tmp"})
     container = specs.container("worker", cluster.image, cluster.worker.get("resources", {}), mounts) | {

@@ -1,5 +1,6 @@
 """Finds the workspaces of complete tasks that the daemon has yet to look at, without running git."""
 
+import os
 import sys
 import time
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from subsched_dagster.store.database import Store
 TIDYING = "subsched_dagster.operations.upkeep.tidying"
 """The program that removes them. It is a process of its own, as it waits for sandboxes and for git."""
 CHECK_SECONDS, RETRY_SECONDS, LOOK_AGAIN_SECONDS = 10, 600, 3600
+AFTER_AN_OUTAGE_SECONDS = 120
 FINISHING_SECONDS = 30
 
 
@@ -58,6 +60,13 @@ def projects_with_due_tasks(home: Home, store: Store) -> list[Project]:
 def mark_of(project: Project, key: str) -> Path:
     """Return the file whose time says when a task's workspace was last looked at, and kept."""
     return project.workspace(key).path.with_name("kept")
+
+
+def note_kept(project: Project, key: str, *, for_now: bool) -> None:
+    """Put off the next look at a workspace: for an hour, or after an outage only briefly."""
+    (mark := mark_of(project, key)).touch()
+    if for_now:
+        os.utime(mark, (earlier := time.time() - LOOK_AGAIN_SECONDS + AFTER_AN_OUTAGE_SECONDS, earlier))
 
 
 def _is_due(project: Project, key: str) -> bool:

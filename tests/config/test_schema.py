@@ -19,6 +19,7 @@ EXAMPLES = [
     for pattern in ("examples/**/*.yaml", "examples/**/*.json", "subsched_dagster/demo/*.yaml")
     for path in sorted(ROOT.glob(pattern))
     if path.name not in ("defs.yaml", "compose.yaml", "opencode.json", "work.yaml")
+    and not path.is_relative_to(ROOT / "examples/kubernetes")
 ]
 
 
@@ -84,7 +85,8 @@ def test_the_schema_catches_a_mistake(name, text):
 
 def keys(annotation, path=""):
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        if path.endswith((".models", ".effort", ".commands", ".setup", ".registries", ".upstream_proxy")):  # one row
+        in_one_row = (".models", ".effort", ".commands", ".setup", ".registries", ".upstream_proxy", ".tolerations")
+        if path.endswith(in_one_row):
             return {path}
         fields = annotation.model_fields.items()
         return {key for name, field in fields for key in keys(field.annotation, f"{path}.{name}".lstrip("."))}

@@ -72,6 +72,8 @@ def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, re
     assert {findings[check] for check in ("cluster", "sandbox and network", "run worker", "claude CLI")} == {"ok"}
     release.subsched("allow", *CONSENT, "--allow-merge")
     until(lambda: all((release.workspace(key) / "unsaved").exists() for key in (evicted, cancelled, terminated)), 240)
+    (maker,) = release.sandboxes(evicted)[0]["metadata"]["ownerReferences"]
+    assert maker["name"].startswith(f"dagster-run-{release.task(evicted).claim.run_id}")
     check_no_secret_shows(release)
     check_the_accounts_may_do_no_more(release)
 

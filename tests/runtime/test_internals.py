@@ -14,16 +14,18 @@ import dagster_postgres
 import pytest
 from dagster import DagsterInstance
 from dagster_docker import DockerRunLauncher
+from dagster_k8s import K8sRunLauncher
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from subsched_dagster.runtime import internals, launcher, pooled_storage, sqlite_storage, ticks
+from subsched_dagster.runtime import internals, k8s_launcher, launcher, pooled_storage, sqlite_storage, ticks
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "subsched_dagster"
-PUBLIC = {"dagster", "dagster_docker", "dagster_postgres"}
+PUBLIC = {"dagster", "dagster_docker", "dagster_k8s", "dagster_postgres"}
 SUBCLASSES = {
     launcher.HardenedDockerRunLauncher: DockerRunLauncher,
+    k8s_launcher.HardenedK8sRunLauncher: K8sRunLauncher,
     ticks.KnownSchema: internals.SqlScheduleStorage,
     ticks.TickStorage: internals.SqliteScheduleStorage,
     sqlite_storage.RunStorage: internals.SqliteRunStorage,

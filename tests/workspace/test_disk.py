@@ -137,6 +137,15 @@ def test_tidying_takes_only_merged_workspaces_and_looks_at_the_others_once(hub, 
     assert leftovers.due_tasks(hub.project) == []
 
 
+def test_a_workspace_that_an_outage_has_kept_is_soon_looked_at_again(hub, github, monkeypatch):
+    github.merge(*deliver(hub))
+    hub.poll()
+    hub.configure(isolation={"backend": "container", **dict.fromkeys(("image", "proxy_image"), "sha256:" + "0" * 64)})
+    monkeypatch.setattr(leftovers, "AFTER_AN_OUTAGE_SECONDS", 0)
+    tidy(hub.project)  # there is no engine
+    assert [task.key for task in leftovers.due_tasks(hub.project)] == ["1"]
+
+
 @pytest.mark.usefixtures("daemon")
 def test_the_daemon_removes_a_delivered_workspace_unasked(hub, github):
     (pull,) = deliver(hub)

@@ -34,5 +34,7 @@ env:
   - name: SUBSCHED_DATABASE_URL
     valueFrom: {secretKeyRef: {name: {{ .Values.secret | quote }}, key: SUBSCHED_DATABASE_URL}}
   - {name: SUBSCHED_CLUSTER, value: {{ include "subsched.cluster" . | fromYaml | toJson | quote }}}
+  - {name: SUBSCHED_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+  - {name: SUBSCHED_POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
   - {name: TZ, value: {{ .Values.timeZone | quote }}}
 {{- end }}

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 from pydantic import BaseModel
 
-from subsched_dagster.errors import SubschedError
+from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.forges.base import BASE_REF
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.operations.checkout import COPIED
@@ -21,6 +21,10 @@ from subsched_dagster.workspace.repository import EXCLUDED, Repository
 from subsched_dagster.workspace.submodules import GITLINK
 
 _UNMERGED = "it has work that was not merged"
+
+
+class ForNow(str):
+    """A reason to keep a folder that may soon pass."""
 
 
 class Folder(BaseModel):
@@ -70,7 +74,7 @@ def _objection(task: Task, tasks: Mapping[str, Task], look: Callable[[], str | N
     try:
         return _undelivered(task, tasks) or look()
     except SubschedError as error:
-        return f"it cannot be checked: {error}"
+        return (ForNow if isinstance(error, Outage) and not error.lasting else str)(f"it cannot be checked: {error}")
 
 
 def _remove(path: Path) -> None:

@@ -7,7 +7,7 @@ from threading import Event
 
 from subsched_dagster.errors import SubschedError
 from subsched_dagster.home import Home
-from subsched_dagster.operations.upkeep.pruning import prune_workspace
+from subsched_dagster.operations.upkeep.pruning import ForNow, prune_workspace
 from subsched_dagster.project import Project
 from subsched_dagster.runtime import leftovers
 from subsched_dagster.store.database import Store
@@ -31,7 +31,7 @@ def tidy(project: Project) -> None:
             reason = str(error)
         if reason:
             _log.warning("Keeping the workspace of %s in %s: %s", task.name, project.name, reason)
-            leftovers.mark_of(project, task.key).touch()
+            leftovers.note_kept(project, task.key, for_now=isinstance(reason, ForNow))
         removed = removed or not reason
     if removed and not _stopping.is_set():
         project.repository.compact()

@@ -13,7 +13,9 @@ from subsched_dagster.home import WORKER_VARIABLE
 CLUSTER = "cluster"
 """It, as the service of an outage."""
 CLUSTER_VARIABLE = "SUBSCHED_CLUSTER"
-CLUSTER_ACCESS = (CLUSTER_VARIABLE, "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG")
+OWN_POD = {"SUBSCHED_POD_NAME": "name", "SUBSCHED_POD_UID": "uid"}
+"""The variables that say which pod a process is in, each with the field of the pod's metadata that it holds."""
+CLUSTER_ACCESS = (CLUSTER_VARIABLE, *OWN_POD, "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG")
 Json = dict[str, Any]
 
 

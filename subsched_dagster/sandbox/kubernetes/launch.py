@@ -40,7 +40,7 @@ def launch(
     wrapper = Wrapper(command)
     script = _SCRIPT.format(
         size=len(wrapper.stdin),
-        seconds=math.ceil(min(max(command.timeout, 0), _LONGEST_SECONDS)) + OVERTIME_SECONDS,
+        seconds=seconds_of(command) + OVERTIME_SECONDS,
         unset=shlex.join(filter(_is_name, unset)),
         exports=shlex.join(f"{name}={value}" for name, value in env.items() if _is_name(name)),
         wrapped=shlex.join([*wrapper.entrypoint, *command.argv]),
@@ -63,6 +63,10 @@ def launch(
         deliver_the_rest(deliveries)
     code = stream.code if outputs[STDOUT].code is None else outputs[STDOUT].code
     return _verdict(pod, proxy, Exit(ending, code if ending is Ending.EXITED else None))
+
+
+def seconds_of(command: Command) -> int:
+    return math.ceil(min(max(command.timeout, 0), _LONGEST_SECONDS))
 
 
 def _is_name(name: str) -> bool:

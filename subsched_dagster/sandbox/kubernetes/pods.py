@@ -1,5 +1,6 @@
 """Makes a sandbox's pods, waits for them, and removes them."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from subsched_dagster.sandbox.base import Listener, SandboxLost
 from subsched_dagster.sandbox.kubernetes import specs, status
 from subsched_dagster.sandbox.kubernetes.admission import check_admitted
 from subsched_dagster.sandbox.kubernetes.api import Api, Labels
-from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER, Cluster, Json
+from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER, OWN_POD, Cluster, Json
 
 START_SECONDS = 300
 """Time for a node to be added, or for an image to be pulled."""
@@ -29,7 +30,7 @@ class Pod:
     def __init__(self, api: Api, role: specs.Role, name: str, labels: Labels, owner: str, spec: Json) -> None:
         self.api, self.name, self._what = api, name, "proxy" if role == "proxy" else "sandbox"
         metadata = {"name": name, "labels": {**labels, specs.ROLE: role}, "annotations": {specs.OWNER: owner}}
-        self._asked = {"metadata": metadata, "spec": spec}
+        self._asked = {"metadata": metadata | _ownership(), "spec": spec}
         # First as a trial, so that nothing which a webhook adds ever runs beside a workspace.
         for dry in (True, False):
             self.seen = api.create("pod", self._asked, dry=dry)
@@ -75,6 +76,12 @@ class Pod:
                 raise
             except Outage:  # the pod may well outlast the API server's absence
                 pass
+
+
+def _ownership() -> Json:
+    """Have Kubernetes remove a pod with the one that has made it, such as a daemon's that was deleted meanwhile."""
+    maker = {field: os.environ.get(name) for name, field in OWN_POD.items()}
+    return {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", **maker}]} if all(maker.values()) else {}
 
 
 def remove(api: Api, labels: Labels, patience: float) -> bool:

@@ -15,12 +15,15 @@ from subsched_dagster.sandbox.interior import HOME, WORKSPACE, Shown, environmen
 from subsched_dagster.sandbox.kubernetes import specs
 from subsched_dagster.sandbox.kubernetes.api import Api
 from subsched_dagster.sandbox.kubernetes.cluster import Cluster, Json
-from subsched_dagster.sandbox.kubernetes.launch import clear, launch
+from subsched_dagster.sandbox.kubernetes.launch import clear, launch, seconds_of
 from subsched_dagster.sandbox.kubernetes.pods import Pod, Stopped, removing
 from subsched_dagster.sandbox.kubernetes.proof import prove_isolation
 from subsched_dagster.sandbox.kubernetes.proxy import ProxyPod, proxy_spec
 from subsched_dagster.sandbox.kubernetes.services import service_containers, wait_until_ready
 from subsched_dagster.sandbox.wrapper import Wrapper
+
+SPARE_SECONDS = 1800
+"""More than a pod and its services may take to start."""
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,16 @@ class PodSandbox:
         allowlist = Allowlist(hosts or (), self._isolation, installs=command.installs)
         labels = specs.owner_labels(api.cluster, command.owner) | {"subsched.sandbox": name}
         spec = self._spec(folders := folders_of(command, self.shared), services)
+        # A killed `doctor` must not keep a node's memory. A pod that serves several commands has no known end.
+        ends = (
+            {} if services and not command.services else {"activeDeadlineSeconds": seconds_of(command) + SPARE_SECONDS}
+        )
         afterwards = stack.enter_context(ExitStack())
         stack.enter_context(removing(api, labels))
-        pod, proxy = Pod(api, "sealed" if hosts is None else "sandbox", name, labels, command.owner, spec), None
+        pod, proxy = Pod(api, "sealed" if hosts is None else "sandbox", name, labels, command.owner, spec | ends), None
         if hosts is not None:
-            beside = Pod(api, "proxy", f"{name}-proxy", labels, command.owner, proxy_spec(api.cluster, self._isolation))
+            spec = proxy_spec(api.cluster, self._isolation) | ends
+            beside = Pod(api, "proxy", f"{name}-proxy", labels, command.owner, spec)
             for each in (pod, beside):
                 each.wait_until_running(listener)
             proxy = ProxyPod(beside, pod, allowlist, hosts, afterwards, with_login=bool(services))
