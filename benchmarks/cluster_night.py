@@ -149,7 +149,7 @@ class Night:
             "seconds from helm install": seconds,
             "landed": self._landed(),
             "faults": self.faults,
-            "agents' pods, by node": dict(Counter(filter(None, self.nodes.values()))),
+            "Claude Code's pods, by node": dict(Counter(filter(None, self.nodes.values()))),
             "finished calls, by agent": dict(
                 Counter(each.data["agent"] for each in events if each.kind == "agent_call")
             ),

@@ -58,6 +58,10 @@ def _standstill_lines(report: Report) -> Iterator[str]:
     for reason in report.get("outages", ()):
         if not any(reason in (task["reason"] or "") for task in report["tasks"]):
             yield _coloured(f"This may be out of date: {one_line(reason, 1000)}", "yellow")
+    if (trouble := report.get("cluster_trouble")) and not any(
+        trouble in (task["reason"] or "") for task in report["tasks"]
+    ):
+        yield _coloured(f"Lately in the cluster: {one_line(trouble, 1000)}", "yellow")
     for line in report.get("together", ()):
         yield _coloured(f"Together: {one_line(line, 1000)}", "yellow" if " clashes with " in line else None)
     if stop := report.get("merging_stopped"):

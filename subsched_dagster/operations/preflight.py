@@ -50,16 +50,15 @@ def check_ready(project: Project, manifest: Manifest | None, say: Callable[[str]
     missing = missing_logins(project)
     for notice in missing.values():
         say(f"Going on without it: {notice}")
-    if settings.isolation.contained:
-        try:
-            if settings.isolation.backend == "container":
-                _check_containers(project, say)
-            else:
-                _check_pods(project, say)
+    try:
+        if settings.isolation.backend == "kubernetes":
+            _check_pods(project, say)
+        elif settings.isolation.backend == "container":
+            _check_containers(project, say)
             for provider in sorted({*settings.providers} - missing.keys()):
                 check_cli(project, provider, owner_of(project.name, "-probe"))
-        except Outage as outage:
-            raise InvalidInput(str(outage)) from None
+    except Outage as outage:
+        raise InvalidInput(str(outage)) from None
 
 
 def check_backend_fits(settings: Settings) -> None:
@@ -145,9 +144,11 @@ def _check_containers(project: Project, say: Callable[[str], None]) -> None:
 
 
 def _check_pods(project: Project, say: Callable[[str], None]) -> None:
-    """Start one sandbox, which proves that the cluster isolates it."""
+    """Start one sandbox, which proves that the cluster isolates it. It is small, so that busy nodes have room."""
     cluster = Cluster.here()
     from subsched_dagster.sandbox.kubernetes.pods import reap_strays
+    from subsched_dagster.sandbox.kubernetes.sandbox import PodSandbox
 
     reap_strays(cluster)
-    probe(project.sandbox, project.folder, owner_of(project.name, "-probe"), "true", hosts=(), note=say)
+    small = PodSandbox(project.settings.isolation.model_copy(update={"cpus": 0.5, "memory": "128m"}))
+    probe(small, project.folder, owner_of(project.name, "-probe"), "true", hosts=(), note=say)

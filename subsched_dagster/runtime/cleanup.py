@@ -25,7 +25,10 @@ LAUNCH_PATIENCE = timedelta(seconds=20)
 WAKING_PATIENCE = timedelta(seconds=30)
 """How long a worker gets to renew an expired claim, in case the machine has only been asleep."""
 FOREIGN_LAUNCH_PATIENCE = timedelta(minutes=5)
-"""The time to launch under another launcher, which leaves no record of its worker and may start a machine."""
+"""The time to launch under another launcher, which leaves no record of its worker and may start a machine.
+
+A cluster's gets as long, because it may first have to copy a workspace that was fenced off.
+"""
 
 
 def dispatch_id(task: Task) -> str:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from subsched_dagster.config.isolation import Placement
 from subsched_dagster.config.schedule import local_zone
 from subsched_dagster.home import DATABASE_VARIABLE, HOME_VARIABLE, WORKER_VARIABLE, Home
 from subsched_dagster.lifecycle.task import Task
@@ -47,7 +46,7 @@ def worker_pod(
         for name, field in OWN_POD.items()
     ]
     mounts.append({"name": "tmp", "mountPath": "/tmp"})
-    container = specs.container("worker", cluster.image, cluster.worker.get("resources", {}), mounts) | {
+    container = specs.container("worker", cluster.image, cluster.worker.resources, mounts) | {
         "command": ["python", "-m", "subsched_dagster.runtime.worker_entry"],
         "args": [word.replace("$", "$$") for word in arguments],  # Kubernetes would expand `$(NAME)` to a secret
         "env": env,
@@ -55,8 +54,7 @@ def worker_pod(
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     volumes = [specs.scratch("tmp", "256m"), specs.scratch("others", "1m"), specs.shared(cluster)]
-    placement = Placement.model_validate({key: value for key, value in cluster.worker.items() if key != "resources"})
-    return specs.pod_spec(cluster, [container], volumes, placement) | {
+    return specs.pod_spec(cluster, [container], volumes, cluster.worker) | {
         "serviceAccountName": cluster.service_account,
         "automountServiceAccountToken": True,
         "terminationGracePeriodSeconds": GRACE_SECONDS,

@@ -12,6 +12,7 @@ from subsched_dagster.lifecycle.evidence import Judgement
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.lifecycle.status import Status
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.kubernetes.cluster import CLUSTER
 from subsched_dagster.scheduling.execution import OVER, WaveStatus, remaining, tasks_by_wave, wave_status
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.scheduling.situation import Situation
@@ -57,6 +58,8 @@ class StatusReport(Outlook):
     pause_output: str | None
     outages: list[str] = []
     """Why a service that the project needs cannot be used now, so that the rest may be out of date."""
+    cluster_trouble: str | None = None
+    """Why a pod has lately not started, or was lost."""
     together: list[str] = []
     """Whether the open pull requests pass the gate together, and which clash."""
     merging_stopped: str | None = None
@@ -73,7 +76,8 @@ def status(project: Project) -> StatusReport:
         paused=bool(situation.pause),
         pause_reason=situation.pause.reason if situation.pause else None,
         pause_output=situation.pause.output or None if situation.pause else None,
-        outages=[down.reason for down in situation.project.downtimes.values()],
+        outages=[down.reason for service, down in situation.project.downtimes.items() if service != CLUSTER],
+        cluster_trouble=lost.reason if (lost := situation.project.downtimes.get(CLUSTER)) else None,
         together=together(situation),
         merging_stopped=stop.with_cure if (stop := situation.project.merging.stop) else None,
         tasks=[task_status(view) for view in views],

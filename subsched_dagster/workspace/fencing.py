@@ -4,6 +4,7 @@ A pod's mount follows a folder when that is renamed. So the folder is moved out 
 copy takes its place. A mark in the folder says that only the run which has the task's claim can write to it.
 """
 
+import errno
 import os
 import secrets
 import stat
@@ -130,9 +131,20 @@ def _copy_into(folder: int, target: Path, depth: int) -> None:
 def _copy_file(source: str, found: os.stat_result, target: Path) -> None:
     if not found.st_mode & stat.S_IRUSR:
         os.chmod(source, stat.S_IMODE(found.st_mode) | stat.S_IRUSR)
-    with open(source, "rb") as old, target.open("wb") as new:
-        left = found.st_size  # it may be growing
-        while left and (chunk := old.read(min(left, 1 << 20))):
-            left -= new.write(chunk)
+    with open(source, "rb", buffering=0) as old, target.open("wb") as new:
+        new.truncate(found.st_size)  # no more, as it may be growing
+        while (at := _next_data(old.fileno(), old.tell())) is not None and at < found.st_size:
+            new.seek(old.seek(at))
+            new.write(old.read(min(found.st_size - at, 1 << 20)))
     target.chmod(found.st_mode & 0o777)
     os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
+
+
+def _next_data(file: int, start: int) -> int | None:
+    """Return where a file next has data. Its holes are left out, since one file of holes could fill the volume."""
+    try:
+        return os.lseek(file, start, os.SEEK_DATA)
+    except OSError as error:
+        if error.errno != errno.ENXIO:
+            raise
+        return None

@@ -65,7 +65,11 @@ def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, re
     gitea = release.site.forge
     model.script(lambda request: text("Done.") if request.turn else bash(WORK_AND_WAIT))
     evicted, cancelled, terminated = (gitea.add_issue(title) for title in ("One", "Two", "Three"))
+    app = release.values["repositories"]["app"]
+    release.values["repositories"] |= {"broken": app | {"settings": "bogus: 1"}, "absent": {"url": f"{app['url']}/no"}}
     assert "allow --allow-native" in release.install()
+    said = release.kubectl("logs", "deploy/subsched", "-c", "clone")
+    assert all(words in said for words in ("absent is left out", "app is ready", "bogus", "broken starts nothing"))
     release.log_in()
     release.subsched("login", "codex", "--stdin", stdin=json.dumps(codex_login(expires_in=60)))
     findings = {each["check"]: each["result"] for each in json.loads(release.subsched("doctor", "--json"))["checks"]}
@@ -112,6 +116,7 @@ def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, re
         ("git.email=", "who the commits are by"),
         ("repositories.app.setings=x", "setings"),
         ("user=0", "minimum"),
+        ("worker.tolerations[0].operator=exists", "/worker/tolerations/0/operator"),
     ],
 )
 def test_a_wrong_value_is_refused_by_name(cluster, value, said):

@@ -41,7 +41,8 @@ def test_a_folder_is_copied_only_after_a_breach(fence):
 def test_the_copy_has_the_work_and_nothing_from_outside(fence, tmp_path):
     (tmp_path / "login").write_text("secret")
     script = """echo run >tool; chmod 755 tool; touch -d 2001-01-01 tool; ln -s "$0/login" link; ln -s "$0" folder
-        mkdir shut; echo kept >shut/file; chmod 0 shut/file shut; mkfifo pipe; mkdir ../caches; echo done >../1.call"""
+        mkdir shut; echo kept >shut/file; chmod 0 shut/file shut; mkfifo pipe
+        truncate -s 1T holes; echo end >>holes; mkdir ../caches; echo done >../1.call"""
     subprocess.run(["sh", "-ec", script, tmp_path], cwd=(work := fence.folder / "1"), check=True)
     fence.breach()
     fence.mend()
@@ -50,6 +51,13 @@ def test_the_copy_has_the_work_and_nothing_from_outside(fence, tmp_path):
     assert (work / "tool").stat().st_mode & 0o777 == 0o755
     assert time.gmtime((work / "tool").stat().st_mtime).tm_year <= 2001
     assert (work / "shut/file").stat().st_size == len("kept\n")
+    with (work / "holes").open("rb") as holes:
+        assert (holes.seek(1 << 40), holes.read(), (work / "holes").stat().st_blocks < 9999) == (
+            1 << 40,
+            b"end\n",
+            True,
+        )
+    assert (work / "tool").read_text() == "run\n"
     sweep(tmp_path)
     assert list((tmp_path / "fenced").iterdir()) == []
 

@@ -79,6 +79,7 @@ def test_nothing_weakens_the_job_and_one_that_finds_no_node_delays_its_task(clus
     monkeypatch.setattr(job_worker, "SCHEDULING_PATIENCE", timedelta())
     until(lambda: reclaim(site.project, instance) or not site.project.task("a").claim)
     assert "The run's pod cannot be scheduled (0/2 nodes are available" in site.events("delayed")[0].message
+    assert "cannot be scheduled" in site.cli("status").out
     assert site.project.task("a").counters.interruptions == 0
     assert cluster.find(NAMESPACE, "pods,jobs") == []
 

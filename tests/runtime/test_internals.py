@@ -32,7 +32,7 @@ SUBCLASSES = {
     sqlite_storage.EventLogStorage: internals.SqliteEventLogStorage,
     pooled_storage._Pooled: dagster_postgres.PostgresRunStorage,
 }
-OUR_OWN = {"_launch_pass", "_seen", "_is_there", "_engine"}
+OUR_OWN = {"_launch", "_launch_pass", "_seen", "_is_there", "_engine"}
 
 
 def dagster_imports(path):

@@ -66,7 +66,8 @@ def examine(open_project: Callable[[], Project]) -> Iterator[Finding]:
     yield _run_check(kind_of(project.settings).name, lambda: _forge(project))
     yield _run_check("repository", lambda: _repository(project))
     yield from examine_isolation(project, with_worker=True)
-    for agent in project.settings.agents_with_login:
+    has_the_logins = project.settings.isolation.backend != "kubernetes" or Cluster.find()
+    for agent in project.settings.agents_with_login if has_the_logins else ():
         yield _run_check(f"{agent} login", partial(_login, project, agent))
     if project.settings.notifications.enabled or project.settings.notifications.destinations:
         yield _run_check("notifications", lambda: _notifications(project))

@@ -68,5 +68,7 @@ def _registry(project: Project, given: str | None) -> str:
     last = (project.settings.isolation.proxy_image or "").rpartition(f"/{_NAMES['proxy_image']}@")[0]
     registry = (last if given is None else given).strip().removeprefix("https://").rstrip("/")
     if not _REGISTRY.fullmatch(registry):
-        raise InvalidInput("--push-to: expected a registry, perhaps with a path, such as registry.example.com/team")
+        raise InvalidInput(
+            "--push-to: expected a registry with no scheme, perhaps with a path, such as registry.example.com/team"
+        )
     return registry

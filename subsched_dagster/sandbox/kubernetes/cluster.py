@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from subsched_dagster.config.isolation import PinnedImage
+from subsched_dagster.config.isolation import PinnedImage, Placement
 from subsched_dagster.errors import InvalidInput, Outage
 from subsched_dagster.home import WORKER_VARIABLE
 
@@ -17,6 +17,12 @@ OWN_POD = {"SUBSCHED_POD_NAME": "name", "SUBSCHED_POD_UID": "uid"}
 """The variables that say which pod a process is in, each with the field of the pod's metadata that it holds."""
 CLUSTER_ACCESS = (CLUSTER_VARIABLE, *OWN_POD, "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBECONFIG")
 Json = dict[str, Any]
+
+
+class WorkerPod(Placement):
+    """Where a run's pod goes, and what it may use."""
+
+    resources: Json = Field(default_factory=dict)
 
 
 class Cluster(BaseModel):
@@ -36,8 +42,7 @@ class Cluster(BaseModel):
     secret: str
     """The Secret that has the daemon's variables."""
     image_pull_secrets: tuple[str, ...] = ()
-    worker: Json = {}
-    """The `resources`, `nodeSelector` and `tolerations` of a run's pod."""
+    worker: WorkerPod = WorkerPod()
 
     @classmethod
     def find(cls) -> Self | None:

@@ -49,11 +49,13 @@ class Pod:
             if states and not any("waiting" in state for state in states) and pod["status"].get("podIP"):
                 return check_admitted(self._asked, pod)
             if why := status.fault(pod) or (status.slow_start(pod) if waited > START_SECONDS else None):
-                raise Outage(CLUSTER, f"The {self._what}'s pod {why}")
+                raise Outage(CLUSTER, f"The {self._what}'s pod {why}{_advice(why)}")
             if listener.should_stop():
                 raise Stopped
             if not said and (why := status.unscheduled(pod)):
-                listener.note(f"Waiting: the {self._what}'s pod {why}")
+                listener.note(
+                    f"Waiting up to {START_SECONDS // 60} minutes: the {self._what}'s pod {why}{_advice(why)}"
+                )
                 said = True
             listener.waiting()
             time.sleep(0.15 if waited < 5 else 0.5)
@@ -76,6 +78,12 @@ class Pod:
                 raise
             except Outage:  # the pod may well outlast the API server's absence
                 pass
+
+
+def _advice(why: str) -> str:
+    """Return what to do about a pod for which no node has room."""
+    cure = ". Unless the nodes are only busy, lower isolation.memory or isolation.cpus"
+    return cure if "Insufficient" in why else ""
 
 
 def _ownership() -> Json:
