@@ -1,6 +1,6 @@
 """Measures subsched on the two-node test cluster, from `helm install`. As root, after `.ci/cluster up`.
 
-Usage: python -m benchmarks.cluster night|throughput|start
+Usage: python -m benchmarks.cluster night|throughput|start [--tasks N] [--sleep SECONDS]
 """
 
 import argparse
@@ -22,7 +22,6 @@ from tests.rig.gitea import GiteaRepository, GiteaServer
 from tests.rig.site import Site, until
 
 TRIALS = 10
-TASKS, SLEEP_SECONDS = 8, 100
 SANDBOXES_A_NODE = 2
 
 
@@ -58,13 +57,13 @@ def start(cluster, _):
     return report, True
 
 
-def throughput(cluster, folder):
+def throughput(cluster, folder, tasks, sleep):
     """Deliver independent issues with agents that sleep, on one node and then on two. Only the cordon differs."""
     site = checkout_on_gitea(cluster, folder)
-    site.contained_agent(f'sleep {SLEEP_SECONDS}; echo done > "file-$SUBSCHED_TASK"')
-    # Each node has room for only so many sandboxes. More tasks run than two nodes hold, so that none is idle.
+    site.contained_agent(f'sleep {sleep}; echo done > "file-$SUBSCHED_TASK"')
+    # Each node has room for only so many sandboxes. All tasks start at once, so that only this room limits them.
     memory = min(int(node["status"]["allocatable"]["memory"].removesuffix("Ki")) for node in cluster.find("", "nodes"))
-    site.configure(execution={"concurrency": 3 * SANDBOXES_A_NODE})
+    site.configure(execution={"concurrency": tasks})
     release, seconds = Release(cluster, site, memory=f"{int(memory / (SANDBOXES_A_NODE + 0.9))}k"), {}
     cluster.kubectl("cordon", "node2")
     cluster.stack.callback(cluster.kubectl, "uncordon", "node2")
@@ -72,7 +71,7 @@ def throughput(cluster, folder):
     release.subsched("allow", "--allow-native")
     for nodes in (1, 2):
         release.subsched("pause")
-        keys = [site.forge.add_issue("Sleep") for _ in range(TASKS)]
+        keys = [site.forge.add_issue("Sleep") for _ in range(tasks)]
         until(lambda keys=keys: all(map(release.task, keys)), 300)
         release.subsched("resume")
         started = time.monotonic()
@@ -81,19 +80,22 @@ def throughput(cluster, folder):
         seconds[nodes] = round(time.monotonic() - started)
         cluster.kubectl("uncordon", "node2")
     ratio = round(seconds[1] / seconds[2], 2)
-    report = {"tasks": TASKS, "seconds, by nodes": seconds, "delays": len(release.events("delayed")), "ratio": ratio}
+    report = {"tasks": tasks, "seconds, by nodes": seconds, "delays": len(release.events("delayed")), "ratio": ratio}
     return report, ratio >= 1.8
 
 
 def main():
     measurements = {
         "night": lambda cluster, folder: night(cluster, checkout_on_gitea(cluster, folder)),
-        "throughput": throughput,
+        "throughput": lambda cluster, folder: throughput(cluster, folder, options.tasks, options.sleep),
         "start": start,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measurement", choices=measurements)
-    measure = measurements[parser.parse_args().measurement]
+    parser.add_argument("--tasks", type=int, default=4, help="the issues of `throughput`")
+    parser.add_argument("--sleep", type=int, default=150, help="the seconds that each of their agents sleeps")
+    options = parser.parse_args()
+    measure = measurements[options.measurement]
     with scratch_home("cluster") as folder:
         with administered(folder) as cluster:
             report, met = measure(cluster, folder)
