@@ -8,6 +8,7 @@ from typing import Self
 
 from subsched_dagster.errors import Outage
 from subsched_dagster.runtime.worker_entry import TRIAL
+from subsched_dagster.sandbox.base import STRAY_AGE
 from subsched_dagster.sandbox.kubernetes import pods, specs, status
 from subsched_dagster.sandbox.kubernetes.admission import check_admitted
 from subsched_dagster.sandbox.kubernetes.api import Api
@@ -32,7 +33,7 @@ class JobWorker:
         api, labels = Api(cluster), {specs.RELEASE: cluster.release} | ({RUN_LABEL: run_id} if run_id else {})
         ages = {job["metadata"]["labels"][RUN_LABEL]: pods.age(job) for job in api.find("job", labels)}
         # `doctor` removes its own, once it has read how that ended.
-        return [cls(api, name) for name, age in ages.items() if not name.startswith(TRIAL) or age > pods.STRAY_AGE]
+        return [cls(api, name) for name, age in ages.items() if not name.startswith(TRIAL) or age > STRAY_AGE]
 
     @property
     def name(self) -> str:

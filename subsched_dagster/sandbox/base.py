@@ -6,12 +6,16 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
 from subsched_dagster.config.verification import Service
 from subsched_dagster.errors import Outage
+
+STRAY_AGE = timedelta(hours=2)
+"""A sandbox of no task that is older than this has been abandoned."""
 
 
 @dataclass(frozen=True)
@@ -148,3 +152,8 @@ def supervise(deliveries: Deliveries, timeout: float, listener: Listener) -> End
 def owner_of(project: str, key: str) -> str:
     """Return the name that marks a task's containers, by which they are found after a kill."""
     return f"{project}/{key}"
+
+
+def is_a_tasks(owner: str) -> bool:
+    """Say whether an owner is a task, and not a command such as `doctor`, whose key begins with a hyphen."""
+    return "/-" not in owner

@@ -19,7 +19,7 @@ from subsched_dagster.config.verification import Service
 from subsched_dagster.home import Home
 from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.allowlist import Allowlist
-from subsched_dagster.sandbox.base import Command, Ending, Exit, Listener, Sandbox
+from subsched_dagster.sandbox.base import STRAY_AGE, Command, Ending, Exit, Listener, Sandbox, is_a_tasks
 from subsched_dagster.sandbox.egress import Egress, operators_egress
 from subsched_dagster.sandbox.interior import HOME, WORKSPACE, environment_of, folders_of
 from subsched_dagster.sandbox.proxy import start_proxy
@@ -27,8 +27,6 @@ from subsched_dagster.sandbox.services import Namespace, hold_namespace
 from subsched_dagster.sandbox.sweeper import swept_after_a_kill
 from subsched_dagster.sandbox.watching import watch, watch_with
 from subsched_dagster.sandbox.wrapper import Wrapper
-
-STRAY_SECONDS = 2 * 3600
 
 
 class ContainerSandbox:
@@ -179,9 +177,9 @@ def reap_strays(home: Home) -> None:
         found = client.api.containers(all=True, filters={"label": f"subsched.scope={home.scope}"})
     for container in found:
         labels = container["Labels"]
-        if not _is_a_tasks(labels) and time.time() - container["Created"] > STRAY_SECONDS:
+        if not _is_a_tasks(labels) and time.time() - container["Created"] > STRAY_AGE.total_seconds():
             engine.remove(client, {"subsched.sandbox": labels["subsched.sandbox"]})
 
 
 def _is_a_tasks(labels: engine.Labels) -> bool:
-    return "/-" not in labels.get("subsched.owner", "")
+    return is_a_tasks(labels.get("subsched.owner", ""))

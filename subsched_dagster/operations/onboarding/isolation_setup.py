@@ -23,6 +23,9 @@ from subsched_dagster.sandbox import attestation, engine
 from subsched_dagster.sandbox.building import LABEL, Builder, find_image
 from subsched_dagster.sandbox.container import ContainerSandbox
 
+UNBUILT = dict.fromkeys(("image", "proxy_image"), "sha256:" + "0" * 64)
+"""Placeholders with which the settings load before their images exist."""
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -85,9 +88,8 @@ def _values_from_flags(project: Project, choices: Choices) -> dict[str, object]:
 
 def _updated(isolation: Isolation, values: dict[str, object]) -> Isolation:
     """Return the section with these values, and with placeholders for the images that are not built yet."""
-    unbuilt = dict.fromkeys(("image", "proxy_image"), "sha256:" + "0" * 64)
     try:
-        return Isolation.model_validate(unbuilt | isolation.model_dump(exclude_unset=True) | values)
+        return Isolation.model_validate(UNBUILT | isolation.model_dump(exclude_unset=True) | values)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InvalidInput(f"isolation {' '.join(map(str, fault['loc'][:1]))}: {fault['msg']}") from None

@@ -10,7 +10,7 @@ from pathlib import Path
 from subsched_dagster.config.isolation import DOCKER_ONLY
 from subsched_dagster.config.settings_file import update_section
 from subsched_dagster.errors import InvalidInput
-from subsched_dagster.operations.onboarding.isolation_setup import Choices, set_up_isolation
+from subsched_dagster.operations.onboarding.isolation_setup import UNBUILT, Choices, set_up_isolation
 from subsched_dagster.project import Project, settings_of
 from subsched_dagster.runtime import worker_image
 from subsched_dagster.sandbox import engine
@@ -38,8 +38,7 @@ def set_up_for_a_cluster(project: Project, choices: Choices, registry: str | Non
     with tempfile.TemporaryDirectory() as folder:  # on a copy, so that a failure leaves the settings as they were
         (draft := Path(folder, path.name)).write_bytes(path.read_bytes())
         if isolation.backend == "kubernetes":
-            unbuilt = dict.fromkeys(_NAMES, "sha256:" + "0" * 64)
-            update_section(draft, "isolation", {"backend": "container", "kubernetes": None, **unbuilt, **theirs})
+            update_section(draft, "isolation", {"backend": "container", "kubernetes": None, **UNBUILT, **theirs})
         here = replace(project, checkout=project.checkout.but(settings_path=draft))
         set_up_isolation(here, choices, say, for_a_cluster=True)
         built = settings_of(here.checkout).isolation

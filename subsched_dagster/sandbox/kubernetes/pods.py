@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from subsched_dagster.errors import Outage
-from subsched_dagster.sandbox.base import Listener, SandboxLost
+from subsched_dagster.sandbox.base import STRAY_AGE, Listener, SandboxLost, is_a_tasks
 from subsched_dagster.sandbox.kubernetes import specs, status
 from subsched_dagster.sandbox.kubernetes.admission import check_admitted
 from subsched_dagster.sandbox.kubernetes.api import Api, Labels
@@ -17,7 +17,6 @@ START_SECONDS = 300
 """Time for a node to be added, or for an image to be pulled."""
 REMOVAL_SECONDS = 60
 LOOK_SECONDS = 3
-STRAY_AGE = timedelta(hours=2)
 
 
 class Stopped(Exception):
@@ -144,7 +143,7 @@ def reap_strays(cluster: Cluster) -> None:
     """Remove the pods of a killed `doctor` or `login`. Those claim no task, so only a pod's age shows that."""
     for pod in (api := Api(cluster)).find("pod", {specs.RELEASE: cluster.release}):
         metadata = pod["metadata"]
-        if "/-" in metadata.get("annotations", {}).get(specs.OWNER, "") and age(pod) > STRAY_AGE:
+        if not is_a_tasks(metadata.get("annotations", {}).get(specs.OWNER, "")) and age(pod) > STRAY_AGE:
             api.delete("pod", metadata["name"], at_once=True)
 
 
