@@ -13,6 +13,7 @@ import pytest
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.sandbox.base import Command, Listener, SandboxLost
 from subsched_dagster.sandbox.host import HostSandbox
+from subsched_dagster.sandbox.tether import kill_group
 from subsched_dagster.stages.runner import dead_switch
 from subsched_dagster.store.leases import leased
 from subsched_dagster.workspace.fencing import Fence, FencedSandbox, sweep
@@ -62,18 +63,27 @@ def test_the_copy_has_the_work_and_nothing_from_outside(fence, tmp_path):
     assert list((tmp_path / "fenced").iterdir()) == []
 
 
-def test_a_repository_that_is_being_committed_to_is_copied_whole(fence):
+def test_a_repository_that_is_being_committed_to_is_copied_whole(fence, monkeypatch):
     git(work := fence.folder / "1", "init", "-q")
     loop = "while :; do echo x >>file; git add file; git -c user.name=a -c user.email=a@b commit -qm x; done"
+    rename = Path.rename
+
+    def end_the_writer_and_rename(*paths):
+        """A pod's mount would follow the old folder. This git goes by path, and would write to the copy."""
+        if writer.returncode is None:
+            kill_group(writer)
+            writer.communicate()  # until each of its processes has closed the pipe
+        return rename(*paths)
+
+    monkeypatch.setattr(Path, "rename", end_the_writer_and_rename)
     for _ in range(5):
         for lock in work.glob(".git/**/*.lock"):
             lock.unlink()
         before = int(git(work, "rev-list", "--all", "--count"))
-        with subprocess.Popen(["sh", "-c", loop], cwd=work, stderr=subprocess.DEVNULL) as writer:
+        with subprocess.Popen(["sh", "-c", loop], cwd=work, stdout=subprocess.PIPE, start_new_session=True) as writer:
             until(lambda before=before: int(git(work, "rev-list", "--all", "--count")) > before)
             fence.breach()
             fence.mend()
-            writer.kill()
         git(work, "fsck", "--connectivity-only")
         assert int(git(work, "rev-list", "--all", "--count")) > before
 
