@@ -61,6 +61,7 @@ def check_the_accounts_may_do_no_more(release):
         assert release.kubectl("auth", "can-i", *action, "--as", asker, code=1).strip() == "no"
 
 
+@pytest.mark.timeout(1200)  # on a new cluster it also pushes the images, and each node pulls them
 def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, release):
     gitea = release.site.forge
     model.script(lambda request: text("Done.") if request.turn else bash(WORK_AND_WAIT))

@@ -39,7 +39,7 @@ class Release:
 
     def install(self):
         settings = f"repositories.app.settings={self.site.root / 'subsched.yaml'}"
-        options = ["-n", self.namespace, "-f", "-", "--set-file", settings, "--wait", "--timeout", "5m"]
+        options = ["-n", self.namespace, "-f", "-", "--set-file", settings, "--wait", "--timeout", "10m"]
         return self.cluster.helm("upgrade", "--install", "subsched", CHART, *options, stdin=json.dumps(self.values))
 
     def kubectl(self, *args, **options):
