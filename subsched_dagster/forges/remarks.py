@@ -1,6 +1,7 @@
 """What someone has said on an issue or a pull request, and whether it is an order, a request, or neither."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -127,3 +128,11 @@ def _spoken(text: str) -> list[str]:
     from subsched_dagster.forges.markup import spoken  # `status` has no use for its parser
 
     return spoken(text)
+
+
+def split_by_home(said: Sequence[Remark], listening_since: datetime) -> tuple[Sequence[Remark], Sequence[Remark]]:
+    """Return what an earlier home has heard, which is all that it wrote a comment after, and the rest."""
+    last = max(
+        (place for place, each in enumerate(said) if each.mark and each.at and each.at < listening_since), default=0
+    )
+    return said[:last], said[last:]

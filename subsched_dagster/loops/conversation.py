@@ -2,23 +2,22 @@
 
 from collections import Counter
 from collections.abc import Container, Sequence
-from datetime import datetime
 from functools import partial
 
 from subsched_dagster.forges.base import NOTHING, News, PullMarks
 from subsched_dagster.forges.comments import MARKER
-from subsched_dagster.forges.remarks import Remark, command_in, is_for_someone_else, is_only_thanks
+from subsched_dagster.forges.remarks import Remark, command_in, is_for_someone_else, is_only_thanks, split_by_home
 from subsched_dagster.lifecycle import following, steering
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.commands import follows_hold, obey, remind
-from subsched_dagster.loops.looks import Looks
 from subsched_dagster.loops.reading import apply_step
 from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
 from subsched_dagster.loops.writes import MAX_WRITES, may_answer
 from subsched_dagster.project import Project
 from subsched_dagster.stages.runner.vetting import selecting_labels
+from subsched_dagster.store.looks import Looks
 from subsched_dagster.text import head, tail
 
 MAX_CONTEXT = 20_000
@@ -66,7 +65,8 @@ def _hear(project: Project, key: str, number: int, looks: Looks) -> bool:
     """Act on all that is new on one issue or pull request. Return False if some of it has to wait."""
     is_pull = number != int(key)
     said = project.forge.people.remarks(number, reviews=is_pull)
-    new = _unheard(said, project.task(key), looks.since)
+    known = project.task(key).followup.heard
+    new = [each for each in split_by_home(said, looks.since)[1] if each.by != "subsched" and each.name not in known]
     commands = [(remark, command) for remark in new if remark.by != "bot" and (command := command_in(remark.text))]
     for remark, command in commands[:MAX_WRITES]:
         if not may_answer(project) and (command.verb != "cancel" or remark.by != "writer"):
@@ -82,14 +82,6 @@ def _hear(project: Project, key: str, number: int, looks: Looks) -> bool:
     for remark in heard[-MAX_WRITES:] if heard and may_answer(project) else ():
         project.forge.people.react(number, remark, "eyes")
     return len(commands) <= MAX_WRITES
-
-
-def _unheard(said: Sequence[Remark], task: Task, listening_since: datetime) -> list[Remark]:
-    """Leave out what has been acted on. An earlier home has done so with all that it wrote a comment after."""
-    last = max(
-        (place for place, each in enumerate(said) if each.mark and each.at and each.at < listening_since), default=0
-    )
-    return [each for each in said[last:] if each.by != "subsched" and each.name not in task.followup.heard]
 
 
 def _not_in_brief(task: Task, new: Sequence[Remark], said: Sequence[Remark]) -> list[Remark]:

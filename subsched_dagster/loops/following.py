@@ -10,7 +10,6 @@ from subsched_dagster.lifecycle.stacks import parents_of, signature
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.ci import ci_step
 from subsched_dagster.loops.conversation import listen
-from subsched_dagster.loops.looks import Looks
 from subsched_dagster.loops.merging import follow_merging
 from subsched_dagster.loops.reading import apply_step, working_situation
 from subsched_dagster.loops.status_comments import update_comments
@@ -19,6 +18,7 @@ from subsched_dagster.project import Project
 from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.stages.merge import on_state_change
 from subsched_dagster.stages.train.clearing import phase
+from subsched_dagster.store.looks import Looks
 
 
 def follow_pull_requests(project: Project) -> None:
@@ -30,7 +30,7 @@ def follow_pull_requests(project: Project) -> None:
     unfinished = [task for task in situation.tasks.values() if not task.complete]
     numbers = {task.pr.number for task in unfinished if task.pr}
     numbers |= {task.hold.rival for task in unfinished if task.hold and task.hold.rival}
-    news, looks = project.forge.news(numbers), Looks(project)
+    news, looks = project.forge.news(numbers), Looks(project.store, project.name)
     planned = (
         situation.tasks.get(key) for key in [*situation.plan.tasks, *situation.plan.held]
     )  # a parent before its stack

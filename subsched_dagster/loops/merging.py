@@ -6,7 +6,6 @@ from subsched_dagster.errors import Outage, SubschedError
 from subsched_dagster.forges.base import News, PullMarks
 from subsched_dagster.lifecycle import merging
 from subsched_dagster.lifecycle.task import Task
-from subsched_dagster.loops.looks import Looks
 from subsched_dagster.loops.reading import apply_step, working_situation
 from subsched_dagster.loops.troubles import for_each_task, unless_forbidden
 from subsched_dagster.project import Project
@@ -15,6 +14,7 @@ from subsched_dagster.scheduling.situation import Situation
 from subsched_dagster.scheduling.train import may_ask_for_merge, merge_grants
 from subsched_dagster.stages.train.clearing import CI_PATIENCE, CI_START, phase, read_clearance
 from subsched_dagster.stages.train.reverting import propose_revert
+from subsched_dagster.store.looks import Looks
 from subsched_dagster.store.stopping import stop_merging
 from subsched_dagster.text import one_line
 

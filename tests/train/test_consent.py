@@ -1,10 +1,13 @@
 """What may be merged, and on whose word."""
 
+import shutil
+
 import pytest
 
 from subsched_dagster.lifecycle.evidence import Counts, Evidence
 from subsched_dagster.lifecycle.stages import Stage
 from subsched_dagster.operations import merging
+from tests.rig.scripts import later
 from tests.rig.site import until
 from tests.train.night import allow_merging, gates, merged, open_pulls, settle
 
@@ -158,3 +161,17 @@ def test_all_leaves_out_what_needs_an_order_of_its_own(hub, github):
     tasks, left_out = merging.all_ready(hub.project.situation())
     assert [task.key for task in tasks] == ["3"]
     assert ["weakened" in left_out[0], "not gated" in left_out[1]] == [True, True]
+
+
+def test_a_comment_that_only_an_earlier_home_has_heard_is_an_objection_that_the_operator_can_set_aside(hub, github):
+    pulls = open_pulls(hub, 1)
+    github.comment(pulls[1], "Please rename it")
+    settle(hub, 2)
+    shutil.rmtree(hub.home.path)
+    with later(1):
+        allow_merging(hub)
+        settle(hub, 3)
+        assert "has made an older comment" in hub.project.task("1").followup.clearance.objections[0].words
+        merging.ask(hub.project, ["1"])
+        settle(hub)
+    assert merged(hub) == [1]

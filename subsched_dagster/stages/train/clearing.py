@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 from subsched_dagster.forges.base import CiCheck
-from subsched_dagster.forges.remarks import Remark, asks_for_something, command_in
+from subsched_dagster.forges.remarks import Remark, asks_for_something, command_in, split_by_home
 from subsched_dagster.lifecycle.merging import clearance_of
 from subsched_dagster.lifecycle.pull_request import Clearance, Objection, PullRequest
 from subsched_dagster.lifecycle.sight import digest_of
 from subsched_dagster.lifecycle.stacks import is_stack_branch
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
+from subsched_dagster.store.looks import Looks
 from subsched_dagster.text import one_line
 
 CI_START = timedelta(minutes=2)
@@ -39,12 +40,13 @@ def read_clearance(project: Project, task: Task) -> tuple[Clearance, PullRequest
     checks = forge.ci.of(head)
     on_issue = forge.people.remarks(int(task.key), reviews=False)
     said = forge.people.remarks(task.pr.number, reviews=True)
+    old, new = split_by_home(said, Looks(project.store, project.name).since)
     stances = {each.author: each for each in said if each.verdict and each.by in ("writer", "bot")}.values()
     approving = [each for each in stances if each.verdict == "approves" and each.by == "writer"]
     box = forge.merger.box(task.pr, len(approving))
     obstacle, is_passing = (
         _of_the_pull_request(project, task, box.pr, is_draft=box.is_draft)
-        or _unanswered(task, said)
+        or _unanswered(task, new)
         or _of_ci(project, task, checks)
         or (box.blocked, False)
     )
@@ -58,7 +60,7 @@ def read_clearance(project: Project, task: Task) -> tuple[Clearance, PullRequest
         approved=any(task.is_same_change(each.commit) for each in approving),
         obstacle=obstacle,
         is_passing=is_passing,
-        objections=tuple(_objections(task, list(stances), on_issue)),
+        objections=(*_objections(task, list(stances), on_issue), *_forgotten(task, old)),
         withdrawn=_withdrawn(task, [*said, *on_issue]),
         has_ci=bool(checks),
         sight=sight,
@@ -87,10 +89,21 @@ def goes_to_the_base(project: Project, task: Task, pr: PullRequest) -> bool:
 
 def _unanswered(task: Task, said: Sequence[Remark]) -> tuple[str, bool] | None:
     """Find a comment that the next poll will act on."""
+    first = next(_unheard(task, said), None)
+    return (f"a comment by {one_line(first.author)} has no answer yet", True) if first else None
+
+
+def _forgotten(task: Task, said: Sequence[Remark]) -> Iterator[Objection]:
+    """Yield the comments that an earlier home has heard. No poll acts on those, and only a person can judge them."""
+    for each in _unheard(task, said):
+        words = f"{one_line(each.author)} has made an older comment, and there is no record of what was done about it"
+        yield Objection(name=each.name, words=words, at=each.at)
+
+
+def _unheard(task: Task, said: Sequence[Remark]) -> Iterator[Remark]:
     assert task.pr
     new = (each for each in said if each.name not in task.followup.heard)
-    first = next((each for each in new if each.asks(task.pr.author) or _is_order(each)), None)
-    return (f"a comment by {one_line(first.author)} has no answer yet", True) if first else None
+    return (each for each in new if each.asks(task.pr.author) or _is_order(each))
 
 
 def _is_order(remark: Remark) -> bool:
@@ -102,16 +115,14 @@ def _objections(task: Task, stances: Sequence[Remark], on_issue: Sequence[Remark
     """Yield the reviews that want something, and what the issue has got since an agent read it."""
     from subsched_dagster.forges.markup import visible  # a manifest's train has no use for the Markdown parser
 
-    assert task.pr
     for each in stances:
         if each.verdict == "objects":
             yield Objection(name=each.name, words=f"{one_line(each.author)} has asked for changes", at=each.at)
         elif _CONDITION.search(each.text) and each.name not in task.followup.heard:
             words = f'{one_line(each.author)} has approved with a reservation ("{one_line(each.text, 120)}")'
             yield Objection(name=each.name, words=words, at=each.at)
-    for each in on_issue:
-        is_new = each.by == "writer" and each.name not in task.followup.heard and each.text not in task.text.comments
-        if is_new and (each.asks(task.pr.author) or _is_order(each)):
+    for each in _unheard(task, on_issue):
+        if each.by == "writer" and each.text not in task.text.comments:
             words = f"{one_line(each.author)} has commented on the issue since the agent read it"
             yield Objection(name=each.name, words=words, at=each.at)
     text = (visible(task.spec.title) or task.name, visible(task.spec.body))

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from subsched_dagster.project import Project
+from subsched_dagster.store.database import Store
 
 _MEMO = "looks"
 
@@ -16,10 +16,10 @@ class _Stored(BaseModel):
 
 
 class Looks:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        with project.store.read() as ledger:
-            self._memo = ledger.memo(_MEMO, project=project.name)
+    def __init__(self, store: Store, project: str) -> None:
+        self._store, self._project = store, project
+        with store.read() as ledger:
+            self._memo = ledger.memo(_MEMO, project=project)
         stored = _Stored.model_validate_json(self._memo) if self._memo else _Stored(since=ledger.now)
         self.since = stored.since
         """When this home began to listen."""
@@ -41,5 +41,5 @@ class Looks:
 
     def store(self) -> None:
         if (memo := _Stored(since=self.since, digests=self._done).model_dump_json()) != self._memo:
-            with self._project.store.write() as ledger:
-                ledger.put_memo(_MEMO, memo, project=self._project.name)
+            with self._store.write() as ledger:
+                ledger.put_memo(_MEMO, memo, project=self._project)
