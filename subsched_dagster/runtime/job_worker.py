@@ -10,7 +10,7 @@ from subsched_dagster.errors import Outage
 from subsched_dagster.runtime.worker_entry import TRIAL
 from subsched_dagster.sandbox.base import STRAY_AGE
 from subsched_dagster.sandbox.kubernetes import pods, specs, status
-from subsched_dagster.sandbox.kubernetes.admission import check_admitted
+from subsched_dagster.sandbox.kubernetes.admission import check_admitted, without_token
 from subsched_dagster.sandbox.kubernetes.api import Api
 from subsched_dagster.sandbox.kubernetes.cluster import Cluster, Json
 from subsched_dagster.text import tail
@@ -45,6 +45,9 @@ class JobWorker:
         spec = {"template": template, "backoffLimit": 0, "ttlSecondsAfterFinished": KEPT_SECONDS}
         job = {"metadata": {"name": self.name, "labels": labels}, "spec": spec}
         check_admitted(template, self.api.create("job", job, dry=True)["spec"]["template"])
+        # A webhook for pods sees only the pod that the Job will make.
+        trial = self.api.create("pod", {"metadata": job["metadata"], "spec": pod}, dry=True)
+        check_admitted(template, without_token(trial))
         self.api.create("job", job)
 
     def hindrance(self) -> str | None:

@@ -32,7 +32,7 @@ def release(cluster, engine, tmp_path):
             agents={"scripted": None, "claude": {}, "codex": {"priority": 1}},
             execution={"concurrency": 3},
             verification={"commands": ["test -s README.md"]},
-            isolation=None,
+            isolation={"backend": "disabled", "pids_limit": 500},
             merge={"when": "gated", "method": "merge"},
         )
         yield Release(cluster, site)
@@ -63,6 +63,7 @@ def check_the_accounts_may_do_no_more(release):
 
 @pytest.mark.timeout(1200)  # on a new cluster it also pushes the images, and each node pulls them
 def test_the_chart_goes_from_nothing_to_a_merged_pull_request(cluster, model, release):
+    assert "Removed isolation.pids_limit" in release.setup_output
     gitea = release.site.forge
     model.script(lambda request: text("Done.") if request.turn else bash(WORK_AND_WAIT))
     evicted, cancelled, terminated = (gitea.add_issue(title) for title in ("One", "Two", "Three"))

@@ -90,3 +90,13 @@ def test_a_run_whose_pod_is_taken_away_delays_its_task(cluster, site, instance):
     cluster.kubectl("-n", NAMESPACE, "delete", "pods", "--all")
     until(lambda: reclaim(site.project, instance) or not site.project.task("a").claim)
     assert "The run's pod was" in site.events("delayed")[0].message
+
+
+def test_no_job_starts_whose_pod_a_webhook_would_change(cluster, site, instance):
+    whole_volume = {"name": "shared", "mountPath": "/all"}
+    with cluster.mutating(
+        NAMESPACE, [{"op": "add", "path": "/spec/containers/0/volumeMounts/-", "value": whole_volume}]
+    ):
+        launch(site, instance)
+    assert "the cluster has changed spec.containers[0].volumeMounts" in site.reason("a")
+    assert cluster.find(NAMESPACE, "pods,jobs") == []

@@ -53,6 +53,8 @@ def set_up_for_a_cluster(project: Project, choices: Choices, registry: str | Non
     if isolation.backend != "kubernetes" or not all(map(isolation.auth.of, project.settings.agents_with_login)):
         values["auth"] = {agent: f"~/.config/subsched/auth/{agent}" for agent in project.settings.agents_with_login}
     update_section(path, "isolation", {"backend": "kubernetes", **values})
+    for key in sorted(isolation.model_fields_set.intersection(DOCKER_ONLY)):
+        say(f"Removed isolation.{key}, which only Docker has")
     return own
 
 

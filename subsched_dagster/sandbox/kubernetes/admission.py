@@ -35,6 +35,17 @@ def check_admitted(asked: Json, admitted: Json) -> None:
         raise refusal(f"the cluster has changed {', '.join(changes[:5])} of a pod. {advice}")
 
 
+def without_token(pod: Json) -> Json:
+    """Return a pod less the volume that the API server adds for its service account's token, and the mounts of that."""
+
+    def others(named: list[Json]) -> list[Json]:
+        return [each for each in named if not each["name"].startswith("kube-api-access-")]
+
+    spec = pod["spec"]
+    containers = [each | {"volumeMounts": others(each.get("volumeMounts", []))} for each in spec["containers"]]
+    return pod | {"spec": spec | {"containers": containers, "volumes": others(spec.get("volumes", []))}}
+
+
 def _differences(asked: object, admitted: object, path: str) -> Iterator[str]:
     name = path.rpartition(".")[2]
     if isinstance(asked, dict) and isinstance(admitted, dict):

@@ -25,7 +25,8 @@ class Release:
         """
         self.cluster, self.site, self.namespace = cluster, site, f"release-{secrets.token_hex(3)}"
         self.database_url = cluster.stack.enter_context(Postgres(cluster.engine.address)).new_database()
-        self.image = re.search(r"image: (\S+)\n$", site.cli("isolation", "setup", "--push-to", REGISTRY).out)[1]
+        self.setup_output = site.cli("isolation", "setup", "--push-to", REGISTRY).out
+        self.image = re.search(r"image: (\S+)\n$", self.setup_output)[1]
         update_section(site.root / "subsched.yaml", "isolation", {"cpus": 1, "memory": "2g", **isolation})
         self.volume = cluster.make_namespace(self.namespace)
         cluster.stack.callback(self._remove)
