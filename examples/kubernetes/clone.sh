@@ -21,7 +21,7 @@ clone() {
 
 # Trouble with one repository leaves the others running.
 cloned=0
-for file in /chart/*.url; do
+for file in "$(dirname "$0")"/*.url; do
     name=$(basename "$file" .url) url=$(cat "$file") key=$(cat "${file%.url}.token")
     checkout=$HOME/repositories/$name
     [ -e "$checkout" ] || clone || { echo "$name is left out, as it cannot be cloned from $url." >&2; continue; }

@@ -46,7 +46,7 @@ def isolated_environment(folder):
     return {name: value for name, value in os.environ.items() if not name.startswith(NEVER_INHERITED)} | {
         "SUBSCHED_HOME": f"{folder}/home",
         "XDG_CONFIG_HOME": f"{folder}/config",
-        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_GLOBAL": f"{folder}/no-gitconfig",  # not /dev/null, which `git config` as root would replace
         "GIT_CONFIG_NOSYSTEM": "1",
         "DOCKER_HOST": f"unix://{folder}/no-engine.sock",
     }
