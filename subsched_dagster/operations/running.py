@@ -143,5 +143,5 @@ def outlasting_outages(project: Project, action: Callable[[], list[str]], tell: 
             if not down.brief:
                 raise
             seconds = max((down.until - ledger.now).total_seconds(), 0)
-            tell(f"{outage}; trying again in {seconds:.0f} s")
+            tell(f"{outage}; trying again in {seconds:.0f} s, and for {BRIEF_OUTAGE.seconds // 60} minutes at most")
             time.sleep(seconds)

@@ -1,11 +1,13 @@
 import time
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
 from subsched_dagster.errors import FORGE
 from subsched_dagster.loops.polling import poll_forge
 from subsched_dagster.loops.syncing import sync_issues
+from subsched_dagster.operations import running
 from tests.rig.scripts import later
 
 RATE_LIMITED = {"message": "You have exceeded a secondary rate limit."}
@@ -96,3 +98,14 @@ def test_the_token_may_come_from_gh(hub, github, monkeypatch):
     assert hub.drain() == {"1": "READY_FOR_REVIEW"}
     stored = (path for path in hub.home.path.rglob("*") if path.is_file())
     assert not any(github.token.encode() in path.read_bytes() for path in stored)
+
+
+def test_a_command_waits_for_a_forge_that_is_down_for_five_minutes_at_most(hub, github, monkeypatch):
+    github.fail(502, times=None)
+    with later(0) as clock:
+        monkeypatch.setattr(running, "time", SimpleNamespace(sleep=clock.shift))
+        started = time.time()
+        said = hub.cli("run", "--dry-run", code=1)
+        assert 120 < time.time() - started < 330
+    assert "trying again in 2 s" in said.out
+    assert "502" in said.err
