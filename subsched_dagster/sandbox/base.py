@@ -14,6 +14,7 @@ from typing import Protocol
 from subsched_dagster.config.verification import Service
 from subsched_dagster.errors import Outage
 
+BLANK = "[credential]"
 STRAY_AGE = timedelta(hours=2)
 """A sandbox of no task that is older than this has been abandoned."""
 
@@ -32,7 +33,7 @@ def blanked(text: str, credentials: Iterable[Credential]) -> str:
     """Return the text with each secret replaced by a placeholder, the longest first, as one may contain another."""
     secrets = [secret for each in credentials for secret in (each.value, *each.secrets) if secret]
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[credential]")
+        text = text.replace(secret, BLANK)
     return text
 
 

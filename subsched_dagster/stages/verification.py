@@ -101,10 +101,10 @@ def _rewritten(
 ) -> Result:
     """Commit what the gate's commands have changed in the files, such as a formatter's work, and gate that."""
     project, repository = context.project, context.project.repository
-    files = repository.changed_files(head, mended)
+    files, blank = repository.changed_files(head, mended), secret_blanker(project)
     deletes = bool(repository.diff(head, mended, "--name-only", "--no-renames", "--diff-filter=D"))
-    what = f"{writers} {'deletes or ' if deletes else ''}rewrites {one_line(', '.join(files), 300)}"
-    output = start_of_diff(repository.git, head, mended)[:OUTPUT_TAIL]
+    what = f"{writers} {'deletes or ' if deletes else ''}rewrites {one_line(blank(', '.join(files)), 300)}"
+    output = blank(start_of_diff(repository.git, head, mended))[:OUTPUT_TAIL]
     checks = [Check(GATE, False, {"commit": head, "gate output": Verbatim(f"{what}\n{output}")})]
     others = set(files) - set(repository.changed_files(base.commit, head))
     if others and not is_fixing_base(context):  # what it would mend in the base is no part of this task
@@ -114,7 +114,7 @@ def _rewritten(
         if on_base and others.intersection(repository.changed_files(base.commit, on_base)):
             reason = f"paused, because {what} on {base.name} too; commit that, or make the command only check"
             return Result(working.base_broken, None, checks, pause=Pause(reason=reason, output=output))
-    changed = tuple(map(secret_blanker(context.project), repository.changed_files(base.commit, mended)))
+    changed = tuple(map(blank, repository.changed_files(base.commit, mended)))
     if deletes or not (rewrites_left and changed):  # a deletion may be half of a rename
         failure = what if deletes else f"{what} {'every time' if changed else 'and so undoes the whole change'}"
         move = partial(working.gate_failed, failure=failure, output=output, settings=project.settings)

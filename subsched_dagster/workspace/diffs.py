@@ -20,6 +20,8 @@ class Summary:
     """How many lines are added and removed, in the files that git diffs."""
     undiffed: list[str]
     """The ids of the new contents of the other files, which are binary or large."""
+    undiffed_paths: list[str]
+    """The paths of those, in the same order."""
     submodules: list[str]
     """Those of the paths that are, or were, a submodule."""
 
@@ -27,7 +29,7 @@ class Summary:
 def summarize(git: Git, *command: str) -> Summary:
     """List what a `diff` or a `log` of commits changes."""
     fields = iter(git(*command, "--raw", "--numstat", "--no-abbrev", "-z").split("\0"))
-    paths, blobs, lines, undiffed = [], {}, 0, []
+    paths, blobs, lines, undiffed, undiffed_paths = [], {}, 0, [], []
     submodules: list[str] = []
     for field in (each.lstrip("\n") for each in fields):
         if field.startswith(":"):
@@ -43,7 +45,8 @@ def summarize(git: Git, *command: str) -> Summary:
                 lines += int(added) + int(removed)
             elif blobs[path]:
                 undiffed.append(blobs[path])
-    return Summary(paths, lines, undiffed, submodules)
+                undiffed_paths.append(path)
+    return Summary(paths, lines, undiffed, undiffed_paths, submodules)
 
 
 def changed_lines(git: Git, base: str, commit: str) -> int:

@@ -3,10 +3,11 @@
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
+from subsched_dagster.sandbox.base import BLANK
 from subsched_dagster.text import closing_reference
 from subsched_dagster.workspace import diffs
 from subsched_dagster.workspace.repository import Repository
@@ -16,8 +17,9 @@ _CREDENTIAL = re.compile(
     r"sk-ant-[a-z]+\d\d-[\w-]{40,}|sk-proj-[\w-]{40,}|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}"
     r"|AKIA(?!\w{9}EXAMPLE)[0-9A-Z]{16}|-----BEGIN [A-Z ]*PRIVATE KEY-----"
 )
-BLANK = "[credential]"
+TEXTS = "its title, plan, summary or review"
 _NOT_ADDED = re.compile(r"^(?:-|@@).*", re.MULTILINE)
+_PLACE = re.compile(r'^(?=diff --git .* "?b/(.*?)"?$|\0)', re.MULTILINE)  # where a file's diff or a commit begins
 _LONGEST_SECRET, _BLOCK_CHARACTERS = 64 << 10, 1 << 20
 _FOLDERS = "\0"  # stands for gitignore's `/**/`, while other runs of stars are shortened to one
 # A setting's `**` crosses folders even inside a name, as in `src/**.py`. In gitignore's syntax that takes two patterns.
@@ -48,13 +50,15 @@ class Change:
         """Return the words, such as "Fixes #2", with which a commit message would close an issue."""
         return closing_reference(self._messages)
 
-    def find_credentials(self, secrets: Collection[str]) -> tuple[bool, bool]:
-        """Return whether it holds one of these secrets, and whether it holds anything shaped like a credential."""
-        known = shaped = False
-        for text in self._published():
-            known = known or any(secret in text for secret in secrets)
-            shaped = shaped or _CREDENTIAL.search(text) is not None
-        return known, shaped
+    def find_credentials(self, secrets: Collection[str]) -> tuple[list[str], list[str]]:
+        """Return the places that hold one of these secrets, and those that hold anything shaped like a credential."""
+        known, shaped = set(), set()
+        for place, text in self._published():
+            if any(secret in text for secret in secrets):
+                known.add(without_credentials(place, secrets))
+            if _CREDENTIAL.search(text):
+                shaped.add(without_credentials(place, secrets))
+        return sorted(known), sorted(shaped)
 
     def largest_file(self) -> int:
         """Return the size in bytes of the largest changed file that is binary or too large to diff, or else 0."""
@@ -73,22 +77,29 @@ class Change:
             sorted(own & set(diffs.summarize(self._git, "diff", "--no-renames", self._span).submodules)) if own else []
         )
 
-    def _published(self) -> Iterator[str]:
-        """Yield all the text that a push would publish, including what a later commit removes again."""
-        yield from (self._messages, *self._texts)
-        for block in self._git.stream("log", "--patch", "--unified=0", "--format=%an %ae", *self._own):
-            yield _NOT_ADDED.sub("", block)
-        for blob in set(self._files.undiffed):
-            before = ""
-            for block in self._git.stream("cat-file", "blob", blob):
-                yield before + block
-                before = block[-_LONGEST_SECRET:]
-        for pointer in self._large_files.added_by(*self._own):
+    def _published(self) -> Iterator[tuple[str, str]]:
+        """Yield all the text that a push would publish, with its place, including what a later commit removes again."""
+        yield "a commit's message", self._messages
+        yield from ((TEXTS, text) for text in self._texts)
+        place, log = "", ("-c", "core.quotePath=false", "log", "--patch", "--unified=0", "--format=%x00%an %ae")
+        for block in self._git.stream(*log, *self._own):
+            rest, *parts = _PLACE.split(_NOT_ADDED.sub("", block))
+            yield place, rest
+            for path, text in zip(parts[::2], parts[1::2], strict=True):
+                yield (place := path or "a commit's author"), text
+        for blob, path in dict(zip(self._files.undiffed, self._files.undiffed_paths, strict=True)).items():
+            yield from ((path, text) for text in _overlapping(self._git.stream("cat-file", "blob", blob)))
+        for pointer, path in self._large_files.added_by(*self._own).items():
             with self._large_files.path(pointer).open(errors="surrogateescape", encoding="utf-8", newline="") as file:
-                before = ""
-                while block := file.read(_BLOCK_CHARACTERS):
-                    yield before + block
-                    before = block[-_LONGEST_SECRET:]
+                yield from ((path, text) for text in _overlapping(iter(partial(file.read, _BLOCK_CHARACTERS), "")))
+
+
+def _overlapping(blocks: Iterable[str]) -> Iterator[str]:
+    """Yield each block after the end of the one before, since a secret may lie across the two."""
+    before = ""
+    for block in blocks:
+        yield before + block
+        before = block[-_LONGEST_SECRET:]
 
 
 def covers(pattern: str, path: str) -> bool:

@@ -42,11 +42,11 @@ class LargeFiles:
     def has(self, pointer: Pointer) -> bool:
         return self.path(pointer).is_file()
 
-    def added_by(self, *revisions: str) -> list[Pointer]:
-        """Return the pointers that these commits write, and whose content is here."""
+    def added_by(self, *revisions: str) -> dict[Pointer, str]:
+        """Return the pointers that these commits write, and whose content is here, each with a path that has it."""
         if not (self.git_dir / "lfs").exists():
-            return []
-        return sorted({each for _, each in pointers_added(Git(self.git_dir), *revisions) if self.has(each)})
+            return {}
+        return {each: path for path, each in pointers_added(Git(self.git_dir), *revisions) if self.has(each)}
 
     def take(self, pointer: Pointer, root: Path, relative: str) -> bool:
         """Keep a file that a sandbox may have written, if it is the pointer's content. Return whether that is here."""

@@ -100,6 +100,20 @@ def test_a_secret_in_a_files_name_stays_out_of_the_task_when_the_gate_rewrites(k
     assert SECRET not in keyed.project.situation().tasks["a"].model_dump_json()
 
 
+@pytest.mark.parametrize(
+    "gate",
+    ["head -c 9 leak; sleep 0.2; tail -c +10 leak; false", "cat leak >&2; false", "cat leak >> copy"],
+    ids=["in two pieces", "on stderr", "in what it rewrites"],
+)
+def test_a_secret_that_the_gate_shows_is_in_no_log_record_or_prompt(keyed, gate):
+    keyed.agent('printf "key $TOOL_KEY" > leak; echo > copy')
+    keyed.configure(verification={"commands": [f"sh -c 'test ! -e leak || {{ {gate}; }}'"]})
+    keyed.allow_tasks("a")
+    assert keyed.drain() == {"a": "NEEDS_HUMAN"}
+    assert stored_anywhere(keyed, "key [credential]")
+    assert [path for path in stored_anywhere(keyed, SECRET) if path.name not in ("leak", "copy")] == []
+
+
 def test_an_agent_without_its_secret_gives_way_and_says_where_to_put_it(keyed, monkeypatch):
     monkeypatch.delenv("TOOL_KEY")
     assert (

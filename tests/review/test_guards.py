@@ -40,16 +40,17 @@ def test_t4_a_protected_path_is_held_until_the_operator_approves(hub, github):
 
 
 @pytest.mark.parametrize(
-    "leak",
+    ("leak", "place"),
     [
-        "echo {} > f",
-        "touch f; echo {}",
-        "echo {} > f; git add f; git commit -qm Add; echo > f",
-        "touch f; git add f; git commit -qm {}",
+        ("echo {} > f; echo clean > e; echo clean > g", "f"),
+        ("touch f; echo {}", "its title, plan, summary or review"),
+        ("echo {} > 'ü f'; git add .; git commit -qm Add; rm *' f'; echo > f", "ü f"),
+        ("touch f; git add f; git commit -qm {}", "a commit's message"),
     ],
 )
-def test_t4_a_credential_is_held_cannot_be_approved_and_leaves_no_trace(hub, github, leak):
-    assert "one of your credentials" in held(hub, github, first(leak.format(github.token), "echo clean > f"))
+def test_t4_a_credential_is_held_cannot_be_approved_and_leaves_no_trace(hub, github, leak, place):
+    reason = held(hub, github, first(leak.format(github.token), "echo clean > f"))
+    assert f"one of your credentials, in {place};" in reason
     hub.cli("approve", 1, code=1)
     hub.cli("resolve", 1, "--note", "Remove it")
     assert hub.drain() == {"1": "READY_FOR_REVIEW"}

@@ -120,5 +120,5 @@ def test_a_large_file_is_counted_and_searched_without_being_held_in_memory(site)
         tracemalloc.stop()
     assert "6,000,001 lines" in site.reason("a")
     assert "a file of 57 MiB" in site.reason("a")
-    assert "looks like a credential" in site.reason("a")
+    assert "looks like a credential, in big.txt" in site.reason("a")
     assert peak < 30_000_000  # half of the file

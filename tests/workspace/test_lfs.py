@@ -59,7 +59,7 @@ def test_an_issues_files_are_pushed_before_its_branch(queued, gitea):
 def test_a_credential_in_a_file_that_was_removed_again_is_not_uploaded(queued, gitea):
     queued.agent(f"echo {gitea.token} > a.bin; git add .; git commit -qm In; echo clean > a.bin")
     assert queued.drain() == {"1": "NEEDS_HUMAN"}
-    assert "one of your credentials" in queued.reason(1)
+    assert "one of your credentials, in a.bin;" in queued.reason(1)
     assert not any(b'"upload"' in request.body for request in gitea.requests)
 
 

@@ -15,11 +15,12 @@ from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.loops.notifications.pages import Pages
 from subsched_dagster.loops.troubles import Troubles
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.base import BLANK
 from subsched_dagster.scheduling.overview import TaskView, overview
 from subsched_dagster.stages.gate.guards import known_secrets
 from subsched_dagster.store.ledger import Event
 from subsched_dagster.text import one_line, printable
-from subsched_dagster.workspace.guards import BLANK, without_credentials
+from subsched_dagster.workspace.guards import without_credentials
 
 # Every service has a markup of its own, and some render it even in plain text, so no escape would suit them all.
 _LOOKALIKES = str.maketrans("<>[]`*~|", "\u2039\u203a()'\u2217\u223c\u00a6")

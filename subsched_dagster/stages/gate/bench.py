@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from subsched_dagster.agents.providers import agent_secrets
 from subsched_dagster.config.settings import Settings
 from subsched_dagster.config.verification import Step
 from subsched_dagster.evidence.runs import Outcome, Test
 from subsched_dagster.lifecycle.evidence import listing
 from subsched_dagster.sandbox.base import Command, Exit, Listener, Sandbox
 from subsched_dagster.sandbox.cache import BAKED, CACHE, DOWNLOADS, INSTALLED
-from subsched_dagster.sandbox.output import Tail
+from subsched_dagster.sandbox.output import Blanking, Tail
 from subsched_dagster.stages.runner.journal import Journal
 from subsched_dagster.text import one_line
 from subsched_dagster.workspace import files
@@ -170,7 +171,14 @@ class Bench:
             env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} {pytest_options}".strip()
         limit = min(command.timeout, timeout or math.inf)
         command = replace(command, env=env, timeout=limit, installs=hosts is not None)
-        ended = self.sandbox.run(command, Listener(receive, receive, note, should_stop))
+        # It is given no secret, but an agent may have written its own into a file.
+        secrets = agent_secrets(self.settings)
+        stdout, stderr = Blanking(secrets, receive), Blanking(secrets, receive)
+        try:
+            ended = self.sandbox.run(command, Listener(stdout.feed, stderr.feed, note, should_stop))
+        finally:
+            stdout.flush()
+            stderr.flush()
         said, seconds = "\n".join([str(output), *notes[:5]]).strip(), time.monotonic() - started
         trial = Trial(str(step), ended, said, hosts is not None, seconds)
         self.journal.say(f"{trial} after {seconds:.1f} s")

@@ -8,9 +8,10 @@ from subsched_dagster.agents.providers import agent_secrets
 from subsched_dagster.lifecycle.holds import HoldCode
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.base import BLANK
 from subsched_dagster.stages.context import Check
 from subsched_dagster.text import one_line
-from subsched_dagster.workspace.guards import BLANK, Change, without_credentials
+from subsched_dagster.workspace.guards import TEXTS, Change, without_credentials
 
 MAX_FILE_BYTES = 50 << 20  # where GitHub starts to warn
 ADDRESS_FILES = (".gitmodules", ".lfsconfig")
@@ -55,23 +56,23 @@ def objections(project: Project, task: Task) -> list[Objection]:
     change, found = Change(project.repository, commits.base, commits.verified, commits.theirs, texts), []
     holds_ours, looks_secret = change.find_credentials(known_secrets(project, task))
     if holds_ours:
-        found.append(
-            Objection("credentials", "its work holds one of your credentials; renew that one", HoldCode.REJECTED)
-        )
+        reason = f"its work holds one of your credentials, in {_listed(holds_ours)}; renew that one"
+        found.append(Objection("credentials", reason, HoldCode.REJECTED))
     if keyword := change.closing_keyword():
         found.append(Objection("closing_keywords", f"a commit says {one_line(keyword)!r}", HoldCode.REJECTED))
     if task.waived:
         return found
-    if looks_secret or any(BLANK in text for text in texts):
-        found.append(Objection("credentials", "its work or its summary has, or had, what looks like a credential"))
+    if places := {*looks_secret, *(TEXTS for text in texts if BLANK in text)}:
+        reason = f"it has, or had, what looks like a credential, in {_listed(sorted(places))}"
+        found.append(Objection("credentials", reason))
     if change.submodules:
-        names = one_line(", ".join(change.submodules), 300)
+        names = _listed(change.submodules)
         found.append(Objection("protected_paths", f"it adds, moves or removes the submodule pointer {names}"))
     if paths := change.touching(ADDRESS_FILES):
         found.append(Objection("protected_paths", f"it changes {' and '.join(paths)}, whose addresses are fetched"))
     if not _is_operators_command(project, task):
         if paths := change.touching(settings.protected_paths):
-            found.append(Objection("protected_paths", f"it changes the protected {one_line(', '.join(paths), 300)}"))
+            found.append(Objection("protected_paths", f"it changes the protected {_listed(paths)}"))
         if change.lines > settings.max_diff_lines:
             found.append(Objection("size", f"it changes {change.lines:,} lines, past max_diff_lines"))
         if (size := change.largest_file()) > MAX_FILE_BYTES:
@@ -80,6 +81,10 @@ def objections(project: Project, task: Task) -> list[Objection]:
         if task.evidence and task.weakened and (settings.verification.on_weakened == "hold" or not task.is_issue):
             found.append(Objection("weakened_tests", f"it weakens the tests ({task.evidence.reason})"))
     return found
+
+
+def _listed(names: list[str]) -> str:
+    return one_line(", ".join(names), 300)
 
 
 def _is_operators_command(project: Project, task: Task) -> bool:
