@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from subsched_dagster.operations.onboarding.isolation_setup import UNBUILT
 from tests.rig import postgres
 from tests.rig.cluster.control import CHART
 from tests.rig.cluster.pod_box import LEAST_VALUES
@@ -32,7 +33,7 @@ def release(cluster, engine, tmp_path):
             agents={"scripted": None, "claude": {}, "codex": {"priority": 1}},
             execution={"concurrency": 3},
             verification={"commands": ["test -s README.md"]},
-            isolation={"backend": "disabled", "pids_limit": 500},
+            isolation={"backend": "container", "pids_limit": 500, **UNBUILT},
             merge={"when": "gated", "method": "merge"},
         )
         yield Release(cluster, site)
