@@ -58,7 +58,7 @@ def explain(context: Context, key: options.Key, as_json: options.Json = False, c
     for action in found.operator_actions:
         say(f"To do: {one_line(action, 2000)}")
     for warning in found.warnings:
-        say(f"Warning: {warning}", "yellow")
+        say(f"Warning: {one_line(warning, 2000)}", "yellow")
 
 
 def logs(context: Context, key: options.Key, follow: Follow = False, as_json: JsonLines = False) -> None:

@@ -80,6 +80,8 @@ class Listener:
     should_stop: Callable[[], bool] = lambda: False
     waiting: Callable[[], None] = lambda: None
     """Called again and again while the command waits for its turn to start."""
+    hindered: Callable[[str], None] | None = None
+    """Called with the reason why the command cannot start yet. Without it, that is a `note`."""
 
 
 class Ending(StrEnum):

@@ -7,7 +7,8 @@ from subsched_dagster.forges.base import Destination
 from subsched_dagster.lifecycle.moves import Step
 from subsched_dagster.lifecycle.task import Task
 from subsched_dagster.project import Project, destination_of
-from subsched_dagster.sandbox.base import owner_of
+from subsched_dagster.sandbox.base import Sandbox, owner_of
+from subsched_dagster.sandbox.telling import TellingSandbox
 from subsched_dagster.scheduling.project_state import Pause
 from subsched_dagster.stages.runner.claim import HeldClaim
 from subsched_dagster.stages.runner.journal import Journal
@@ -70,6 +71,10 @@ class Context:
     @property
     def destination(self) -> Destination:
         return destination_of(self.project, self.task)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return TellingSandbox(self.project.sandbox, self.journal.say)
 
     @property
     def workspace(self) -> Workspace:

@@ -92,7 +92,7 @@ def _as_rewritten(context: Context, lab: Lab, commit: str, gated: GateRun) -> st
         task_ref(context.task.key, "rewritten"),
     )
     message = f"Apply what {_writers(gated)} changed"
-    left = checkout.commit_rewrites(context.project.sandbox, context.owner, commit, message, ref)
+    left = checkout.commit_rewrites(context.sandbox, context.owner, commit, message, ref)
     return None if left == commit else left
 
 

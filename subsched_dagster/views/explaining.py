@@ -1,5 +1,6 @@
 """Explains why a task is or is not running, and what would change that. It asks the dispatcher's own function."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -57,7 +58,7 @@ class Explanation(BaseModel):
     reasons: list[str]
     operator_actions: list[str]
     warnings: list[str]
-    """One for each sentence in its text that looks like a dependency, but was not read as one."""
+    """Why its last attempt was delayed, and each sentence that looks like a dependency but was not read as one."""
     verdict: Judgement | None = None
     evidence: Evidence | None = None
     """What its last gate has shown."""
@@ -101,11 +102,22 @@ def explain(project: Project, key: str) -> Explanation:
         operator_actions=actions,
         verdict=task.evidence.verdict if task.evidence else None,
         evidence=task.evidence,
-        warnings=[
+        warnings=_last_delay(project, task, found.values())
+        + [
             f'"{sentence}" looks like a dependency, but was not read as one; if one is meant, {HOW_TO_DEPEND}'
             for sentence in ([] if task.complete else unread_dependencies(key, task.spec))
         ],
     )
+
+
+def _last_delay(project: Project, task: Task, reasons: Iterable[str]) -> list[str]:
+    """Return why its last attempt was delayed, unless a reason says so. The next one may well wait for the same."""
+    if not task.counters.delays or task.complete or task.cancelled:
+        return []
+    with project.store.read() as ledger:
+        last = ledger.events(project.name, kind="delayed", key=task.key)[-1:]
+    causes = [event.message.removeprefix("delayed: ") for event in last]
+    return [f"its last attempt was delayed: {why}" for why in causes if not any(why in each for each in reasons)]
 
 
 def _situation_with(project: Project, key: str) -> Situation:

@@ -32,7 +32,7 @@ def release(cluster, engine, tmp_path):
         site.configure(
             agents={"scripted": None, "claude": {}, "codex": {"priority": 1}},
             execution={"concurrency": 3},
-            verification={"commands": ["test -s README.md"]},
+            verification={"setup": ["true"], "commands": ["test -s README.md"]},
             isolation={"backend": "container", "pids_limit": 500, **UNBUILT},
             merge={"when": "gated", "method": "merge"},
         )

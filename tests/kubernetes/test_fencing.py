@@ -115,6 +115,34 @@ def test_after_a_lost_sandbox_no_command_runs_in_its_folder(fence):
         sandbox.run(command, Listener())
 
 
+def test_the_next_attempt_sets_up_the_copy_which_has_no_caches(contained):
+    contained.configure(verification={"setup": ["true"]})
+    contained.contained_agent("[ -e begun ] || { touch begun; exit 1; }")
+    contained.allow_tasks("a")
+    contained.step()
+    (fence := contained.project.fence("a")).breach()
+    fence.mend()
+    assert contained.drain() == {"a": "COMPLETE"}
+    assert contained.events("interrupted") == []
+
+
+def test_the_log_says_why_a_sandbox_waits_whichever_command_is_first(site, monkeypatch):
+    run, started = HostSandbox.run, []
+
+    def wait_and_run(sandbox, command, listener):
+        started.append(command)
+        (listener.hindered or listener.note)("Waiting for a node")
+        return run(sandbox, command, listener)
+
+    monkeypatch.setattr(HostSandbox, "run", wait_and_run)
+    site.configure(verification={"setup": ["true"]})
+    site.agent("[ $CALL = 2 ] || { touch begun; exit 1; }")
+    site.allow_tasks("a")
+    assert site.drain() == {"a": "COMPLETE"}
+    logs = "".join(log.read_text() for log in site.project.folder.glob("logs/**/*.log"))
+    assert logs.count("Waiting for a node") == len(started) > 5
+
+
 def test_a_job_that_has_a_folder_which_was_fenced_off_takes_no_claim(site, monkeypatch):
     site.allow_tasks("a")
     monkeypatch.setenv("SUBSCHED_CLUSTER", "{}")

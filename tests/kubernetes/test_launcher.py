@@ -82,6 +82,8 @@ def test_nothing_weakens_the_job_and_one_that_finds_no_node_delays_its_task(clus
     assert "cannot be scheduled" in site.cli("status").out
     assert site.project.task("a").counters.interruptions == 0
     assert cluster.find(NAMESPACE, "pods,jobs") == []
+    until(site.reserve)
+    assert "its last attempt was delayed: The run's pod cannot be scheduled" in site.cli("explain", "a").out
 
 
 def test_a_run_whose_pod_is_taken_away_delays_its_task(cluster, site, instance):

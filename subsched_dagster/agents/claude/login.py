@@ -27,7 +27,8 @@ def log_in(request: LoginRequest) -> str:
     command = Command(argv, request.scratch, request.owner, LOGIN_SECONDS, env=_ENV, hosts=LOGIN_HOSTS, read_only=True)
     with (request.scratch / _KEYS).open("wb", buffering=0) as keys:
         dialogue = _Dialogue(request.person, keys)
-        ended = request.sandbox.run(command, Listener(dialogue.feed, dialogue.feed, notes.append, dialogue.advance))
+        listener = Listener(dialogue.feed, dialogue.feed, notes.append, dialogue.advance, hindered=request.person.say)
+        ended = request.sandbox.run(command, listener)
     if ended.ok and (token := dialogue.token):
         return token
     for note in notes:  # the proxy refuses a host even in a login that works, so its notes are shown only on failure

@@ -52,7 +52,7 @@ class Pod:
             if listener.should_stop():
                 raise Stopped
             if not said and (why := status.unscheduled(pod)):
-                listener.note(
+                (listener.hindered or listener.note)(
                     f"Waiting up to {START_SECONDS // 60} minutes: the {self._what}'s pod {why}{_advice(why)}"
                 )
                 said = True

@@ -129,7 +129,7 @@ class _Watch:
             self._should_stop,
             waiting=lambda: self._hear(stdout, b""),
         )
-        ended = self._context.project.sandbox.run(command, listener)
+        ended = self._context.sandbox.run(command, listener)
         stdout.flush()
         stderr.flush()
         outcome = self._outcome(ended, command.timeout)

@@ -1,6 +1,7 @@
 """Prepares an agent for a call, after checking its CLI, its login and its quota."""
 
 import re
+from collections.abc import Callable
 
 from subsched_dagster.agents.base import Agent, Invocation, Metered
 from subsched_dagster.agents.command import CommandAgent, Shell
@@ -11,6 +12,7 @@ from subsched_dagster.errors import InvalidInput
 from subsched_dagster.lifecycle.outcome import AgentState, Cooldown
 from subsched_dagster.lifecycle.stages import REVIEWS
 from subsched_dagster.project import Project
+from subsched_dagster.sandbox.base import Listener
 from subsched_dagster.sandbox.probe import probe
 from subsched_dagster.scheduling.capacity import project_scope
 from subsched_dagster.stages.context import Context
@@ -33,8 +35,8 @@ def ready_agent(context: Context, *, judging: bool = False) -> Agent | Cooldown:
         credentials = read_credentials(project.settings, name)
         if settings.command:
             return CommandAgent(Invocation(settings.command, credentials=credentials, hosts=settings.hosts), review)
-        check_cli(project, name, context.owner)
-        login = fresh_credential(name, project.settings, project.home, project.store, project.sandbox, context.owner)
+        check_cli(project, name, context.owner, context.journal.say)
+        login = fresh_credential(name, project.settings, project.home, project.store, context.sandbox, context.owner)
     except InvalidInput as error:
         state = AgentState.DISABLED if isinstance(error, UnfitCli) else AgentState.AUTH_ERROR
         state = AgentState.DISABLED_BILLING if isinstance(error, Metered) else state
@@ -54,14 +56,14 @@ def agents_without_login(settings: Settings) -> list[str]:
     return [name for name in settings.agents_with_login if name not in usable]
 
 
-def check_cli(project: Project, name: str, owner: str) -> str:
+def check_cli(project: Project, name: str, owner: str, note: Callable[[str], None] = Listener.note) -> str:
     """Check a provider's CLI in the sandbox's image, and return its version. A pinned image is asked only once."""
     provider = PROVIDERS[name]
     memo = f"cli:{project.settings.isolation.image}:{name}:{' '.join(provider.flags)}"
     with project.store.read() as ledger:
         if version := ledger.memo(memo):
             return version
-    ended, output = probe(project.sandbox, project.folder, owner, provider.self_report)
+    ended, output = probe(project.sandbox, project.folder, owner, provider.self_report, note=note)
     advice = "run `subsched isolation setup`, or update your own image"
     if not ended.ok:
         raise UnfitCli(f"{name} does not run in the sandbox's image; {advice}")

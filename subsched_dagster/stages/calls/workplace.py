@@ -25,7 +25,7 @@ def supported_base(context: Context) -> Base:
     project = context.project
     base = fetch_foundation(project, context.task)
     if fetch_for_base(context, base):
-        ended, _ = probe(project.sandbox, project.folder, context.owner, "command -v git-lfs")
+        ended, _ = probe(context.sandbox, project.folder, context.owner, "command -v git-lfs")
         if ended.code in (1, 127):
             remedy = "run `subsched isolation setup`, or add the git-lfs package to your own image"
             raise Outage("repository", f"{base.name} uses Git LFS, which the sandbox lacks; {remedy}", lasting=True)
@@ -91,7 +91,7 @@ def _reseed(context: Context, base: Base) -> None:
     workspace, commits = project.workspace(task.key), task.commits
     if commits.head:
         fetch_for_work(context, commits.base or base.commit, commits.head)
-        workspace.advance(project.sandbox, context.owner, task, commits.head, base.name, commits.base or base.commit)
+        workspace.advance(context.sandbox, context.owner, task, commits.head, base.name, commits.base or base.commit)
         context.claim.note(lambda task: task.at(seed=commits.head))
         return
     if (remote := context.destination.fetch_branch(task)) != commits.pushed:
@@ -107,4 +107,4 @@ def _reseed(context: Context, base: Base) -> None:
 
 def _snapshot(context: Context, outcome: Outcome | None = None) -> Snapshot:
     project, task = context.project, context.task
-    return project.workspace(task.key).snapshot(project.sandbox, context.owner, task, outcome)
+    return project.workspace(task.key).snapshot(context.sandbox, context.owner, task, outcome)

@@ -85,7 +85,7 @@ class _SlotWorkplace:
     def snapshot(self, base: Base, outcome: Outcome | None = None) -> Snapshot:
         context, task = self.context, self.context.task.at(seed=base.commit, base=base.commit)
         name = f"slot-{context.claim.slot}"
-        return context.workspace.snapshot(context.project.sandbox, context.owner, task, outcome, name)
+        return context.workspace.snapshot(context.sandbox, context.owner, task, outcome, name)
 
 
 def _attempt(context: Context, candidate: Candidate, base: Base) -> tuple[Candidate, Outcome]:

@@ -73,8 +73,7 @@ class Bench:
 
     def set_up(self, *, install: bool = True) -> list[Trial]:
         """Run `verification.setup`, the only commands of a gate that have a network."""
-        self.cache.mkdir(parents=True, exist_ok=True)
-        self.cache.chmod(0o700)
+        self._make_cache()
         if not (install and (steps := self.settings.verification.setup_steps)):
             return []
         files.remove(self.cache / INSTALLED)
@@ -87,6 +86,7 @@ class Bench:
         """Set up a checkout of `commit`, and undo what that does to the files that git tracks."""
         if not self.settings.verification.setup:
             return self.set_up()
+        self._make_cache()  # work may outlive its cache, as when its folder is fenced
         before = commit if clean else self._stash()
         tracked = TrackedFiles(repository, commit, self.checkout)
         trials = self.set_up()
@@ -108,6 +108,10 @@ class Bench:
         listener = Listener(note=self.journal.say, should_stop=self.should_stop)
         with self.sandbox.serving(self.settings.verification.services, self.owner, listener) as sandbox:
             yield replace(self, sandbox=sandbox)
+
+    def _make_cache(self) -> None:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        self.cache.chmod(0o700)
 
     def _stash(self) -> str | None:
         """Name the tracked files as they are now, for `restore`. None in the middle of a merge."""

@@ -23,7 +23,7 @@ def task_bench(context: Context, checkout: Path, user: User | Literal["agent", "
         f"{user}-{context.claim.slot}" if context.claim.slot else user
     )
     return Bench(
-        project.sandbox, project.settings, checkout, cache, context.owner, context.journal, context.claim.should_stop
+        context.sandbox, project.settings, checkout, cache, context.owner, context.journal, context.claim.should_stop
     )
 
 

@@ -75,7 +75,7 @@ class Gates:
         context, project = self._context, self._context.project
         checkout, cache = self._folder / user, self._folder / f"{user}-cache"
         return Bench(
-            project.sandbox,
+            context.sandbox,
             project.settings,
             checkout,
             cache,
