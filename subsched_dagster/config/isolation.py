@@ -116,7 +116,8 @@ class Isolation(Section):
             # What `init` writes waits here for `isolation setup`.
             allowed = {"backend"} | (_FOR_SETUP if self.backend == "disabled" else set())
             if unused := sorted(given - allowed):
-                raise ValueError(f"{', '.join(unused)} would be ignored; set backend: container, or remove them")
+                cure = "leave that out until `subsched isolation setup` has set a backend with containers"
+                raise ValueError(f"{', '.join(unused)} would be ignored; {cure}")
         elif missing := [key for key in ("image", "proxy_image") if key not in given]:
             raise ValueError(
                 f"backend: {self.backend} also needs {' and '.join(missing)}; run `subsched isolation setup`"

@@ -71,7 +71,7 @@ def explain(project: Project, key: str) -> Explanation:
     task, agent, dispatchable = view.task, None, False
     if task.complete:
         found = {"COMPLETE": "it is complete"}
-    elif task.claim and not task.cancelled:
+    elif task.claim and not task.cancelled and not (task.claim.integrating and situation.project.merging.is_trial):
         agent = next(iter(task.claim.leases), None)
         found = {"IN_PROGRESS": f"its {task.stage} stage is {'running' if task.claim.run_id else 'about to start'}"}
     else:

@@ -6,6 +6,7 @@ import pytest
 
 from subsched_dagster.lifecycle.evidence import Counts, Evidence
 from subsched_dagster.lifecycle.stages import Stage
+from subsched_dagster.loops.dispatching import reserve_next
 from subsched_dagster.operations import merging
 from tests.rig.scripts import later
 from tests.rig.site import until
@@ -175,3 +176,11 @@ def test_a_comment_that_only_an_earlier_home_has_heard_is_an_objection_that_the_
         merging.ask(hub.project, ["1"])
         settle(hub)
     assert merged(hub) == [1]
+
+
+def test_a_trial_is_not_explained_as_a_merge(hub, github):
+    open_pulls(hub, 2)
+    [(_, trial)] = reserve_next(hub.project, or_trial=True)
+    said = hub.cli("explain", trial.key).out
+    assert "Review its pull request" in said
+    assert "merge stage" not in said
