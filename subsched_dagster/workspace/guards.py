@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
@@ -81,8 +82,8 @@ class Change:
         """Yield all the text that a push would publish, with its place, including what a later commit removes again."""
         yield "a commit's message", self._messages
         yield from ((TEXTS, text) for text in self._texts)
-        place, log = "", ("-c", "core.quotePath=false", "log", "--patch", "--unified=0", "--format=%x00%an %ae")
-        for block in self._git.stream(*log, *self._own):
+        place, git = "", replace(self._git, config={**self._git.config, "core.quotePath": "false"})
+        for block in git.stream("log", "--patch", "--unified=0", "--format=%x00%an %ae", *self._own):
             rest, *parts = _PLACE.split(_NOT_ADDED.sub("", block))
             yield place, rest
             for path, text in zip(parts[::2], parts[1::2], strict=True):
